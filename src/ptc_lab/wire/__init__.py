@@ -1,0 +1,1 @@
+"""The wire formats: values in, values out, no I/O."""

@@ -1,0 +1,77 @@
+"""Controls on direct calls. They are enforced here, so that they mean the same on every endpoint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from .errors import ControlError
+from .items import Call
+from .tools import allows, name_of
+from .values import Json
+
+MAX_TOOL_CALLS = 128
+
+
+@dataclass(frozen=True)
+class Controls:
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    max_tool_calls: int = MAX_TOOL_CALLS
+
+    def __post_init__(self) -> None:
+        if type(self.max_tool_calls) is not int or not 1 <= self.max_tool_calls <= MAX_TOOL_CALLS:
+            raise ValueError(f"max_tool_calls: expected 1 to {MAX_TOOL_CALLS}, not {self.max_tool_calls!r}")
+        if not isinstance(self.parallel_tool_calls, bool | None):
+            raise ValueError(f"parallel_tool_calls: expected True or False, not {self.parallel_tool_calls!r}")
+        if not isinstance(self.tool_choice, dict) and self.tool_choice not in (None, "auto", "none", "required"):
+            raise ValueError(
+                f"tool_choice: expected 'auto', 'none', 'required' or {{'type': 'function', 'name': ...}}, "
+                f"not {self.tool_choice!r}"
+            )
+
+    @property
+    def named(self) -> str | None:
+        """The function that `tool_choice` forces, in either format's spelling."""
+        if isinstance(self.tool_choice, dict) and self.tool_choice.get("type") == "function":
+            return name_of(self.tool_choice) or ""
+        return None
+
+    def relaxed(self) -> Self:
+        """The controls after the first turn: a choice that forces a call is lifted, so that the loop can end."""
+        choice: Any = self.tool_choice
+        match choice:
+            case "none" | "auto":
+                return self
+            case {"type": "allowed_tools", "allowed_tools": dict(inner)}:
+                return replace(self, tool_choice={**choice, "allowed_tools": {**inner, "mode": "auto"}})
+            case {"type": "allowed_tools"}:
+                return replace(self, tool_choice={**choice, "mode": "auto"})
+        return replace(self, tool_choice=None)
+
+    def request(self, tools: list[Json], *, chat: bool) -> Json:
+        """The request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
+        choice = self.tool_choice
+        if (name := self.named) is not None:
+            tools = [each for each in tools if name_of(each) == name and allows(each, "direct")]
+            if not tools:
+                raise ValueError(f"tool_choice: no declared tool named {name!r} allows direct calls")
+            choice = {"type": "function", **({"function": {"name": name}} if chat else {"name": name})}
+        if not tools and choice not in (None, "auto", "none"):
+            raise ValueError(f"tool_choice: {choice!r} needs at least one tool")
+        if not tools or choice == "none":  # Chat Completions takes no tool_choice without tools
+            return {"tool_choice": "none"} if choice == "none" and not chat else {}
+        fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": self.parallel_tool_calls}
+        return {key: value for key, value in fields.items() if value is not None}
+
+    def enforce(self, calls: Sequence[Call]) -> None:
+        """Reject a whole response that breaks a control. A program's calls are not subject to them."""
+        names = [call.name for call in calls if not call.from_program]
+        if names and self.tool_choice == "none":
+            raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
+        if self.named is not None and set(names) != {self.named}:
+            called = ", ".join(dict.fromkeys(names)) or "nothing"
+            raise ControlError(f"tool_choice names {self.named}, but the response calls {called}")
+        if len(names) > 1 and self.parallel_tool_calls is False:
+            raise ControlError(f"parallel_tool_calls is false, but the response makes {len(names)} calls")
+        if len(names) > self.max_tool_calls:
+            raise ControlError(f"max_tool_calls is {self.max_tool_calls}, but the response makes {len(names)} calls")

@@ -1,0 +1,49 @@
+"""The Responses format. The law: to_input(parse_output(output)) == output."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+from .errors import ParseError, explain
+from .items import (
+    CustomToolCall,
+    CustomToolCallOutput,
+    FunctionCall,
+    FunctionCallOutput,
+    Item,
+    Message,
+    Program,
+    ProgramOutput,
+    Reasoning,
+)
+from .sdk import output_of
+from .values import Json
+
+KNOWN: dict[str, type[Item]] = {
+    "message": Message,
+    "reasoning": Reasoning,
+    "program": Program,
+    "program_output": ProgramOutput,
+    "function_call": FunctionCall,
+    "function_call_output": FunctionCallOutput,
+    "custom_tool_call": CustomToolCall,
+    "custom_tool_call_output": CustomToolCallOutput,
+}
+
+
+def parse_output(response: object) -> list[Item]:
+    """One item out for each item in."""
+    items = []
+    for index, raw in enumerate(output_of(response)):
+        model = KNOWN.get(raw["type"], Item)
+        try:
+            items.append(model.model_validate(raw))
+        except ValidationError as error:
+            place = f"output[{index}] ({raw['type']})"
+            raise ParseError(explain(error, place)) from None
+    return items
+
+
+def to_input(items: Iterable[Item]) -> list[Json]:
+    """Every field that came, and no other."""
+    return [item.model_dump(exclude_unset=True) for item in items]

@@ -1,0 +1,122 @@
+"""Streams: the progress that a caller can follow, and the reader for Responses events."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from .errors import IncompleteError, StreamError
+from .items import Item
+from .responses import parse_output
+from .sdk import error_message, plain
+from .values import Json
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One step of a stream, the same in both formats."""
+
+    kind: Literal["call_started", "arguments_delta", "text_delta", "item_done", "response_completed"]
+    call_id: str | None = None
+    name: str | None = None
+    delta: str = ""
+    item: Item | None = None
+
+
+OnEvent = Callable[[Progress], object]
+
+
+class Reader(ABC):
+    """Feed it one response's events, then ask for the response as it would have come unstreamed."""
+
+    def __init__(self, on_event: OnEvent | None = None) -> None:
+        self.on_event = on_event
+        self.events: list[Json] = []
+
+    def feed(self, event: object) -> None:
+        fields = plain(event)
+        self.events.append(fields)
+        place = f"event {len(self.events)}"
+        if message := error_message(fields):
+            raise StreamError(f"{place}: the stream failed: {message}")
+        try:
+            steps = list(self._read(fields))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise StreamError(f"{place}: a field is missing or has the wrong type ({error})") from None
+        self._report(steps)
+
+    def finish(self, events: Iterable[object] = ()) -> Json:
+        for event in events:
+            self.feed(event)
+        response = self._response()
+        if response is None:
+            raise StreamError(f"the stream was cut off after {len(self.events)} events, before the response ended")
+        if self.on_event:
+            self._report([*self._closing(response), Progress("response_completed")])
+        return response
+
+    def _report(self, steps: Iterable[Progress]) -> None:
+        if self.on_event:
+            for step in steps:
+                self.on_event(step)
+
+    def _closing(self, response: Json) -> Iterable[Progress]:
+        return ()
+
+    @abstractmethod
+    def _read(self, event: Json) -> Iterable[Progress]: ...
+
+    @abstractmethod
+    def _response(self) -> Json | None: ...
+
+
+class ResponsesReader(Reader):
+    def __init__(self, on_event: OnEvent | None = None) -> None:
+        super().__init__(on_event)
+        self._added: dict[int, Json] = {}
+        self._done: dict[int, Json] = {}
+        self._final: Json | None = None
+
+    def _read(self, event: Json) -> Iterable[Progress]:
+        if self._final is not None and event["type"] == "response.created":
+            raise StreamError(f"event {len(self.events)}: a second response starts; give one response's events")
+        match event["type"]:
+            case "response.output_item.added":
+                # Never the item to keep: a program's `code` is still empty here.
+                item = self._added[event["output_index"]] = event["item"]
+                if item["type"] in ("function_call", "custom_tool_call"):
+                    yield Progress("call_started", item["call_id"], item["name"])
+            case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
+                call = self._added.get(event["output_index"], {})
+                yield Progress("arguments_delta", call.get("call_id"), call.get("name"), event["delta"])
+            case "response.output_text.delta" | "response.refusal.delta":
+                yield Progress("text_delta", delta=event["delta"])
+            case "response.output_item.done":
+                item = self._done[int(event["output_index"])] = event["item"]
+                if self.on_event:
+                    yield Progress("item_done", item.get("call_id"), item.get("name"), item=parse_output([item])[0])
+            case "response.completed" | "response.incomplete":
+                self._final = {"status": event["type"].removeprefix("response."), **event["response"]}
+            case "response.failed" | "error":
+                cause = error_message(event.get("response")) or event.get("message") or "no cause given"
+                raise StreamError(f"event {len(self.events)}: the stream failed: {cause}")
+
+    def _response(self) -> Json | None:
+        if self._final is None or self._final.get("output"):
+            return self._final
+        # Some gateways leave `output` out of the last event. Then every item must have had its `done`.
+        if self._added.keys() - self._done.keys():
+            return None
+        return {**self._final, "output": [self._done[index] for index in sorted(self._done)]}
+
+
+def require_whole(response: Json) -> Json:
+    if response.get("status") in ("incomplete", "cancelled", "queued", "in_progress"):
+        reason = (response.get("incomplete_details") or {}).get("reason") or response["status"]
+        raise IncompleteError(f"the response is not complete: {reason}")
+    return response
+
+
+def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:
+    """One response's events as the items that `parse_output` gives. Never a short result."""
+    return parse_output(require_whole(ResponsesReader(on_event).finish(events)))

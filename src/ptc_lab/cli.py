@@ -1,0 +1,148 @@
+"""The `ptc-lab` command. Each subcommand imports what it needs, so that none waits for the others' libraries."""
+
+import json
+import logging
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+
+from .terminal import print_comparison, print_findings, printable
+from .wire.errors import ParseError, PTCError
+
+_PATH = click.Path(path_type=Path)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (PTCError, OSError) as error:
+            cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+            click.echo(f"ptc-lab: {printable(str(cause))}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="ptc-lab")
+def main() -> None:
+    """Learn Programmatic Tool Calling, and find out whether your agent breaks it."""
+
+
+def _load(name: str) -> tuple[str, bytes]:
+    from .transcript.bodies import MAX_BYTES
+    from .transcript.read import load
+
+    return ("standard input", sys.stdin.buffer.read(MAX_BYTES + 1)) if name == "-" else (name, load(name))
+
+
+@main.command()
+@click.option("--out", type=_PATH, default="_site", show_default=True, help="Where to write the site.")
+@click.option("--lessons", type=_PATH, help="Build your own copy of the notebooks, such as one that `learn` made.")
+@click.option("--open", "show", is_flag=True, help="Open it in the browser.")
+def site(out: Path, lessons: Path | None, show: bool) -> None:
+    """Build the course as a static site."""
+    import webbrowser
+
+    from .publish import build
+
+    home = build(out, lessons).resolve().as_uri()
+    click.echo(f"Built {home}")
+    if show:
+        webbrowser.open(home)
+
+
+@main.command()
+@click.argument("folder", type=_PATH, default="ptc-lessons")
+@click.option("--open/--no-open", "show", default=True, help="Start marimo on the folder.")
+def learn(folder: Path, show: bool) -> None:
+    """Copy the notebooks to FOLDER, keeping any that are there, and open them."""
+    from .publish.learn import copy_lessons, edit
+
+    copied, kept = copy_lessons(folder)
+    click.echo(f"{printable(str(folder))}: copied {copied} notebooks, kept {kept} that were already there.")
+    if show:
+        sys.exit(edit(folder))
+
+
+@main.command()
+@click.argument("file")
+@click.option("--html", type=_PATH, help="Also write the figure, as one self-contained page.")
+def compare(file: str, html: Path | None) -> None:
+    """Put the response in FILE (or -) through today's parser and the fixed one."""
+    from .teach import comparison
+    from .transcript.read import read_response
+
+    name, data = _load(file)
+    response = read_response(name, data)
+    try:
+        result = comparison.compare(response)
+    except ParseError as error:
+        raise ParseError(f"{name}: {error}") from None
+    if html:
+        from .publish import reports
+
+        reports.write(html, reports.comparison_page(result))
+    print_comparison(result, Console())
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for CI.")
+@click.option("--html", type=_PATH, help="Also write the diagnosis and a diagram, as one self-contained page.")
+def check(files: tuple[str, ...], as_json: bool, html: Path | None) -> None:
+    """Diagnose recorded traffic. Exit 0: no error; 1: errors; 2: unreadable."""
+    from . import checker
+    from .transcript.read import read_bytes
+
+    transcript = read_bytes(map(_load, files))
+    try:
+        findings = checker.check(transcript)
+    except ParseError as error:
+        raise ParseError(f"{', '.join(files)}: {error}") from None
+    if html:
+        from .publish import reports
+
+        reports.write(html, reports.check_page(transcript, findings))
+    if as_json:
+        click.echo(json.dumps(findings.to_dict(), indent=2))
+    else:
+        print_findings(findings, Console())
+    sys.exit(1 if findings.errors else 0)
+
+
+@main.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
+@click.option("--scenario", help="lowest (the default), dependent, order, failing or late.")
+@click.option("--program", type=_PATH, help="A JavaScript file for the model to write, against your own tools.")
+@click.option("--record", type=_PATH, help="Append each exchange to this transcript.")
+@click.option("--seed", type=int, help="Make ids and timestamps repeat.")
+def serve(port: int, scenario: str | None, program: Path | None, record: Path | None, seed: int | None) -> None:
+    """Run the stand-in API on 127.0.0.1."""
+    from . import standin
+    from .standin.scenarios import choose
+    from .transcript.bodies import text_of
+
+    code = None if program is None else text_of(_load(str(program))[1], str(program))
+    try:
+        chosen = choose(scenario, code)
+    except ValueError as error:
+        raise PTCError(error) from None
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("ptc_lab.standin").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with standin.serve(chosen, seed=seed, record=record, port=port) as url:
+        click.echo(f"PTC Lab stand-in at {url} (not OpenAI: the model is scripted). Ctrl-C stops it.")
+        if chosen.tools:
+            click.echo(f"Scenario {chosen.name}: {chosen.task} Declare the tools: {', '.join(chosen.tools)}.")
+        try:
+            while True:
+                time.sleep(3600)
+        except KeyboardInterrupt:
+            pass

@@ -1,0 +1,79 @@
+"""Chat Completions for the stand-in: requests into the model's terms, and its output back out."""
+
+from itertools import zip_longest
+
+from ..contract.chat import violations
+from ..wire import chat
+from ..wire.responses import parse_output
+from ..wire.values import Json
+from .events import fragments
+from .refusals import ours, refuse
+
+
+def as_responses(request: Json) -> tuple[Json, list[Json]]:
+    """The request with flat tools, and its messages as items."""
+    for violation in violations(request["messages"]):
+        raise refuse(violation)
+    tools = [{**each["function"], "type": "function"} for each in request.get("tools") or ()]
+    if any("allowed_callers" in each for each in (*tools, *(request.get("tools") or ()))):
+        raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
+    history: list[Json] = []
+    for message in request["messages"]:
+        if message["role"] == "tool":
+            history.append(
+                {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message.get("content")}
+            )
+            continue
+        calls = message.get("tool_calls") or ()
+        history.append(
+            {"role": message["role"], "content": message.get("content"), "phase": "commentary" if calls else None}
+        )
+        for call in calls:
+            name, arguments = call["function"]["name"], call["function"].get("arguments", "")
+            history.append({"type": "function_call", "call_id": call["id"], "name": name, "arguments": arguments})
+    return {**request, "tools": tools}, history
+
+
+def completion(response: Json) -> Json:
+    (message,) = chat.to_messages(parse_output([item for item in response["output"] if item["type"] != "reasoning"]))
+    if sealed := [item["encrypted_content"] for item in response["output"] if item["type"] == "reasoning"]:
+        message["reasoning_details"] = [{"type": "reasoning.encrypted", "data": sealed[0]}]
+    usage = response["usage"]
+    return {
+        "id": f"chatcmpl-{response['id'][-29:]}",
+        "object": "chat.completion",
+        "created": response["created_at"],
+        "model": response["model"],
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
+        ],
+        "usage": {
+            "prompt_tokens": usage["input_tokens"],
+            "completion_tokens": usage["output_tokens"],
+            "total_tokens": usage["total_tokens"],
+        },
+    }
+
+
+def chunks(whole: Json, *, usage: bool) -> list[Json]:
+    """Calls take turns, fragment by fragment, so a client that ignores `index` is found out."""
+    (choice,) = whole["choices"]
+    message = choice["message"]
+    deltas: list[Json] = [{key: value for key, value in message.items() if key != "tool_calls"} | {"content": None}]
+    deltas += ({"content": each} for each in (fragments(message["content"]) if message["content"] else ()))
+    lanes = [_call_fragments(index, call) for index, call in enumerate(message.get("tool_calls", ()))]
+    deltas += ({"tool_calls": [each]} for row in zip_longest(*lanes) for each in row if each)
+    head = {**{key: whole[key] for key in ("id", "created", "model")}, "object": "chat.completion.chunk"}
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]})
+    return [{**head, "choices": [each]} for each in choices] + [
+        {**head, "choices": [], "usage": whole["usage"]}
+    ] * usage
+
+
+def _call_fragments(index: int, call: Json) -> list[Json]:
+    first = {"index": index, **call, "function": {**call["function"], "arguments": ""}}
+    return [
+        first,
+        *({"index": index, "function": {"arguments": each}} for each in fragments(call["function"]["arguments"])),
+    ]

@@ -1,0 +1,170 @@
+"""The scripted model, and the service around it that runs its programs. From a conversation to the next output."""
+
+import logging
+from collections import defaultdict
+from typing import Any
+
+from ..contract import RULES, Violation
+from ..contract.request import OUTPUTS, program_of
+from ..wire.controls import Controls
+from ..wire.items import text_of
+from ..wire.tools import HOSTED, allows, flatten
+from ..wire.values import Json, dumps, is_json, loads
+from .mint import Mint, digest, unseal
+from .refusals import ours, refuse
+from .runtime import Report, Runtime
+from .scenarios import Scenario
+
+log = logging.getLogger("ptc_lab.standin")
+
+_CALLS = ("function_call", "custom_tool_call")
+_UNEXPECTED = (KeyError, TypeError, ValueError, AttributeError, IndexError)  # what odd tool outputs do to a script
+
+
+class Model:
+    """Lives for one request."""
+
+    def __init__(
+        self, scenario: Scenario, runtime: Runtime, mint: Mint, request: Json, history: list[Json], controls: Controls
+    ) -> None:
+        self.scenario, self.runtime, self.mint, self.controls = scenario, runtime, mint, controls
+        declared = list(flatten(request.get("tools") or ()))
+        self.hosted = any(each["type"] == HOSTED for _, each in declared)
+        self.tools = {
+            f"{space}__{each.get('name')}" if space else str(each.get("name")): (space, each)
+            for space, each in declared
+            if each["type"] in ("function", "custom") and "name" in each
+        }
+        finals = [n for n, item in enumerate(history) if item.get("role") == "assistant" and self._is_answer(item)]
+        self.turn = history[finals[-1] + 1 if finals else 0 :]
+        self.outputs = {item.get("call_id"): item.get("output") for item in self.turn if item.get("type") in OUTPUTS}
+
+    @staticmethod
+    def _is_answer(message: Json) -> bool:
+        return bool(phase == "final_answer" if (phase := message.get("phase")) else text_of(message.get("content")))
+
+    def respond(self) -> list[Json]:
+        program = next((item for item in reversed(self.turn) if item.get("type") == "program"), None)
+        if program and not self._lost_a_later_program(program):
+            ended = [item for item in self.turn if item.get("type") == "program_output"]
+            result = next((item for item in ended if item["call_id"] == program["call_id"]), None)
+            return [self._conclude(result)] if result else self._advance(program)
+        if self.controls.tool_choice == "none":
+            return [self.mint.message("tool_choice is none, so I called nothing.")]
+        named = self.controls.named
+        if not named and (missing := [name for name in self.scenario.tools if name not in self.tools]):
+            needs = f"the scenario {self.scenario.name!r} needs the tools {', '.join(missing)}"
+            raise ours(f"{needs}, which the request lacks. To use your own tools, give it a program", param="tools")
+        if not named and self._may_program():
+            return self._write_program()
+        if self.scenario.direct is None:
+            return [self.mint.message("The request does not enable PTC, so I neither ran the program nor made a call.")]
+        return self._call_directly()
+
+    def _lost_a_later_program(self, program: Json) -> bool:
+        last = next((owner for item in reversed(self.turn) if (owner := program_of(item))), program["call_id"])
+        return not any(item.get("type") == "program" and item["call_id"] == last for item in self.turn)
+
+    def _may_program(self) -> bool:
+        forced = self.controls.tool_choice == {"type": HOSTED}
+        if forced and not self.hosted:
+            raise ours("tool_choice forces a program, but the hosted tool is not in `tools`", param="tool_choice")
+        wanted = [self.tools[name][1] for name in self.scenario.tools or self.tools]
+        opted_in = [allows(each, "programmatic") for each in wanted]
+        only_way = not all(allows(each, "direct") for each in wanted) or not self.scenario.tools
+        return self.hosted and (forced or all(opted_in) or (any(opted_in) and only_way))
+
+    def _write_program(self) -> list[Json]:
+        calls = [item for item in self.turn if item.get("type") in _CALLS]
+        if calls:
+            rule = RULES["program-dropped" if any(map(program_of, calls)) else "program-and-caller-dropped"]
+            log.warning(
+                "restart: rule %s: the request answers a call but has no program to resume, so the model writes a new "
+                "one and the calls repeat. The reaction is %s. %s", rule.id, rule.grade, rule.repair
+            )  # fmt: skip
+        opening = [] if calls else [self.mint.reasoning()]  # the recorded restart has no reasoning
+        program = self.mint.program(self.scenario.program, opening[0]["id"] if opening else "")
+        return [*opening, program, *self._advance(program)]
+
+    def execute(self, program: Json) -> Report:
+        """Run a program from its start against the outputs in the conversation."""
+        history = [
+            (_script_name(item), item.get("arguments", item.get("input")), self.outputs[item["call_id"]])
+            for item in self.turn
+            if item.get("type") in _CALLS and program_of(item) == program["call_id"]
+        ]
+        tools = {
+            name: {
+                "allowed": allows(each, "programmatic") and not each.get("defer_loading"),
+                "custom": each["type"] == "custom",
+                "parsed": each.get("output_schema") is not None,
+            }
+            for name, (_, each) in self.tools.items()
+        }
+        seal = unseal(program)
+        report = self.runtime.run(
+            program["code"], tools, history, int(digest(program["call_id"])[:8], 16), seal.now if seal else 0
+        )
+        if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
+            what = f"has other calls, or another order, than the program makes, from its call {report.answered + 1} on"
+            raise refuse(Violation("reordered", what))
+        return report
+
+    def _advance(self, program: Json) -> list[Json]:
+        report, owner = self.execute(program), program["call_id"]
+        if report.status == "paused" and report.calls and all(call.name in self.tools for call in report.calls):
+            wanted = [(self.tools[call.name], call.arguments) for call in report.calls]
+            return [self.mint.call(tool, space, arguments, owner) for (space, tool), arguments in wanted]
+        result = self.mint.program_output(
+            owner, "completed" if report.status == "completed" else "incomplete", report.result
+        )
+        return [result] if self.scenario.late else [result, self._conclude(result)]
+
+    def _conclude(self, result: Json) -> Json:
+        text = str(result["result"])
+        if result["status"] != "completed":
+            return self.mint.message(f"The run ended early. {text}")
+        if self.scenario.answer is None:
+            return self.mint.message(text, label="")
+        try:
+            return self.mint.message(self.scenario.answer(loads(text)))
+        except _UNEXPECTED:
+            return self.mint.message(f"The program's result is not what I expected: {text}")
+
+    def _call_directly(self) -> list[Json]:
+        assert self.scenario.direct and self.scenario.answer
+        known: dict[str, list[Any]] = defaultdict(list)
+        for item in self.turn:
+            if item.get("type") == "function_call" and is_json(item["arguments"]):
+                output = text_of(self.outputs.get(item["call_id"]))
+                known[_signature(item["name"], loads(item["arguments"]))].append(
+                    loads(output) if is_json(output) else output
+                )
+        steps, outputs = self.scenario.direct(), []
+        try:
+            batch = next(steps)
+            while not (wanted := [call for call in batch if not known[_signature(*call)]]):
+                outputs = [known[_signature(*call)].pop(0) for call in batch]
+                batch = steps.send(outputs)
+        except StopIteration as stop:
+            return [self.mint.message(self.scenario.answer(stop.value))]
+        except _UNEXPECTED:
+            return [self.mint.message(f"I could not use the tool outputs: {dumps(outputs)[:1000]}")]
+        for name, _ in wanted:
+            if self.controls.named not in (None, name) or name not in self.tools:
+                raise ours(f"the script calls {name} next, which tool_choice or `tools` rules out", param="tool_choice")
+            if not allows(self.tools[name][1], "direct"):
+                raise ours(f"{name} is for programs only, and the request does not enable PTC", param="tools")
+        wanted = wanted[:1] if self.controls.parallel_tool_calls is False else wanted
+        return [
+            self.mint.reasoning(),
+            *(self.mint.call(self.tools[name][1], None, dumps(args)) for name, args in wanted),
+        ]
+
+
+def _script_name(call: Json) -> str:
+    return f"{call['namespace']}__{call['name']}" if call.get("namespace") else str(call["name"])
+
+
+def _signature(name: str, arguments: Any) -> str:
+    return name + dumps(sorted(arguments.items()) if isinstance(arguments, dict) else arguments)

@@ -1,0 +1,37 @@
+"""An estimate of `usage`: the o200k_base tokens of what the model would read and write."""
+
+import json
+from collections.abc import Iterable
+
+import toktok
+
+from ..contract.request import program_of
+from ..wire.items import is_resume, text_of
+from ..wire.values import Json
+
+_READ = ("name", "arguments", "input", "code", "output", "result", "content")
+
+
+def _tokens(texts: Iterable[str]) -> int:
+    return int(sum(toktok.batch_count(list(texts), "o200k_base", 1)))
+
+
+def _visible(items: list[Json]) -> Iterable[str]:
+    """A program's calls and their outputs pass the model by. That is the point of PTC."""
+    return (text_of(item.get(key)) for item in items if not program_of(item) for key in _READ if key in item)
+
+
+def estimate(request: Json, history: list[Json], output: list[Json]) -> Json:
+    read = written = 0
+    if not is_resume(output):
+        tools = (json.dumps(each, separators=(",", ":")) for each in request.get("tools") or ())
+        results = [item for item in output if item["type"] == "program_output"]
+        read = _tokens([request.get("instructions") or "", *tools, *_visible(history + results)])
+        written = _tokens(_visible([item for item in output if item["type"] != "program_output"]))
+    return {
+        "input_tokens": read,
+        "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": 0},
+        "output_tokens": written,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": read + written,
+    }

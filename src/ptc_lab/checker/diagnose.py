@@ -1,11 +1,10 @@
 """Walk a transcript, and fold what each request got wrong under its cause."""
 
 import os
-import re
 from collections.abc import Iterable
 from importlib import import_module
 
-from ..contract import RULES, Violation
+from ..contract import Violation, rule_behind
 from ..contract.request import CALLS, program_of
 from ..transcript.format import hide_keys
 from ..wire.errors import ParseError
@@ -20,11 +19,6 @@ from .replay import Replay
 
 _DROPS = ("program-dropped", "program-and-caller-dropped")
 _FOLLOW_A_DROP = ("caller-lost", "program-changed", "reasoning-stranded", "output-without-call")
-_WORDINGS = {
-    rule.id: re.compile(re.sub(r"\\\{\w+\\\}", ".{0,200}?", re.escape(rule.wording.split(": '{reasoning")[0][:-1])))
-    for rule in RULES.values()
-    if rule.wording
-}
 
 
 def check(transcript: Iterable[Json] | str | os.PathLike[str]) -> Findings:
@@ -119,10 +113,7 @@ class _Walk:
         cause = error_message(response) or response.get("detail") or response.get("message") or "no cause given"
         cause = hide_keys(str(cause))[:500]
         message = f"response {turn.number} is an error{f' ({status})' * (status != 200)}: {cause}"
-        named = (
-            rule for rule in RULES if f"rule {rule}" in cause or (rule in _WORDINGS and _WORDINGS[rule].search(cause))
-        )
-        rule = next(named, None)
+        rule = rule_behind(cause)
         if rule is None and (status in (200, 408, 409, 429) or status >= 500):
             self.passing[turn] = message
             return

@@ -1,5 +1,6 @@
 """The table of rules. Nothing in it was tried against the live API, so each reaction carries its grade."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -257,3 +258,13 @@ _TABLE = (
 )
 
 RULES = {rule.id: rule for rule in _TABLE}
+
+
+def rule_behind(message: str) -> str | None:
+    """The rule that an error message enforces, known by the real API's wording or by the stand-in's."""
+    for rule in _TABLE:
+        # Reports of the real wording stop at different points, so only its longest fixed stretch has to match.
+        fixed = re.split(r"\{\w+\}", rule.wording or "")
+        if f"rule {rule.id}:" in message or (rule.wording and max(fixed, key=len).strip(" '.:") in message):
+            return rule.id
+    return None

@@ -85,9 +85,12 @@ async def arun(client: openai.AsyncOpenAI, *, model: str, input: str | Sequence[
 
 def _create(client: Any, talk: Conversation, request: Json) -> Any:
     # The body goes as extra_body: as `input`, the package would spend longer retyping it than the stand-in answering.
-    options = {"model": request["model"], "extra_body": request, **talk.http} | (
-        {"stream": True} if talk.stream else {}
-    )
+    options: Json = {
+        "model": request["model"],
+        "stream": talk.stream or openai.omit,
+        "extra_body": request,
+        **talk.http,
+    }
     if talk.chat:
         return client.chat.completions.with_raw_response.create(messages=[], **options)
     return client.responses.with_raw_response.create(**options)

@@ -1,0 +1,51 @@
+import marimo
+
+__generated_with = "0.26.1"
+app = marimo.App(width="medium", app_title="Quiz")
+
+
+@app.cell(hide_code=True)
+def _():
+    import marimo as mo
+
+    from ptc_lab.teach import prose, quiz, style
+
+    style()
+    return mo, prose, quiz
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    # Quiz
+
+    Five situations you have not seen. Say what happens, or why.
+    """)
+
+
+@app.cell(hide_code=True)
+def _(mo, quiz):
+    attempt, set_attempt = mo.state(quiz.Round(quiz.load()))
+    return attempt, set_attempt
+
+
+@app.cell(hide_code=True)
+def _(attempt, mo):
+    picks = attempt().ui()
+    submit = mo.ui.run_button(label="Check my answers")
+    return picks, submit
+
+
+@app.cell(hide_code=True)
+def _(attempt, mo, picks, set_attempt):
+    retry = mo.ui.button(label="Retry the misses", on_click=lambda _: set_attempt(attempt().after(picks)))
+    return (retry,)
+
+
+@app.cell(hide_code=True)
+def _(attempt, picks, retry, submit):
+    attempt().view(picks, submit, retry)
+
+
+if __name__ == "__main__":
+    app.run()

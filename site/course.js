@@ -1,0 +1,115 @@
+// What every page does: swap an explorable's panes, keep its state in the link, copy code, switch the theme.
+"use strict";
+
+// Storage can be forbidden, as it is in some private windows. The page then simply remembers nothing.
+const memory = {
+  get(key) {
+    try { return JSON.parse(localStorage.getItem(`ptc-lab.${key}`)); } catch { return null; }
+  },
+  set(key, value) {
+    try { localStorage.setItem(`ptc-lab.${key}`, JSON.stringify(value)); } catch {}
+  },
+};
+
+async function copy(button, text) {
+  const label = (button.dataset.label ??= button.textContent);
+  button.setAttribute("aria-live", "polite");
+  try {
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "The browser refused";
+  }
+  setTimeout(() => (button.textContent = label), 1500);
+}
+
+function addCopyButtons(root) {
+  for (const block of root.querySelectorAll(".code:not(:has(button))")) {
+    const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+    button.onclick = () => copy(button, block.querySelector("pre").textContent);
+    block.append(button);
+  }
+}
+
+const linked = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+
+function explorable(figure) {
+  const states = JSON.parse(figure.dataset.states);
+  const form = figure.querySelector("form");
+  const inputs = [...new Set([...form.querySelectorAll("input")].map((input) => form.elements[input.name]))];
+  const templates = figure.querySelectorAll(":scope > template");
+  const panes = figure.querySelectorAll("[data-pane]");
+  const read = () => inputs.map((input) => (input.type === "checkbox" ? +input.checked : +input.value));
+  const exists = (state) => Object.hasOwn(states, state.join("."));
+  let shown = [];
+
+  function show(state) {
+    while (!exists(state)) state[state.length - 1]--; // this example has fewer steps than the last one
+    inputs.forEach((input, at) => {
+      if (input.type === "range") {
+        const values = input.dataset.values.split(",");
+        input.max = values.findLastIndex((_, step) => exists(state.with(at, step)));
+        input.ariaValueText = input.parentNode.querySelector("[data-value]").textContent = values[state[at]];
+        for (const button of input.parentNode.querySelectorAll("button"))
+          button.ariaDisabled = !exists(state.with(at, state[at] + +button.dataset.by));
+      }
+      if (input.type === "checkbox") input.checked = state[at];
+      else input.value = state[at];
+    });
+    const wanted = states[state.join(".")];
+    wanted.forEach((stored, at) => {
+      if (stored !== shown[at]) panes[at].replaceChildren(templates[stored].content.cloneNode(true));
+    });
+    shown = wanted;
+    addCopyButtons(figure);
+  }
+
+  function link() {
+    const all = linked();
+    all.delete(figure.id); // the figure named last is the one that the link scrolls to
+    all.set(figure.id, read().join("."));
+    history.replaceState(null, "", `#${all}`);
+  }
+
+  function restore(fallback) {
+    const state = linked().get(figure.id);
+    if (state && Object.hasOwn(states, state)) show(state.split(".").map(Number));
+    else if (fallback) show(fallback.split(".").map(Number));
+  }
+
+  form.oninput = () => (show(read()), link());
+  form.onsubmit = (event) => event.preventDefault();
+  for (const button of form.querySelectorAll("[data-by]"))
+    button.onclick = () => {
+      button.parentNode.querySelector("input").stepUp(+button.dataset.by);
+      form.oninput();
+    };
+  figure.querySelector("[data-share]").onclick = (event) => (link(), copy(event.target, location.href));
+  addEventListener("hashchange", () => restore());
+  restore(figure.dataset.start);
+}
+
+function reveal() {
+  const target = document.getElementById([...linked().keys()].at(-1) ?? location.hash.slice(1));
+  for (let fold = target?.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+  target?.scrollIntoView();
+}
+
+function theme(button) {
+  const apply = (dark) => {
+    document.documentElement.style.colorScheme = dark === null ? "" : dark ? "dark" : "light";
+    button.ariaPressed = dark ?? matchMedia("(prefers-color-scheme: dark)").matches;
+  };
+  button.onclick = () => {
+    const dark = button.ariaPressed !== "true";
+    memory.set("dark", dark);
+    apply(dark);
+  };
+  apply(memory.get("dark"));
+}
+
+document.querySelectorAll(".explorable").forEach(explorable);
+addCopyButtons(document);
+theme(document.querySelector("[data-theme]"));
+addEventListener("hashchange", reveal);
+reveal();

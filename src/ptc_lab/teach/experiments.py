@@ -1,0 +1,132 @@
+"""Runs on the stand-in, whole and broken. The parser has no lossy mode: a run is broken on the request's way out."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import openai
+
+from .. import standin
+from ..checker import check
+from ..contract import RULES, Grade, rule_behind
+from ..loop import run
+from ..standin.scenarios import choose
+from ..wire.errors import TurnLimitError
+from ..wire.items import is_resume
+from ..wire.sdk import without
+from ..wire.tools import HOSTED
+from ..wire.values import Json
+from .markup import Figure
+from .sequence import sequence
+
+Edit = Callable[[Json], Json]
+Outcome = Literal["finishes", "falls back to direct calls", "is refused", "starts over"]
+
+
+def drop_program(request: Json) -> Json:
+    return {**request, "input": [item for item in request["input"] if item.get("type") != "program"]}
+
+
+def drop_caller(request: Json) -> Json:
+    return {**request, "input": [without(item, "caller") for item in request["input"]]}
+
+
+def drop_hosted_tool(request: Json) -> Json:
+    return {**request, "tools": [each for each in request["tools"] if each["type"] != HOSTED]}
+
+
+def send_prose(request: Json) -> Json:
+    def spelled(item: Json) -> Json:
+        return {**item, "output": ", ".join(f"{key} is {value}" for key, value in json.loads(item["output"]).items())}
+
+    return {**request, "input": [spelled(item) if "output" in item else item for item in request["input"]]}
+
+
+def outcome_of(transcript: Sequence[Json]) -> tuple[Outcome, Grade]:
+    """How a run on the stand-in ended, and how good the evidence is that the real API would do the same."""
+    findings = check(transcript)
+    if transcript[-1].get("status"):
+        rule = rule_behind(transcript[-1]["response"]["error"]["message"])
+        return "is refused", RULES[rule].grade if rule else "assumed"
+    if findings.restarts:
+        return "starts over", next(each.rule.grade for each in findings if each.repeated_calls)
+    if any(item["type"] == "program" for item in transcript[0]["response"]["output"]):
+        return "finishes", "recorded"
+    return "falls back to direct calls", findings[0].rule.grade if findings else "documented"
+
+
+@dataclass(frozen=True)
+class Trial:
+    transcript: Sequence[Json]
+    orders: int
+    text: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.transcript)[0]
+
+    @property
+    def grade(self) -> Grade:
+        return outcome_of(self.transcript)[1]
+
+    @property
+    def outputs(self) -> list[list[Json]]:
+        return [each["response"].get("output", []) for each in self.transcript]
+
+    @property
+    def tokens(self) -> int:
+        """What the model reads, over all of its turns. An estimate."""
+        return sum(each["response"]["usage"]["input_tokens"] for each in self.transcript)
+
+    @property
+    def turns(self) -> int:
+        return sum(not is_resume(output) for output in self.outputs)
+
+    @property
+    def verdict(self) -> str:
+        orders = f", with {self.orders} order{'s' * (self.orders != 1)} placed" if self.orders else ""
+        if self.outcome == "starts over":
+            return f"It starts over until the turn limit stops it{orders}."
+        return f"It {self.outcome}{orders}."
+
+    def diagram(self, title: str = "") -> Figure:
+        return sequence(self.transcript, title, ending=self.verdict, good=self.outcome == "finishes", grade=self.grade)
+
+
+def trial(
+    scenario: str | standin.Scenario = "order",
+    *edits: Edit,
+    callers: Sequence[str] | None = ("direct", "programmatic"),
+    note_words: int = 0,
+    **options: Any,
+) -> Trial:
+    """One seeded run, with each edit applied to every request. A refusal or the turn limit is a result too."""
+    chosen, warehouse = choose(scenario, None), standin.Warehouse(note_words)
+
+    def before_request(request: Json) -> Json:
+        for edit in edits:
+            request = edit(request)
+        return request
+
+    options = {"tools": warehouse.tools(*chosen.tools, callers=callers), "max_turns": 3, **options}
+    try:
+        client = standin.client(chosen, seed=0)
+        result = run(client, model=standin.MODEL, input=chosen.task, before_request=before_request, **options)
+    except (TurnLimitError, openai.BadRequestError) as error:
+        return Trial(vars(error)["transcript"], len(warehouse.orders), "")
+    return Trial(result.transcript, len(warehouse.orders), result.text)
+
+
+def program_trial(code: str, **options: Any) -> Trial:
+    """Have the scripted model write this program."""
+    return trial(choose(None, code), **options)
+
+
+@cache
+def switched(*, hosted: bool, callers: bool, json_results: bool, program: bool, caller: bool) -> Trial:
+    """The order scenario, with each of the five repairs made or not."""
+    repairs = {drop_hosted_tool: hosted, send_prose: json_results, drop_program: program, drop_caller: caller}
+    faults = [edit for edit, made in repairs.items() if not made]
+    return trial("order", *faults, callers=("direct", "programmatic") if callers else None)

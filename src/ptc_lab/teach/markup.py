@@ -1,0 +1,157 @@
+"""HTML for both homes of a lesson, marimo and the site. All of it goes through Jinja, which escapes every value."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token, is_token_subtype
+
+from .. import assets
+from ..contract import GRADES
+
+# Each word has one colour and one shape, in prose, JSON and diagrams alike. figures.css draws them.
+LOOKS = {
+    "reasoning": "reasoning",
+    "reasoning_details": "reasoning",
+    "program": "program",
+    "program_output": "result",
+    "function_call": "call",
+    "custom_tool_call": "call",
+    "function_call_output": "output",
+    "custom_tool_call_output": "output",
+    "message": "message",
+    "caller": "caller",
+    "caller_id": "caller",
+}
+_TOKENS = {Token.Comment: "c", Token.Name.Tag: "", Token.String: "s", Token.Number: "n", Token.Keyword: "k"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Finished HTML."""
+
+    html: str
+
+    def __html__(self) -> str:
+        return self.html
+
+    def _display_(self) -> object:
+        import marimo
+
+        html = self.html
+        for notebook in assets.notebooks():  # a link to a lesson's page becomes one to its notebook
+            html = html.replace(f'href="{assets.page_of(notebook)}"', f'href="?file={notebook.name}"')
+        html = re.sub(r'<a href="reference\.html[^>]*>(.*?)</a>', r"\1", html)
+        return marimo.Html(f'<div class="ptc">{html}</div>')
+
+
+@dataclass(frozen=True)
+class NotebookOnly:
+    """Something that needs a running Python, such as an upload. The site shows `on_site` instead, or nothing."""
+
+    shown: object
+    on_site: Figure | None = None
+
+    def _display_(self) -> object:
+        import marimo
+
+        return marimo.vstack(self.shown if isinstance(self.shown, list) else [self.shown])
+
+
+def style() -> NotebookOnly:
+    """The figures' stylesheet. Each notebook shows it once."""
+    return NotebookOnly(Figure(f"<style>{stylesheet('figures.css')}</style>"))
+
+
+def stylesheet(*names: str) -> Markup:
+    return Markup("\n".join((assets.SITE / name).read_text(encoding="utf-8") for name in names))
+
+
+def shorten(text: object, limit: int = 2000) -> str:
+    """Ids cut to what tells them apart, and anything else to a limit."""
+    short = re.sub(r"\b([a-z]+_|standin\.)([0-9A-Za-z]{4})[0-9A-Za-z]{16,}[\w.]*", r"\1\2…", str(text)[: limit * 10])
+    return short if len(short) <= limit else short[: limit - 1] + "…"
+
+
+def as_json(value: object, width: int = 46, indent: str = "") -> str:
+    """JSON in which whatever fits on a line stays on it."""
+    flat = json.dumps(value, ensure_ascii=False)
+    if len(flat) + len(indent) <= width or not isinstance(value, dict | list):
+        return flat
+    inner = indent + "  "
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + as_json(each, width, inner) for each in value) + f"\n{indent}]"
+    rows = (f"{inner}{json.dumps(key)}: {as_json(each, width, inner)}" for key, each in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
+def highlight(source: str, language: str) -> list[Markup]:
+    lines = [Markup()]
+    for token, text in get_lexer_by_name(language).get_tokens(source):
+        kind = next((name for parent, name in _TOKENS.items() if is_token_subtype(token, parent)), "")
+        if language == "json" and text.strip('"') in LOOKS:
+            kind = f"term {LOOKS[text.strip(chr(34))]}"
+        for index, piece in enumerate(text.split("\n")):
+            lines += [Markup()] * bool(index)
+            lines[-1] += Markup('<span class="{}">{}</span>').format(kind, piece) if kind and piece.strip() else piece
+    return lines[:-1]
+
+
+def inline_json(value: object, limit: int = 90) -> Markup:
+    return highlight(shorten(json.dumps(value, ensure_ascii=False), limit), "json")[0]
+
+
+def with_terms(text: str) -> Markup:
+    """Plain text in which `backticks` mark code."""
+    pieces = enumerate(text.split("`"))
+    return Markup().join(term(piece) if index % 2 else piece for index, piece in pieces)
+
+
+def term(word: str) -> Markup:
+    if word in LOOKS:
+        return Markup('<code class="term {}">{}</code>').format(LOOKS[word], word)
+    return Markup("<code>{}</code>").format(word)
+
+
+def grade(name: Any) -> Markup:
+    return Markup('<span class="grade {0}" title="{1}">{0}</span>').format(name, GRADES[name])
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(assets.SITE),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade)
+TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
+TEMPLATES.globals["stylesheet"] = stylesheet
+
+
+def draw(name: str, /, *args: object, **values: object) -> Figure:
+    """Call a macro: "flow.panel" is `panel` in site/figures/flow.html."""
+    file, macro = name.split(".")
+    return Figure(str(getattr(TEMPLATES.get_template(f"figures/{file}.html").module, macro)(*args, **values)))
+
+
+def code(
+    source: str, language: str = "python", *, mark: Collection[int] = (), note: str = "", title: str = ""
+) -> Figure:
+    """Highlighted code. `mark` holds line numbers, counted from 1, and `note` labels the last of them."""
+    indents = [len(line) - len(line.lstrip(" ")) for line in source.strip("\n").split("\n")]
+    return draw("parts.code", list(zip(highlight(source, language), indents, strict=False)), mark, note, title)
+
+
+def pair(left: Figure, right: Figure) -> Figure:
+    """Side by side, or one above the other where there is no room."""
+    return draw("parts.pair", left, right)
+
+
+def fold(summary: str, *content: Figure) -> Figure:
+    return draw("parts.fold", summary, content)

@@ -1,0 +1,67 @@
+"""The notebooks' door to the reader's own things: a pasted response, an uploaded transcript, the live API."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+
+import openai
+
+from .. import assets, standin
+from ..checker import check
+from ..loop import run
+from ..transcript.format import hide_keys
+from ..transcript.read import read_bytes, read_response
+from ..wire.errors import ParseError, PTCError
+from ..wire.values import Json
+from .comparison import Comparison, compare
+from .markup import Figure, draw, pair
+from .sequence import diagnosis, sequence
+
+
+def problem(text: object) -> Figure:
+    return draw("parts.problem", hide_keys(str(text)))
+
+
+def compared(name: str, data: bytes) -> Comparison | Figure:
+    """The comparison of a saved response, or a note that says why there is none."""
+    try:
+        return compare(read_response(name, data))
+    except ParseError as error:
+        return problem(error)
+
+
+def report(transcript: Sequence[Json], title: str) -> Figure:
+    findings = check(transcript)
+    diagram = sequence(transcript, title, ending=findings.summary(), good=not findings.errors, findings=findings)
+    return pair(diagram, diagnosis(findings))
+
+
+def checked(files: Iterable[tuple[str, bytes]]) -> Figure:
+    try:
+        return report(read_bytes(files), "Your run")
+    except ParseError as error:
+        return problem(error)
+
+
+def live(model: str) -> Figure:
+    """Run the order example on the real API, and check it. This costs money. The warehouse stays imaginary."""
+    if not os.environ.get("OPENAI_API_KEY"):
+        return problem("OPENAI_API_KEY is not set. Set it, and start marimo again. Nothing was sent.")
+    scenario = standin.SCENARIOS["order"]
+    tools = standin.Warehouse().tools(*scenario.tools, callers=["programmatic"])
+    try:
+        with openai.OpenAI() as client:
+            result = run(client, model=model, input=scenario.task, tools=tools, max_turns=4, max_resumes=10)
+            return report(result.transcript, f"A live run on {client.base_url.host}")
+    except (PTCError, openai.OpenAIError) as error:
+        transcript = getattr(error, "transcript", None)
+        return Figure(problem(error).html + (report(transcript, "The live run so far").html if transcript else ""))
+
+
+def framework_results() -> Json:
+    results: Json = json.loads((assets.ROOT / "frameworks" / "results.json").read_text(encoding="utf-8"))
+    return results
+
+
+def framework_table() -> Figure:
+    return draw("tables.frameworks", framework_results())

@@ -1,0 +1,69 @@
+"""One driver against the stand-in, and what its transcript shows."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from environments import execute, failure
+
+import ptc_lab
+from ptc_lab.wire.items import text_of
+
+Json = dict[str, Any]
+SCENARIO = "order"
+_ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
+
+
+def drive(interpreter: Path, command: list[str], *, stream: bool) -> Json:
+    """Raises Failure unless the way the driver ended agrees with its transcript."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "transcript.jsonl")
+        with ptc_lab.standin.serve(SCENARIO, record=path) as url:
+            done = execute(interpreter, *command, *["--stream"] * stream, url=url)
+        try:
+            transcript = ptc_lab.read(path)
+            run = classify(transcript, orders=done.stdout.count("place_order ran"))
+        except (ptc_lab.ParseError, ValueError) as error:
+            raise failure(done, error) from None
+    if done.returncode not in ((0, 1) if run["outcome"] == "refused" else (0,)):  # a 400 may end it in an exception
+        raise failure(done, f"it exited with {done.returncode}")
+    if any(bool(each["request"].get("stream")) != stream for each in transcript):
+        raise failure(done, f"it did not send stream={stream} with every request")
+    if _answer(transcript) not in done.stdout:
+        raise failure(done, "it did not print the model's answer")
+    return run
+
+
+def classify(transcript: list[Json], *, orders: int) -> Json:
+    """Raises ValueError for a conversation that ends in none of the four outcomes."""
+    findings = ptc_lab.check(transcript)
+    refusal = transcript[-1]["response"].get("error")
+    cause = next(iter(findings.errors), None)
+    types = {item["type"] for each in transcript for item in each["response"].get("output", ())}
+    if refusal and cause and cause.rule.id != "request-failed":
+        outcome = "refused"
+    elif findings.restarts and not refusal:
+        outcome = "starts over"
+    elif cause or not _answer(transcript):
+        raise ValueError(f"the conversation ends in no outcome: {'; '.join(each.message for each in findings)}")
+    elif "program" in types:
+        outcome = "finishes"
+    else:  # the stand-in's fallback, which gives the right answer without PTC
+        outcome = "direct calls"
+        cause = next((each for each in findings if each.rule.id.startswith("hosted-tool")), None)
+    ours = bool(refusal and refusal["code"] == "ptc_lab")
+    return {
+        "first_loss": _ID.sub("", findings.errors[0].message) if findings.errors else None,
+        "rule": cause.rule.id if cause else None,
+        "outcome": outcome,
+        "ours": ours,
+        "grade": "assumed" if ours else cause.rule.grade if cause else "documented",
+        "orders": orders,
+        "requests": findings.requests,
+    }
+
+
+def _answer(transcript: list[Json]) -> str:
+    output = transcript[-1]["response"].get("output", ())
+    return "".join(text_of(item["content"]) for item in output if item["type"] == "message")

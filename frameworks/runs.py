@@ -8,6 +8,7 @@ from typing import Any
 from environments import execute, failure
 
 import ptc_lab
+from ptc_lab.teach.experiments import outcome_of
 from ptc_lab.wire.items import text_of
 
 Json = dict[str, Any]
@@ -58,7 +59,7 @@ def classify(transcript: list[Json], *, orders: int) -> Json:
         "rule": cause.rule.id if cause else None,
         "outcome": outcome,
         "ours": ours,
-        "grade": "assumed" if ours else cause.rule.grade if cause else "documented",
+        "grade": outcome_of(transcript)[1],
         "orders": orders,
         "requests": findings.requests,
     }

@@ -47,25 +47,25 @@ def _(code, standin):
 
 @app.cell(hide_code=True)
 def _(Guess, costs, predict):
-    _direct, _program = costs.race(calls=2, words=20)
-    _saving = _direct.tokens - _program.tokens
+    _direct, _program = costs.race(calls=2, words=0)
+    _saving = 1 - _program.tokens / _direct.tokens
     predict(
         "two-calls",
         "With only two parts to look up, which way does the model read fewer tokens?",
         [
             Guess(
                 "With a program",
-                _saving > 20,
+                _saving > 0.1,
                 "It skips two small results, but must read its own code and more tool definition.",
             ),
             Guess(
                 "With direct calls",
-                _saving < -20,
+                _saving < -0.1,
                 f"About {_direct.tokens} against {_program.tokens}. A program has a fixed cost.",
             ),
             Guess(
                 "About the same",
-                abs(_saving) <= 20,
+                abs(_saving) <= 0.1,
                 "A program has a fixed cost, and two small results do not repay it.",
             ),
         ],
@@ -100,11 +100,11 @@ def _(Choice, Explorable, Steps, costs):
         "cost",
         {
             "calls": Steps("Calls", CALLS, start=2, buttons=False),
-            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=20, buttons=False),
+            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=0, buttons=False),
             "pace": Choice("The calls go", ["all at once", "one by one"]),
         },
         _render,
-        poster={"calls": 16},
+        poster={"calls": 16, "words": 20},
     )
     knobs = cost.ui()
     return cost, knobs

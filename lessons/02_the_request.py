@@ -8,7 +8,7 @@ app = marimo.App(width="medium", app_title="The request")
 def _():
     from ptc_lab import FunctionTool, to_tools, today
     from ptc_lab.teach import Choice, Explorable, Guess, Switch, predict, probes, prose, remember, style
-    from ptc_lab.teach.experiments import drop_hosted_tool
+    from ptc_lab.teach.experiments import with_hosted_tool
 
     style()
     return (
@@ -17,13 +17,13 @@ def _():
         FunctionTool,
         Guess,
         Switch,
-        drop_hosted_tool,
         predict,
         probes,
         prose,
         remember,
         to_tools,
         today,
+        with_hosted_tool,
     )
 
 
@@ -62,17 +62,12 @@ def _(FunctionTool, to_tools, today):
 
 
 @app.cell(hide_code=True)
-def _(Guess, predict, probes, stock_tools):
-    _access = probes.access(stock_tools(None, False)[1] + [{"type": "programmatic_tool_calling"}])
+def _(Guess, predict, probes, stock_tools, with_hosted_tool):
+    _access = probes.access(with_hosted_tool(stock_tools(None, False)[1], True))
     predict(
         "hosted-only",
         "You add the hosted tool and change nothing else. Who may call `get_stock`?",
         [
-            Guess(
-                "The model and its programs",
-                _access.direct and _access.program,
-                "The hosted tool opens no tool. Each must opt in.",
-            ),
             Guess(
                 "Only the model",
                 _access.direct and not _access.program,
@@ -82,6 +77,11 @@ def _(Guess, predict, probes, stock_tools):
                 "Only programs",
                 _access.program and not _access.direct,
                 "Direct calls stay until `allowed_callers` leaves them out.",
+            ),
+            Guess(
+                "The model and its programs",
+                _access.direct and _access.program,
+                "The hosted tool opens no tool. Each must opt in.",
             ),
         ],
     )
@@ -98,7 +98,7 @@ def _(prose):
 
 
 @app.cell
-def _(Choice, Explorable, Switch, drop_hosted_tool, probes, stock_tools):
+def _(Choice, Explorable, Switch, probes, stock_tools, with_hosted_tool):
     CALLERS = {
         "absent": None,
         "direct": ["direct"],
@@ -108,8 +108,7 @@ def _(Choice, Explorable, Switch, drop_hosted_tool, probes, stock_tools):
 
     def _render(hosted, callers, schema):
         old, new = stock_tools(CALLERS[callers], schema)
-        new = drop_hosted_tool({"tools": new})["tools"] + [{"type": "programmatic_tool_calling"}] * hosted
-        return probes.side_by_side(old, new)
+        return probes.side_by_side(old, with_hosted_tool(new, hosted))
 
     request = Explorable(
         "request",

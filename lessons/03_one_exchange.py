@@ -128,13 +128,13 @@ def _(prose):
 @app.cell
 def _(Playground, play):
     STARTER = """\
-    const short = [];
+    const scarce = [];
     for (const sku of ["bolt", "nut", "hinge"]) {
       const have = await tools.get_stock({sku});
       const need = await tools.get_demand({sku});
-      if (have.units < need.units) short.push(sku);
+      if (have.units < need.units) scarce.push(sku);
     }
-    text(short);"""
+    text(scarce);"""
 
     _first = play(STARTER)
     _same = {"result": _first["result"], "calls": _first["calls"]}

@@ -8,7 +8,7 @@ app = marimo.App(width="medium", app_title="The item the parser drops")
 def _():
     import marimo as mo
 
-    from ptc_lab import standin, to_tools, today
+    from ptc_lab import parse_output, standin, to_input, to_tools, today
     from ptc_lab.teach import (
         Choice,
         Explorable,
@@ -42,10 +42,12 @@ def _():
         fold,
         mo,
         pair,
+        parse_output,
         predict,
         prose,
         remember,
         standin,
+        to_input,
         to_tools,
         today,
         trial,
@@ -58,14 +60,13 @@ def _(prose):
     prose("""
     # The item the parser drops
 
-    A parser that keeps only what it knows loses the program, and nothing complains.
+    One response goes through two parsers. Only one of them can finish the run.
 
     We ask for 40 bolts to be ordered. The response holds three items: `reasoning`, a `program`, and the program's
     first `function_call`, whose `caller` names the program. A *parser* turns these into your SDK's own objects, and
     the next request is built from whatever it kept.
 
-    *Today's parser* is our rendering of the one in openhands-sdk 1.58.2. It is tidy code, written before programs
-    existed.
+    *Today's parser* is our rendering of the one in openhands-sdk 1.58.2. It serves direct calls well.
     """)
 
 
@@ -143,6 +144,18 @@ def _(prose):
 @app.cell(hide_code=True)
 def _(flow, fold):
     fold("The fixed parser, whole", flow.parser_source())
+
+
+@app.cell
+def _(NotebookOnly, parse_output, to_input, today, working):
+    # Add an item of a type that you make up, and see which parser keeps it.
+    response = [*working.outputs[0]]
+    NotebookOnly(
+        {
+            "today": [item["type"] for item in today.to_input(today.parse_output(response))],
+            "fixed": [item["type"] for item in to_input(parse_output(response))],
+        }
+    )
 
 
 @app.cell(hide_code=True)

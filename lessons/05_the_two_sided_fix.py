@@ -112,13 +112,14 @@ def _(Explorable, Switch, probes, switched):
     fix = Explorable(
         "fix",
         {
-            "hosted": Switch("Hosted tool", start=True),
-            "callers": Switch("`allowed_callers`", start=True),
-            "json_results": Switch("JSON results", start=True),
+            "hosted": Switch("Hosted tool"),
+            "callers": Switch("`allowed_callers`"),
+            "json_results": Switch("JSON results"),
             "program": Switch("Keep `program`"),
             "caller": Switch("Echo `caller`"),
         },
         _render,
+        poster={"hosted": True, "callers": True, "json_results": True},
     )
     knobs = fix.ui()
     return fix, knobs
@@ -132,7 +133,8 @@ def _(fix, knobs):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    So mend the way back first. Alone it changes nothing, while the way out alone does harm.
+    Here are the four corners, all with JSON results. The way back alone changes nothing. The way out alone does
+    harm.
     """)
 
 

@@ -55,12 +55,12 @@ def _(Guess, added, done, predict):
                 added["code"] == done["code"],
                 "The item has its ids and a fingerprint, so it looks whole. It is not.",
             ),
-            Guess("Nothing", added["code"] == "", "An empty string. The code comes only with `done`."),
             Guess(
                 "The first line",
                 added["code"] == done["code"].split("\n")[0],
                 "Code is not sent in pieces. It comes all at once, later.",
             ),
+            Guess("Nothing at all", added["code"] == "", "An empty string. The code comes only with `done`."),
         ],
     )
 

@@ -45,17 +45,18 @@ def _(prose):
     client = OpenAI(http_client=ptc_lab.recording("run.jsonl"))
     ```
 
-    Run your agent, then run `ptc-lab check run.jsonl`. It also reads vcrpy cassettes and HAR files.
+    Run your agent, then run `ptc-lab check run.jsonl`. It also reads vcrpy cassettes and HAR files. If your
+    framework takes no HTTP client, point it at `ptc-lab serve --record run.jsonl` instead.
     """)
 
 
 @app.cell
 def _(drop_caller, drop_program, send_prose, trial):
     runs = {
+        "Does it right": trial("order"),
         "Drops the program": trial("order", drop_program),
         "Forgets the caller": trial("order", drop_caller),
         "Answers in prose": trial("order", send_prose),
-        "Does it right": trial("order"),
     }
     return (runs,)
 
@@ -105,6 +106,7 @@ def _(Choice, Explorable, check, runs, yours):
             "status": check(runs[client].transcript).summary(),
             "report": yours.report(runs[client].transcript, "The run"),
         },
+        poster={"client": "Drops the program"},
     )
     knobs = reading.ui()
     return knobs, reading

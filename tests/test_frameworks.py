@@ -172,6 +172,7 @@ def test_the_data_file_has_its_shape():
     assert list(RESULTS) == ["scenario", "today_matches_openhands", "rows"]
     shape = {key: type(value) for key, value in RESULTS["today_matches_openhands"].items()}
     assert shape == {"version": str, "date": str, "cases": int, "matches": bool}
+    assert RESULTS["today_matches_openhands"]["matches"]
     assert [row["name"] for row in RESULTS["rows"]] == [each["name"] for each in measure.CATALOG]
 
 

@@ -56,7 +56,7 @@ def _message(texts: list[str]) -> list[Json]:
 
 
 def _reasoning(raw: Json) -> Json:
-    filled = {key: raw[key] for key in ("content", "encrypted_content") if raw.get(key)}
+    filled = {key: raw[key] for key in ("content", "encrypted_content", "status") if raw.get(key)}
     return {"type": "reasoning", "id": raw["id"], "summary": raw.get("summary") or [], **filled}
 
 

@@ -58,7 +58,9 @@ class _Walk:
                 self._report(turn, found)
             self.findings.requests += 1
             self.findings.continued_programs += any(map(program_of, reversed(replay.items)))
-            self.substance = self.substance or bool(request.get("tools") or turn.parent or found)
+            if not self.substance:
+                calls = any(item.get("type") in CALLS or item.get("tool_calls") for item in replay.items)
+                self.substance = bool(request.get("tools") or turn.parent or calls)
 
         status = exchange.get("status") or 200
         if status >= 400 or error_message(response):
@@ -153,7 +155,7 @@ class _Walk:
                 message = f"no request follows the {label(loose)} in response {turn.number}"
                 findings.note(turn.conversation, "stopped-early", turn.number, message)
         if not self.substance and not findings:
-            raise ParseError("nothing to check: no request declares a tool or continues a response")
+            raise ParseError("nothing to check: no request declares a tool, answers a call or continues a response")
         findings.sort(key=lambda each: (each.severity != "error", each.request))
         return findings
 

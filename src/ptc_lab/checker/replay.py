@@ -89,7 +89,7 @@ class Replay:
 
     def _missing(self) -> Iterator[Violation]:
         # A response that moves a program on is nothing without the one before it.
-        needed = list(self.kept)
+        needed = [turn for turn in self.kept if not self._trimmed_to_its_answer(turn)]
         for turn in needed:
             if turn.parent and turn.parent not in self.kept and turn.output and in_contract(turn.output[0]):
                 self.kept[turn.parent] = set()
@@ -101,12 +101,18 @@ class Replay:
         linked = {program_of(item) for item in self.items if item.get("type") in CALLS}
         for turn in sorted(gaps, key=lambda each: each.number):
             for index, item in enumerate(turn.output):
-                if index not in self.kept[turn] and key_of(item) not in present and not self._merged(item):
+                if index not in self.kept[turn] and key_of(item) not in present and not _silent(item):
                     yield self._loss(turn, index, present, linked)
 
-    def _merged(self, item: Json) -> bool:
-        """A message with nothing to say cannot be lost."""
-        return is_reply(item) and not text_of(item.get("content")).strip()
+    def _trimmed_to_its_answer(self, turn: Turn) -> bool:
+        """All of a finished program is gone, and only the message that followed it is kept."""
+        if self.kept[turn] != {len(turn.output) - 1} or not is_reply(turn.output[-1]):
+            return False
+        earlier: Turn | None = turn
+        while earlier and not any(item.get("type") == "program" for item in earlier.output):
+            if (earlier := earlier.parent) in self.kept:
+                return False
+        return earlier is not None
 
     def _loss(self, turn: Turn, index: int, present: set[object], linked: set[str | None]) -> Violation:
         item = turn.output[index]
@@ -131,3 +137,8 @@ class Replay:
                 else:
                     yield Violation("caller-lost", f"{what} a caller")
                 return
+
+
+def _silent(item: Json) -> bool:
+    """A message with nothing to say cannot be lost."""
+    return is_reply(item) and not text_of(item.get("content")).strip()

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from .. import assets
 
+MARIMO_OPTIONS = ("--skip-update-check", "--config", "runtime.auto_instantiate=true")
+
 
 def copy_lessons(folder: Path) -> tuple[int, int]:
     """Copy the notebooks that the folder lacks. Returns how many were copied, and how many were there."""
@@ -22,8 +24,7 @@ def copy_lessons(folder: Path) -> tuple[int, int]:
 
 
 def edit(folder: Path) -> int:
-    options = ["--skip-update-check", "--config", "runtime.auto_instantiate=true"]
     try:
-        return subprocess.call([sys.executable, "-m", "marimo", "edit", *options, str(folder.resolve())])
+        return subprocess.call([sys.executable, "-m", "marimo", "edit", *MARIMO_OPTIONS, str(folder.resolve())])
     except KeyboardInterrupt:
         return 0

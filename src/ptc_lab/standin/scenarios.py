@@ -51,9 +51,9 @@ def lowest(count: int = 6, *, one_by_one: bool = False) -> Scenario:
 def _shortfall() -> Steps:
     (demand,) = yield [("get_demand", {"sku": "bolt"})]
     if demand["units"] == 0:
-        return {"short": 0}
+        return {"missing": 0}
     (stock,) = yield [("get_stock", {"sku": demand["sku"]})]
-    return {"short": max(0, demand["units"] - stock["units"])}
+    return {"missing": max(0, demand["units"] - stock["units"])}
 
 
 def _order() -> Steps:
@@ -74,14 +74,14 @@ _DEPENDENT = Scenario(
     tools=("get_demand", "get_stock"),
     program="""\
 const need = await tools.get_demand({sku: "bolt"});
-let short = need.units;
-if (short > 0) {
+let missing = need.units;
+if (missing > 0) {
   const have = await tools.get_stock({sku: need.sku});
-  short = Math.max(0, short - have.units);
+  missing = Math.max(0, missing - have.units);
 }
-text({short});""",
+text({missing});""",
     direct=_shortfall,
-    answer=lambda result: f"We are short of {result['short']} bolts.",
+    answer=lambda result: f"We are short of {result['missing']} bolts.",
 )
 
 SCENARIOS = {

@@ -55,16 +55,28 @@ class Side:
     answers: list[Fate]
     """One for each call: the output that is due, and the one that this side sends."""
 
+    def _losses(self) -> tuple[list[str], list[str]]:
+        """Those that break a program, and the others."""
+        every = self.fates + self.answers
+        grave = list(dict.fromkeys(fate.lost[0] for fate in every if fate.breaks))
+        slight = dict.fromkeys(name for fate in every for name in fate.lost if name not in grave)
+        places = [fate.place for fate in self.fates if fate.back]
+        rewritten = dict.fromkeys(f"the exact {key}" for fate in every for key in fate.changed if key in fate.sent)
+        return grave, [*slight, *rewritten, *["the order"] * (places != sorted(places))]
+
+    @property
+    def headline(self) -> str:
+        grave, slight = self._losses()
+        return f"loses {_listed(grave) or _listed(slight) or 'nothing'}"
+
     @property
     def summary(self) -> str:
-        every = self.fates + self.answers
-        lost = sorted(
-            dict.fromkeys(name for fate in every for name in fate.lost), key=lambda name: name not in _BREAKING
-        )
-        places = [fate.place for fate in self.fates if fate.back]
-        lost += ["the order"] * (places != sorted(places))
-        changes = " but rewrites a field" if not lost and any(fate.changed for fate in every) else ""
-        return f"{self.name} loses{': ' + ', '.join(lost) if lost else ' nothing'}{changes}."
+        grave, slight = self._losses()
+        return f"{self.name} {self.headline}." + (f" It also loses {_listed(slight)}." if grave and slight else "")
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ..standin.scenarios import choose
 from ..wire.errors import TurnLimitError
 from ..wire.items import is_resume
 from ..wire.sdk import without
-from ..wire.tools import HOSTED
+from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json
 from .markup import Figure
 from .sequence import sequence
@@ -33,8 +33,9 @@ def drop_caller(request: Json) -> Json:
     return {**request, "input": [without(item, "caller") for item in request["input"]]}
 
 
-def drop_hosted_tool(request: Json) -> Json:
-    return {**request, "tools": [each for each in request["tools"] if each["type"] != HOSTED]}
+def with_hosted_tool(tools: list[Json], wanted: bool) -> list[Json]:
+    """With the hosted tool or without it, whatever `to_tools` decided."""
+    return [each for each in tools if each["type"] != HOSTED] + [{"type": HOSTED}] * wanted
 
 
 def send_prose(request: Json) -> Json:
@@ -51,9 +52,9 @@ def outcome_of(transcript: Sequence[Json]) -> tuple[Outcome, Grade]:
         rule = rule_behind(transcript[-1]["response"]["error"]["message"])
         return "is refused", RULES[rule].grade if rule else "assumed"
     if findings.restarts:
-        return "starts over", next(each.rule.grade for each in findings if each.repeated_calls)
+        return "starts over", findings[0].rule.grade
     if any(item["type"] == "program" for item in transcript[0]["response"]["output"]):
-        return "finishes", "recorded"
+        return "finishes", "documented"
     return "falls back to direct calls", findings[0].rule.grade if findings else "documented"
 
 
@@ -127,6 +128,9 @@ def program_trial(code: str, **options: Any) -> Trial:
 @cache
 def switched(*, hosted: bool, callers: bool, json_results: bool, program: bool, caller: bool) -> Trial:
     """The order scenario, with each of the five repairs made or not."""
-    repairs = {drop_hosted_tool: hosted, send_prose: json_results, drop_program: program, drop_caller: caller}
+    repairs = {send_prose: json_results, drop_program: program, drop_caller: caller}
     faults = [edit for edit, made in repairs.items() if not made]
-    return trial("order", *faults, callers=("direct", "programmatic") if callers else None)
+    tools = standin.Warehouse().tools(
+        "place_order", "get_stock", callers=("direct", "programmatic") if callers else None
+    )
+    return trial("order", *faults, extra_body={"tools": with_hosted_tool(to_tools(tools), hosted)})

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -72,6 +73,11 @@ def next_requests(comparison: Comparison, step: int | None = None) -> Figure:
     )
 
 
+def _body(function: Callable[..., object]) -> str:
+    """A function's source after its docstring."""
+    return inspect.getsource(function).rpartition('"""\n')[2]
+
+
 def _excerpt(source: str, needles: list[str], title: str, below: int = 0) -> Figure:
     lines = dedent(source).rstrip().split("\n")
     found = next((n for needle in needles for n, line in enumerate(lines, 1) if needle in line), None)
@@ -82,11 +88,11 @@ def source_lines(item: Json | None, *, answering: bool = False) -> Figure:
     """The line of each parser that handles an item, read from the parsers themselves."""
     if answering:
         return pair(
-            _excerpt(inspect.getsource(today.to_input), ["exclude="], "today.to_input"),
-            _excerpt(inspect.getsource(Call.result), ["self.caller is"], "call.result", 1),
+            _excerpt(_body(today.to_input), ["exclude="], "from today.to_input"),
+            _excerpt(_body(Call.result), ["self.caller is"], "from call.result", 1),
         )
     kind = item["type"] if item else None
-    loop = "".join(inspect.getsourcelines(today.parse_output)[0][3:-1])
+    loop = "".join(_body(today.parse_output).splitlines(keepends=True)[1:-1])
     module = inspect.getsource(responses)
     table = "\n".join(re.findall(r"^KNOWN.*?^}|model = KNOWN[^\n]*", module, re.MULTILINE | re.DOTALL))
     return pair(

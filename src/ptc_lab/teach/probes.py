@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import openai
@@ -14,7 +14,7 @@ from ..contract import rule_behind
 from ..wire.items import Call
 from ..wire.responses import parse_output, to_input
 from ..wire.values import Json
-from .experiments import Trial, program_trial
+from .experiments import Trial, program_trial, with_hosted_tool
 from .explorable import Panes
 from .markup import Figure, as_json, code, draw, grade, pair
 from .sequence import diagnosis
@@ -37,13 +37,14 @@ def _ask(client: openai.OpenAI, history: list[Json], **body: object) -> list[Any
     return parse_output(client.responses.create(model=standin.MODEL, extra_body={"input": history, **body}))
 
 
-def access(tools: list[Json], name: str = "get_stock") -> Access:
-    """Try the tool both ways."""
+def access(tools: list[Json]) -> Access:
+    """Try the tool get_stock both ways."""
     question, direct = [{"role": "user", "content": "How many bolts?"}], False
     with suppress(openai.BadRequestError):
-        renamed = [{**each, "name": "get_stock"} for each in tools if each.get("name") == name]
-        direct = isinstance(_ask(standin.client(standin.lowest(1)), question, tools=renamed)[-1], Call)
-    client = standin.client(program=f'text(typeof await tools.{name}({{sku: "bolt"}}))')
+        direct = isinstance(
+            _ask(standin.client(standin.lowest(1)), question, tools=with_hosted_tool(tools, False))[-1], Call
+        )
+    client = standin.client(program='text(typeof await tools.get_stock({sku: "bolt"}))')
     items = _ask(client, question, tools=tools)
     if not isinstance(items[-1], Call):
         return Access(direct, None)
@@ -54,7 +55,7 @@ def access(tools: list[Json], name: str = "get_stock") -> Access:
 
 def side_by_side(old: list[Json], new: list[Json]) -> Panes:
     """Two `tools` lists, with who may call what under each."""
-    titles, found = ("Today's serializer", "`to_tools`"), (access(old), access(new))
+    titles, found = ("Today's serializer", "Ours, from `to_tools`"), (access(old), access(new))
     panels = []
     for title, tools, each in zip(titles, (old, new), found, strict=True):
         lines = as_json(tools, 60).split("\n")
@@ -84,7 +85,7 @@ def explained(run: Trial) -> Figure:
         rule = rule_behind(run.transcript[-1]["response"]["error"]["message"])
         findings[:] = [each for each in findings if each.rule.id == rule]
     if findings:
-        return pair(run.diagram(), diagnosis(findings[:1], links=False))
+        return pair(run.diagram(), diagnosis([replace(findings[0], consequences=[], more=0)], links=False))
     note = "The program ran once, and the model read only its result."
     return pair(
         run.diagram(), draw("parts.note", note if run.outcome == "finishes" else "Nothing asked for a program.")

@@ -8,11 +8,12 @@ from ..checker import Finding, Findings, check
 from ..checker.chat import output_of
 from ..checker.ledger import cue_of
 from ..contract.request import OUTPUTS, program_of
+from ..standin import MODEL
 from ..transcript.format import hide_keys
 from ..wire.items import text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
-from .markup import Figure, draw
+from .markup import Figure, draw, shorten
 
 MAX_EXCHANGES = 60
 MAX_CHIPS = 8
@@ -43,6 +44,8 @@ def _chips(items: Sequence[Json]) -> list[tuple[Chip, int]]:
     for item in items:
         kind = "function_call_output" if item.get("role") == "tool" else str(item.get("type") or "message")
         detail = text_of(item.get("content")) if kind == "message" else str(item.get("name") or "")
+        if kind in OUTPUTS and len(items) == 1:
+            detail = shorten(text_of(item.get("output")), 23)
         if kind != "message" or detail:
             chips.append(Chip(kind, detail, program_of(item) is not None))
     counted = list(Counter(chips).items())
@@ -85,7 +88,8 @@ def sequence(
     legs = [
         _leg(number, each, findings) for number, each in enumerate(transcript[first : first + MAX_EXCHANGES], first + 1)
     ]
-    return draw("sequence.diagram", title, legs, len(transcript), ending, good, grade)
+    server = "stand-in" if any((each.get("response") or {}).get("model") == MODEL for each in transcript) else "API"
+    return draw("sequence.diagram", title, legs, len(transcript), ending, good, grade, server)
 
 
 def diagnosis(findings: Sequence[Finding], *, links: bool = True) -> Figure:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..wire import chat
 from ..wire.values import Json
 from .explorable import Panes
-from .markup import Figure, as_json, code, draw, pair, shorten
+from .markup import Figure, code, draw, pair, shorten
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,11 @@ def rebuilt(completion: Json, known: tuple[str, ...]) -> Figure:
     (whole,) = chat.to_messages(chat.parse_output(completion))
     panels = []
     for title, message in (("Rebuilt", {key: whole[key] for key in known}), ("`chat.to_messages`", whole)):
-        lines = shorten(as_json({**message, "tool_calls": ["…"]}, 70)).split("\n")
-        start = next((n for n, line in enumerate(lines, 1) if "reasoning_details" in line), len(lines))
-        listing = code("\n".join(lines), "json", mark=range(start, len(lines)))
+        shown = {**message, "tool_calls": ["…"]}
+        lines = [
+            shorten(f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}") for key, value in shown.items()
+        ]
+        extra = [number for number, key in enumerate(shown, 2) if key not in known]
+        listing = code("{\n" + ",\n".join(lines) + "\n}", "json", mark=extra)
         panels.append(draw("parts.panel", title, listing, message != whole))
     return pair(*panels)

@@ -1,0 +1,18 @@
+import os
+import platform
+import sys
+
+from . import checker, library, site, standin
+
+SUITES = {"library": library, "standin": standin, "checker": checker, "site": site}
+
+if unknown := set(sys.argv[1:]) - SUITES.keys():
+    sys.exit(f"no benchmark is named {unknown.pop()}; there are: {', '.join(SUITES)}")
+print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
+missed = False
+for name in sys.argv[1:] or SUITES:
+    for label, ours, peer, target in SUITES[name].measure():
+        missed |= ours / peer > target
+        verdict = "ok" if ours / peer <= target else "MISSED"
+        print(f"{label:<66} {ours:9.4g} / {peer:<9.4g} = {ours / peer:5.2f}  (at most {target}) {verdict}", flush=True)
+sys.exit(missed)

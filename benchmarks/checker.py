@@ -1,0 +1,35 @@
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from ptc_lab import TurnLimitError, check, run, standin
+from ptc_lab.teach.experiments import drop_program
+
+from .timing import Row, race
+
+SHAPES = {
+    "short runs": ("order", {}),
+    "long runs": (standin.lowest(100, one_by_one=True), {}),
+    "restart loops": ("order", {"before_request": drop_program}),
+}
+
+
+def loads(path: Path) -> object:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def measure() -> Iterator[Row]:
+    tools = standin.Warehouse().tools()
+    for shape, (scenario, options) in SHAPES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "run.jsonl")
+            client = standin.client(scenario, record=path)
+            for megabytes in (5, 50):
+                while (size := path.stat().st_size) < megabytes * 10**6:
+                    with suppress(TurnLimitError):
+                        run(client, model="m", input=f"Task {size}.", tools=tools, **options)
+                times = race(partial(check, path), partial(loads, path), 3)
+                yield f"check {megabytes} MB of {shape} / json.loads", *times, 5

@@ -1,0 +1,37 @@
+import gzip
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ptc_lab import assets
+
+from .timing import Row, race
+
+
+def measure() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "site")
+
+        def python(*arguments: object) -> None:
+            subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+        def export() -> None:
+            for notebook in assets.notebooks():
+                python("-m", "marimo", "export", "html", "--force", notebook, "-o", Path(folder, "export.html"))
+
+        times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, 2)
+        yield "build the site / marimo export html", *times, 1
+
+        def weight(page: Path) -> int:
+            html = page.read_bytes()
+            loaded = [each for each in out.iterdir() if each.suffix in (".css", ".js") and each.name.encode() in html]
+            return sum(len(gzip.compress(each.read_bytes())) for each in (page, *loaded))
+
+        yield (
+            "heaviest page with all that it loads, KB gzipped / 50",
+            max(map(weight, out.glob("*.html"))) / 1000,
+            50,
+            1,
+        )

@@ -1,0 +1,18 @@
+import gc
+import time
+from collections.abc import Callable
+
+Row = tuple[str, float, float, float]
+"""What is compared, ours, the peer's, and the largest ratio allowed."""
+
+
+def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 7) -> tuple[float, float]:
+    """The best seconds of each. They take turns, so that a noisy moment hits both."""
+    times: tuple[list[float], list[float]] = [], []
+    for _ in range(rounds):
+        for work, spent in zip((ours, peer), times, strict=True):
+            gc.collect()
+            start = time.perf_counter()
+            work()
+            spent.append(time.perf_counter() - start)
+    return min(times[0]), min(times[1])

@@ -1,0 +1,63 @@
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from ptc_lab.cli import main
+from ptc_lab.publish import build
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=80, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "recordings").is_dir():
+        why = "needs the recordings in ../shared, which are not part of this repository"
+        pytest.fail(why) if os.environ.get("CI") == "true" else pytest.skip(why)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def recorded(shared):
+    def load(name):
+        text = (shared / "recordings" / name).read_text(encoding="utf-8")
+        return [json.loads(line) for line in text.split("\n") if line] if name.endswith(".txt") else json.loads(text)
+
+    return load
+
+
+@pytest.fixture
+def cli():
+    return lambda *args, **options: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False, **options)
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("root") / "any" / "prefix").parent
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from dev import find_chromium
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium())
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return probe.getsockname()[1]
+
+    return find

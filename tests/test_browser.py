@@ -1,0 +1,181 @@
+import functools
+import gzip
+import http.server
+import threading
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from ptc_lab import assets
+from ptc_lab.teach.playground import play
+
+PAGES = [*map(assets.page_of, assets.notebooks()), "reference.html"]
+
+
+@pytest.fixture
+def visit(browser, site):
+    contexts, errors = [], []
+
+    def open_page(name, width=1280, **options):
+        contexts.append(
+            browser.new_context(viewport={"width": width, "height": 800}, reduced_motion="reduce", **options)
+        )
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((site.as_uri(), "blob:", "data:")) or errors.append(request.url),
+        )
+        page.goto(f"{site.as_uri()}/{name}")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375), ("dark", 375)])
+@pytest.mark.parametrize("name", PAGES)
+def test_no_axe_violation_and_no_sideways_scrolling(visit, name, scheme, width):
+    page = visit(name, width, color_scheme=scheme)
+    page.evaluate("""() => {
+        for (const fold of document.querySelectorAll("main details")) fold.open = true;
+        for (const input of document.querySelectorAll(".guess input, .switch input")) input.click();
+        for (const each of document.querySelectorAll("[type=range]")) { each.value = each.max; each.form.oninput(); }
+    }""")
+    results = Axe().run(page)
+    assert results.violations_count == 0, results.generate_report()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_every_state_of_every_figure_fits_a_phone(visit):
+    for name in PAGES[1:8]:
+        widths = visit(name, 375).evaluate("""() => [...document.querySelectorAll(".explorable")].flatMap((figure) =>
+            Object.keys(JSON.parse(figure.dataset.states)).map((state) => {
+                history.replaceState(null, "", `#${figure.id}=${state}`);
+                dispatchEvent(new Event("hashchange"));
+                return document.documentElement.scrollWidth;
+            }))""")
+        assert max(widths) <= 375, name
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_with_all_it_loads_is_at_most_50_kb(site, name):
+    page = (site / name).read_bytes()
+    loaded = [
+        path.read_bytes() for path in site.iterdir() if path.suffix in (".css", ".js") and path.name.encode() in page
+    ]
+    assert sum(len(gzip.compress(each)) for each in (page, *loaded)) <= 50_000
+
+
+def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
+    page = visit("the-dropped-item.html")
+    page.get_by_label("The program", exact=True).check()
+    page.get_by_text("Check my picks").click()
+    expect(page.get_by_text("No branch matches")).to_contain_text("No.")
+    status = page.locator("#flow [role=status]")
+    page.get_by_role("button", name="Next").focus()
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    expect(status).to_have_text("program today: dropped. Fixed: kept whole.")
+    expect(page.locator("#flow .chip.gone")).to_have_count(1)
+    page.get_by_label("Step").press("End")
+    page.get_by_label("It asks again").check()
+    expect(status).to_contain_text("You answer the call")
+    expect(visit(page.url.rpartition("/")[2]).get_by_label("It asks again")).to_be_checked()
+
+
+def test_the_five_switches_lead_to_the_finish(visit):
+    page = visit("the-two-sided-fix.html")
+    for label, outcome in (
+        ("JSON results", "direct"),
+        ("Hosted tool", "direct"),
+        ("allowed_callers", "starts over"),
+        ("Keep", "refused"),
+        ("Echo", "finishes"),
+    ):
+        page.get_by_role("switch", name=label).press("Space")
+        expect(page.locator("#fix [role=status]")).to_contain_text(outcome)
+
+
+def test_a_link_to_a_field_opens_its_fold(visit):
+    expect(visit("one-exchange.html#response-1-program-fingerprint").get_by_text("Opaque.")).to_be_in_viewport()
+
+
+def test_the_playground_agrees_with_the_stand_in_and_survives_a_bad_program(visit):
+    page = visit("one-exchange.html")
+    editor, shown = page.locator("#playground-code"), page.locator(".run")
+
+    def run(code):
+        editor.fill(code)
+        page.get_by_role("button", name="Run").click()
+        return expect(shown)
+
+    solution = page.locator(".fold pre").text_content()
+    for code in (editor.input_value(), solution, "text(await tools.get_stock({sku: '<b>'}))"):
+        report = play(code)
+        run(code).to_contain_text(f"after {report['pauses']} pause")
+        expect(shown.locator(".value")).to_have_text(report["result"])
+    expect(page.locator(".goals .met")).to_have_count(2)
+    run("while (true) {}").to_contain_text("time limit")
+    run("\nconsole.log(1)").to_contain_text("(line 2)")
+    expect(page.locator(".goals .met")).to_have_count(3)
+    page.reload()
+    expect(editor).to_have_value("\nconsole.log(1)")
+
+
+def test_the_quiz_scores_explains_remembers_and_retries_the_misses(visit):
+    page = visit("quiz.html")
+    questions, tally = page.locator(".question"), page.locator(".tally")
+    positions = questions.evaluate_all(
+        "(all) => all.map((q) => [...q.querySelectorAll('.guess')].findIndex((g) => g.matches('.right')))"
+    )
+    assert max(map(positions.count, positions)) <= 2
+    page.get_by_role("button", name="Check my answers").click()
+    expect(tally).to_have_text("Question 1 has no answer yet.")
+    for number in range(5):
+        questions.nth(number).locator(".right input" if number < 3 else ".wrong input").first.check()
+    expect(page.locator(".why:visible")).to_have_count(0)
+    page.get_by_role("button", name="Check my answers").click()
+    page.reload()
+    expect(tally).to_have_text("3 of 5 right.")
+    expect(page.get_by_role("link", name="Back to the lesson")).to_have_count(5)
+    page.get_by_role("button", name="Retry the misses").click()
+    expect(page.locator("input:checked")).to_have_count(3)
+    for number in (3, 4):
+        questions.nth(number).locator(".right input").check()
+    page.get_by_role("button", name="Check my answers").click()
+    expect(tally).to_have_text("5 of 5 right.")
+
+
+def test_without_javascript_the_point_is_still_made(visit):
+    page = visit("the-dropped-item.html", java_script_enabled=False)
+    expect(page.get_by_text("It loses program and caller")).to_be_visible()
+    expect(page.locator("#flow .controls")).to_be_hidden()
+    page = visit("quiz.html", java_script_enabled=False)
+    page.locator(".right input").first.check()
+    expect(page.locator(".why:visible")).to_contain_text("Right.")
+
+
+def test_the_home_page_has_the_figure_on_its_first_screen(visit):
+    expect(visit("index.html").locator(".flow").last).to_be_in_viewport(ratio=1)
+
+
+def test_it_works_under_a_url_prefix_with_copy_and_theme(browser, site):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site.parent.parent)
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
+        browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = context.new_page()
+        page.goto(f"http://127.0.0.1:{server.server_port}/any/prefix/")
+        page.get_by_role("button", name="Dark").click()
+        page.locator("[rel=next]").click()
+        expect(page.locator("html")).to_have_css("color-scheme", "dark")
+        page.get_by_role("button", name="Copy", exact=True).first.click()
+        expect(page.get_by_text("Copied")).to_be_visible()
+        assert page.evaluate("navigator.clipboard.readText()").startswith('const skus = ["bolt"')
+        server.shutdown()

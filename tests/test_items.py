@@ -1,0 +1,184 @@
+import json
+import subprocess
+import sys
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from openai.types.responses import Response, ResponseInputItem, ResponseInputItemParam, ToolParam
+from pydantic import TypeAdapter, ValidationError
+from support import CALLER, PO, P, R, answer, call, message
+
+import ptc_lab
+from ptc_lab import FunctionTool, ParseError, parse_output, standin, to_input, to_tools, today
+
+CUSTOM = {"type": "custom_tool_call", "call_id": "call_c", "name": "note", "input": "hi", "caller": CALLER}
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(st.characters(), max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
+    max_leaves=5,
+)
+bases = st.sampled_from(
+    [R, P, PO, CUSTOM, answer(), message(), message(phase=None), {"type": "not_invented_yet"}]
+    + [call(caller=each) for each in (None, CALLER, {"type": "direct"}, {"type": "new", "depth": None})]
+    + [call(namespace=None), call(status=None), call(id=None)]
+)
+names = st.sampled_from(["x", "error", "json", "model_config", "_private", "text", "é"])
+
+
+@given(
+    st.lists(st.builds(lambda base, more: base | more, bases, st.dictionaries(names, values, max_size=3)), max_size=6)
+)
+def test_the_law_holds_with_unknown_types_unknown_fields_and_nulls(output):
+    assert to_input(parse_output(output)) == output
+    assert to_input(parse_output(Response.construct(output=output))) == output
+
+
+def responses_in(shared):
+    for path in sorted((shared / "recordings").rglob("*.json")):
+        body = json.loads(path.read_bytes())
+        if isinstance(body, dict) and "output" in body:
+            yield body
+
+
+def test_the_law_holds_on_every_recording_however_it_is_held(shared):
+    bodies = list(responses_in(shared))
+    assert len(bodies) >= 14
+    for body in bodies:
+        held = Response.construct(**body)
+        dumps = [item.model_dump() for item in held.output]
+        for form in (body, body["output"], held, held.output, held.to_dict(), held.model_dump(), dumps):
+            assert to_input(parse_output(form)) == body["output"]
+        assert to_input(parse_output(held.model_dump(by_alias=True))) == body["output"]
+
+
+@pytest.mark.parametrize("callers", [None, ["programmatic"]])
+def test_nothing_that_the_stream_helper_adds_goes_back(callers):
+    client, tools = standin.client("lowest", seed=1), to_tools(standin.Warehouse().tools(callers=callers))
+    history = [{"role": "user", "content": "Go."}]
+    for _ in range(2):
+        with client.responses.stream(model="m", input=history, tools=tools) as stream:
+            final = stream.get_final_response()
+        assert "parsed" in str(final.to_dict(warnings=False))
+        items = parse_output(final)
+        for form in (final, final.to_dict(warnings=False), final.model_dump(warnings=False)):
+            assert parse_output(form) == items
+            assert "parsed" not in str(to_input(parse_output(form)))
+        history += to_input(
+            items + [each.result({"sku": "x", "units": 1}) for each in items if isinstance(each, ptc_lab.Call)]
+        )
+
+
+def test_a_dump_gives_async_its_real_name():
+    dumped = [call(async_=True, namespace=None), message(content="Hi.")]
+    assert to_input(parse_output(dumped)) == [call(**{"async": True}), dumped[1]]
+
+
+def test_what_we_send_fits_the_types_of_the_openai_package():
+    items = parse_output([R, P, call(caller=CALLER), CUSTOM, PO, message(phase="final_answer")])
+    outputs = [items[2].result({"a": 1}), items[2].error("no"), items[3].result([{"type": "input_text", "text": "x"}])]
+    for item in to_input(items + outputs):
+        assert TypeAdapter(ResponseInputItem).validate_python(item).to_dict() == item
+        assert TypeAdapter(ResponseInputItemParam).validate_python(item).keys() == item.keys()
+    for tool in to_tools(standin.Warehouse().tools()):
+        assert TypeAdapter(ToolParam).validate_python(tool) == tool
+
+
+def test_items_are_frozen():
+    with pytest.raises(ValidationError):
+        parse_output([P])[0].code = ""
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("text", "not a response"),
+        ({"error": {"message": "Slow down."}}, "API error.*Slow down"),
+        ({"error": "Slow down."}, "API error.*Slow down"),
+        ([R, 3], r"output\[1\]: an item is an object"),
+        (
+            [R, {"type": "program", "id": "cm", "call_id": "c", "code": ""}],
+            r"output\[1\] \(program\).fingerprint: .*missing",
+        ),
+        ([call(caller={"type": "program"})], r"output\[0\].*caller: .*caller_id"),
+        ([call(arguments={})], "arguments: .*string"),
+        ([message(content=[1])], r"content\[0\]"),
+    ],
+)
+def test_bad_input_names_the_place_and_the_cause(given, cause):
+    for parser in (ptc_lab, today):
+        with pytest.raises(ParseError, match=cause):
+            parser.parse_output(given)
+
+
+def test_an_output_copies_the_call_id_and_the_caller_and_invents_none():
+    linked, direct, custom = parse_output([call(caller=CALLER | {"new": 1}), call(caller=None), CUSTOM])
+    assert to_input([linked.result("ok")]) == [answer(output="ok", caller=CALLER | {"new": 1})]
+    assert to_input([direct.error("no")]) == [answer(output='{"error":"no"}')]
+    assert custom.result("ok").type == "custom_tool_call_output"
+
+
+@pytest.mark.parametrize(
+    ("value", "plain", "under_schema"),
+    [
+        ("low", "low", '"low"'),
+        ("42", "42", '"42"'),
+        ('{"a": 1}', '{"a": 1}', '{"a": 1}'),
+        (None, "null", "null"),
+        ([], "[]", "[]"),
+        ([{"type": "bolt"}, 1], '[{"type":"bolt"},1]', '[{"type":"bolt"},1]'),
+        ([{"type": "input_text"}], '[{"type":"input_text"}]', '[{"type":"input_text"}]'),
+        (
+            [{"type": "input_file", "file_id": "f"}],
+            [{"type": "input_file", "file_id": "f"}],
+            '[{"type":"input_file","file_id":"f"}]',
+        ),
+        ({1: "\0\ud83d é"}, '{"1":"\\u0000\\ud83d é"}', '{"1":"\\u0000\\ud83d é"}'),
+    ],
+)
+def test_results_are_text_json_or_parts(value, plain, under_schema):
+    (item,) = parse_output([call()])
+    assert item.result(value).output == plain
+    assert item.result(value, FunctionTool(name="f", output_schema={"type": "object"})).output == under_schema
+
+
+def test_no_digit_is_lost_between_arguments_and_result():
+    text = '{"big":123456789012345678901234567890,"long":0.12345678901234567890123,"short":0.5,"tab":"\\t"}'
+    (item,) = parse_output([call(arguments=text)])
+    assert item.parsed_arguments["long"] == Decimal("0.12345678901234567890123")
+    assert type(item.parsed_arguments["short"]) is float
+    assert item.result(item.parsed_arguments).output == item.arguments == text
+
+
+@pytest.mark.parametrize("arguments", ["{", "[1]", '{"a":NaN}', "[" * 100_000])
+def test_arguments_that_are_no_object_are_an_error(arguments):
+    with pytest.raises(ParseError, match="arguments of f"):
+        _ = parse_output([call(arguments=arguments)])[0].parsed_arguments
+
+
+def test_today_reproduces_what_openhands_replayed(shared):
+    lines = [json.loads(line) for line in (shared / "openhands-1.58.2-replays.jsonl").read_bytes().splitlines()]
+    assert len(lines) == 40
+    assert [today.to_input(today.parse_output(line["output"])) for line in lines] == [
+        line["replayed"] for line in lines
+    ]
+
+
+def test_today_loses_ptc_in_both_directions():
+    kept = today.parse_output([message(), R, P, call(caller=CALLER)])
+    assert [item.type for item in kept] == ["reasoning", "message", "function_call"]
+    assert today.to_input(parse_output([P, answer(caller=CALLER)])) == [answer()]
+    (tool,) = today.to_tools([*standin.Warehouse().tools("get_stock"), {"type": "programmatic_tool_calling"}])
+    assert (list(tool), tool["strict"]) == (["type", "name", "description", "parameters", "strict"], False)
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, ptc_lab; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"openai", "marimo", "httpx2", "jsonschema", "yaml", "rich", "jinja2"} & set(loaded)
+
+
+def test_every_exported_name_exists():
+    assert all(getattr(ptc_lab, name) for name in ptc_lab.__all__)
+    assert not hasattr(ptc_lab, "nothing")

@@ -1,0 +1,91 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+from ptc_lab import assets
+from ptc_lab.contract import RULES
+from ptc_lab.publish import build
+from ptc_lab.publish.notebook import BuildError
+
+NOTEBOOK = "import marimo\napp = marimo.App()\n@app.cell\ndef _():\n    import marimo as mo\n    {}\n    return\n"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def lessons(tmp_path):
+    def write(**cells):
+        folder = tmp_path / "lessons"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for number, (name, cell) in enumerate({"start": "mo.md('# Home')", **cells}.items()):
+            (folder / f"0{number}_{name}.py").write_text(NOTEBOOK.format(cell))
+        return folder
+
+    return write
+
+
+def test_every_link_leads_somewhere(site):
+    pages = {path.name: path.read_text(encoding="utf-8") for path in site.glob("*.html")}
+    assert len(pages) == 10
+    assert {f"{rule.lesson}.html" for rule in RULES.values()} <= pages.keys()
+    for name, page in pages.items():
+        for target, anchor in re.findall(r'(?:href|src)="(?!data:)([^"#]*)#?([^"]*)"', page):
+            assert (site / (target or name)).is_file(), (name, target)
+            assert not anchor or f'id="{anchor}"' in pages[target or name], (name, anchor)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("1 / 0", "01_bad.py: ZeroDivisionError"),
+        ("object()", "cannot show"),
+        ("mo.md('No title')", "no cell shows a title"),
+        ("mo.md('# T\\n<marimo-x></marimo-x>')", "needs marimo"),
+        ("mo.md('# T\\n<p id=\"main\"></p>')", "two elements"),
+        ("mo.md('# T\\n![](https://example.com/a.png)')", "outside the site"),
+    ],
+)
+def test_a_failed_build_leaves_the_last_site(lessons, tmp_path, cell, cause):
+    before = contents(build(tmp_path / "out", lessons()).parent)
+    with pytest.raises(BuildError, match=cause):
+        build(tmp_path / "out", lessons(bad=cell))
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_build_touches_only_its_own_files(lessons, tmp_path):
+    out = tmp_path / "out"
+    build(out, lessons(old="mo.md('# Old')", edited="mo.md('# Edited')"))
+    for name in ("CNAME", "edited.html"):
+        (out / name).write_text("mine")
+    build(out, lessons())
+    assert not (out / "old.html").exists()
+    with pytest.raises(BuildError, match="did not make"):
+        build(out, lessons(edited="mo.md('# Edited')"))
+    assert (out / "CNAME").read_text() == (out / "edited.html").read_text() == "mine"
+
+
+def test_learn_never_overwrites_an_edit(cli, tmp_path):
+    cli("learn", tmp_path, "--no-open")
+    (tmp_path / "08_quiz.py").write_text("mine")
+    (tmp_path / "00_start.py").unlink()
+    assert "copied 1 notebooks, kept 8" in cli("learn", tmp_path, "--no-open").output
+    assert (tmp_path / "08_quiz.py").read_text() == "mine"
+
+
+def test_the_wheel_works_outside_the_checkout_and_builds_the_same_bytes(site, tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "installed", "zip")
+    script = "import ptc_lab.cli as cli; assert 'installed' in cli.__file__; cli.main()"
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path / "installed")}
+    for command in (["site"], ["learn", "--no-open"], ["compare", "-", "--html", "page.html"]):
+        subprocess.run([sys.executable, "-c", script, *command], cwd=tmp_path, env=environment, check=True, input=b"[]")
+    assert contents(tmp_path / "_site") == contents(site)
+    assert len(contents(tmp_path / "ptc-lessons")) == len(assets.notebooks())

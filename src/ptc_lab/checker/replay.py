@@ -110,7 +110,7 @@ class Replay:
             return False
         earlier: Turn | None = turn
         while earlier and not any(item.get("type") == "program" for item in earlier.output):
-            if (earlier := earlier.parent) in self.kept:
+            if (earlier := earlier.parent) and earlier in self.kept:
                 return False
         return earlier is not None
 

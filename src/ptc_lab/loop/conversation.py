@@ -15,6 +15,8 @@ from ..wire.tools import Tool, to_tools
 from ..wire.values import Json
 from .dispatch import Dispatcher, Job
 
+_HTTP_OPTIONS = ("timeout", "extra_headers", "extra_query")
+
 
 class Parser(Protocol):
     """The three steps that `today` and `ptc_lab` both offer."""
@@ -61,7 +63,7 @@ class Conversation:
         self.chat, self.stream = api == "chat", stream
         self.transcript = Transcript()
         self.result: Result | None = None
-        self.http = {key: options.pop(key) for key in ("timeout", "extra_headers", "extra_query") if key in options}
+        self.http: Json = {key: options.pop(key) for key in _HTTP_OPTIONS if key in options}
 
         self._parse, self._replay, serialize = responses.parse_output, responses.to_input, to_tools
         if self.chat:

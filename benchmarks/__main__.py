@@ -12,7 +12,8 @@ print(f"Python {platform.python_version()}, {platform.system()} {platform.machin
 missed = False
 for name in sys.argv[1:] or SUITES:
     for label, ours, peer, target in SUITES[name].measure():
-        missed |= ours / peer > target
-        verdict = "ok" if ours / peer <= target else "MISSED"
-        print(f"{label:<66} {ours:9.4g} / {peer:<9.4g} = {ours / peer:5.2f}  (at most {target}) {verdict}", flush=True)
+        over = target is not None and ours / peer > target
+        missed |= over
+        verdict = "" if target is None else f"(at most {target}) {'MISSED' if over else 'ok'}"
+        print(f"{label:<66} {ours:9.4g} / {peer:<9.4g} = {ours / peer:5.2f}  {verdict}", flush=True)
 sys.exit(missed)

@@ -17,8 +17,9 @@ SHAPES = {
 }
 
 
-def loads(path: Path) -> object:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+def loads(path: Path) -> None:
+    for line in path.read_bytes().splitlines():
+        json.loads(line)
 
 
 def measure() -> Iterator[Row]:

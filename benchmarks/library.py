@@ -1,6 +1,8 @@
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from openai.types.responses import ResponseOutputItem
 from pydantic import TypeAdapter
@@ -20,7 +22,16 @@ def measure() -> Iterator[Row]:
 
     times = race(ours, lambda: [item.to_dict() for item in theirs.validate_python(small)], 15)
     yield "parse and serialize 1,000 calls / openai", *times, 0.15
-    yield "10,000 calls / 1,000", *race(lambda: ours(large), ours, 15), 12
+
+    # A small result that is dropped at once reuses warm memory, which even json.loads shows as worse than linear.
+    def kept(output: list[dict[str, object]]) -> object:
+        return (items := parse_output(output)), to_input(items)
+
+    once, ten_times = race(lambda: kept(large), lambda: [kept(small) for _ in range(10)], 25)
+    yield "10,000 calls / 1,000, the mean of ten whose results are kept", once, ten_times / 10, 12
+    yield "10,000 calls / 1,000, each result dropped", *race(lambda: ours(large), ours, 25), None
+    texts = (partial(json.loads, json.dumps(each)) for each in (large, small))
+    yield "the same for json.loads", *race(*texts, 25), None
 
     def load(name: str) -> object:
         return subprocess.run([sys.executable, "-c", f"import {name}"], check=True)

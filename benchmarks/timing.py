@@ -2,8 +2,8 @@ import gc
 import time
 from collections.abc import Callable
 
-Row = tuple[str, float, float, float]
-"""What is compared, ours, the peer's, and the largest ratio allowed."""
+Row = tuple[str, float, float, float | None]
+"""What is compared, ours, the peer's, and the largest ratio allowed, if there is one."""
 
 
 def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 7) -> tuple[float, float]:

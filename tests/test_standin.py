@@ -9,6 +9,7 @@ from support import USER, kinds
 
 from ptc_lab import FunctionTool, parse_output, run, standin, to_input, to_tools
 from ptc_lab.standin import limits
+from ptc_lab.standin.runtime import SHARED
 from ptc_lab.teach.experiments import program_trial, trial
 from ptc_lab.wire.sdk import without
 
@@ -195,9 +196,33 @@ def test_a_seed_repeats_everything_and_no_seed_does_not():
     assert len(set(twice())) == 2
 
 
+def forgetting(request):
+    SHARED.close()  # the next run gets a new engine, which holds no paused program
+    return request
+
+
+def test_a_resume_from_the_start_equals_one_from_the_pause():
+    def go(**options):
+        client = standin.client(standin.lowest(4, one_by_one=True), seed=1)
+        return run(client, model="m", input="Go.", tools=standin.Warehouse().tools(), **options).transcript
+
+    assert go(before_request=forgetting) == go()
+
+
+def test_a_paused_program_can_be_continued_in_two_ways():
+    client = standin.client(standin.lowest(3, one_by_one=True))
+    _, second, third, _ = run(client, model="m", input="Go.", tools=standin.Warehouse().tools()).transcript
+    *history, answer = second["request"]["input"]
+    post(client, **third["request"])
+    history.append(answer | {"output": '{"sku":"bolt","units":1}'})
+    result = run(client, model="m", input=history, tools=standin.Warehouse().tools())
+    assert "bolt (1)" in result.text
+
+
 def test_chance_and_time_are_the_same_on_every_resume():
     code = "const sku = `${Math.random()} ${Date.now()} ${new Date()}`; await tools.get_stock({sku}); text(sku)"
-    result = run(standin.client(program=code), model="m", input="Go.", tools=standin.Warehouse().tools())
+    tools = standin.Warehouse().tools()
+    result = run(standin.client(program=code), model="m", input="Go.", tools=tools, before_request=forgetting)
     assert json.loads(result.transcript[0]["response"]["output"][-1]["arguments"]) == {"sku": result.text}
 
 

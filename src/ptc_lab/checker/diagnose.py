@@ -6,6 +6,7 @@ from importlib import import_module
 
 from ..contract import Violation, rule_behind
 from ..contract.request import CALLS, program_of
+from ..transcript.bulk import collector_paused
 from ..transcript.format import hide_keys
 from ..wire.errors import ParseError
 from ..wire.sdk import error_message
@@ -21,6 +22,7 @@ _DROPS = ("program-dropped", "program-and-caller-dropped")
 _FOLLOW_A_DROP = ("caller-lost", "program-changed", "reasoning-stranded", "output-without-call")
 
 
+@collector_paused()
 def check(transcript: Iterable[Json] | str | os.PathLike[str]) -> Findings:
     """Diagnose exchanges, or a file of them. Raises ParseError if they are malformed or hold nothing to check."""
     if isinstance(transcript, str | os.PathLike):

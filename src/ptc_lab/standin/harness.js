@@ -1,6 +1,6 @@
 // Runs one program against the tool outputs known so far. The stand-in (QuickJS) and the lesson's playground
 // (a browser worker) both load this file. The host calls step() each time the microtask queue is empty, until
-// step() returns a report as JSON text.
+// step() returns a report as JSON text. After a pause, step(later) goes on, given more history as JSON text.
 //
 // job: {code, seed, now, tools: {name: {allowed, custom, parsed}}, history: [[name, arguments, output]],
 //       maxCalls, maxOutput, answers?: {"name arguments": output}}
@@ -59,7 +59,8 @@ function harness(job) {
     if (typeof text !== "string" || !(tool.custom || text.startsWith("{")))
       throw new TypeError(`tools.${name} takes ${tool.custom ? "a string" : "an object"}`);
     spend(text.length);
-    const line = calls.length < job.history.length ? null : lineOf(new Error());
+    // Only for the first unanswered call: the engine finds a line by scanning the whole program.
+    const line = calls.length === job.history.length ? lineOf(new Error()) : null;
     return new Promise((resolve) => calls.push({ name, arguments: text, line, resolve }));
   }
 
@@ -117,7 +118,8 @@ function harness(job) {
       typeof value === "string" ? value.toWellFormed() : value);
   }
 
-  function step() {
+  function step(later) {
+    if (later) job.history = job.history.concat(parse(later));
     const batch = calls.slice(answered);
     if (ending?.status === "completed" && batch.length)
       fail(`The program ended without waiting for tools.${batch[0].name}. Is an await missing?`, batch[0].line);

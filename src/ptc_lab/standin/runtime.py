@@ -42,8 +42,9 @@ class Runtime:
         self, code: str, tools: Json, history: list[tuple[str, object, object]], seed: int = 0, now: int = 0
     ) -> Report:
         """Run code from its start, feeding it the (name, arguments, output) of each call that was answered."""
-        job = {"code": code, "tools": tools, "history": history, "seed": seed, "now": now * 1000}
-        line = json.dumps(job | {"maxCalls": limits.CALLS, "maxOutput": limits.OUTPUT}).encode() + b"\n"
+        job: Json = {"code": code, "tools": tools, "seed": seed, "now": now * 1000}
+        job |= {"maxCalls": limits.CALLS, "maxOutput": limits.OUTPUT, "history": history}  # the worker needs it last
+        line = json.dumps(job).encode() + b"\n"
         with self._slots:
             child, started, answer = self._take(), time.monotonic(), b""
             assert child.stdin and child.stdout

@@ -11,6 +11,7 @@ from ..wire.sdk import error_message
 from ..wire.values import Json
 from .archives import Archive, load_yaml
 from .bodies import MAX_BYTES, SSE, json_values, sse_values, streamed, text_of
+from .bulk import collector_paused
 from .format import Transcript, exchange, hide_keys
 
 _FORMATS = "a transcript, a cassette, HAR, SSE, events, or a request or response body"
@@ -33,6 +34,7 @@ def load(path: str | os.PathLike[str]) -> bytes:
         raise ParseError(f"{path}: {error.strerror}") from None
 
 
+@collector_paused()
 def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
     """The same for (name, content) pairs. A loose response goes with the loose request before it."""
     transcript = Transcript()

@@ -1,8 +1,9 @@
 """One frozen type for each kind of item. Each keeps the fields that it does not know, and remembers which were sent."""
 
-from typing import Any, Literal, Protocol, Self
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from .errors import ParseError
 from .values import Json, encode_result, loads
@@ -22,11 +23,22 @@ class Caller(BaseModel):
     type: str
     caller_id: str | None = None
 
-    @model_validator(mode="after")
-    def _names_its_program(self) -> Self:
-        if self.type == "program" and not self.caller_id:
-            raise ValueError("a program caller needs a caller_id")
-        return self
+
+@lru_cache(64)
+def _program_caller(caller_id: str) -> Caller:
+    return Caller(type="program", caller_id=caller_id)
+
+
+def _read_caller(raw: Any) -> Any:
+    """A program's calls share one Caller, which spares a large batch half of its objects."""
+    if not isinstance(raw, dict) or raw.get("type") != "program":
+        return raw
+    if not (caller_id := raw.get("caller_id")):
+        raise ValueError("a program caller needs a caller_id")
+    return _program_caller(caller_id) if len(raw) == 2 and isinstance(caller_id, str) else raw
+
+
+_Link = Annotated[Caller | None, BeforeValidator(_read_caller)]
 
 
 class Message(Item):
@@ -76,7 +88,7 @@ class ProgramOutput(Item):
 class CallOutput(Item):
     call_id: str = Field(description="The call that this answers.")
     output: str | list[Json] = Field(description="The result. Under an output_schema it must be JSON.")
-    caller: Caller | None = Field(None, description="A copy of the call's caller: how the API finds the program.")
+    caller: _Link = Field(None, description="A copy of the call's caller: how the API finds the program.")
 
 
 class FunctionCallOutput(CallOutput):
@@ -102,7 +114,7 @@ class Call(Item):
     name: str = Field(description="The tool to run.")
     namespace: str | None = Field(None, description="The tool's group, if it has one. Send it back.")
     status: str | None = Field(None, description="A program's call says in_progress. Run it all the same.")
-    caller: Caller | None = Field(None, description="Who asks. caller_id is the call_id of the program that waits.")
+    caller: _Link = Field(None, description="Who asks. caller_id is the call_id of the program that waits.")
 
     @property
     def from_program(self) -> bool:

@@ -121,8 +121,8 @@ def _(prose):
     Try *one by one*. Direct calls now cost a model turn each, and every turn rereads all the results before it. The
     program still costs two turns, but it saves no HTTP requests: each `await` is a round trip to you. [[reported]]
 
-    These tokens are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so expect
-    the real crossing to come later. One small live benchmark found PTC dearer at 9 calls and cheaper at 30.
+    These tokens are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
+    real lines will cross somewhere else. One small live benchmark found PTC dearer at 9 calls and cheaper at 30.
     [[reported]]
 
     ## What you give up

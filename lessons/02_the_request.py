@@ -113,12 +113,12 @@ def _(Choice, Explorable, Switch, probes, stock_tools, with_hosted_tool):
     request = Explorable(
         "request",
         {
-            "hosted": Switch("Hosted tool", start=True),
+            "hosted": Switch("Hosted tool"),
             "callers": Choice("allowed_callers", list(CALLERS)),
             "schema": Switch("`output_schema`"),
         },
         _render,
-        poster={"callers": "programmatic", "schema": True},
+        poster={"hosted": True, "callers": "programmatic", "schema": True},
     )
     knobs = request.ui()
     return knobs, request

@@ -53,10 +53,10 @@ def _(prose):
 @app.cell
 def _(drop_caller, drop_program, send_prose, trial):
     runs = {
-        "Does it right": trial("order"),
         "Drops the program": trial("order", drop_program),
         "Forgets the caller": trial("order", drop_caller),
         "Answers in prose": trial("order", send_prose),
+        "Does it right": trial("order"),
     }
     return (runs,)
 
@@ -106,7 +106,6 @@ def _(Choice, Explorable, check, runs, yours):
             "status": check(runs[client].transcript).summary(),
             "report": yours.report(runs[client].transcript, "The run"),
         },
-        poster={"client": "Drops the program"},
     )
     knobs = reading.ui()
     return knobs, reading

@@ -61,6 +61,11 @@ def test_every_state_of_every_figure_fits_a_phone(visit):
         assert max(widths) <= 375, name
 
 
+@pytest.mark.parametrize("name", ["check-your-stack.html", "reference.html"])
+def test_on_a_phone_each_table_cell_has_the_whole_width(visit, name):
+    assert min(cell.bounding_box()["width"] for cell in visit(name, 375).locator("td").all()) > 300
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_with_all_it_loads_is_at_most_50_kb(site, name):
     page = (site / name).read_bytes()

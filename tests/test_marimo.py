@@ -24,18 +24,8 @@ PATIENT = {"timeout": 60_000}
 def editor(tmp_path_factory, free_port):
     folder, port = tmp_path_factory.mktemp("marimo"), free_port()
     copy_lessons(folder)
-    command = [
-        sys.executable,
-        "-m",
-        "marimo",
-        "edit",
-        *MARIMO_OPTIONS,
-        "--headless",
-        "--no-token",
-        "--port",
-        str(port),
-        folder,
-    ]
+    options = [*MARIMO_OPTIONS, "--headless", "--no-token", "--port", str(port)]
+    command = [sys.executable, "-m", "marimo", "edit", *options, folder]
     home = {f"XDG_{name}_HOME": str(folder / ".home") for name in ("CONFIG", "STATE", "CACHE")}
     with subprocess.Popen(command, cwd=folder, env={**os.environ, **home, "OPENAI_API_KEY": ""}) as server:
         try:
@@ -135,6 +125,7 @@ def test_the_quiz_scores_and_retries(notebook):
     says(page, "4 of 5 right")
     page.get_by_role("button", name="Retry the misses").click()
     expect(page.get_by_role("radio")).to_have_count(4, **PATIENT)
+    expect(page.get_by_role("radio", checked=True)).to_have_count(0, **PATIENT)  # the new deal has arrived
     answer(questions[4:], True)
     page.get_by_role("button", name="Check my answers").click()
     says(page, "5 of 5 right")

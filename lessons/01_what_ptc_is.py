@@ -82,7 +82,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, costs):
     CALLS = [1, 2, 4, 8, 16, 32]
 

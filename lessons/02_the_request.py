@@ -97,7 +97,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Choice, Explorable, Switch, probes, stock_tools, with_hosted_tool):
     CALLERS = {
         "absent": None,

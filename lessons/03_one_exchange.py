@@ -82,7 +82,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Explorable, Steps, anatomy, run):
     link = Explorable(
         "link",
@@ -125,7 +125,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Playground, play):
     STARTER = """\
     const scarce = [];

@@ -113,7 +113,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, examples, flow):
     stepper = Explorable(
         "flow",

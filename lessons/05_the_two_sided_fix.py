@@ -103,7 +103,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Explorable, Switch, probes, switched):
     def _render(**switches):
         run = switched(**switches)

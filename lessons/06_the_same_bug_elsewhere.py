@@ -76,7 +76,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, events, standin, streams, trial):
     STREAMS = {
         "Responses": (streams.keeping_added(events), ("Keeps the `added` item", "Waits for the finished item")),

@@ -97,7 +97,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(Choice, Explorable, check, runs, yours):
     reading = Explorable(
         "reading",

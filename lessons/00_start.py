@@ -36,12 +36,16 @@ def _(prose):
     prose("""
     ## The program pauses, and you carry it
 
-    The program runs on OpenAI's side. When it needs one of your tools it pauses, and the response holds a `program`
-    and a `function_call`. The call's `caller` names the program that is waiting. You run the tool, then send back
-    everything you received, plus an output with the same `caller`, and the program goes on. [[documented]]
+    PTC is part of the Responses API, and off until your request asks for it. The program runs on OpenAI's side.
+    When it needs one of your tools it pauses, and the response holds a `program` and a `function_call`. The call's
+    `caller` names the program that is waiting. You run the tool, then send back everything you received, plus an
+    output with the same `caller`, and the program goes on. [[documented]]
+
+    That badge is a *grade*. We have not run the live API, so each claim says how it is known: [[documented]] by
+    OpenAI, [[recorded]] in real traffic, [[reported]] by someone, or only [[assumed]].
 
     A parser written before PTC knows three kinds of item and skips the rest. *Today's parser*, above, does what
-    openhands-sdk 1.58.2 does.
+    openhands-sdk 1.58.2 does. The `openai` package itself loses nothing.
 
     ## Lose it, and the work starts over
 
@@ -64,9 +68,11 @@ def _(prose):
     Ask for programs on the way out, and keep every item on the way back. The library behind this course does both:
 
     ```python
-    tools = to_tools(my_tools)      # adds what PTC needs
-    items = parse_output(response)  # keeps every item
-    outputs = [call.result(value)]  # copies the caller
+    # Out: adds what PTC needs.
+    tools = to_tools(my_tools)
+    # Back: keeps all, copies the caller.
+    items = parse_output(response)
+    outputs = [call.result(value)]
     history += to_input(items + outputs)
     ```
 

@@ -75,7 +75,7 @@ def _(Guess, costs, predict):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    ## Find where the program starts to win
+    ## Find where the program stops winning
 
     Each setting is a pair of real runs on our *stand-in*, a local imitation of the API with a scripted model. A
     *model turn* is a response that the model had to think for.
@@ -99,12 +99,12 @@ def _(Choice, Explorable, Steps, costs):
     cost = Explorable(
         "cost",
         {
-            "calls": Steps("Calls", CALLS, start=2, buttons=False),
+            "calls": Steps("Calls", CALLS, start=16, buttons=False),
             "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=0, buttons=False),
             "pace": Choice("The calls go", ["all at once", "one by one"]),
         },
         _render,
-        poster={"calls": 16, "words": 20},
+        poster={"words": 20},
     )
     knobs = cost.ui()
     return cost, knobs
@@ -122,8 +122,8 @@ def _(prose):
     program still costs two turns, but it saves no HTTP requests: each `await` is a round trip to you. [[reported]]
 
     These tokens are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
-    real lines will cross somewhere else. One small live benchmark found PTC dearer at 9 calls and cheaper at 30.
-    [[reported]]
+    real lines will cross somewhere else. One small live benchmark found PTC cheaper at 30 calls, but dearer at 9,
+    and dearer on work that had to adapt as it went. [[reported]]
 
     ## What you give up
 

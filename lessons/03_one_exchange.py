@@ -104,9 +104,9 @@ def _(prose):
     prose("""
     ## Every field
 
-    This run has `store: false`, so each request replays all the items so far, in order. With
-    `previous_response_id`, the new outputs alone would do. The `message` may also come a response after the
-    `program_output`: with no call and no message, ask again. [[documented]]
+    This run has `store: false`, so each request replays all the items so far, in order, the program's opaque
+    `fingerprint` included. With `previous_response_id`, the new outputs alone would do. The `message` may also come
+    a response after the `program_output`: with no call and no message, ask again. [[documented]]
     """)
 
 
@@ -121,7 +121,7 @@ def _(prose):
     ## Write the program yourself
 
     Calls that are awaited together arrive together, in one pause. [[reported]] You have `get_stock` and
-    `get_demand`.
+    `get_demand`. What a failed program reports is our own choice. [[assumed]]
     """)
 
 

@@ -87,7 +87,7 @@ def _(Guess, halves, predict):
             Guess(
                 "It is placed more than once",
                 _half.orders > 1,
-                f"{_half.orders} times, before our turn limit steps in.",
+                f"{_half.orders} times on the stand-in, before our turn limit. For the real API this is {_half.grade}.",
             ),
         ],
     )
@@ -114,12 +114,12 @@ def _(Explorable, Switch, probes, switched):
         {
             "hosted": Switch("Hosted tool"),
             "callers": Switch("`allowed_callers`"),
-            "json_results": Switch("JSON results"),
+            "json_results": Switch("JSON results", start=True),
             "program": Switch("Keep `program`"),
             "caller": Switch("Echo `caller`"),
         },
         _render,
-        poster={"hosted": True, "callers": True, "json_results": True},
+        poster={"hosted": True, "callers": True},
     )
     knobs = fix.ui()
     return fix, knobs
@@ -210,7 +210,7 @@ def _(SOLUTION, code, fold, prose):
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Mend the way back before you ask for programs. The way out alone makes work repeat.")
+    remember("Mend the way back before you ask for programs. Drop a program, and the model writes it again.")
 
 
 if __name__ == "__main__":

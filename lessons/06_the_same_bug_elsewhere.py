@@ -32,8 +32,9 @@ def _(prose):
 
     Streams and Chat Completions each have their own way to lose what must go back.
 
-    A streamed response announces each item with `output_item.added`, and closes it with `output_item.done`. A
-    call's arguments arrive between the two, in fragments. A program's code has no fragments at all. [[recorded]]
+    A streamed response announces each item with `output_item.added`, and closes it with `output_item.done`.
+    Between the two, *delta* events bring a message's text and a call's arguments. No delta brings a program's code.
+    [[recorded]]
     """)
 
 
@@ -71,8 +72,8 @@ def _(prose):
     ## Step through a stream
 
     Chat Completions, the older API, has no programs, but it has the same trap. Fragments of several calls may take
-    turns, and only an `index` says whose each one is. Both streams here come from the stand-in, which interleaves
-    on purpose.
+    turns, and only an `index` says whose each one is. One gateway's manual is our source for that. Both streams
+    here come from the stand-in, which interleaves on purpose.
     """)
 
 
@@ -106,9 +107,9 @@ def _(knobs, stream):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    The fingerprint also differs between `added`, `done` and the closing `response.completed`. [[recorded]] Clients
-    send back either of the last two, and we take it that both work. [[assumed]] `parse_stream` uses the last, and
-    raises an error if the stream stops before it.
+    The program's `fingerprint`, an opaque string that must go back, also differs between `added`, `done` and the
+    closing `response.completed`. [[recorded]] Clients send back either of the last two, and we take it that both
+    work. [[assumed]] `parse_stream` uses the last, and raises an error if the stream stops before it.
 
     ## Chat's own item to lose
 

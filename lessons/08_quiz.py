@@ -19,7 +19,7 @@ def _(prose):
     prose("""
     # Quiz
 
-    Five situations you have not seen. Say what happens, or why.
+    Five short situations. Say what happens, or why.
     """)
 
 

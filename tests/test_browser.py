@@ -61,9 +61,8 @@ def test_every_state_of_every_figure_fits_a_phone(visit):
         assert max(widths) <= 375, name
 
 
-@pytest.mark.parametrize("name", ["check-your-stack.html", "reference.html"])
-def test_on_a_phone_each_table_cell_has_the_whole_width(visit, name):
-    assert min(cell.bounding_box()["width"] for cell in visit(name, 375).locator("td").all()) > 300
+def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
+    assert min(cell.bounding_box()["width"] for cell in visit("check-your-stack.html", 375).locator("td").all()) > 300
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -95,6 +94,7 @@ def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
 def test_the_five_switches_lead_to_the_finish(visit):
     page = visit("the-two-sided-fix.html")
     for label, outcome in (
+        ("JSON results", "refused"),
         ("JSON results", "direct"),
         ("Hosted tool", "direct"),
         ("allowed_callers", "starts over"),

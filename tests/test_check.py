@@ -194,3 +194,13 @@ def test_chat_has_its_own_rules():
 def test_what_cannot_be_checked_is_never_a_pass(transcript, cause):
     with pytest.raises(ParseError, match=cause):
         check(json.loads(json.dumps(transcript)))
+
+
+def test_the_summary_tells_a_mended_run_from_the_faulty_one_before_it():
+    faulty, mended = trial("order", drop_program).transcript, trial("dependent").transcript
+    assert check([*faulty, *mended]).summary().endswith("from request 4 on, has no error.")
+    assert check([*mended, *faulty]).summary() == "1 error and 0 warnings in 6 requests."
+
+
+def test_a_run_with_no_program_is_not_called_a_test_of_ptc():
+    assert check(trial("order", callers=None).transcript).summary().startswith("PTC was not tested")

@@ -182,3 +182,8 @@ def test_importing_loads_nothing_heavy():
 def test_every_exported_name_exists():
     assert all(getattr(ptc_lab, name) for name in ptc_lab.__all__)
     assert not hasattr(ptc_lab, "nothing")
+
+
+def test_your_own_dicts_pass_through_to_input():
+    own = {"role": "user", "content": "Go on."}
+    assert to_input([*parse_output([P]), own]) == [P, own]

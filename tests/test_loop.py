@@ -251,3 +251,10 @@ def test_a_bad_control_is_refused_before_any_request(controls):
     with pytest.raises(ValueError, match=next(iter(controls))):
         run(client, model="m", input="Go.", **controls)
     assert requests == []
+
+
+def test_the_wrong_kind_of_client_is_named():
+    with pytest.raises(TypeError, match="use `await arun"):
+        run(standin.async_client(), model="m", input="Go.")
+    with pytest.raises(TypeError, match="use `run"):
+        asyncio.run(arun(standin.client(), model="m", input="Go."))

@@ -69,7 +69,7 @@ def type_into(page, host, text):
 
 @pytest.mark.parametrize(
     ("number", "text"),
-    [(0, "It loses program and caller"), (1, "Direct calls win"), (2, "No program can call it"), (6, "Rebuilt")],
+    [(0, "It loses program and caller"), (1, "The program wins"), (2, "No program can call it"), (6, "Rebuilt")],
 )
 def test_a_notebook_runs_on_opening(notebook, number, text):
     says(notebook(number, "h1"), text)
@@ -124,8 +124,8 @@ def test_the_quiz_scores_and_retries(notebook):
     page.get_by_role("button", name="Check my answers").click()
     says(page, "4 of 5 right")
     page.get_by_role("button", name="Retry the misses").click()
-    expect(page.get_by_role("radio")).to_have_count(4, **PATIENT)
-    expect(page.get_by_role("radio", checked=True)).to_have_count(0, **PATIENT)  # the new deal has arrived
+    dealt_again = [option.text for option in quiz.deal(questions, 1)[4].option]
+    expect(page.get_by_role("radiogroup")).to_have_text(["".join(dealt_again)], **PATIENT)
     answer(questions[4:], True)
     page.get_by_role("button", name="Check my answers").click()
     says(page, "5 of 5 right")

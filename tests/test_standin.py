@@ -257,3 +257,22 @@ def test_a_bad_program_ends_incomplete_and_the_next_one_runs(code, cause):
     assert ending["status"] == "incomplete"
     assert re.search(cause, ending["result"]), ending["result"]
     assert program_trial("text('é \\0 😀')").text == "é \0 😀"
+
+
+def test_the_refusal_of_a_malformed_request_reaches_the_checker(tmp_path, cli):
+    with pytest.raises(openai.BadRequestError):
+        post(standin.client(record=tmp_path / "run"), input="Go.", tools=[TOOLS[0] | {"allowed_callers": ["both"]}])
+    shown = cli("check", tmp_path / "run", "--html", tmp_path / "report.html")
+    assert shown.exit_code == 1
+    assert "allowed_callers[0]" in shown.output
+
+
+def test_the_log_says_why_a_program_is_absent_fails_or_gets_a_string(caplog):
+    bare = FunctionTool(name="bare", allowed_callers=["programmatic"], function=dict)
+    with caplog.at_level(logging.INFO, "ptc_lab.standin"):
+        program_trial("text(1)", callers=None)
+        program_trial("await tools.bare(); tools.other()", tools=[bare])
+    absent, string, failed = caplog.messages
+    assert absent.startswith("no program")
+    assert "'bare' has no output_schema" in string
+    assert "tools.other is not declared" in failed

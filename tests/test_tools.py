@@ -96,7 +96,7 @@ def test_a_handwritten_schema_is_closed_at_every_depth_and_not_modified():
     made = tool(lambda: None, name="f", input_schema=given)
     assert made.input_schema["properties"]["rows"]["items"]["additionalProperties"] is False
     assert "additionalProperties" not in str(given)
-    assert made.bind({}) is None
+    assert made.bind({"a": None}) == {"a": None}
 
 
 @pytest.mark.parametrize(

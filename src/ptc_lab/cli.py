@@ -29,7 +29,7 @@ class _Commands(click.Group):
             ctx.exit(2)
 
 
-@click.group(cls=_Commands)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ptc-lab")
 def main() -> None:
     """Learn Programmatic Tool Calling, and find out whether your agent breaks it."""
@@ -75,7 +75,7 @@ def learn(folder: Path, show: bool) -> None:
 @click.argument("file")
 @click.option("--html", type=_PATH, help="Also write the figure, as one self-contained page.")
 def compare(file: str, html: Path | None) -> None:
-    """Put the response in FILE (or -) through today's parser and the fixed one."""
+    """Put the response in FILE (or -) through today's parser, that of OpenHands, and the fixed one."""
     from .teach import comparison
     from .transcript.read import read_response
 
@@ -130,6 +130,8 @@ def serve(port: int, scenario: str | None, program: Path | None, record: Path | 
     from .transcript.bodies import text_of
 
     code = None if program is None else text_of(_load(str(program))[1], str(program))
+    if code is not None and not code.strip():
+        raise PTCError(f"{program}: the file is empty")
     try:
         chosen = choose(scenario, code)
     except ValueError as error:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .checker import Findings
-from .teach.comparison import Comparison, Fate
+from .teach.comparison import ABOUT, Comparison, Fate
 from .wire.values import Json
 
 MAX_ROWS = 200
@@ -46,6 +46,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     console.print()
     for side in comparison.sides:
         console.print(_text(side.summary, "bold"), soft_wrap=True)
+    console.print(f"{ABOUT} To test your own agent, use ptc-lab check.", style="dim", highlight=False, soft_wrap=True)
 
 
 def print_findings(findings: Findings, console: Console) -> None:

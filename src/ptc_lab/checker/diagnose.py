@@ -48,8 +48,10 @@ class _Walk:
 
     def visit(self, number: int, exchange: Json) -> None:
         request, response = exchange.get("request"), exchange.get("response") or {}
+        status = exchange.get("status") or 200
         if request is None:
             turn, cue, found = Turn.after(None, number), None, []
+            self.findings.requests += status >= 400  # one too malformed to keep, whose refusal says what was wrong
         else:
             if not request.keys() & {"input", "messages", "previous_response_id", "prompt"}:
                 raise ParseError(f"exchange {number}: the request has no `input` and no `messages`")
@@ -59,12 +61,12 @@ class _Walk:
             if not (retried and found):
                 self._report(turn, found)
             self.findings.requests += 1
-            self.findings.continued_programs += any(map(program_of, reversed(replay.items)))
+            if any(map(program_of, reversed(replay.items))):
+                self.findings.last_with_program = turn.conversation
             if not self.substance:
                 calls = any(item.get("type") in CALLS or item.get("tool_calls") for item in replay.items)
                 self.substance = bool(request.get("tools") or turn.parent or calls)
 
-        status = exchange.get("status") or 200
         if status >= 400 or error_message(response):
             self._failure(turn, status, response, found)
             return

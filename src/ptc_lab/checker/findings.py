@@ -37,8 +37,8 @@ class Findings(list[Finding]):
     def __init__(self) -> None:
         super().__init__()
         self.requests = 0
-        self.continued_programs = 0
-        """Requests that answer a program. With none, a pass says nothing about PTC."""
+        self.last_with_program = 0
+        """The first request of the latest conversation to continue a program. With none, PTC was not tested."""
         self.lost: dict[int, list[str]] = {}
         """For each request, the item types and fields that it lacks."""
         self.restarts: set[int] = set()
@@ -65,8 +65,15 @@ class Findings(list[Finding]):
         errors = len(self.errors)
         counts = f"{_count(errors, 'error')} and {_count(len(self) - errors, 'warning')}"
         text = f"{counts if self else 'No problem'} in {_count(self.requests, 'request')}."
-        if not errors and not self.continued_programs:
-            text += " None of them continues a program, so this says nothing about how the client handles one."
+        if not errors and not self.last_with_program:
+            return (
+                f"PTC was not tested: no request continues a program. {text} For a program, a Responses request needs "
+                "the hosted tool, and programmatic in a tool's allowed_callers."
+            )
+        # Recording appends, so after a repair the faulty run is still in the file.
+        faulty = [conversation for (conversation, _), each in self._causes.items() if each.severity == "error"]
+        if faulty and max(faulty) < self.last_with_program:
+            text += f" The last run with a program, from request {self.last_with_program} on, has no error."
         return text
 
     def to_dict(self) -> Json:

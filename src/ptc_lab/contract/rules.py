@@ -32,16 +32,16 @@ class Rule:
 
 _GUIDE = "OpenAI's guide states the rule"
 _UNKNOWN = "The guide forbids it. Nobody has published the API's reaction; the stand-in answers a 400 of its own."
-_REPLAY = "Send back every output item, whole and in order: to_input(parse_output(response))."
-_RESULT = "Build each output with call.result(value, tool) or call.error(message)."
+_REPLAY = "Send back every item, whole and in order: response.output as it is, or to_input(parse_output(response))."
+_CALLER = "Keep each call's caller, and copy it to the call's output, by hand or with call.result(value, tool)."
 
 # In the order in which the stand-in applies them, which fits the recorded requests that hold several faults.
 _TABLE = (
     Rule(
         id="unknown-field",
         mistake="An item carries a field that the openai package added",
-        reaction="400 for status: null on reasoning, as a plain model_dump() writes. The stand-in treats async_, "
-        "parsed_arguments and parsed alike, which is assumed.",
+        reaction="For async_, parsed_arguments and parsed, the stand-in's 400 is assumed. For status: null on "
+        "reasoning, which a plain model_dump() writes, the API answers 400.",
         grade="reported",
         source="openai-python 3008; 1jehuang/jcode 1028",
         repair="Replay with to_input(parse_output(response)), not with model_dump().",
@@ -52,7 +52,7 @@ _TABLE = (
     Rule(
         id="missing-field",
         mistake="A program or program_output lacks its id, or another required field",
-        reaction="400. The fields are documented as required; the wording was seen for a program_output's id.",
+        reaction="The fields are documented as required. A program_output with no id gets a 400.",
         grade="reported",
         source="combycode/llm-sdk-ts at d5d7ca4a",
         repair="Keep ids when you store items.",
@@ -74,10 +74,11 @@ _TABLE = (
     Rule(
         id="output-not-json",
         mistake="An output is not JSON, and its tool has an output_schema",
-        reaction="400, for direct calls too. JSON that misses the schema, such as an error, is reported to pass.",
+        reaction="400, for direct calls too.",
         grade="recorded",
         source="braintrustdata/lingua at 402dc4d1; vercel/ai at 194aae9a",
-        repair=_RESULT,
+        repair="Send JSON, for failures too: call.result(value, tool) and call.error(message) do. JSON that misses the "
+        "schema is reported to pass.",
         wording="Invalid function_call_output.output: expected a JSON string because the function declares "
         "output_schema.",
         code="invalid_value",
@@ -144,10 +145,10 @@ _TABLE = (
     Rule(
         id="program-and-caller-dropped",
         mistake="The program and every caller are dropped",
-        reaction="No error, and the model starts over, as it is recorded to do when the call keeps its caller.",
+        reaction="No error, and the model starts over. Only the case in which the call keeps its caller has been seen.",
         grade="assumed",
         source="An extension of program-dropped",
-        repair=f"{_REPLAY} {_RESULT}",
+        repair=f"{_REPLAY} {_CALLER}",
         lesson="the-dropped-item",
     ),
     Rule(
@@ -156,7 +157,7 @@ _TABLE = (
         reaction=_UNKNOWN,
         grade="assumed",
         source=_GUIDE,
-        repair="Keep each call's caller, and copy it to the call's output: call.result(value, tool) does.",
+        repair=_CALLER,
     ),
     Rule(
         id="program-changed",

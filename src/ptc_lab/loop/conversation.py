@@ -65,6 +65,7 @@ class Conversation:
         self.result: Result | None = None
         self.http: Json = {key: options.pop(key) for key in _HTTP_OPTIONS if key in options}
 
+        self._replay: Callable[[Iterable[Item]], list[Json]]
         self._parse, self._replay, serialize = responses.parse_output, responses.to_input, to_tools
         if self.chat:
             self._parse, self._replay, serialize = chat.parse_output, chat.to_messages, chat.to_tools

@@ -64,8 +64,8 @@ class Dispatcher:
 
     def _arguments(self, call: FunctionCall, tool: FunctionTool) -> Json:
         arguments = call.parsed_arguments
-        if (bound := tool.bind(arguments)) is not None:
-            return bound
+        if tool.input_model:
+            return tool.bind(arguments)
         # jsonschema does its arithmetic in floats; the tool still gets every digit.
         if problem := best_match(self._validators[call.name].iter_errors(json.loads(call.arguments.strip() or "{}"))):
             raise ValueError(f"{problem.json_path}: {problem.message}")

@@ -41,6 +41,8 @@ def run(
     `api`, `parser`, `max_resumes`, `before_request` and the controls are the loop's own options; the rest go into
     each request.
     """
+    if isinstance(client, openai.AsyncOpenAI):
+        raise TypeError("run takes a blocking client. With an AsyncOpenAI, use `await arun(...)`")
     options.update(tools=tools, store=store, stream=stream, max_turns=max_turns, on_event=on_event)
     talk = Conversation(model=model, input=input, **options)
     with _carrying_transcript(talk), ThreadPoolExecutor(MAX_THREADS) as pool:
@@ -62,6 +64,8 @@ def run(
 
 async def arun(client: openai.AsyncOpenAI, *, model: str, input: str | Sequence[Json | Item], **options: Any) -> Result:
     """`run` over an async client, with the same options. Async tools run on the caller's loop, others on threads."""
+    if isinstance(client, openai.OpenAI):
+        raise TypeError("arun takes an AsyncOpenAI. With a blocking client, use `run(...)`")
     talk = Conversation(model=model, input=input, **options)
     pool = ThreadPoolExecutor(MAX_THREADS)
     try:

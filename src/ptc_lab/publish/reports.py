@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..checker import Findings
 from ..teach import flow, pair
-from ..teach.comparison import Comparison
+from ..teach.comparison import ABOUT, Comparison
 from ..teach.markup import TEMPLATES, Figure
 from ..teach.sequence import diagnosis, sequence
 from ..wire.errors import PTCError
@@ -19,7 +19,7 @@ def _page(title: str, lede: str, *figures: Figure) -> str:
 
 
 def comparison_page(comparison: Comparison) -> str:
-    lede = " ".join(side.summary for side in comparison.sides)
+    lede = " ".join([*(side.summary for side in comparison.sides), ABOUT])
     return _page("One response, two parsers", lede, flow.diagram(comparison), flow.next_requests(comparison))
 
 

@@ -66,7 +66,7 @@ class StandIn:
             request = read_request(body, chat=chat)
             response = self._complete(request, body) if chat else self._respond(request, body)
         except Refusal as refusal:
-            if self.record and request:
+            if self.record and refusal.status != 404:
                 append(self.record, exchange(request, refusal.body, refusal.status))
             return refused(refusal)
         sent = None

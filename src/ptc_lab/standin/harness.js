@@ -85,9 +85,9 @@ function harness(job) {
 
   // The declaration is hoisted and thrown, so nothing runs yet, not even code that closes it with a stray brace.
   function compile(code) {
-    const source = `async function program() {${"\n".repeat(PAD)}${code}\n}`;
+    const source = `async function $program() {${"\n".repeat(PAD)}${code}\n}`;
     try {
-      (0, eval)(`"use strict"; throw program; ${source}`);
+      (0, eval)(`"use strict"; throw $program; ${source}`);
     } catch (thrown) {
       if (typeof thrown !== "function") return { error: thrown };
       const shown = String(thrown);

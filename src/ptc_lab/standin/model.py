@@ -57,6 +57,7 @@ class Model:
             raise ours(f"{needs}, which the request lacks. To use your own tools, give it a program", param="tools")
         if not named and self._may_program():
             return self._write_program()
+        log.info("no program: that takes the hosted tool, and programmatic in the tools' allowed_callers")
         if self.scenario.direct is None:
             return [self.mint.message("The request does not enable PTC, so I neither ran the program nor made a call.")]
         return self._call_directly()
@@ -82,6 +83,9 @@ class Model:
                 "restart: rule %s: the request answers a call but has no program to resume, so the model writes a new "
                 "one and the calls repeat. The reaction is %s. %s", rule.id, rule.grade, rule.repair
             )  # fmt: skip
+        for name, (_, each) in self.tools.items():
+            if name in self.scenario.program and each["type"] == "function" and each.get("output_schema") is None:
+                log.info("%a has no output_schema, so the program gets its result as a string (assumed)", name)
         opening = [] if calls else [self.mint.reasoning()]  # the recorded restart has no reasoning
         program = self.mint.program(self.scenario.program, opening[0]["id"] if opening else "")
         return [*opening, program, *self._advance(program)]
@@ -115,6 +119,8 @@ class Model:
         if report.status == "paused" and report.calls and all(call.name in self.tools for call in report.calls):
             wanted = [(self.tools[call.name], call.arguments) for call in report.calls]
             return [self.mint.call(tool, space, arguments, owner) for (space, tool), arguments in wanted]
+        if report.status != "completed":
+            log.warning("the program ended incomplete: %a", report.result)
         result = self.mint.program_output(
             owner, "completed" if report.status == "completed" else "incomplete", report.result
         )

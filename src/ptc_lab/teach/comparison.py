@@ -7,8 +7,10 @@ from ..checker.ledger import key_of
 from ..contract.request import program_of
 from ..wire import responses
 from ..wire.items import Call, text_of
+from ..wire.sdk import output_of
 from ..wire.values import Json
 
+ABOUT = "Today's parser is our rendering of the one in openhands-sdk 1.58.2."
 _BREAKING = ("program", "program_output", "caller")
 
 
@@ -87,11 +89,12 @@ class Comparison:
 
 def compare(response: object) -> Comparison:
     items = responses.parse_output(response)
-    output = responses.to_input(items)
+    output = output_of(response)
     due = responses.to_input(item.result("…") for item in items if isinstance(item, Call))
     kept = today.parse_output(response)
     sent = today.to_input([*kept, *(item.result("…") for item in kept if isinstance(item, Call))])
-    fixed = [Fate(item, item, place) for place, item in enumerate(output + due)]
+    pairs = zip(output + due, responses.to_input(items) + due, strict=True)
+    fixed = [Fate(item, back, place) for place, (item, back) in enumerate(pairs)]
 
     places = {_key(item): place for place, item in enumerate(sent)}
     old = []

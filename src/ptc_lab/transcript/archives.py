@@ -85,7 +85,7 @@ class Archive:
             raise
         except KeyError as error:
             raise ParseError(f"{at}: the field {error} is missing") from None
-        except (TypeError, AttributeError, ValueError):
+        except (TypeError, AttributeError, ValueError, OverflowError):
             raise ParseError(f"{at}: not laid out as {'HAR' if har else 'a vcrpy cassette'} should be") from None
 
     def _har(self, request: Json, response: Json, at: str) -> Json:

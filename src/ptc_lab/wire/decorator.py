@@ -19,7 +19,7 @@ class _TypedTool(FunctionTool):
     names: list[str]
 
     def bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return dict(zip(self.names, (super().bind(arguments) or {}).values(), strict=True))
+        return dict(zip(self.names, super().bind(arguments).values(), strict=True))
 
 
 @overload

@@ -44,6 +44,6 @@ def parse_output(response: object) -> list[Item]:
     return items
 
 
-def to_input(items: Iterable[Item]) -> list[Json]:
-    """Every field that came, and no other."""
-    return [item.model_dump(exclude_unset=True) for item in items]
+def to_input(items: Iterable[Item | Json]) -> list[Json]:
+    """Every field that came, and no other. Your own dicts pass through."""
+    return [item if isinstance(item, dict) else item.model_dump(exclude_unset=True) for item in items]

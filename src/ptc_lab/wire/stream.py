@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from .errors import IncompleteError, StreamError
+from .errors import IncompleteError, ParseError, StreamError
 from .items import Item
 from .responses import parse_output
 from .sdk import error_message, plain
@@ -41,7 +41,9 @@ class Reader(ABC):
             raise StreamError(f"{place}: the stream failed: {message}")
         try:
             steps = list(self._read(fields))
-        except (KeyError, TypeError, AttributeError) as error:
+        except ParseError:
+            raise
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise StreamError(f"{place}: a field is missing or has the wrong type ({error})") from None
         self._report(steps)
 

@@ -33,7 +33,7 @@ class FunctionTool:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise ValueError(f"name: {name!r} may hold only letters, digits, _ and -")
         self.name, self.description, self.strict, self.function = name, description, strict, function
-        self._model = input_schema if isinstance(input_schema, type) else None
+        self.input_model = input_schema if isinstance(input_schema, type) else None
         self._declared = _as_schema(input_schema or {"type": "object"}, f"{name}.input_schema", output=False)
         self.input_schema = self._parameters(f"{name}.input_schema")
 
@@ -54,7 +54,7 @@ class FunctionTool:
             raise ValueError(f"{path}.type: the arguments of a tool are an 'object'")
         if not self.strict:
             return {"properties": {}, **self._declared}
-        parameters = schema.require_all(self._declared) if self._model else deepcopy(self._declared)
+        parameters = schema.require_all(self._declared) if self.input_model else deepcopy(self._declared)
         schema.close(parameters, path)
         return parameters
 
@@ -71,13 +71,13 @@ class FunctionTool:
         values = ("function", self.name, self.description, self.strict, self.input_schema)
         return deepcopy(dict(zip(_OURS, values, strict=True)) | self._options)
 
-    def bind(self, arguments: Json) -> Json | None:
-        """Validated keyword arguments, if the tool was defined by a model or a function. Null gives the default."""
-        if self._model is None:
-            return None
+    def bind(self, arguments: Json) -> Json:
+        """The keyword arguments for a call. A model or typed function validates them, and null gives the default."""
+        if self.input_model is None:
+            return arguments
         if self.strict:
             arguments = schema.drop_nulls(arguments, self._declared, self._declared)
-        return dict(self._model.model_validate(arguments, strict=False))
+        return dict(self.input_model.model_validate(arguments, strict=False))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.function is None:

@@ -188,6 +188,7 @@ def test_chat_has_its_own_rules():
         ([{"request": {"input": "Hi."}, "response": {"output": [M]}}], "nothing to check"),
         ([START, turn([USER, 3], [])], r"exchange 2: request.input\[1\] should be an object"),
         ([turn([C | {"caller": "x"}], [])], r"request.input\[0\].caller should be an object"),
+        ([turn([USER], [M | {"type": []}])], r"response.output\[0\].type should be a string"),
         ([turn([USER], "x")], "response.output should be a list"),
     ],
 )

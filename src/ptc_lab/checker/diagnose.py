@@ -73,6 +73,8 @@ class _Walk:
         turn.output = chat.output_of(response) if "choices" in response else response.get("output") or []
         if response and "choices" not in response and not isinstance(response["output"], list):
             raise TypeError
+        for item in turn.output:  # the report reads these, so a list in their place must fail here
+            hash((item.get("type"), item.get("call_id"), program_of(item)))
         events = exchange.get("events")
         turn.streamed = bool(events or (request or {}).get("stream"))
         if events:

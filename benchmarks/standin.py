@@ -30,4 +30,4 @@ def measure() -> Iterator[Row]:
         with listening(canned) as peer:
             yield "200 sequential awaits / canned replies", *race(partial(drive, url), partial(drive, peer), 11), 2
     with standin.serve(standin.lowest(10_000)) as large, standin.serve(standin.lowest(1_000)) as small:
-        yield "fan-out of 10,000 calls / 1,000", *race(partial(drive, large), partial(drive, small), 3), 12
+        yield "fan-out of 10,000 calls / 1,000", *race(partial(drive, large), partial(drive, small), 3), 15

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from support import CALLER, PO, P, R, answer, call, message
 
 import ptc_lab
-from ptc_lab import FunctionTool, ParseError, parse_output, standin, to_input, to_tools, today
+from ptc_lab import Caller, FunctionTool, ParseError, parse_output, standin, to_input, to_tools, today
 
 CUSTOM = {"type": "custom_tool_call", "call_id": "call_c", "name": "note", "input": "hi", "caller": CALLER}
 values = st.recursive(
@@ -187,3 +187,8 @@ def test_every_exported_name_exists():
 def test_your_own_dicts_pass_through_to_input():
     own = {"role": "user", "content": "Go on."}
     assert to_input([*parse_output([P]), own]) == [P, own]
+
+
+def test_a_program_caller_made_by_hand_needs_its_id_too():
+    with pytest.raises(ValueError, match="needs a caller_id"):
+        Caller(type="program")

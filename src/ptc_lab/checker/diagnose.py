@@ -9,6 +9,7 @@ from ..contract.request import CALLS, program_of
 from ..transcript.bulk import collector_paused
 from ..transcript.format import hide_keys
 from ..wire.errors import ParseError
+from ..wire.items import has_program
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from . import chat
@@ -130,15 +131,15 @@ class _Walk:
         self.findings.note(turn.conversation, rule or "request-failed", turn.number, message, always=True)
 
     def _restart(self, turn: Turn, drop: Violation) -> None:
-        if not turn.parent or not any(item.get("type") == "program" for item in turn.output):
+        if not turn.parent or not has_program(turn.output):
             return
         before: list[Json] = []
         earlier: Turn | None = turn.parent
         while earlier:  # back to the start of the program that was lost
-            if any(is_reply(item) and item.get("phase") != "commentary" for item in earlier.output):
+            if _concludes(earlier.output):
                 return  # that one had finished, and this is a new task
             before += [item for item in earlier.output if item.get("type") in CALLS]
-            earlier = None if any(item.get("type") == "program" for item in earlier.output) else earlier.parent
+            earlier = None if has_program(earlier.output) else earlier.parent
         asked = {_spelled(item) for item in before}
         again = [_spelled(item) for item in turn.output if item.get("type") in CALLS and _spelled(item) in asked]
         listed = ", ".join(again[:3]) + (f" and {len(again) - 3} more" if len(again) > 3 else "")
@@ -170,10 +171,13 @@ def _spelled(call: Json) -> str:
     return f"{call.get('name')}({call.get('arguments', call.get('input', ''))})"
 
 
+def _concludes(output: list[Json]) -> bool:
+    return any(is_reply(item) and item.get("phase") != "commentary" for item in output)
+
+
 def _loose_end(output: list[Json]) -> Json | None:
     answered = {item.get("call_id") for item in output if item.get("type") not in CALLS}
     for item in output:
         if item.get("type") in CALLS and item.get("call_id") not in answered:
             return item
-    spoke = any(is_reply(item) and item.get("phase") != "commentary" for item in output)
-    return None if spoke else next((item for item in output if item.get("type") == "program_output"), None)
+    return None if _concludes(output) else next((item for item in output if item.get("type") == "program_output"), None)

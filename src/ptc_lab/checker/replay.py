@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..contract import Violation, dropped_program, violations
 from ..contract.request import CALLS, OUTPUTS, program_of
-from ..wire.items import text_of
+from ..wire.items import has_program, input_items, is_reference, text_of
 from ..wire.tools import allows
 from ..wire.values import Json
 from .changes import changes, in_contract, label
@@ -23,8 +23,7 @@ class Replay:
         self.kept: dict[Turn, set[int]] = {}
         self.found: list[Violation] = []
         self.strangers: list[Json] = []  # calls that no response in the file sent
-        given = request.get("input") or []
-        self.items: list[Json] = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+        self.items: list[Json] = input_items(request.get("input") or [])
         self._match()
         self.parent = self.previous or max(self.kept, key=lambda turn: (turn.depth, turn.number), default=None)
 
@@ -40,7 +39,7 @@ class Replay:
                     kept[sent[0]] = set()
                 continue
             sent = known.get(key_of(item))
-            if kind == "item_reference" or (kind is None and "role" not in item):
+            if is_reference(item):
                 self.whole &= sent is not None
                 item = items[position] = sent[2] if sent else item
             elif sent is None and is_reply(item):
@@ -109,7 +108,7 @@ class Replay:
         if self.kept[turn] != {len(turn.output) - 1} or not is_reply(turn.output[-1]):
             return False
         earlier: Turn | None = turn
-        while earlier and not any(item.get("type") == "program" for item in earlier.output):
+        while earlier and not has_program(earlier.output):
             if (earlier := earlier.parent) and earlier in self.kept:
                 return False
         return earlier is not None
@@ -132,7 +131,7 @@ class Replay:
         for call in self.strangers:
             if call.get("name") in only and not program_of(call):
                 what = f"has the call {call.get('call_id')} to {call['name']}, which only a program may make, without"
-                if self.whole and not any(item.get("type") == "program" for item in self.items):
+                if self.whole and not has_program(self.items):
                     yield dropped_program(None, linked=False, what=f"{what} a program or a caller")
                 else:
                     yield Violation("caller-lost", f"{what} a caller")

@@ -8,7 +8,7 @@ from ..transcript import Transcript, exchange
 from ..wire import chat, responses, stream
 from ..wire.controls import MAX_TOOL_CALLS, Controls
 from ..wire.errors import TurnLimitError
-from ..wire.items import Call, CallOutput, Item, Message, is_resume
+from ..wire.items import Call, CallOutput, Item, Message, input_items, is_resume
 from ..wire.sdk import plain
 from ..wire.stream import OnEvent, Progress, Reader
 from ..wire.tools import Tool, to_tools
@@ -93,7 +93,7 @@ class Conversation:
 
     def _opening(self, given: str | Sequence[Json | Item], instructions: str | None) -> list[Json]:
         history = [{"role": "system", "content": instructions}] if instructions else []
-        for each in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        for each in input_items(given):
             fields = plain(each)
             if self.chat and "role" not in fields:
                 history += chat.to_messages(responses.parse_output([fields]))

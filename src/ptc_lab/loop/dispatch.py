@@ -43,7 +43,9 @@ class Dispatcher:
         self._definitions = {name_of(each): each for each in definitions}
         # With an empty registry, a $ref is never fetched.
         self._validators = {
-            name: Draft202012Validator(each.input_schema, registry=Registry()) for name, each in self._tools.items()
+            name: Draft202012Validator(each.input_schema, registry=Registry())
+            for name, each in self._tools.items()
+            if not each.input_model
         }
 
     def prepare(self, call: Call) -> Job | CallOutput:

@@ -24,7 +24,7 @@ from .store import Store
 MODEL = "ptc-lab-scripted"
 SEEDED_TIME = 1_790_000_000
 _ECHOED: Json = {
-    "error": None, "incomplete_details": None, "instructions": None, "max_output_tokens": None, "metadata": {},
+    "incomplete_details": None, "instructions": None, "max_output_tokens": None, "metadata": {},
     "parallel_tool_calls": True, "previous_response_id": None, "store": True, "temperature": 1,
     "text": {"format": {"type": "text"}}, "tool_choice": "auto", "tools": [], "top_p": 1, "truncation": "disabled",
 }  # fmt: skip

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 
 from ..contract import Violation
+from ..wire.items import input_items, is_reference
 from ..wire.values import Json
 from . import limits
 from .refusals import ours, refuse
@@ -23,10 +24,8 @@ class Store:
             if (entry := self._responses.get(previous)) is None:
                 raise refuse(Violation("unknown-previous-response", f"continues {previous}", {"id": previous}))
             earlier = entry[0] + entry[1]
-        given = request.get("input") or []
-        if isinstance(given, str):
-            return [*earlier, {"role": "user", "content": given}]
-        return earlier + [self._referenced(item["id"]) if _is_reference(item) else item for item in given]
+        given = input_items(request.get("input") or [])
+        return earlier + [self._referenced(item["id"]) if is_reference(item) else item for item in given]
 
     def _referenced(self, item_id: str) -> Json:
         with self._lock:
@@ -43,7 +42,3 @@ class Store:
             self._responses[response["id"]] = history, response["output"], size
             while len(self._responses) > limits.STORED_RESPONSES or self._bytes > limits.STORED_BYTES:
                 self._bytes -= self._responses.popitem(last=False)[1][2]
-
-
-def _is_reference(item: Json) -> bool:
-    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)

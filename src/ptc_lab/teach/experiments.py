@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import openai
@@ -14,7 +14,7 @@ from ..contract import RULES, Grade, rule_behind
 from ..loop import run
 from ..standin.scenarios import choose
 from ..wire.errors import TurnLimitError
-from ..wire.items import is_resume
+from ..wire.items import has_program, is_resume
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json
@@ -53,7 +53,7 @@ def outcome_of(transcript: Sequence[Json]) -> tuple[Outcome, Grade]:
         return "is refused", RULES[rule].grade if rule else "assumed"
     if findings.restarts:
         return "starts over", findings[0].rule.grade
-    if any(item["type"] == "program" for item in transcript[0]["response"]["output"]):
+    if has_program(transcript[0]["response"]["output"]):
         return "finishes", "documented"
     return "falls back to direct calls", findings[0].rule.grade if findings else "documented"
 
@@ -64,13 +64,17 @@ class Trial:
     orders: int
     text: str
 
+    @cached_property
+    def _ending(self) -> tuple[Outcome, Grade]:
+        return outcome_of(self.transcript)
+
     @property
     def outcome(self) -> Outcome:
-        return outcome_of(self.transcript)[0]
+        return self._ending[0]
 
     @property
     def grade(self) -> Grade:
-        return outcome_of(self.transcript)[1]
+        return self._ending[1]
 
     @property
     def outputs(self) -> list[list[Json]]:

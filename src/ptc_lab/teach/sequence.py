@@ -10,7 +10,7 @@ from ..checker.ledger import cue_of
 from ..contract.request import OUTPUTS, program_of
 from ..standin import MODEL
 from ..transcript.format import hide_keys
-from ..wire.items import text_of
+from ..wire.items import input_items, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from .markup import Figure, draw, shorten
@@ -55,8 +55,7 @@ def _chips(items: Sequence[Json]) -> list[tuple[Chip, int]]:
 
 def own_items(request: Json) -> tuple[list[Json], list[Json]]:
     """A request's items: those that it replays, and those at the end that the client just added."""
-    items = request.get("input") or request.get("messages") or []
-    items = [{"role": "user", "content": items}] if isinstance(items, str) else items
+    items = input_items(request.get("input") or request.get("messages") or [])
     start = len(items)
     while start and (items[start - 1].get("type") in OUTPUTS or cue_of(items[start - 1]) is not None):
         start -= 1

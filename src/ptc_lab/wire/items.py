@@ -1,5 +1,6 @@
 """One frozen type for each kind of item. Each keeps the fields that it does not know, and remembers which were sent."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Protocol
 
@@ -23,6 +24,10 @@ class Caller(BaseModel):
     type: str
     caller_id: str | None = None
 
+    def model_post_init(self, context: Any, /) -> None:
+        if self.type == "program" and not self.caller_id:
+            raise ValueError("a program caller needs a caller_id")
+
 
 @lru_cache(64)
 def _program_caller(caller_id: str) -> Caller:
@@ -31,11 +36,9 @@ def _program_caller(caller_id: str) -> Caller:
 
 def _read_caller(raw: Any) -> Any:
     """A program's calls share one Caller, which spares a large batch half of its objects."""
-    if not isinstance(raw, dict) or raw.get("type") != "program":
-        return raw
-    if not (caller_id := raw.get("caller_id")):
-        raise ValueError("a program caller needs a caller_id")
-    return _program_caller(caller_id) if len(raw) == 2 and isinstance(caller_id, str) else raw
+    usual = isinstance(raw, dict) and len(raw) == 2 and raw.get("type") == "program"
+    caller_id = raw.get("caller_id") if usual else None
+    return _program_caller(caller_id) if caller_id and isinstance(caller_id, str) else raw
 
 
 _Link = Annotated[Caller | None, BeforeValidator(_read_caller)]
@@ -163,6 +166,20 @@ def text_of(content: object) -> str:
     if isinstance(content, list):
         return "".join(str(part.get("text") or part.get("refusal") or "") for part in content if isinstance(part, dict))
     return content if isinstance(content, str) else ""
+
+
+def input_items(given: str | Iterable[Any]) -> list[Any]:
+    """A request's `input` as a new list. A bare string is one user message."""
+    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+
+
+def is_reference(item: Json) -> bool:
+    """Whether an input item only names a stored one. Its `type` may be left out."""
+    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
+
+
+def has_program(items: Iterable[Json]) -> bool:
+    return any(item.get("type") == "program" for item in items)
 
 
 def is_resume(output: list[Json]) -> bool:

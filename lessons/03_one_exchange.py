@@ -35,7 +35,8 @@ def _(prose):
     A program pauses at each call that it awaits, and one id is how the API finds it again.
 
     We ask, "How many bolts are we short of this week?" The model writes a program that awaits the demand, and then
-    the stock. Only you can run those tools, so each call has to travel to you and back.
+    the stock. Only you can run those tools, so each call has to travel to you and back. The first response
+    holds three *items*: the model's private `reasoning`, the `program`, and its first `function_call`.
     """)
 
 

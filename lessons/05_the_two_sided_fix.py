@@ -98,8 +98,8 @@ def _(prose):
     prose("""
     ## Get the program to finish
 
-    Every combination is a run on the stand-in, with a limit of three model turns. Its grade says how we know that
-    the real API would do the same. There are four ways to end; try to see them all.
+    Every combination is a run on the stand-in, with a limit of three model turns. Its grade says what evidence,
+    if any, shows that the real API would do the same. There are four ways to end; try to see them all.
     """)
 
 

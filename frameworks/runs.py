@@ -9,7 +9,7 @@ from environments import execute, failure
 
 import ptc_lab
 from ptc_lab.teach.experiments import outcome_of
-from ptc_lab.wire.items import text_of
+from ptc_lab.wire.kinds import text_of
 
 Json = dict[str, Any]
 SCENARIO = "order"

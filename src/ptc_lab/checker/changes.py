@@ -5,7 +5,7 @@ from typing import Any
 
 from ..contract import Violation
 from ..contract.request import PROGRAM_FIELDS, program_of
-from ..wire.items import text_of
+from ..wire.kinds import text_of
 from ..wire.values import Json, same_json
 from .ledger import Turn
 

@@ -2,7 +2,7 @@
 
 from ..contract import Violation
 from ..contract.chat import violations
-from ..wire.items import text_of
+from ..wire.kinds import text_of
 from ..wire.values import Json
 from .ledger import Ledger, Turn, cue_of, is_reply
 

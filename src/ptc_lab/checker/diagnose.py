@@ -7,9 +7,9 @@ from importlib import import_module
 from ..contract import Violation, rule_behind
 from ..contract.request import CALLS, program_of
 from ..transcript.bulk import collector_paused
-from ..transcript.format import hide_keys
+from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError
-from ..wire.items import has_program
+from ..wire.kinds import has_program
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from . import chat

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..contract.request import OUTPUTS
-from ..wire.items import text_of
+from ..wire.kinds import text_of
 from ..wire.values import Json
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..contract import Violation, dropped_program, violations
 from ..contract.request import CALLS, OUTPUTS, program_of
-from ..wire.items import has_program, input_items, is_reference, text_of
+from ..wire.kinds import has_program, input_items, is_reference, text_of
 from ..wire.tools import allows
 from ..wire.values import Json
 from .changes import changes, in_contract, label

@@ -8,7 +8,8 @@ from ..transcript import Transcript, exchange
 from ..wire import chat, responses, stream
 from ..wire.controls import MAX_TOOL_CALLS, Controls
 from ..wire.errors import TurnLimitError
-from ..wire.items import Call, CallOutput, Item, Message, input_items, is_resume
+from ..wire.items import Call, CallOutput, Item, Message
+from ..wire.kinds import input_items, is_resume
 from ..wire.sdk import plain
 from ..wire.stream import OnEvent, Progress, Reader
 from ..wire.tools import Tool, to_tools

@@ -7,7 +7,7 @@ from typing import Any
 from ..contract import RULES, Violation
 from ..contract.request import OUTPUTS, program_of
 from ..wire.controls import Controls
-from ..wire.items import text_of
+from ..wire.kinds import text_of
 from ..wire.tools import HOSTED, allows, flatten
 from ..wire.values import Json, dumps, is_json, loads
 from .mint import Mint, digest, unseal

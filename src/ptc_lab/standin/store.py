@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 
 from ..contract import Violation
-from ..wire.items import input_items, is_reference
+from ..wire.kinds import input_items, is_reference
 from ..wire.values import Json
 from . import limits
 from .refusals import ours, refuse

@@ -6,7 +6,8 @@ from .. import today
 from ..checker.ledger import key_of
 from ..contract.request import program_of
 from ..wire import responses
-from ..wire.items import Call, text_of
+from ..wire.items import Call
+from ..wire.kinds import text_of
 from ..wire.sdk import output_of
 from ..wire.values import Json
 

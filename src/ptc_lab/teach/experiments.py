@@ -14,7 +14,7 @@ from ..contract import RULES, Grade, rule_behind
 from ..loop import run
 from ..standin.scenarios import choose
 from ..wire.errors import TurnLimitError
-from ..wire.items import has_program, is_resume
+from ..wire.kinds import has_program, is_resume
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json

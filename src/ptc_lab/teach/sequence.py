@@ -9,8 +9,8 @@ from ..checker.chat import output_of
 from ..checker.ledger import cue_of
 from ..contract.request import OUTPUTS, program_of
 from ..standin import MODEL
-from ..transcript.format import hide_keys
-from ..wire.items import input_items, text_of
+from ..transcript.secrets import hide_keys
+from ..wire.kinds import input_items, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from .markup import Figure, draw, shorten

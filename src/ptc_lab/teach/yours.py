@@ -9,8 +9,8 @@ import openai
 from .. import assets, standin
 from ..checker import check
 from ..loop import run
-from ..transcript.format import hide_keys
 from ..transcript.read import read_bytes, read_response
+from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError, PTCError
 from ..wire.values import Json
 from .comparison import Comparison, compare

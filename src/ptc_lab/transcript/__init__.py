@@ -1,5 +1,5 @@
-"""Transcripts: the format, the readers for other people's formats, and the recorder."""
+"""Transcripts: the format, and the readers for other people's formats."""
 
-from .format import Transcript, append, exchange
+from .format import Exchange, Source, Transcript, append, exchange
 
-__all__ = ["Transcript", "append", "exchange"]
+__all__ = ["Exchange", "Source", "Transcript", "append", "exchange"]

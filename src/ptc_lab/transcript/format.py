@@ -2,57 +2,69 @@
 
 import json
 import os
-import re
 import threading
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from ..wire.sdk import without
 from ..wire.values import Json
+from .secrets import hide_keys, without_secrets
 
-_KEY = re.compile(r"\bsk-[\w*-]{8,}")
 _APPENDING = threading.Lock()
 
 
-class Transcript(list[Json]):
-    """Exchanges: `request`, `response`, `status` where it is not 200, `events` where the response was streamed."""
+class Exchange(TypedDict):
+    """One request and what came of it."""
+
+    request: Json | None
+    """None for a response on its own, such as the fetched result of a background run."""
+    response: Json | None
+    """For a stream, the response as it would have come unstreamed."""
+    status: NotRequired[int]
+    """The HTTP status, where it is not 200."""
+    events: NotRequired[list[Json]]
+    damage: NotRequired[str]
+    """Why the record of this exchange is not whole: a cut stream, a missing body, a half-written line."""
+
+
+class Source(NamedTuple):
+    """Where an exchange was read."""
+
+    file: str
+    number: int
+    """Counted from 1 within the file."""
+    loose: bool = False
+    """Bodies that each have a file of their own are counted together, under the name of the request's file."""
+
+
+class Transcript(list[Exchange]):
+    def __init__(self, exchanges: Iterable[Exchange] = (), sources: Iterable[Source] = ()) -> None:
+        super().__init__(exchanges)
+        self.sources = list(sources)
+        """One for each exchange, if they were read from files."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Append to a file, so that nothing already in it is lost."""
         append(path, *self)
 
 
-def exchange(request: Any, response: Any, status: int = 200, events: list[Json] | None = None) -> Json:
+def exchange(
+    request: Any, response: Any, status: int = 200, events: list[Json] | None = None, damage: str | None = None
+) -> Exchange:
     """One line of a transcript, without the credentials that bodies can hold."""
     if status != 200:  # a gateway may quote the key that it refuses
         response = json.loads(hide_keys(json.dumps(response)))
-    line = {"request": _without_secrets(request), "response": _without_secrets(response)}
+    line: Exchange = {"request": without_secrets(request), "response": without_secrets(response)}
     if status != 200:
         line["status"] = status
     if events is not None:
-        line["events"] = [_without_secrets(event) for event in events]
+        line["events"] = [without_secrets(event) for event in events]
+    if damage:
+        line["damage"] = hide_keys(damage)
     return line
 
 
-def hide_keys(text: str) -> str:
-    return _KEY.sub("sk-[hidden]", text)
-
-
-def _without_secrets(body: Any) -> Any:
-    """An MCP tool's definition carries its server's token and headers, and responses echo the tools."""
-    if not isinstance(body, dict):
-        return body
-    if "response" in body:
-        return {**body, "response": _without_secrets(body["response"])}
-    body = without(body, "api_key", "headers", "extra_headers")
-    if isinstance(tools := body.get("tools"), list):
-        body["tools"] = [
-            without(each, "authorization", "headers") if isinstance(each, dict) else each for each in tools
-        ]
-    return body
-
-
-def append(path: str | os.PathLike[str], *exchanges: Json) -> None:
+def append(path: str | os.PathLike[str], *exchanges: Exchange) -> None:
     lines = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in exchanges)
     with _APPENDING, Path(path).open("a+b") as file:
         file.seek(max(file.tell() - 1, 0))

@@ -12,7 +12,8 @@ from ..wire.values import Json
 from .archives import Archive, load_yaml
 from .bodies import MAX_BYTES, SSE, json_values, sse_values, streamed, text_of
 from .bulk import collector_paused
-from .format import Transcript, exchange, hide_keys
+from .format import Transcript, exchange
+from .secrets import hide_keys
 
 _FORMATS = "a transcript, a cassette, HAR, SSE, events, or a request or response body"
 _DEBUG_LOG = (

@@ -1,12 +1,12 @@
 """One frozen type for each kind of item. Each keeps the fields that it does not know, and remembers which were sent."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from .errors import ParseError
+from .kinds import text_of
 from .values import Json, encode_result, loads
 
 
@@ -159,31 +159,3 @@ class CustomToolCall(Call):
 
     type: Literal["custom_tool_call"]
     input: str = Field(description="The text for the tool.")
-
-
-def text_of(content: object) -> str:
-    """What a message's `content` says, a refusal included."""
-    if isinstance(content, list):
-        return "".join(str(part.get("text") or part.get("refusal") or "") for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""
-
-
-def input_items(given: str | Iterable[Any]) -> list[Any]:
-    """A request's `input` as a new list. A bare string is one user message."""
-    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
-
-
-def is_reference(item: Json) -> bool:
-    """Whether an input item only names a stored one. Its `type` may be left out."""
-    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
-
-
-def has_program(items: Iterable[Json]) -> bool:
-    return any(item.get("type") == "program" for item in items)
-
-
-def is_resume(output: list[Json]) -> bool:
-    """Whether a response only moves a program on."""
-    return bool(output) and all(
-        item.get("type") == "program_output" or (item.get("caller") or {}).get("type") == "program" for item in output
-    )

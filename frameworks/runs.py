@@ -8,11 +8,12 @@ from typing import Any
 from environments import execute, failure
 
 import ptc_lab
-from ptc_lab.teach.experiments import outcome_of
+from ptc_lab.teach.experiments import grade_of
 from ptc_lab.wire.kinds import text_of
 
 Json = dict[str, Any]
 SCENARIO = "order"
+OUTCOMES = {"finished": "finishes", "restarted": "starts over", "refused": "refused", "no-program": "direct calls"}
 _ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
 
 
@@ -41,25 +42,17 @@ def classify(transcript: list[Json], *, orders: int) -> Json:
     findings = ptc_lab.check(transcript)
     refusal = transcript[-1]["response"].get("error")
     cause = next(iter(findings.errors), None)
-    types = {item["type"] for each in transcript for item in each["response"].get("output", ())}
-    if refusal and cause and cause.rule.id != "request-failed":
-        outcome = "refused"
-    elif findings.restarts and not refusal:
-        outcome = "starts over"
-    elif cause or not _answer(transcript):
+    outcome = OUTCOMES.get(findings.outcome)
+    if outcome is None or (cause and cause.rule.id == "request-failed") or not (cause or _answer(transcript)):
         raise ValueError(f"the conversation ends in no outcome: {'; '.join(each.message for each in findings)}")
-    elif "program" in types:
-        outcome = "finishes"
-    else:  # the stand-in's fallback, which gives the right answer without PTC
-        outcome = "direct calls"
-        cause = next((each for each in findings if each.rule.id.startswith("hosted-tool")), None)
+    cause = cause or next((each for each in findings if each.rule.id.startswith("hosted-tool")), None)
     ours = bool(refusal and refusal["code"] == "ptc_lab")
     return {
         "first_loss": _ID.sub("", findings.errors[0].message) if findings.errors else None,
         "rule": cause.rule.id if cause else None,
         "outcome": outcome,
         "ours": ours,
-        "grade": outcome_of(transcript)[1],
+        "grade": grade_of(findings),
         "orders": orders,
         "requests": findings.requests,
     }

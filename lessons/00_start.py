@@ -6,8 +6,9 @@ app = marimo.App(width="medium", app_title="PTC Lab")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.teach import flow, pair, prose, style
-    from ptc_lab.teach.comparison import compare
+    from ptc_lab.report import flow
+    from ptc_lab.report.comparison import compare
+    from ptc_lab.teach import pair, prose, style
     from ptc_lab.teach.experiments import drop_program, trial
 
     style()

@@ -16,7 +16,6 @@ def _():
         Guess,
         NotebookOnly,
         Steps,
-        flow,
         fold,
         pair,
         predict,
@@ -25,7 +24,8 @@ def _():
         style,
         yours,
     )
-    from ptc_lab.teach.comparison import compare
+    from ptc_lab.report import flow
+    from ptc_lab.report.comparison import compare
     from ptc_lab.teach.experiments import drop_program, trial
 
     style()

@@ -1,17 +1,19 @@
 """The `ptc-lab` command. Each subcommand imports what it needs, so that none waits for the others' libraries."""
 
+import gc
 import json
 import logging
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
 
-from .terminal import print_comparison, print_findings, printable
+from .report.terminal import comparison_text, findings_text, printable
 from .wire.errors import ParseError, PTCError
 
 _PATH = click.Path(path_type=Path)
@@ -39,7 +41,21 @@ def _load(name: str) -> tuple[str, bytes]:
     from .transcript.bodies import MAX_BYTES
     from .transcript.read import load
 
-    return ("standard input", sys.stdin.buffer.read(MAX_BYTES + 1)) if name == "-" else (name, load(name))
+    return _title(name), sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else load(name)
+
+
+def _title(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """JSON has no cycles, yet looking for them in a large transcript takes longer than reading it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @main.command()
@@ -76,7 +92,7 @@ def learn(folder: Path, show: bool) -> None:
 @click.option("--html", type=_PATH, help="Also write the figure, as one self-contained page.")
 def compare(file: str, html: Path | None) -> None:
     """Put the response in FILE (or -) through today's parser, that of OpenHands, and the fixed one."""
-    from .teach import comparison
+    from .report import comparison
     from .transcript.read import read_response
 
     name, data = _load(file)
@@ -86,35 +102,39 @@ def compare(file: str, html: Path | None) -> None:
     except ParseError as error:
         raise ParseError(f"{name}: {error}") from None
     if html:
-        from .publish import reports
+        from .report import pages
 
-        reports.write(html, reports.comparison_page(result))
-    print_comparison(result, Console())
+        pages.write(html, pages.comparison_page(result, name))
+    click.echo(comparison_text(result))
 
 
 @main.command()
 @click.argument("files", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for CI.")
 @click.option("--html", type=_PATH, help="Also write the diagnosis and a diagram, as one self-contained page.")
-def check(files: tuple[str, ...], as_json: bool, html: Path | None) -> None:
-    """Diagnose recorded traffic. Exit 0: no error; 1: errors; 2: unreadable."""
+@click.option("--no-program", is_flag=True, help="The traffic is not meant to have a program.")
+def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: bool) -> None:
+    """Diagnose recorded traffic.
+
+    \b
+    Exit 0: a program ran, every program finished, and there is no error.
+    Exit 1: errors.
+    Exit 2: unreadable.
+    Exit 3: no error, but PTC was not tested.
+    """
     from . import checker
     from .transcript.read import read_bytes
 
-    transcript = read_bytes(map(_load, files))
-    try:
-        findings = checker.check(transcript)
-    except ParseError as error:
-        raise ParseError(f"{', '.join(files)}: {error}") from None
+    with _collector_paused():
+        transcript = read_bytes(map(_load, files))
+        findings = checker.check(transcript, no_program=no_program)
     if html:
-        from .publish import reports
+        from .report import pages
 
-        reports.write(html, reports.check_page(transcript, findings))
-    if as_json:
-        click.echo(json.dumps(findings.to_dict(), indent=2))
-    else:
-        print_findings(findings, Console())
-    sys.exit(1 if findings.errors else 0)
+        pages.write(html, pages.check_page(transcript, findings, [_title(each) for each in files]))
+    click.echo(json.dumps(findings.to_dict(), indent=2) if as_json else findings_text(findings))
+    if not findings.ok:
+        sys.exit(1 if findings.errors else 3)
 
 
 @main.command()

@@ -57,7 +57,7 @@ def _message(texts: list[str]) -> list[Json]:
 
 def _reasoning(raw: Json) -> Json:
     filled = {key: raw[key] for key in ("content", "encrypted_content", "status") if raw.get(key)}
-    return {"type": "reasoning", "id": raw["id"], "summary": raw.get("summary") or [], **filled}
+    return {"type": "reasoning", "id": raw.get("id"), "summary": raw.get("summary") or [], **filled}
 
 
 def _call(raw: Json) -> Json:

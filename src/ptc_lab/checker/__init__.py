@@ -1,6 +1,34 @@
-"""Compare what the API sent with what the client sent back. Not named `check`, which is the function's name."""
+"""Losses to findings and an outcome. Not named `check`, which is the function's name."""
 
-from .diagnose import check
-from .findings import Finding, Findings
+import os
+from collections.abc import Iterable
+from importlib import import_module
 
-__all__ = ["Finding", "Findings", "check"]
+from ..transcript import Exchange, Source, Transcript
+from .account import account
+from .findings import Finding, Findings, Outcome
+from .visits import Walk
+
+__all__ = ["Finding", "Findings", "Outcome", "check", "check_entries"]
+
+
+def check(transcript: Iterable[Exchange] | str | os.PathLike[str], *, no_program: bool = False) -> Findings:
+    """Diagnose exchanges, or a file of them. Raises ParseError if they are malformed or hold no request.
+
+    `no_program` is for traffic that is not meant to have a program.
+    """
+    if isinstance(transcript, str | os.PathLike):
+        readers = import_module("ptc_lab.transcript.read")
+        return check_entries(readers.entries([(str(transcript), readers.load(transcript))]), no_program=no_program)
+    if isinstance(transcript, Transcript) and len(transcript.sources) == len(transcript):
+        return check_entries(zip(transcript.sources, transcript, strict=True), no_program=no_program)
+    numbered = ((Source("", number), exchange) for number, exchange in enumerate(transcript, 1))
+    return check_entries(numbered, no_program=no_program)
+
+
+def check_entries(entries: Iterable[tuple[Source, Exchange]], *, no_program: bool = False) -> Findings:
+    """The same for exchanges as they are read. Only the responses are held, so a large file needs little memory."""
+    walk = Walk()
+    for source, exchange in entries:
+        walk.visit(source, exchange)
+    return account(walk, no_program=no_program)

@@ -1,6 +1,12 @@
-"""What a client owes the API. The stand-in's refusals, the checker's findings and the reference page all read this."""
+"""Given what the API sent, what is wrong with this request? The checker tells; the stand-in reacts."""
 
-from .request import Violation, dropped_program, violations
-from .rules import GRADES, RULES, Grade, Rule, rule_behind
+from .compare import Violation, compare, deciding, follows_from
+from .ledger import Ledger, Turn
+from .replay import Replay
+from .rule import GRADES, Grade, Rule
+from .rules import RULES, rule_behind
 
-__all__ = ["GRADES", "RULES", "Grade", "Rule", "Violation", "dropped_program", "rule_behind", "violations"]
+__all__ = [
+    "GRADES", "RULES", "Grade", "Ledger", "Replay", "Rule", "Turn", "Violation", "compare", "deciding", "follows_from",
+    "rule_behind",
+]  # fmt: skip

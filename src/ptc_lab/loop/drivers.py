@@ -95,9 +95,7 @@ def _create(client: Any, talk: Conversation, request: Json) -> Any:
         "extra_body": request,
         **talk.http,
     }
-    if talk.chat:
-        return client.chat.completions.with_raw_response.create(messages=[], **options)
-    return client.responses.with_raw_response.create(**options)
+    return talk.format.resource(client).with_raw_response.create(**{talk.format.history_key: []}, **options)
 
 
 def _body(raw: Any) -> Json:

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from .. import assets
 from ..contract import GRADES, RULES
-from ..teach.markup import TEMPLATES, stylesheet
+from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN
 from .folder import replace_contents
 from .notebook import Audit, BuildError, Page, render

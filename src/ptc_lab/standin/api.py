@@ -8,20 +8,23 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
+from ..assets import STAND_IN_MODEL
+from ..contract import Replay, Violation, compare, deciding
 from ..transcript import append, exchange
 from ..wire.controls import Controls
+from ..wire.formats import RESPONSES, Format
 from ..wire.values import Json
-from . import completions, events, limits, usage
-from .gate import admit
+from . import limits, usage
+from .dialects import DIALECTS
 from .mint import Mint
-from .model import Model, log
-from .refusals import Refusal, explain, ours
-from .requests import read_request
+from .model import Model
+from .recall import recall
+from .refusals import Refusal, explain, log, ours, printable, refuse
 from .runtime import Runtime
 from .scenarios import Scenario
 from .store import Store
 
-MODEL = "ptc-lab-scripted"
+MODEL = STAND_IN_MODEL
 SEEDED_TIME = 1_790_000_000
 _ECHOED: Json = {
     "incomplete_details": None, "instructions": None, "max_output_tokens": None, "metadata": {},
@@ -38,8 +41,7 @@ class Reply:
 
 
 def refused(refusal: Refusal) -> Reply:
-    # ascii(): a request's text must not reach the terminal as escape codes.
-    log.warning("%d: %s", refusal.status, ascii(refusal.explanation[:1000])[1:-1])
+    log.warning("%d: %s", refusal.status, printable(refusal.explanation))
     return Reply(refusal.status, to_json(refusal.body))
 
 
@@ -57,50 +59,49 @@ class StandIn:
             append(record)  # an unwritable path fails now
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
-        chat, request = path == "/v1/chat/completions", None
+        dialect, request = DIALECTS.get(path), None
+        if method != "POST" or dialect is None:
+            return refused(ours(f"it serves POST {' and POST '.join(DIALECTS)} only", status=404))
         try:
-            if method != "POST" or not (chat or path == "/v1/responses"):
-                raise ours("it serves POST /v1/responses and POST /v1/chat/completions only", status=404)
             if len(body) > limits.BODY:
                 raise ours(f"the body is larger than the limit of {limits.BODY >> 20} MB", status=413)
-            request = read_request(body, chat=chat)
-            response = self._complete(request, body) if chat else self._respond(request, body)
+            request = dialect.read(body)
+            response = dialect.write(self._respond(dialect.format, request, body))
         except Refusal as refusal:
-            if self.record and refusal.status != 404:
+            if self.record:
                 append(self.record, exchange(request, refusal.body, refusal.status))
             return refused(refusal)
-        sent = None
-        if request.get("stream"):
-            with_usage = chat and bool((request.get("stream_options") or {}).get("include_usage"))
-            sent = completions.chunks(response, usage=with_usage) if chat else events.stream(response)
+        sent = dialect.stream(response, request) if request.get("stream") else None
         if self.record:
             append(self.record, exchange(request, response, events=sent))
-        return Reply(200, to_json(response)) if sent is None else Reply(200, _sse(sent, chat), "text/event-stream")
+        return Reply(200, to_json(response)) if sent is None else Reply(200, dialect.sse(sent), "text/event-stream")
 
-    def _respond(self, request: Json, body: bytes) -> Json:
-        history = self.store.history(request)
-        for passing in admit(history, request.get("tools") or []):
-            if passing.rule.startswith("hosted-tool"):
-                log.info("%s", explain(passing))
-        response = self._generate(request, history, body)
-        if response["store"]:
-            self.store.keep(response, history, len(body) + len(to_json(response["output"])))
+    def _respond(self, wire: Format, request: Json, body: bytes) -> Json:
+        held, given = self.store.resolve(request) if wire.stores else ([], request)
+        replay = Replay(given, recall(held + wire.history(given)), held)
+        violations = compare(replay)
+        decisive = deciding(violations)
+        if decisive and decisive.rule.effect == "refusal":
+            raise refuse(decisive)
+        for each in violations:
+            if each.rule.id.startswith("hosted-tool") or each.rule.effect == "failure":
+                log.info("%s", printable(explain(each)))
+        response = self._generate({**request, "tools": replay.tools}, replay.items, body, decisive)
+        if wire.stores and response["store"]:
+            self.store.keep(response, replay.items, len(body) + len(to_json(response["output"])))
         return response
 
-    def _complete(self, request: Json, body: bytes) -> Json:
-        return completions.completion(self._generate(*completions.as_responses(request), body))
-
-    def _generate(self, request: Json, history: list[Json], body: bytes) -> Json:
+    def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
         try:
             controls = Controls(request.get("tool_choice"), request.get("parallel_tool_calls"))
-            controls.request(request.get("tools") or [], chat=False)
+            controls.request(request["tools"], RESPONSES)
         except ValueError as error:
             raise ours(str(error), param="tool_choice") from None
         if self.seed is None:
-            mint = Mint(secrets.token_hex(), int(time.time()))
+            mint = Mint(secrets.token_hex(), int(time.time()), history)
         else:
-            mint = Mint(f"{self.seed}{hashlib.sha256(body).hexdigest()}", SEEDED_TIME)
-        output = Model(self.scenario, self.runtime, mint, request, history, controls).respond()
+            mint = Mint(f"{self.seed}{hashlib.sha256(body).hexdigest()}", SEEDED_TIME, history)
+        output = Model(self.scenario, self.runtime, mint, request, history, controls).respond(decisive)
         echoed = {key: default if request.get(key) is None else request[key] for key, default in _ECHOED.items()}
         return {
             "id": mint.id("resp"),
@@ -114,9 +115,3 @@ class StandIn:
             "error": None,
             "usage": usage.estimate(request, history, output),
         }
-
-
-def _sse(sent: list[Json], chat: bool) -> bytes:
-    if chat:
-        return b"".join(b"data: %s\n\n" % to_json(each) for each in sent) + b"data: [DONE]\n\n"
-    return b"".join(b"event: %s\ndata: %s\n\n" % (each["type"].encode(), to_json(each)) for each in sent)

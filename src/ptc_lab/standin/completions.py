@@ -1,37 +1,11 @@
-"""Chat Completions for the stand-in: requests into the model's terms, and its output back out."""
+"""Chat Completions for the stand-in: the model's output as a completion, and that as chunks."""
 
 from itertools import zip_longest
 
-from ..contract.chat import violations
 from ..wire import chat
 from ..wire.responses import parse_output
 from ..wire.values import Json
 from .events import fragments
-from .refusals import ours, refuse
-
-
-def as_responses(request: Json) -> tuple[Json, list[Json]]:
-    """The request with flat tools, and its messages as items."""
-    for violation in violations(request["messages"]):
-        raise refuse(violation)
-    tools = [{**each["function"], "type": "function"} for each in request.get("tools") or ()]
-    if any("allowed_callers" in each for each in (*tools, *(request.get("tools") or ()))):
-        raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
-    history: list[Json] = []
-    for message in request["messages"]:
-        if message["role"] == "tool":
-            history.append(
-                {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message.get("content")}
-            )
-            continue
-        calls = message.get("tool_calls") or ()
-        history.append(
-            {"role": message["role"], "content": message.get("content"), "phase": "commentary" if calls else None}
-        )
-        for call in calls:
-            name, arguments = call["function"]["name"], call["function"].get("arguments", "")
-            history.append({"type": "function_call", "call_id": call["id"], "name": name, "arguments": arguments})
-    return {**request, "tools": tools}, history
 
 
 def completion(response: Json) -> Json:
@@ -55,7 +29,7 @@ def completion(response: Json) -> Json:
     }
 
 
-def chunks(whole: Json, *, usage: bool) -> list[Json]:
+def chunks(whole: Json, request: Json) -> list[Json]:
     """Calls take turns, fragment by fragment, so a client that ignores `index` is found out."""
     (choice,) = whole["choices"]
     message = choice["message"]
@@ -66,9 +40,10 @@ def chunks(whole: Json, *, usage: bool) -> list[Json]:
     head = {**{key: whole[key] for key in ("id", "created", "model")}, "object": "chat.completion.chunk"}
     choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
     choices.append({"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]})
-    return [{**head, "choices": [each]} for each in choices] + [
-        {**head, "choices": [], "usage": whole["usage"]}
-    ] * usage
+    sent = [{**head, "choices": [each]} for each in choices]
+    if (request.get("stream_options") or {}).get("include_usage"):
+        sent.append({**head, "choices": [], "usage": whole["usage"]})
+    return sent
 
 
 def _call_fragments(index: int, call: Json) -> list[Json]:

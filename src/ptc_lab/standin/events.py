@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..wire.values import Json
-from .mint import unseal
+from .stamp import fingerprint, time_of
 
 _ARGUMENTS = {
     "function_call": ("arguments", "response.function_call_arguments"),
@@ -31,10 +31,10 @@ def stream(response: Json) -> list[Json]:
 
 def _item(item: Json) -> Iterator[Json]:
     added, done, between = item, item, []
-    if item["type"] == "program" and (seal := unseal(item)):
+    if item["type"] == "program":
         # As recorded, each stage has its own fingerprint. The first cannot be replayed, since its code is empty.
-        added = {**item, "code": "", "fingerprint": seal.fingerprint(item, "added")}
-        done = {**item, "fingerprint": seal.fingerprint(item, "done")}
+        added = {**item, "code": "", "fingerprint": fingerprint(item, time_of(item), "added")}
+        done = {**item, "fingerprint": fingerprint(item, time_of(item), "done")}
     elif item["type"] == "reasoning":
         added, done = ({**item, "encrypted_content": f"{item['encrypted_content']}.{at}"} for at in ("added", "done"))
     elif item["type"] == "program_output":

@@ -1,79 +1,85 @@
 """Makes items. What a resume needs to know travels in their ids and fingerprints, so the server keeps nothing."""
 
-import hashlib
-import json
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..wire.values import Json
-
-_REAL = "gAAAAA"  # how the real API's fingerprints start
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Seal:
-    """What a fingerprint vouches for. It catches accidents; with no secret in it, it is no signature."""
-
-    reasoning: str
-    now: int
-
-    def fingerprint(self, program: Json, stage: str = "completed") -> str:
-        check = digest(program["id"], program["call_id"], program["code"], self.reasoning, self.now, stage)
-        return f"standin.{check[:24]}.{self.now}.{self.reasoning}"
+from .stamp import (
+    LAST,
+    PROGRAM,
+    REASONED,
+    SPACED,
+    Stamp,
+    check_of_call,
+    check_of_result,
+    digest,
+    fingerprint,
+    read_stamp,
+)
 
 
-def unseal(program: Json) -> Seal | None:
-    """None if the program was changed. One from the real API cannot be verified, and is taken on trust."""
-    if program["fingerprint"].startswith(_REAL):
-        return Seal("", 0)
-    parts = program["fingerprint"].split(".")
-    if len(parts) != 4 or not (parts[2].isdecimal() and len(parts[2]) < 16):
-        return None
-    seal = Seal(parts[3], int(parts[2]))
-    return seal if program["fingerprint"] in (seal.fingerprint(program), seal.fingerprint(program, "done")) else None
-
-
-def mark(program_call_id: str) -> str:
-    """How the call_id of each of a program's calls ends, which betrays a call that has lost its `caller`."""
-    return digest(program_call_id)[:12]
+class Wanted(NamedTuple):
+    tool: Json
+    namespace: str | None
+    arguments: str
 
 
 class Mint:
     """The items of one response. The same salt gives the same ids."""
 
-    def __init__(self, salt: str, now: int) -> None:
-        self.salt, self.now, self._count = salt, now, 0
+    def __init__(self, salt: str, now: int, history: list[Json]) -> None:
+        self.salt, self.now, self._history, self._count = salt, now, history, 0
 
     def id(self, prefix: str, length: int = 50) -> str:
         self._count += 1
-        return f"{prefix}_{hashlib.sha256(f'{self.salt}{self._count}'.encode()).hexdigest()[:length]}"
+        return f"{prefix}_{digest(self.salt, self._count)[:length]}"
 
-    def reasoning(self) -> Json:
+    def _head(self, flags: int) -> Stamp:
+        stamps = (read_stamp(item.get("call_id")) for item in self._history)
+        place = max((int(each.run[:3], 16) for each in stamps if each), default=0) + 1
+        return Stamp(f"{min(place, 0xFFF):03x}{self.id('', 11)[1:]}", 0, flags, "").head()
+
+    def _reasoning(self, head: Stamp) -> Json:
         sealed = self.id("standin", 32)
-        return {"id": self.id("rs"), "type": "reasoning", "content": [], "encrypted_content": sealed, "summary": []}
+        return {"id": head.id("rs"), "type": "reasoning", "content": [], "encrypted_content": sealed, "summary": []}
 
-    def program(self, code: str, reasoning: str) -> Json:
-        item = {"id": self.id("cm"), "type": "program", "call_id": self.id("call", 24), "code": code}
-        return item | {"fingerprint": Seal(reasoning, self.now).fingerprint(item)}
+    def program(self, code: str, *, reasoned: bool) -> list[Json]:
+        head = self._head(PROGRAM | REASONED if reasoned else PROGRAM)
+        item = {"id": head.id("cm"), "type": "program", "call_id": head.call_id, "code": code}
+        item["fingerprint"] = fingerprint(item, self.now)
+        return [self._reasoning(head), item] if reasoned else [item]
 
-    def call(self, tool: Json, namespace: str | None, arguments: str, program: str | None = None) -> Json:
-        custom = tool["type"] == "custom"
-        item: Json = {
-            "id": self.id("ctc" if custom else "fc"),
-            "type": "custom_tool_call" if custom else "function_call",
-            "status": "in_progress" if program else "completed",
-            "input" if custom else "arguments": arguments,
-            "call_id": self.id("call", 12) + mark(program) if program else self.id("call", 24),
-        }
-        if program:
-            item["caller"] = {"type": "program", "caller_id": program}
-        return item | {"name": tool["name"]} | ({"namespace": namespace} if namespace else {})
+    def direct_calls(self, wanted: list[Wanted]) -> list[Json]:
+        head = self._head(REASONED)
+        return [self._reasoning(head), *self._calls(wanted, head, 0, None)]
 
-    def program_output(self, program: str, status: str, result: str) -> Json:
-        return {"id": self.id("cmo"), "type": "program_output", "status": status, "call_id": program, "result": result}
+    def program_calls(self, wanted: list[Wanted], program: str, answered: int) -> list[Json]:
+        """A program that we did not write has no stamp, and its calls get none."""
+        return self._calls(wanted, read_stamp(program), answered, {"type": "program", "caller_id": program})
+
+    def _calls(self, wanted: list[Wanted], head: Stamp | None, answered: int, caller: Json | None) -> list[Json]:
+        calls = []
+        for number, (tool, namespace, arguments) in enumerate(wanted, answered + 1):
+            custom = tool["type"] == "custom"
+            prefix, kind, payload = (
+                ("ctc", "custom_tool_call", "input") if custom else ("fc", "function_call", "arguments")
+            )
+            call: Json = {"type": kind, "status": "in_progress" if caller else "completed", payload: arguments}
+            link: Json = {"caller": dict(caller)} if caller else {}
+            named = {"name": tool["name"]} | ({"namespace": namespace} if namespace else {})
+            if head:
+                flags = head.flags | (LAST if number == answered + len(wanted) else 0) | (SPACED if namespace else 0)
+                stamp = Stamp(head.run, number, flags, check_of_call(call | named))
+                item_id, call_id = stamp.id(prefix), stamp.call_id
+            else:
+                item_id, call_id = self.id(prefix), self.id("call", 24)
+            calls.append({"id": item_id, **call, "call_id": call_id, **link, **named})
+        return calls
+
+    def program_output(self, program: str, status: str, result: str, answered: int) -> Json:
+        item = {"type": "program_output", "status": status, "call_id": program, "result": result}
+        head = read_stamp(program)
+        stamp = head and Stamp(head.run, answered + 1, head.flags, check_of_result(item))
+        return {"id": stamp.id("cmo") if stamp else self.id("cmo"), **item}
 
     def message(self, text: str, label: str = "[scripted] ") -> Json:
         part = {"type": "output_text", "annotations": [], "logprobs": [], "text": label + text}

@@ -1,23 +1,19 @@
 """The scripted model, and the service around it that runs its programs. From a conversation to the next output."""
 
-import logging
 from collections import defaultdict
 from typing import Any
 
 from ..contract import RULES, Violation
-from ..contract.request import OUTPUTS, program_of
 from ..wire.controls import Controls
-from ..wire.kinds import text_of
-from ..wire.tools import HOSTED, allows, flatten
+from ..wire.kinds import CALLS, OUTPUTS, is_answer, program_of, text_of
+from ..wire.tools import HOSTED, allows, flatten, script_name
 from ..wire.values import Json, dumps, is_json, loads
-from .mint import Mint, digest, unseal
-from .refusals import ours, refuse
+from .mint import Mint, Wanted
+from .refusals import log, ours
 from .runtime import Report, Runtime
 from .scenarios import Scenario
+from .stamp import digest, time_of
 
-log = logging.getLogger("ptc_lab.standin")
-
-_CALLS = ("function_call", "custom_tool_call")
 _UNEXPECTED = (KeyError, TypeError, ValueError, AttributeError, IndexError)  # what odd tool outputs do to a script
 
 
@@ -31,19 +27,18 @@ class Model:
         declared = list(flatten(request.get("tools") or ()))
         self.hosted = any(each["type"] == HOSTED for _, each in declared)
         self.tools = {
-            f"{space}__{each.get('name')}" if space else str(each.get("name")): (space, each)
+            script_name(space, each): (space, each)
             for space, each in declared
             if each["type"] in ("function", "custom") and "name" in each
         }
-        finals = [n for n, item in enumerate(history) if item.get("role") == "assistant" and self._is_answer(item)]
-        self.turn = history[finals[-1] + 1 if finals else 0 :]
+        start = len(history)
+        while start and not is_answer(history[start - 1]):
+            start -= 1
+        self.turn = history[start:]
         self.outputs = {item.get("call_id"): item.get("output") for item in self.turn if item.get("type") in OUTPUTS}
 
-    @staticmethod
-    def _is_answer(message: Json) -> bool:
-        return bool(phase == "final_answer" if (phase := message.get("phase")) else text_of(message.get("content")))
-
-    def respond(self) -> list[Json]:
+    def respond(self, decisive: Violation | None = None) -> list[Json]:
+        """`decisive` is the mistake that the API let pass, if there is one."""
         program = next((item for item in reversed(self.turn) if item.get("type") == "program"), None)
         if program and not self._lost_a_later_program(program):
             ended = [item for item in self.turn if item.get("type") == "program_output"]
@@ -56,14 +51,15 @@ class Model:
             needs = f"the scenario {self.scenario.name!r} needs the tools {', '.join(missing)}"
             raise ours(f"{needs}, which the request lacks. To use your own tools, give it a program", param="tools")
         if not named and self._may_program():
-            return self._write_program()
+            return self._write_program(decisive)
         log.info("no program: that takes the hosted tool, and programmatic in the tools' allowed_callers")
         if self.scenario.direct is None:
             return [self.mint.message("The request does not enable PTC, so I neither ran the program nor made a call.")]
         return self._call_directly()
 
     def _lost_a_later_program(self, program: Json) -> bool:
-        last = next((owner for item in reversed(self.turn) if (owner := program_of(item))), program["call_id"])
+        owners = (program_of(item) for item in reversed(self.turn) if item.get("type") in CALLS)
+        last = next(filter(None, owners), program["call_id"])
         return not any(item.get("type") == "program" and item["call_id"] == last for item in self.turn)
 
     def _may_program(self) -> bool:
@@ -75,10 +71,12 @@ class Model:
         only_way = not all(allows(each, "direct") for each in wanted) or not self.scenario.tools
         return self.hosted and (forced or all(opted_in) or (any(opted_in) and only_way))
 
-    def _write_program(self) -> list[Json]:
-        calls = [item for item in self.turn if item.get("type") in _CALLS]
+    def _write_program(self, decisive: Violation | None) -> list[Json]:
+        calls = [item for item in self.turn if item.get("type") in CALLS]
         if calls:
-            rule = RULES["program-dropped" if any(map(program_of, calls)) else "program-and-caller-dropped"]
+            # Calls under ids of the client's own bear no stamp, so the contract cannot know whose they were.
+            lost = decisive and decisive.rule.effect == "restart"
+            rule = decisive.rule if decisive and lost else RULES["program-and-caller-dropped"]
             log.warning(
                 "restart: rule %s: the request answers a call but has no program to resume, so the model writes a new "
                 "one and the calls repeat. The reaction is %s. %s", rule.id, rule.grade, rule.repair
@@ -86,16 +84,19 @@ class Model:
         for name, (_, each) in self.tools.items():
             if name in self.scenario.program and each["type"] == "function" and each.get("output_schema") is None:
                 log.info("%a has no output_schema, so the program gets its result as a string (assumed)", name)
-        opening = [] if calls else [self.mint.reasoning()]  # the recorded restart has no reasoning
-        program = self.mint.program(self.scenario.program, opening[0]["id"] if opening else "")
-        return [*opening, program, *self._advance(program)]
+        opening = self.mint.program(self.scenario.program, reasoned=not calls)  # the recorded restart has no reasoning
+        return [*opening, *self._advance(opening[-1])]
 
     def execute(self, program: Json) -> Report:
         """Run a program from its start against the outputs in the conversation."""
         history = [
-            (_script_name(item), item.get("arguments", item.get("input")), self.outputs[item["call_id"]])
+            (
+                script_name(item.get("namespace"), item),
+                item.get("arguments", item.get("input")),
+                self.outputs.get(item.get("call_id")),
+            )
             for item in self.turn
-            if item.get("type") in _CALLS and program_of(item) == program["call_id"]
+            if item.get("type") in CALLS and program_of(item) == program["call_id"]
         ]
         tools = {
             name: {
@@ -105,26 +106,28 @@ class Model:
             }
             for name, (_, each) in self.tools.items()
         }
-        seal = unseal(program)
-        report = self.runtime.run(
-            program["code"], tools, history, int(digest(program["call_id"])[:8], 16), seal.now if seal else 0
-        )
+        seed = int(digest(program["call_id"])[:8], 16)
+        report = self.runtime.run(program["code"], tools, history, seed, time_of(program))
         if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
-            what = f"has other calls, or another order, than the program makes, from its call {report.answered + 1} on"
-            raise refuse(Violation("reordered", what))
+            cause = f"Run again on these outputs, the program does not make its call {report.answered + 1} as before."
+            return Report(status="incomplete", result=cause, answered=len(history))
+        report.answered = len(history)
         return report
 
     def _advance(self, program: Json) -> list[Json]:
         report, owner = self.execute(program), program["call_id"]
         if report.status == "paused" and report.calls and all(call.name in self.tools for call in report.calls):
-            wanted = [(self.tools[call.name], call.arguments) for call in report.calls]
-            return [self.mint.call(tool, space, arguments, owner) for (space, tool), arguments in wanted]
+            wanted = [self._wanted(call.name, call.arguments) for call in report.calls]
+            return self.mint.program_calls(wanted, owner, report.answered)
         if report.status != "completed":
             log.warning("the program ended incomplete: %a", report.result)
-        result = self.mint.program_output(
-            owner, "completed" if report.status == "completed" else "incomplete", report.result
-        )
+        status = "completed" if report.status == "completed" else "incomplete"
+        result = self.mint.program_output(owner, status, report.result, report.answered)
         return [result] if self.scenario.late else [result, self._conclude(result)]
+
+    def _wanted(self, name: str, arguments: str) -> Wanted:
+        space, tool = self.tools[name]
+        return Wanted(tool, space, arguments)
 
     def _conclude(self, result: Json) -> Json:
         text = str(result["result"])
@@ -141,7 +144,7 @@ class Model:
         assert self.scenario.direct and self.scenario.answer
         known: dict[str, list[Any]] = defaultdict(list)
         for item in self.turn:
-            if item.get("type") == "function_call" and is_json(item["arguments"]):
+            if item.get("type") == "function_call" and is_json(item.get("arguments") or ""):
                 output = text_of(self.outputs.get(item["call_id"]))
                 known[_signature(item["name"], loads(item["arguments"]))].append(
                     loads(output) if is_json(output) else output
@@ -162,14 +165,7 @@ class Model:
             if not allows(self.tools[name][1], "direct"):
                 raise ours(f"{name} is for programs only, and the request does not enable PTC", param="tools")
         wanted = wanted[:1] if self.controls.parallel_tool_calls is False else wanted
-        return [
-            self.mint.reasoning(),
-            *(self.mint.call(self.tools[name][1], None, dumps(args)) for name, args in wanted),
-        ]
-
-
-def _script_name(call: Json) -> str:
-    return f"{call['namespace']}__{call['name']}" if call.get("namespace") else str(call["name"])
+        return self.mint.direct_calls([self._wanted(name, dumps(arguments)) for name, arguments in wanted])
 
 
 def _signature(name: str, arguments: Any) -> str:

@@ -1,7 +1,17 @@
 """Errors in the API's shape. One that the real API is not known to give says that it is PTC Lab's."""
 
-from ..contract import RULES, Violation
+import logging
+
+from ..contract import Violation
+from ..transcript.secrets import hide_keys
 from ..wire.values import Json
+
+log = logging.getLogger("ptc_lab.standin")
+
+
+def printable(text: str) -> str:
+    """A request's text must not reach the terminal as escape codes."""
+    return ascii(hide_keys(text)[:1000])[1:-1]
 
 
 class Refusal(Exception):
@@ -17,16 +27,22 @@ def ours(message: str, *, param: str | None = None, status: int = 400) -> Refusa
 
 
 def explain(violation: Violation) -> str:
-    rule = RULES[violation.rule]
-    return f"rule {rule.id}: the request {violation.what}. The reaction is {rule.grade}. {rule.repair}"
+    rule, loss = violation
+    return f"rule {rule.id}: the request {loss.sentence()}. The reaction is {rule.grade}. {rule.repair}"
 
 
 def refuse(violation: Violation) -> Refusal:
-    rule, facts = RULES[violation.rule], violation.facts
-    if rule.wording is None:
+    rule, loss = violation
+    place = f"input[{loss.at}].{loss.field}" if "{index}" in (rule.wording or "") else "input"
+    facts = {**loss.item, "index": loss.at, "field": loss.field, "param": place, **(loss.facts or {})}
+    try:
+        message = rule.wording and rule.wording.format_map(
+            {key: each for key, each in facts.items() if each is not None}
+        )
+    except KeyError:  # the known wording quotes something that this item lacks, such as an id
+        message = None
+    if message is None:
         return ours(f"{explain(violation)} This 400 is PTC Lab's own, not OpenAI's.", param="input")
-    param = f"input[{facts['index']}].{facts.get('field', 'id')}" if "index" in facts else "input"
-    param = "previous_response_id" if rule.id == "unknown-previous-response" else param
-    refusal = Refusal(rule.wording.format_map(facts), param=param, code=rule.code)
+    refusal = Refusal(message, param=facts["param"], code=rule.code, status=rule.status)
     refusal.explanation = explain(violation)
     return refusal

@@ -7,32 +7,45 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from ..wire.errors import explain
+from ..wire.formats import CHAT
 from ..wire.values import Json
 from .refusals import ours
 
 _strict = with_config(ConfigDict(strict=True))
-CallId = Annotated[str, Field(min_length=1, max_length=64)]
-Text = Annotated[str, Field(max_length=10_485_760)]
 
 
 @_strict
 class _Caller(TypedDict):
     type: Literal["direct", "program"]
-    caller_id: NotRequired[CallId | None]
+    caller_id: NotRequired[str | None]
+
+
+@_strict
+class _Listed(TypedDict, total=False):
+    """A tool inside an item. An MCP server's have no `type`."""
+
+    type: str
+    name: str
+    allowed_callers: list[str] | None
+    tools: list["_Listed"]
 
 
 @_strict
 class _Item(TypedDict, total=False):
+    """Only types are checked here. The contract knows which fields are required, and the API's wording."""
+
     type: str | None
     id: str | None
-    call_id: CallId | None
+    call_id: str | None
     caller: _Caller | None
     name: str | None
     namespace: str | None
-    role: str
+    role: str | None
+    approval_request_id: str | None
+    tools: list[_Listed] | None
     arguments: Any
-    code: Text | None
-    fingerprint: Text | None
+    code: str | None
+    fingerprint: str | None
     result: Any
 
 
@@ -86,6 +99,8 @@ class _ChatMessage(TypedDict, total=False):
     content: str | list[Json] | None
     tool_calls: list[_ChatCall] | None
     tool_call_id: str
+    type: str
+    id: str | None
 
 
 @_strict
@@ -95,40 +110,45 @@ class _Chat(_Common, total=False):
     stream_options: Json | None
 
 
-_SHAPES: dict[bool, TypeAdapter[Any]] = {False: TypeAdapter(_Responses), True: TypeAdapter(_Chat)}
-
-# A program's own fields are left to `contract`, which knows the real wording.
-_NEEDS: dict[str | None, dict[str, type | tuple[type, ...]]] = {
-    "function_call": {"call_id": str, "name": str, "arguments": str},
-    "custom_tool_call": {"call_id": str, "name": str, "input": str},
-    "function_call_output": {"call_id": str, "output": (str, list)},
-    "custom_tool_call_output": {"call_id": str, "output": (str, list)},
-    "message": {"role": str, "content": (str, list)},
-    "item_reference": {"id": str},
+_RESPONSES, _CHAT = TypeAdapter(_Responses), TypeAdapter(_Chat)
+_TYPES: dict[str, dict[str, type | tuple[type, ...]]] = {
+    "function_call": {"arguments": str},
+    "custom_tool_call": {"input": str},
+    "function_call_output": {"output": (str, list)},
+    "custom_tool_call_output": {"output": (str, list)},
+    "message": {"content": (str, list)},
 }
 
 
-def read_request(body: bytes, *, chat: bool) -> Json:
+def _read(body: bytes, shape: TypeAdapter[Any]) -> Json:
     try:
         request: Json = from_json(body, allow_inf_nan=False)
-        _SHAPES[chat].validate_python(request)
+        shape.validate_python(request)
     except ValidationError as error:
         raise ours(explain(error, "request")) from None
     except ValueError as error:
         raise ours(f"the body is not JSON of at most 200 levels: {error}") from None
-    if not chat:
-        _check_items(request)
     return request
 
 
-def _check_items(request: Json) -> None:
+def read_responses(body: bytes) -> Json:
+    request = _read(body, _RESPONSES)
+    if "messages" in request:
+        raise ours("`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages")
     if not request.get("input") and not request.get("previous_response_id"):
         raise ours("the request needs an `input`", param="input")
     for name in ("conversation", "background"):
         if request.get(name):
             raise ours(f"`{name}` is not imitated", param=name)
     for index, item in enumerate(request["input"] if isinstance(request.get("input"), list) else ()):
-        kind = item.get("type") or ("message" if "role" in item else "item_reference")
-        for name, shape in _NEEDS.get(kind, {}).items():
-            if not isinstance(item.get(name), shape):
-                raise ours(f"input[{index}].{name} is missing or has the wrong type", param=f"input[{index}].{name}")
+        for name, shape in _TYPES.get(item.get("type") or "message", {}).items():
+            if item.get(name) is not None and not isinstance(item[name], shape):
+                raise ours(f"input[{index}].{name} has the wrong type", param=f"input[{index}].{name}")
+    return request
+
+
+def read_chat(body: bytes) -> Json:
+    request = _read(body, _CHAT)
+    if any("allowed_callers" in each for each in CHAT.tools(request)):
+        raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
+    return request

@@ -3,11 +3,18 @@
 import threading
 from collections import OrderedDict
 
-from ..contract import Violation
+from ..contract import RULES, Violation
+from ..contract.losses import Invalid
 from ..wire.kinds import input_items, is_reference
 from ..wire.values import Json
 from . import limits
-from .refusals import ours, refuse
+from .refusals import Refusal, refuse
+
+
+def _unknown(rule: str, param: str, name: str) -> Refusal:
+    item = {"type": "reference", "id": name}
+    loss = Invalid(item=item, at=0, field="id", why="names nothing that is stored", facts={"param": param})
+    return refuse(Violation(RULES[rule], loss))
 
 
 class Store:
@@ -17,15 +24,16 @@ class Store:
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def history(self, request: Json) -> list[Json]:
-        """The whole conversation that a request stands for."""
-        earlier: list[Json] = []
+    def resolve(self, request: Json) -> tuple[list[Json], Json]:
+        """The conversation that a request continues, and the request with each reference replaced by its item."""
+        held: list[Json] = []
         if previous := request.get("previous_response_id"):
             if (entry := self._responses.get(previous)) is None:
-                raise refuse(Violation("unknown-previous-response", f"continues {previous}", {"id": previous}))
-            earlier = entry[0] + entry[1]
+                raise _unknown("unknown-previous-response", "previous_response_id", previous)
+            held = entry[0] + entry[1]
         given = input_items(request.get("input") or [])
-        return earlier + [self._referenced(item["id"]) if is_reference(item) else item for item in given]
+        named = [self._referenced(item["id"]) if is_reference(item) and item.get("id") else item for item in given]
+        return held, {**request, "input": named}
 
     def _referenced(self, item_id: str) -> Json:
         with self._lock:
@@ -33,7 +41,7 @@ class Store:
                 for item in output:
                     if item["id"] == item_id:
                         return item
-        raise ours(f"no stored item has the id {item_id}", param="input")
+        raise _unknown("item-not-stored", "input", item_id)
 
     def keep(self, response: Json, history: list[Json], size: int) -> None:
         size += 8 * len(history)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 import toktok
 
-from ..contract.request import program_of
-from ..wire.kinds import is_resume, text_of
+from ..wire.kinds import is_resume, program_of, text_of
 from ..wire.values import Json
 
 _READ = ("name", "arguments", "input", "code", "output", "result", "content")

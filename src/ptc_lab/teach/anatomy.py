@@ -1,17 +1,18 @@
 """Lesson 3's figures: one run with every field explained, and the place where its program waits."""
 
+import json
 from collections.abc import Sequence
 
 from .. import standin
+from ..report.ids import abbreviator
+from ..report.markup import Figure, Panes, code, draw, pair
+from ..report.sequence import own_items
 from ..standin.mint import Mint
 from ..standin.model import Model
 from ..standin.runtime import SHARED
 from ..wire.controls import Controls
 from ..wire.responses import KNOWN
 from ..wire.values import Json
-from .explorable import Panes
-from .markup import Figure, code, draw, pair
-from .sequence import own_items
 
 _ENVELOPE = {
     "model": "Which model answers. Here it is the stand-in's script.",
@@ -43,12 +44,12 @@ def annotated(transcript: Sequence[Json]) -> Figure:
             envelope = [(key, exchange[side][key], _ENVELOPE[key]) for key in keys]
             listed = [(item.get("type", "message"), _fields(item)) for item in items]
             bodies.append((side, number, envelope, replayed if side == "request" else [], listed))
-    return draw("anatomy.exchanges", bodies)
+    return draw("anatomy.exchanges", bodies, abbreviator(json.dumps(transcript)))
 
 
 def waiting_lines(request: Json, program: Json) -> list[int]:
     """The lines on which the program waits once this request has answered what it can. The runtime says which."""
-    model = Model(standin.SCENARIOS["order"], SHARED, Mint("", 0), request, request["input"], Controls())
+    model = Model(standin.SCENARIOS["order"], SHARED, Mint("", 0, []), request, request["input"], Controls())
     return [call.line for call in model.execute(program).calls if call.line]
 
 
@@ -65,5 +66,6 @@ def paused(transcript: Sequence[Json], number: int) -> Panes:
         tokens = exchange["response"]["usage"]["total_tokens"]
         who = "The model wrote it in this turn." if tokens else "The model took no part: 0 tokens."
         status = f"Response {number}: the program waits on line {lines[0]} for `{linked[0]['name']}`. {who}"
+    short = abbreviator(json.dumps(transcript))
     listing = code(program["code"], "js", mark=lines, note="waits here", title="The program, on the API's side")
-    return {"status": status, "link": pair(listing, draw("anatomy.link", program, answers, linked, number))}
+    return {"status": status, "link": pair(listing, draw("anatomy.link", program, answers, linked, number, short))}

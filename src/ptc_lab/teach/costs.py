@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cache
 
 from .. import standin
+from ..report.markup import Figure, draw
 from .experiments import Trial, trial
-from .markup import Figure, draw
 
 Race = tuple[Trial, Trial]
 

@@ -11,10 +11,10 @@ from typing import Any
 import openai
 
 from .. import standin
+from ..report.markup import Figure, draw
 from ..wire.tools import to_tools
 from ..wire.values import Json
 from .experiments import trial
-from .markup import Figure, draw
 
 MAX_LINES = 200_000
 _FILE = "<your code>"

@@ -4,25 +4,35 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 import openai
 
 from .. import standin
-from ..checker import check
-from ..contract import RULES, Grade, rule_behind
+from ..checker import Findings, Outcome, check
+from ..contract import Grade
 from ..loop import run
+from ..report.markup import Figure
+from ..report.sequence import sequence
 from ..standin.scenarios import choose
+from ..transcript import Exchange
 from ..wire.errors import TurnLimitError
-from ..wire.kinds import has_program, is_resume
+from ..wire.kinds import is_resume
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json
-from .markup import Figure
-from .sequence import sequence
 
 Edit = Callable[[Json], Json]
-Outcome = Literal["finishes", "falls back to direct calls", "is refused", "starts over"]
+ENDINGS: dict[Outcome, str] = {
+    "finished": "finishes",
+    "restarted": "starts over",
+    "refused": "is refused",
+    "broken": "breaks the contract",
+    "unfinished": "stops midway",
+    "incomplete": "ends incomplete",
+    "no-program": "falls back to direct calls",
+}
+_EFFECTS = {"restarted": "restart", "refused": "refusal"}
 
 
 def drop_program(request: Json) -> Json:
@@ -35,7 +45,7 @@ def drop_caller(request: Json) -> Json:
 
 def with_hosted_tool(tools: list[Json], wanted: bool) -> list[Json]:
     """With the hosted tool or without it, whatever `to_tools` decided."""
-    return [each for each in tools if each["type"] != HOSTED] + [{"type": HOSTED}] * wanted
+    return [each for each in tools if each["type"] != HOSTED] + ([{"type": HOSTED}] if wanted else [])
 
 
 def send_prose(request: Json) -> Json:
@@ -45,45 +55,40 @@ def send_prose(request: Json) -> Json:
     return {**request, "input": [spelled(item) if "output" in item else item for item in request["input"]]}
 
 
-def outcome_of(transcript: Sequence[Json]) -> tuple[Outcome, Grade]:
-    """How a run on the stand-in ended, and how good the evidence is that the real API would do the same."""
-    findings = check(transcript)
-    if transcript[-1].get("status"):
-        rule = rule_behind(transcript[-1]["response"]["error"]["message"])
-        return "is refused", RULES[rule].grade if rule else "assumed"
-    if findings.restarts:
-        return "starts over", findings[0].rule.grade
-    if has_program(transcript[0]["response"]["output"]):
-        return "finishes", "documented"
-    return "falls back to direct calls", findings[0].rule.grade if findings else "documented"
+def grade_of(findings: Findings) -> Grade:
+    """How good the evidence is that the real API would end a run as the stand-in did."""
+    causes = [each for each in findings if each.rule.effect == _EFFECTS.get(findings.outcome)]
+    if findings.outcome == "refused" and not causes:
+        return "assumed"  # a refusal under no rule is the stand-in's own
+    return (causes or findings)[0].rule.grade if findings else "documented"
 
 
 @dataclass(frozen=True)
 class Trial:
-    transcript: Sequence[Json]
+    transcript: Sequence[Exchange]
     orders: int
     text: str
 
     @cached_property
-    def _ending(self) -> tuple[Outcome, Grade]:
-        return outcome_of(self.transcript)
+    def findings(self) -> Findings:
+        return check(self.transcript)
 
     @property
-    def outcome(self) -> Outcome:
-        return self._ending[0]
+    def outcome(self) -> str:
+        return ENDINGS[self.findings.outcome]
 
     @property
     def grade(self) -> Grade:
-        return self._ending[1]
+        return grade_of(self.findings)
 
     @property
     def outputs(self) -> list[list[Json]]:
-        return [each["response"].get("output", []) for each in self.transcript]
+        return [(each["response"] or {}).get("output", []) for each in self.transcript]
 
     @property
     def tokens(self) -> int:
         """What the model reads, over all of its turns. An estimate."""
-        return sum(each["response"]["usage"]["input_tokens"] for each in self.transcript)
+        return sum(each["response"]["usage"]["input_tokens"] for each in self.transcript if each["response"])
 
     @property
     def turns(self) -> int:
@@ -97,7 +102,7 @@ class Trial:
         return f"It {self.outcome}{orders}."
 
     def diagram(self, title: str = "") -> Figure:
-        return sequence(self.transcript, title, ending=self.verdict, good=self.outcome == "finishes", grade=self.grade)
+        return sequence(self.transcript, title, ending=self.verdict, grade=self.grade, findings=self.findings)
 
 
 def trial(
@@ -119,7 +124,7 @@ def trial(
     try:
         client = standin.client(chosen, seed=0)
         result = run(client, model=standin.MODEL, input=chosen.task, before_request=before_request, **options)
-    except (TurnLimitError, openai.BadRequestError) as error:
+    except (TurnLimitError, openai.APIStatusError) as error:
         return Trial(vars(error)["transcript"], len(warehouse.orders), "")
     return Trial(result.transcript, len(warehouse.orders), result.text)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import marimo as mo
 
-from .markup import Figure, draw, with_terms
+from ..report.markup import Figure, Panes, draw, with_terms
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,6 @@ class Steps:
     def ui(self) -> Any:
         start = self.values[0] if self.start is None else self.start
         return mo.ui.slider(steps=list(self.values), value=start, label=f"**{self.label}**", show_value=True)
-
-
-Panes = Mapping[str, Figure | str]
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 import marimo as mo
 
 from .. import standin
+from ..report.markup import draw
 from ..standin import limits, warehouse
 from ..wire.values import Json, dumps
 from .experiments import program_trial
-from .markup import draw
 
 _TOOLS = ("get_stock", "get_demand")
 

@@ -9,15 +9,12 @@ from typing import Any
 import openai
 
 from .. import standin
-from ..checker import check
-from ..contract import rule_behind
+from ..report.markup import Figure, Panes, as_json, code, draw, grade, pair
+from ..report.sequence import diagnosis
 from ..wire.items import Call
 from ..wire.responses import parse_output, to_input
 from ..wire.values import Json
 from .experiments import Trial, program_trial, with_hosted_tool
-from .explorable import Panes
-from .markup import Figure, as_json, code, draw, grade, pair
-from .sequence import diagnosis
 
 _PTC_KEYS = ("allowed_callers", "output_schema", "programmatic_tool_calling")
 
@@ -80,10 +77,7 @@ def globals_table(names: Mapping[str, str]) -> Figure:
 
 def explained(run: Trial) -> Figure:
     """A run, beside the one finding that decided how it ended."""
-    findings = check(run.transcript)
-    if run.outcome == "is refused":
-        rule = rule_behind(run.transcript[-1]["response"]["error"]["message"])
-        findings[:] = [each for each in findings if each.rule.id == rule]
+    findings = [each for each in run.findings if run.outcome != "is refused" or each.rule.effect == "refusal"]
     if findings:
         return pair(run.diagram(), diagnosis([replace(findings[0], consequences=[], more=0)], links=False))
     note = "The program ran once, and the model read only its result."

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from .. import assets
 from ..contract import Grade
+from ..report.markup import draw
 from ..wire.errors import ParseError, explain
-from .markup import draw
 
 
 class Option(BaseModel):

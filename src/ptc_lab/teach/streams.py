@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass
 
+from ..report.ids import abbreviator
+from ..report.markup import Figure, Panes, code, draw, pair, shorten
 from ..wire import chat
 from ..wire.values import Json
-from .explorable import Panes
-from .markup import Figure, code, draw, pair, shorten
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,8 @@ def rebuilt(completion: Json, known: tuple[str, ...]) -> Figure:
     panels = []
     for title, message in (("Rebuilt", {key: whole[key] for key in known}), ("`chat.to_messages`", whole)):
         shown = {**message, "tool_calls": ["…"]}
-        lines = [
-            shorten(f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}") for key, value in shown.items()
-        ]
+        short = abbreviator(json.dumps(shown))
+        lines = [short(f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}") for key, value in shown.items()]
         extra = [number for number, key in enumerate(shown, 2) if key not in known]
         listing = code("{\n" + ",\n".join(lines) + "\n}", "json", mark=extra)
         panels.append(draw("parts.panel", title, listing, message != whole))

@@ -8,7 +8,7 @@ from inspect import cleandoc
 import markdown
 
 from ..contract import GRADES, RULES
-from .markup import Figure, code, draw, grade, term
+from ..report.markup import Figure, code, draw, grade, term
 
 
 def prose(source: str) -> Figure:

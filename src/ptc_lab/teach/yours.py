@@ -9,13 +9,14 @@ import openai
 from .. import assets, standin
 from ..checker import check
 from ..loop import run
+from ..report import sequence
+from ..report.comparison import Comparison, compare
+from ..report.markup import Figure, draw
+from ..transcript import Exchange
 from ..transcript.read import read_bytes, read_response
 from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError, PTCError
 from ..wire.values import Json
-from .comparison import Comparison, compare
-from .markup import Figure, draw, pair
-from .sequence import diagnosis, sequence
 
 
 def problem(text: object) -> Figure:
@@ -30,10 +31,8 @@ def compared(name: str, data: bytes) -> Comparison | Figure:
         return problem(error)
 
 
-def report(transcript: Sequence[Json], title: str) -> Figure:
-    findings = check(transcript)
-    diagram = sequence(transcript, title, ending=findings.summary(), good=not findings.errors, findings=findings)
-    return pair(diagram, diagnosis(findings))
+def report(transcript: Sequence[Exchange], title: str) -> Figure:
+    return sequence.report(transcript, check(transcript), title)
 
 
 def checked(files: Iterable[tuple[str, bytes]]) -> Figure:

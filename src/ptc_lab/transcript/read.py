@@ -11,7 +11,6 @@ from ..wire.sdk import error_message
 from ..wire.values import Json
 from .archives import Archive, load_yaml
 from .bodies import MAX_BYTES, SSE, json_values, sse_values, streamed, text_of
-from .bulk import collector_paused
 from .format import Transcript, exchange
 from .secrets import hide_keys
 
@@ -35,7 +34,6 @@ def load(path: str | os.PathLike[str]) -> bytes:
         raise ParseError(f"{path}: {error.strerror}") from None
 
 
-@collector_paused()
 def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
     """The same for (name, content) pairs. A loose response goes with the loose request before it."""
     transcript = Transcript()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .errors import ControlError
+from .formats import Format
 from .items import Call
 from .tools import allows, name_of
 from .values import Json
@@ -48,18 +49,18 @@ class Controls:
                 return replace(self, tool_choice={**choice, "mode": "auto"})
         return replace(self, tool_choice=None)
 
-    def request(self, tools: list[Json], *, chat: bool) -> Json:
+    def request(self, tools: list[Json], wire: Format) -> Json:
         """The request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
         choice = self.tool_choice
         if (name := self.named) is not None:
             tools = [each for each in tools if name_of(each) == name and allows(each, "direct")]
             if not tools:
                 raise ValueError(f"tool_choice: no declared tool named {name!r} allows direct calls")
-            choice = {"type": "function", **({"function": {"name": name}} if chat else {"name": name})}
+            choice = wire.forcing(name)
         if not tools and choice not in (None, "auto", "none"):
             raise ValueError(f"tool_choice: {choice!r} needs at least one tool")
-        if not tools or choice == "none":  # Chat Completions takes no tool_choice without tools
-            return {"tool_choice": "none"} if choice == "none" and not chat else {}
+        if not tools or choice == "none":
+            return wire.no_tools if choice == "none" else {}
         fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": self.parallel_tool_calls}
         return {key: value for key, value in fields.items() if value is not None}
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any
 
 from . import chat, responses, stream, tools
@@ -30,6 +31,8 @@ class Format(ABC):
     to_tools: Callable[[Iterable[Tool]], list[Json]]
     reader: Callable[[OnEvent | None], Reader]
     require_whole: Callable[[Json], Json]
+    resource: Callable[[Any], Any]
+    """The part of an `openai` client that speaks it."""
 
     @abstractmethod
     def history(self, request: Json) -> list[Json]:
@@ -59,6 +62,7 @@ class _Responses(Format):
         self.no_tools = {"tool_choice": "none"}
         self.parse_output, self.to_input, self.to_tools = responses.parse_output, responses.to_input, tools.to_tools
         self.reader, self.require_whole = stream.ResponsesReader, stream.require_whole
+        self.resource = attrgetter("responses")
 
     def history(self, request: Json) -> list[Json]:
         return input_items(request.get("input") or ())
@@ -86,6 +90,7 @@ class _Chat(Format):
         self.no_tools = {}  # it takes no tool_choice without tools
         self.parse_output, self.to_input, self.to_tools = chat.parse_output, chat.to_messages, chat.to_tools
         self.reader, self.require_whole = chat.ChatReader, chat.require_whole
+        self.resource = attrgetter("chat.completions")
 
     def history(self, request: Json) -> list[Json]:
         return [item for message in request["messages"] for item in _items_of(message)]

@@ -62,7 +62,7 @@ class Reasoning(Item):
     """The model's private working. Send it back, in its place."""
 
     type: Literal["reasoning"]
-    id: str = Field(description="Names this item.")
+    id: str | None = Field(None, description="Names this item.")
     summary: list[Json] | None = Field(None, description="A readable digest, if you asked for one.")
     content: list[Json] | None = Field(None, description="Readable reasoning, where a model gives it.")
     encrypted_content: str | None = Field(None, description="The reasoning, sealed, for conversations not stored.")

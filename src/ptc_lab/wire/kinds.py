@@ -74,6 +74,11 @@ def is_final(item: Json) -> bool:
     return not isinstance(agent, dict) or agent.get("agent_name") in (None, "/root")
 
 
+def is_answer(item: Json) -> bool:
+    """Whether an item of a history closes a task. Some clients put in an empty message, which does not."""
+    return is_final(item) and bool(item.get("phase") or text_of(item.get("content")))
+
+
 def final_messages(output: Sequence[Json]) -> list[Json]:
     """The messages with which a response ends the run. None do if an item awaits the client, or a program goes on."""
     final: list[Json] = []

@@ -117,6 +117,12 @@ def flatten(definitions: Iterable[Json]) -> Iterator[tuple[str | None, Json]]:
             yield None, definition
 
 
+def script_name(namespace: str | None, tool: Json) -> str:
+    """What a program calls a tool, given its definition or a call to it. For a namespace, the form is assumed."""
+    name = str(tool.get("name"))
+    return name if namespace in (None, name) else f"{namespace}__{name}"
+
+
 def definitions(tools: Iterable[Tool]) -> list[Json]:
     """Native definitions, with dicts passed through. Names must differ."""
     native = []

@@ -1,19 +1,20 @@
 """The side-by-side: a response flowing through each parser into the next request."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from textwrap import dedent
 
 from .. import today
-from ..contract.request import program_of
 from ..wire import responses
 from ..wire.items import Call
+from ..wire.kinds import program_of
 from ..wire.values import Json
-from .comparison import Comparison, Fate, Side
-from .explorable import Panes
-from .markup import Figure, code, draw, pair
+from .comparison import KEY, MARKS, Comparison, Fate, Side
+from .ids import abbreviator
+from .markup import Figure, Panes, code, draw, pair
 
 MAX_ITEMS = 40
 
@@ -32,7 +33,7 @@ class Row:
 
 def steps_in(comparison: Comparison) -> int:
     """One step for each item, and one more to answer the calls."""
-    return min(len(comparison.output), MAX_ITEMS) + bool(comparison.sides[1].answers)
+    return min(len(comparison.output), MAX_ITEMS) + (1 if comparison.sides[1].answers else 0)
 
 
 def _rows(side: Side) -> list[Row]:
@@ -58,18 +59,25 @@ def diagram(comparison: Comparison, step: int | None = None) -> Figure:
     reached = steps_in(comparison) if step is None else step
     hidden = len(comparison.output) - MAX_ITEMS
     done = reached == steps_in(comparison)
-    return pair(*(draw("flow.panel", side, _rows(side), reached, step, done, hidden) for side in comparison.sides))
+    return pair(
+        *(draw("flow.panel", side, _rows(side), MARKS, reached, step, done, hidden) for side in comparison.sides)
+    )
+
+
+def key() -> Figure:
+    return draw("flow.key", KEY)
 
 
 def next_requests(comparison: Comparison, step: int | None = None) -> Figure:
     """What each side sends back, with the differences marked."""
     reached = steps_in(comparison) if step is None else step
     old, new = ([row for row in _rows(side) if row.step <= reached] for side in comparison.sides)
-    spared = {ours.slot: theirs.fate.lost for theirs, ours in zip(old, new, strict=True)}
+    spared = {ours.slot: theirs.fate for theirs, ours in zip(old, new, strict=True)}
     ordered = sorted({row.slot: row for row in old}.values(), key=lambda row: row.slot)
+    short = abbreviator(json.dumps([row.fate.sent for row in new], ensure_ascii=False))
     return pair(
-        draw("flow.request", "Today's next request", ordered, {}),
-        draw("flow.request", "The fixed next request", new, spared),
+        draw("flow.request", "Today's next request", ordered, {}, short),
+        draw("flow.request", "The fixed next request", new, spared, short),
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from pygments.token import Token, is_token_subtype
 
 from .. import assets
 from ..contract import GRADES
+from ..transcript.secrets import hide_keys
 
 # Each word has one colour and one shape, in prose, JSON and diagrams alike. figures.css draws them.
 LOOKS = {
@@ -40,32 +41,17 @@ class Figure:
     def __html__(self) -> str:
         return self.html
 
-    def _display_(self) -> object:
-        import marimo
-
+    def _mime_(self) -> tuple[str, str]:
+        """How marimo shows it."""
         html = self.html
         for notebook in assets.notebooks():  # a link to a lesson's page becomes one to its notebook
             html = html.replace(f'href="{assets.page_of(notebook)}"', f'href="?file={notebook.name}"')
         html = re.sub(r'<a href="reference\.html[^>]*>(.*?)</a>', r"\1", html)
-        return marimo.Html(f'<div class="ptc">{html}</div>')
+        return "text/html", f'<div class="ptc">{html}</div>'
 
 
-@dataclass(frozen=True)
-class NotebookOnly:
-    """Something that needs a running Python, such as an upload. The site shows `on_site` instead, or nothing."""
-
-    shown: object
-    on_site: Figure | None = None
-
-    def _display_(self) -> object:
-        import marimo
-
-        return marimo.vstack(self.shown if isinstance(self.shown, list) else [self.shown])
-
-
-def style() -> NotebookOnly:
-    """The figures' stylesheet. Each notebook shows it once."""
-    return NotebookOnly(Figure(f"<style>{stylesheet('figures.css')}</style>"))
+Panes = Mapping[str, Figure | str]
+"""The named parts of one state of a figure."""
 
 
 def stylesheet(*names: str) -> Markup:
@@ -73,8 +59,8 @@ def stylesheet(*names: str) -> Markup:
 
 
 def shorten(text: object, limit: int = 2000) -> str:
-    """Ids cut to what tells them apart, and anything else to a limit."""
-    short = re.sub(r"\b([a-z]+_|standin\.)([0-9A-Za-z]{4})[0-9A-Za-z]{16,}[\w.]*", r"\1\2…", str(text)[: limit * 10])
+    """Text cut to a limit, with no key in it."""
+    short = hide_keys(str(text)[: limit + 200])
     return short if len(short) <= limit else short[: limit - 1] + "…"
 
 
@@ -97,13 +83,14 @@ def highlight(source: str, language: str) -> list[Markup]:
         if language == "json" and text.strip('"') in LOOKS:
             kind = f"term {LOOKS[text.strip(chr(34))]}"
         for index, piece in enumerate(text.split("\n")):
-            lines += [Markup()] * bool(index)
+            if index:
+                lines.append(Markup())
             lines[-1] += Markup('<span class="{}">{}</span>').format(kind, piece) if kind and piece.strip() else piece
     return lines[:-1]
 
 
-def inline_json(value: object, limit: int = 90) -> Markup:
-    return highlight(shorten(json.dumps(value, ensure_ascii=False), limit), "json")[0]
+def inline_json(value: object, limit: int = 90, abbreviate: Callable[[str], str] = str) -> Markup:
+    return highlight(shorten(abbreviate(json.dumps(value, ensure_ascii=False)), limit), "json")[0]
 
 
 def with_terms(text: str) -> Markup:
@@ -131,7 +118,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade)
 TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
-TEMPLATES.globals["stylesheet"] = stylesheet
+TEMPLATES.globals.update(stylesheet=stylesheet, str=str)
 
 
 def draw(name: str, /, *args: object, **values: object) -> Figure:

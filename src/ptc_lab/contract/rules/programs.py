@@ -1,0 +1,200 @@
+"""PTC's own contract: a program, its calls and their link go back as they came."""
+
+import re
+from collections.abc import Iterator
+
+from ...wire.formats import CHAT, RESPONSES
+from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_answer, is_reply, owner_of, program_of
+from ...wire.tools import allows, flatten, script_name
+from ...wire.values import Json
+from ..differences import Differences
+from ..losses import Altered, Loss, Misplaced, Missing, Surplus, Undeclared
+from ..replay import Replay
+from ..rule import COPY_CALLER, REPLAY, Rule
+
+_GUIDE = "OpenAI's guide states the rule"
+_UNKNOWN = "The guide forbids it. Nobody has published the API's reaction; the stand-in answers a 400 of its own."
+_BINDING_FIELDS = ("type", "call_id", "name", "namespace", "arguments", "input", "action", "operation")
+
+
+def _dropped(different: Differences) -> list[Missing]:
+    return [each for each in different.missing if each.item.get("type") == "program"]
+
+
+@Rule(
+    id="program-dropped",
+    mistake="The program is dropped, and its call keeps caller",
+    reaction="No error. The model writes a new program and asks for the same call again.",
+    grade="recorded",
+    source="braintrustdata/lingua at bf50db60",
+    repairs=(REPLAY,),
+    lesson="the-dropped-item",
+    effect="restart",
+    binding=True,
+)
+def program_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
+    if dropped := _dropped(different):
+        linked = {program_of(item) for item in replay.items if item.get("type") not in ANSWERS}
+        yield from (each for each in dropped if each.program in linked)
+    if not replay.whole or replay.compaction is not None:
+        return
+    # Where the file does not show the response, an item that names the program still gives it away.
+    named = {each.program for each in dropped} | {item.get("call_id") for _, item in replay.each("program")} | {None}
+    for index in replay.strangers:
+        item = replay.items[index]
+        if (program := owner_of(item)) not in named and program:
+            named.add(program)
+            evidence = f"which the {item.get('type')} at input[{index - replay.start}] names"
+            lost = {"type": "program", "call_id": program}
+            yield Missing(item=lost, at=index - replay.start, program=program, evidence=evidence)
+
+
+@Rule(
+    id="program-and-caller-dropped",
+    mistake="The program and every caller are dropped",
+    reaction="No error, and the model starts over. Only the case in which the call keeps its caller has been seen.",
+    grade="assumed",
+    source="An extension of program-dropped",
+    repairs=(REPLAY, COPY_CALLER),
+    lesson="the-dropped-item",
+    effect="restart",
+    binding=True,
+    formats=(RESPONSES, CHAT),
+)
+def program_and_caller_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
+    dropped = _dropped(different)
+    yield from dropped
+    if not dropped and replay.whole and replay.compaction is None and "program" not in replay.by_type:
+        for index in _unlinked(replay)[:1]:
+            evidence = f"though only a program may call {replay.items[index]['name']}"
+            yield Missing(item={"type": "program"}, at=index - replay.start, program="", evidence=evidence)
+
+
+def _unlinked(replay: Replay) -> list[int]:
+    """Calls of unknown origin that have no caller, and that only a program could have made."""
+    calls = [at for at in replay.strangers if replay.items[at].get("type") in CALLS and not owner_of(replay.items[at])]
+    closed = {tool.get("name") for _, tool in replay.declared if not allows(tool, "direct")} if calls else set()
+    return [index for index in calls if replay.items[index].get("name") in closed - {None}]
+
+
+@Rule(
+    id="caller-lost",
+    mistake="The program is kept, but a caller is missing or changed",
+    reaction=_UNKNOWN,
+    grade="assumed",
+    source=_GUIDE,
+    repairs=(COPY_CALLER,),
+    binding=True,
+)
+def caller_lost(replay: Replay, different: Differences) -> Iterator[Loss]:
+    yield from (each for each in different.altered if each.field == "caller")
+    for answered, index in replay.answers:
+        if answered not in replay.questions:
+            continue
+        call, output = replay.original(replay.questions[answered]), replay.items[index]
+        differs = output.get("caller") != call.get("caller") and output.get("type") in OUTPUTS
+        if differs and (program := program_of(call) or program_of(output)):
+            yield _caller(output, index - replay.start, call.get("caller"), program)
+    for index in _unlinked(replay):
+        yield _caller(replay.items[index], index - replay.start, None, "")
+
+
+def _caller(item: Json, at: int, due: Json | None, program: str) -> Altered:
+    return Altered(item=item, at=at, field="caller", due=due, absent=not item.get("caller"), program=program)
+
+
+@Rule(
+    id="program-changed",
+    mistake="A program's code, fingerprint, calls or result do not go back as they came",
+    reaction=_UNKNOWN,
+    grade="assumed",
+    source=_GUIDE,
+    repairs=(REPLAY, "From a stream, take the finished item, never the one in output_item.added."),
+    lesson="the-same-bug-elsewhere",
+    binding=True,
+)
+def program_changed(replay: Replay, different: Differences) -> Iterator[Loss]:
+    yield from (each for each in different.missing if each.program is not None)
+    for each in different.altered:
+        if each.program is not None and (each.field in _BINDING_FIELDS or not program_of(each.item)):
+            yield each
+    for index in () if replay.ledger.has_gaps else replay.strangers:
+        item = replay.items[index]
+        if (program := owner_of(item)) and ("program", program) in replay.ledger.items:
+            yield Surplus(item=item, at=index - replay.start, program=program, why="which its program never made")
+    if not any(each.item.get("type") == "program_output" for each in different.missing):
+        yield from _passed_over(replay)
+
+
+def _passed_over(replay: Replay) -> Iterator[Loss]:
+    """The model answers only once a program has ended, so an answer after one implies its result."""
+    open_programs = {item.get("call_id"): index for index, item in replay.each("program")}
+    for _, result in replay.each("program_output"):
+        open_programs.pop(result.get("call_id"), None)
+    answers = [index for index, item in replay.each("message") if is_answer(item)] if open_programs else []
+    for program, index in open_programs.items() if answers and replay.compaction is None else ():
+        sent, answer = replay.sent[index], replay.sent[answers[-1]]
+        if sent and answer and sent.turn.precedes(answer.turn) and ("program_output", program) not in replay.ledger.items:
+            continue  # the endpoint itself left it so
+        if program and program not in replay.waiting():
+            result, evidence = {"type": "program_output", "call_id": program}, "though the model's answer follows"
+            yield Missing(item=result, at=answers[-1] - replay.start, program=program, evidence=evidence)
+
+
+@Rule(
+    id="reordered",
+    mistake="Items go back in another order",
+    reaction=_UNKNOWN,
+    grade="assumed",
+    source=_GUIDE,
+    repairs=("Keep one list of items, in the order of arrival. Do not group them by type.",),
+    lesson="the-dropped-item",
+    binding=True,
+)
+def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
+    def misplaced(index: int, before: int) -> Misplaced:
+        item, start = replay.items[index], replay.start
+        other = replay.items[before]
+        return Misplaced(item=item, at=index - start, before=before - start, other=other, program=owner_of(item))
+
+    for each in different.misplaced:
+        pair = each.item, each.other
+        matters = each.program is not None or any(item.get("type") == "reasoning" for item in pair)
+        if matters and not any(map(is_reply, pair)):
+            yield each
+    for answered, index in replay.answers:
+        if replay.questions.get(answered, index) > index:
+            yield misplaced(replay.questions[answered], index)
+    programs = {item.get("call_id"): index for index, item in replay.each("program")}
+    for index in replay.strangers if programs else ():
+        if (program := owner_of(replay.items[index])) and programs.get(program, index) > index:
+            yield misplaced(programs[program], index)
+
+
+@Rule(
+    id="tools-omitted",
+    mistake="A follow-up omits tools that a waiting program uses",
+    reaction="Nobody has published the API's reaction. On the stand-in the program fails.",
+    grade="assumed",
+    source="No evidence",
+    repairs=("Send the same tools, with their allowed_callers, in every request until the program has ended.",),
+    lesson="the-request",
+    effect="failure",
+    binding=True,
+)
+def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
+    if replay.request.get("prompt") or (replay.parent and replay.parent.tools == replay.tools):
+        return  # a saved prompt brings tools that are out of sight
+    offered = {tool.get("name") for _, tool in replay.declared if allows(tool, "programmatic")}
+    for program, index in replay.waiting().items():
+        used = {call.get("name"): None for _, call in replay.each(*CALLS) if program_of(call) == program}
+        due: list[Json] = []
+        if (sent := replay.ledger.items.get(("program", program))) and sent.turn.tools is not None:
+            words = {*re.findall(r"[\w$-]+", str(sent.item.get("code"))), *used}
+            then = [(space, tool) for space, tool in flatten(sent.turn.tools) if allows(tool, "programmatic")]
+            due = [tool for space, tool in then if {tool.get("name"), script_name(space, tool)} & words]
+            used = {tool.get("name"): None for tool in due}
+        if names := [name for name in used if name and name not in offered]:
+            what = f"no longer lets programs call {', '.join(names)}, which the waiting program {program} uses"
+            due = [tool for tool in due if tool.get("name") in names]
+            yield Undeclared(item=replay.items[index], at=index - replay.start, program=program, what=what, due=due)

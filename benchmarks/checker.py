@@ -1,12 +1,16 @@
 import json
+import shutil
+import subprocess
+import sys
+import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from ptc_lab import TurnLimitError, check, run, standin
-from ptc_lab.teach.experiments import drop_program
+from ptc_lab.teach.experiments import drop_program, trial
 
 from .timing import Row, race
 
@@ -22,7 +26,20 @@ def loads(path: Path) -> None:
         json.loads(line)
 
 
+def whole_processes() -> Iterator[Row]:
+    def process(*command: object) -> Callable[[], object]:
+        return partial(subprocess.run, list(map(str, command)), capture_output=True)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.jsonl")
+        trial("order", drop_program).transcript.save(path)
+        command = shutil.which("ptc-lab", path=sysconfig.get_path("scripts"))
+        times = race(process(command, "check", path), process(sys.executable, "-c", "import openai"))
+        yield "ptc-lab check on a small file / import openai", *times, 0.4
+
+
 def measure() -> Iterator[Row]:
+    yield from whole_processes()
     tools = standin.Warehouse().tools()
     for shape, (scenario, options) in SHAPES.items():
         with tempfile.TemporaryDirectory() as folder:

@@ -7,9 +7,10 @@ import pytest
 from support import CALLER, P, R, call, message
 
 from ptc_lab import assets, standin
-from ptc_lab.teach import Guess, costs, exercise, flow, predict, yours
+from ptc_lab.report import flow
+from ptc_lab.teach import Guess, costs, exercise, predict, yours
 from ptc_lab.teach.anatomy import waiting_lines
-from ptc_lab.teach.comparison import compare
+from ptc_lab.report.comparison import compare
 from ptc_lab.teach.experiments import switched, trial
 from ptc_lab.teach.playground import play
 
@@ -74,7 +75,7 @@ def test_a_prediction_that_the_library_contradicts_fails_the_build():
         [],
         [call(caller=CALLER), message(), R, message(), P],
         [R, R, call(), call()],
-        [{"type": "new", "call_id": []}],
+        [{"type": "new", "call_id": "c"}],
         [call(n) for n in range(60)],
     ],
 )

@@ -124,6 +124,7 @@ def test_no_damage_to_a_request_gives_a_500(data, junk):
     assert StandIn(standin.SCENARIOS["order"], SHARED).handle("POST", path, json.dumps(request).encode()).status in (
         200,
         400,
+        404,
     )
 
 

@@ -101,7 +101,7 @@ ELSEWHERE = {"caller": {"type": "program", "caller_id": "call_other"}}
         ([R, C1, P, C2, O1, O2], "PTC Lab.*rule reordered"),
         ([P, R, C1, C2, O1, O2], "PTC Lab.*rule reordered"),
         ([R, P, C2, C1, O1, O2], "PTC Lab.*rule reordered"),
-        ([R, P, C1, O1], "PTC Lab.*rule reordered"),
+        ([R, P, C1, O1], "PTC Lab.*rule program-changed"),
         ([R, P, O1, C1, C2, O2], "PTC Lab.*rule reordered"),
         ([R, P, C1, C2, O1, O2, without(PO, "id")], r"Missing required parameter: 'input\[7\].id'"),
         ([P, C1, C2, O1, O2], "Item 'cm_.*' of type 'code_mode' was provided without its required 'reasoning' item"),

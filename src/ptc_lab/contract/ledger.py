@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..wire.formats import RESPONSES, Format
-from ..wire.kinds import CALLS, answer_id, is_reply, owner_of, question_id, text_of
+from ..wire.kinds import answer_id, is_reply, owner_of, question_id, text_of
 from ..wire.values import Json
 
 
@@ -66,8 +66,8 @@ class Ledger:
         self.responses: dict[str, Turn] = {}
         self.replies: dict[tuple[str | None, str], Sent] = {}
         """A message that lost its id is known by what it answered, and by its text."""
-        self.namesakes: dict[tuple[object, ...], Sent] = {}
-        """Earlier calls whose id was used again: some Chat endpoints name every first call `call_0`."""
+        self.namesakes: dict[int, Sent] = {}
+        """From a call's `id()` to an earlier one with the same call_id: some Chat endpoints name each first `call_0`."""
         self.has_gaps = False
         """Whether the API sent something that is not here, so that an unknown item proves nothing."""
 
@@ -78,8 +78,8 @@ class Ledger:
             sent = Sent(turn, place, item)
             if call_id := item.get("call_id"):
                 key = item.get("type"), call_id
-                if earlier := self.items.get(key):
-                    self.namesakes[_likeness(earlier.item)] = earlier
+                if (earlier := self.items.get(key)) and earlier.turn.precedes(turn):
+                    self.namesakes[id(item)] = earlier
                 self.items[key] = sent
             if item.get("id"):
                 self.items[item["id"]] = sent
@@ -90,14 +90,7 @@ class Ledger:
 
     def find(self, item: Json, cue: str | None) -> Sent | None:
         """The original of a replayed item. `cue` is the client's own item before it."""
-        kind = item.get("type")
-        sent = self.items.get((kind, item.get("call_id"))) or self.items.get(item.get("id"))
+        sent = self.items.get((item.get("type"), item.get("call_id"))) or self.items.get(item.get("id"))
         if sent is None and is_reply(item) and item.get("phase") != "commentary":
             return self.replies.get((cue, text_of(item.get("content")).strip()))
-        if sent and self.namesakes and kind in CALLS and _likeness(sent.item) != _likeness(item):
-            return self.namesakes.get(_likeness(item), sent)
         return sent
-
-
-def _likeness(call: Json) -> tuple[object, ...]:
-    return call.get("call_id"), call.get("name"), str(call.get("arguments"))

@@ -89,8 +89,18 @@ class Replay:
                     nameless.append(index)
             self.sent.append(sent)
             self.by_type[kind or ("message" if "role" in item else "item_reference")].append(index)
+        if self.ledger.namesakes:
+            self._match_namesakes()
         if nameless:
             self._match_by_place(nameless)
+
+    def _match_namesakes(self) -> None:
+        """Of calls that share a call_id, the last in the request is the last that was sent, and so on backwards."""
+        due: dict[int, Sent] = {}
+        for index, latest in reversed(list(enumerate(self.sent))):
+            if latest:
+                sent = self.sent[index] = due.get(id(latest.item), latest)
+                due[id(latest.item)] = self.ledger.namesakes.get(id(sent.item), sent)
 
     def _match_by_place(self, nameless: list[int]) -> None:
         """An item with no id is known by the one after it."""

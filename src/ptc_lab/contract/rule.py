@@ -22,7 +22,7 @@ GRADES: dict[Grade, str] = {
 
 # A repair is read by people who have only the report, and who may not use this library.
 REPLAY = (
-    "Append every item of each response's output to the next request's input, unchanged and in order, "
+    "Append every item of each finished response's output to the next request's input, unchanged and in order, "
     "with the types and fields that your code does not know."
 )
 COPY_CALLER = "Keep the caller field of each call, and copy it unchanged onto the output item that answers the call."

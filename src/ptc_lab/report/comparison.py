@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .. import today
+from ..checker import shapes
 from ..contract import Ledger, Replay, Turn, Violation
 from ..contract import compare as judge
 from ..contract.losses import Altered, Misplaced, Missing, Unanswered
 from ..wire import responses
+from ..wire.errors import ParseError
 from ..wire.items import Call
 from ..wire.kinds import answer_id, is_reply, text_of
 from ..wire.values import Json
@@ -28,7 +30,7 @@ def _state(violations: list[Violation]) -> State:
 def _lost(violation: Violation) -> str:
     loss = violation.loss
     if isinstance(loss, Missing):
-        return str(loss.item["type"]) if loss.turn else "what follows the reasoning"
+        return str(loss.item["type"])
     if isinstance(loss, Misplaced):
         return "the order"
     if isinstance(loss, Altered):
@@ -69,7 +71,7 @@ class Fate:
             return "dropped"
         if any(isinstance(each.loss, Missing) and each.loss.turn for each in self.violations):
             return "merged with other messages"
-        return f"loses {_listed(list(map(_lost, self.violations)))}" if self.violations else "kept whole"
+        return f"loses {_listed(list(dict.fromkeys(map(_lost, self.violations))))}" if self.violations else "kept whole"
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ class Comparison:
 
 def compare(response: object) -> Comparison:
     output = responses.to_input(responses.parse_output(response))
+    if fault := shapes.response_fault({"output": output}):
+        raise ParseError(fault)
     old, new = _next_request(today, output), _next_request(responses, output)
     due = new[len(output) :]
     return Comparison(output, (_side("Today's parser", output, due, old), _side("The fixed parser", output, due, new)))
@@ -134,6 +138,11 @@ def _side(name: str, output: list[Json], due: list[Json], request: list[Json]) -
     inherent = {(each.rule, each.loss.sentence()) for each in _judged(output, output + due)[1]}
     replay, found = _judged(output, request)
     violations = [each for each in found if (each.rule, each.loss.sentence()) not in inherent]
+    if dropped := [each.loss for each in violations if isinstance(each.loss, Missing) and each.loss.turn]:
+        # What strands a reasoning item is the loss of the item after it.
+        violations = [
+            each._replace(loss=dropped[-1]) if each.rule.id == "reasoning-stranded" else each for each in violations
+        ]
     fates = {id(item): Fate(item) for item in output}
     answers = {answer_id(item): Fate(item) for item in due}
     at: dict[int, Fate] = {}
@@ -146,6 +155,6 @@ def _side(name: str, output: list[Json], due: list[Json], request: list[Json]) -
                     fate.back, fate.place = item, place
     for violation in violations:
         loss = violation.loss
-        if fate := fates.get(id(loss.item)) or at.get(loss.at - 1 if isinstance(loss, Missing) else loss.at):
+        if fate := fates.get(id(loss.item)) or at.get(loss.at):
             fate.violations.append(violation)
     return Side(name, list(fates.values()), list(answers.values()), violations)

@@ -24,9 +24,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], hide_keys(text))
 
 
-def _entry(heading: str, text: str) -> str:
+def _entry(heading: str, text: str, hang: str = "") -> str:
     width = max(shutil.get_terminal_size().columns - 11, 30)
-    lines = textwrap.wrap(printable(text[:2000]), width, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(
+        printable(text[:2000]), width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
+    )
     return f"  {style(heading.ljust(9), dim=True)}" + "\n           ".join(lines)
 
 
@@ -36,7 +38,7 @@ def _finding(finding: Finding) -> Iterator[str]:
     yield lead + style(printable(place + finding.message[:2000]), bold=True)
     more = [f"and {finding.more} more of the kind"] if finding.more else []
     for index, consequence in enumerate(finding.consequences + more):
-        yield _entry("" if index else "Also", consequence)
+        yield _entry("" if index else "Also", consequence, hang="  ")
     yield _entry("The API", f"{rule.reaction} [{rule.grade}]")
     yield _entry("Repair", finding.repair)
     yield _entry("Lesson", f"{rule.lesson}.html (open the course with: ptc-lab site --open)")

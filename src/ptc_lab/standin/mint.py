@@ -68,7 +68,7 @@ class Mint:
             named = {"name": tool["name"]} | ({"namespace": namespace} if namespace else {})
             if head:
                 flags = head.flags | (LAST if number == answered + len(wanted) else 0) | (SPACED if namespace else 0)
-                stamp = Stamp(head.run, number, flags, check_of_call(call | named))
+                stamp = Stamp(head.run, number, flags, check_of_call(head.run, call | named))
                 item_id, call_id = stamp.id(prefix), stamp.call_id
             else:
                 item_id, call_id = self.id(prefix), self.id("call", 24)

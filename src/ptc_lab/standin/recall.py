@@ -113,6 +113,6 @@ def _call(stamp: Stamp, given: Json, caller: Json | None) -> Json:
         call.pop(added, None)
     if stamp.flags & SPACED and not given.get("namespace"):
         call["namespace"] = UNKNOWN
-    elif stamp.check != check_of_call(given):
+    elif stamp.check != check_of_call(stamp.run, given):
         call["input" if "input" in given else "arguments"] = UNKNOWN
     return call

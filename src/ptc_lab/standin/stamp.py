@@ -55,16 +55,16 @@ def _read(name: str) -> Stamp | None:
     return found and Stamp(found[1], int(found[2], 16), int(found[3], 16), found[4])
 
 
-def check_of_call(call: Json) -> str:
+def check_of_call(run: str, call: Json) -> str:
     text = str(call.get("arguments", call.get("input")))
     check = _check_of_call if len(text) > 1000 else _remembered_check
-    return check(str(call.get("type")), call.get("namespace") or None, call.get("name"), text)
+    return check(run, str(call.get("type")), call.get("namespace") or None, call.get("name"), text)
 
 
-def _check_of_call(kind: str, namespace: str | None, name: str | None, text: str) -> str:
+def _check_of_call(run: str, kind: str, namespace: str | None, name: str | None, text: str) -> str:
     if kind == "function_call" and is_json(text := text.strip() or "{}"):  # spacing and key order may change
         text = json.dumps(json.loads(text), sort_keys=True)
-    return digest(kind, namespace, name, text)[:4]
+    return digest(run, kind, namespace, name, text)[:4]
 
 
 _remembered_check = lru_cache(4096)(_check_of_call)

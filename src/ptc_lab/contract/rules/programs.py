@@ -105,11 +105,11 @@ def _caller(item: Json, at: int, due: Json | None, program: str) -> Altered:
 
 @Rule(
     id="program-changed",
-    mistake="A program's code, fingerprint, calls or result do not go back as they came",
+    mistake="A program's code, fingerprint, calls or result do not go back as they came, as when a stream's added item is kept",
     reaction=_UNKNOWN,
     grade="assumed",
     source=_GUIDE,
-    repairs=(REPLAY, "From a stream, take the finished item, never the one in output_item.added."),
+    repairs=(REPLAY,),
     lesson="the-same-bug-elsewhere",
     binding=True,
 )
@@ -134,7 +134,12 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
     answers = [index for index, item in replay.each("message") if is_answer(item)] if open_programs else []
     for program, index in open_programs.items() if answers and replay.compaction is None else ():
         sent, answer = replay.sent[index], replay.sent[answers[-1]]
-        if sent and answer and sent.turn.precedes(answer.turn) and ("program_output", program) not in replay.ledger.items:
+        if (
+            sent
+            and answer
+            and sent.turn.precedes(answer.turn)
+            and ("program_output", program) not in replay.ledger.items
+        ):
             continue  # the endpoint itself left it so
         if program and program not in replay.waiting():
             result, evidence = {"type": "program_output", "call_id": program}, "though the model's answer follows"

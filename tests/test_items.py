@@ -2,12 +2,14 @@ import json
 import subprocess
 import sys
 from decimal import Decimal
+from types import NoneType
+from typing import Annotated, Literal, get_args, get_origin
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from openai.types.responses import Response, ResponseInputItem, ResponseInputItemParam, ToolParam
-from pydantic import TypeAdapter, ValidationError
+from openai.types.responses import Response, ResponseInputItem, ResponseInputItemParam, ResponseOutputItem, ToolParam
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from support import CALLER, PO, P, R, answer, call, message
 
 import ptc_lab
@@ -35,22 +37,120 @@ def test_the_law_holds_with_unknown_types_unknown_fields_and_nulls(output):
     assert to_input(parse_output(Response.construct(output=output))) == output
 
 
-def responses_in(shared):
-    for path in sorted((shared / "recordings").rglob("*.json")):
-        body = json.loads(path.read_bytes())
-        if isinstance(body, dict) and "output" in body:
-            yield body
+def held_as(output):
+    """Every way to hold a response: those that remember which fields came, and the dumps, which do not."""
+    held = Response.construct(output=output)
+    dumps = [held.model_dump(by_alias=alias, warnings=False) for alias in (False, True)]
+    return [output, held, held.output, held.to_dict(warnings=False)], dumps
+
+
+def round_trip(form):
+    return to_input(parse_output(form))
+
+
+def sort_keys(value):
+    return json.loads(json.dumps(value, sort_keys=True))
 
 
 def test_the_law_holds_on_every_recording_however_it_is_held(shared):
-    bodies = list(responses_in(shared))
+    bodies = [json.loads(path.read_bytes()) for path in sorted((shared / "recordings").rglob("*.json"))]
+    bodies = [body for body in bodies if isinstance(body, dict) and "output" in body]
     assert len(bodies) >= 14
     for body in bodies:
-        held = Response.construct(**body)
-        dumps = [item.model_dump() for item in held.output]
-        for form in (body, body["output"], held, held.output, held.to_dict(), held.model_dump(), dumps):
-            assert to_input(parse_output(form)) == body["output"]
-        assert to_input(parse_output(held.model_dump(by_alias=True))) == body["output"]
+        exact, dumps = held_as(body["output"])
+        for form in (body, *exact, *dumps, *(dump["output"] for dump in dumps), sort_keys(dumps[0]["output"])):
+            assert round_trip(form) == body["output"]
+
+
+def variants(annotation):
+    """Values of one of the package's types: each model with its required fields only, then with each other field."""
+    origin, inner = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return [inner[0]]
+    if origin is Annotated:
+        return variants(inner[0])
+    if origin is list:
+        return [[each] for each in variants(inner[0])]
+    if annotation is object or origin is dict:
+        return [{"users": None, "async_": {"own": None}}] if object in (annotation, *inner) else [{}]
+    if inner:
+        return [value for each in inner if each is not NoneType for value in variants(each)]
+    if not issubclass(annotation, BaseModel):
+        return [annotation()] if annotation is not str else ["x"]
+    annotation.model_rebuild()
+    fields = {field.alias or name: field for name, field in annotation.model_fields.items()}
+    options = {name: variants(field.annotation) for name, field in fields.items() if name != "filters"}
+    always = SENT_EVEN_IF_NULL.get(annotation.__name__, ())
+    least = {name: values[0] for name, values in options.items() if fields[name].is_required() or name in always}
+    return [least, *(least | {name: value} for name, values in options.items() for value in values)]
+
+
+SENT_EVEN_IF_NULL = {
+    "ResponseToolSearchCall": ["call_id"],
+    "ResponseToolSearchOutputItem": ["call_id"],
+    "ResponseCodeInterpreterToolCall": ["code", "outputs"],
+    "ResponseFunctionToolCallOutputItem": ["call_id"],
+    "ImageGenerationCall": ["result"],
+    "ImageGenerationCallError": ["code", "param"],
+    "McpCall": ["error"],
+    "ResultImage": ["caption", "thumbnail_url"],
+    **{name: ["keys"] for name in ("DoubleClick", "ActionDoubleClick")},
+    **{name: ["parameters", "strict"] for name in ("FunctionTool", "ToolFunction", "Function")},
+}
+ITEM_TYPES = get_args(get_args(ResponseOutputItem)[0])
+
+
+@pytest.mark.parametrize("model", ITEM_TYPES, ids=lambda model: model.__name__)
+def test_the_law_holds_for_every_type_that_the_openai_package_knows(model):
+    for item in variants(model):
+        exact, dumps = held_as([item])
+        for form in (*exact, *dumps):
+            assert round_trip(form) == [item]
+        for dump in held_as([R, item])[1]:
+            assert round_trip(sort_keys(dump["output"])) == [R, item]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        R,
+        R | {"status": "completed"},
+        call(),
+        CUSTOM,
+        message(),
+        message(content=[{"type": "output_text", "text": "x", "annotations": [], "logprobs": []}]),
+        {"type": "not_invented_yet", "data": {"kept": None}},
+        {"type": "compaction", "id": "cmp_1", "encrypted_content": "x"},
+        {"type": "mcp_list_tools", "id": "x", "server_label": "s", "tools": [{"name": "f", "input_schema": {}}]},
+        {"type": "web_search_call", "id": "x", "status": "completed", "action": {"type": "search"}, "results": []},
+        {"type": "additional_tools", "id": "x", "role": "developer", "tools": [{"type": "custom", "name": "f"}]},
+    ],
+    ids=lambda item: item["type"],
+)
+def test_one_dumped_item_is_known_on_its_own(item):
+    for dump in held_as([item])[1]:
+        assert round_trip(dump["output"]) == round_trip(sort_keys(dump["output"])) == [item]
+
+
+NULLS_THAT_CAME = [
+    {"id": "m", "content": message()["content"], "role": "assistant", "status": "x", "type": "message", "phase": None},
+    message(content=[{"type": "output_text", "text": "x", "annotations": [], "logprobs": None}]),
+    R | {"status": None},
+    {"type": "file_search_call", "id": "x", "queries": [], "status": "completed", "results": None},
+    {"type": "mcp_call", "status": "completed", "approval_request_id": None, "error": None, "output": None},
+    {"type": "mcp_list_tools", "tools": [{"name": "f", "input_schema": {}, "description": None}], "error": None},
+    {"type": "mcp_list_tools", "tools": [{"name": "f", "description": "x", "annotations": None}]},
+    {"type": "tool_search_output", "call_id": None, "tools": [{"type": "function", "output_schema": None}]},
+]
+
+
+def test_nulls_that_the_api_sent_survive_in_any_key_order():
+    assert round_trip(NULLS_THAT_CAME) == round_trip(sort_keys(NULLS_THAT_CAME)) == NULLS_THAT_CAME
+
+
+def test_an_object_keeps_its_nulls_beside_a_dump():
+    first, second = Response.construct(output=[R, call(namespace=None)]).output
+    assert round_trip([first.model_dump(), second]) == [R, call(namespace=None)]
 
 
 @pytest.mark.parametrize("callers", [None, ["programmatic"]])

@@ -4,16 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from .dumps import is_dump, is_dumped_response, unpad
 from .errors import ParseError
 from .values import Json
-
-# Optional fields that a plain `model_dump()` writes as null when the API left them out.
-_PADDING = {
-    *("id", "status", "async", "namespace", "caller", "created_by", "content", "encrypted_content", "phase"),
-    *("logprobs", "allowed_callers", "output_schema", "defer_loading", "description", "format", "results"),
-    *("queries", "query", "sources", "actions", "approval_request_id"),
-}
-_DUMPED_MESSAGE = ["id", "content", "role", "status", "type", "phase"]
 
 
 def plain(value: object) -> Any:
@@ -42,39 +35,22 @@ def output_of(response: object) -> list[Json]:
         output = {"output": getattr(response, "output", None), "error": plain(getattr(response, "error", None))}
     if message := error_message(output):
         raise ParseError(f"this is an API error, not a response: {message}")
+    dumped = False
     if isinstance(output, dict):
-        output = output.get("output")
+        dumped, output = is_dumped_response(output), output.get("output")
     if not isinstance(output, list | tuple):
         raise ParseError("this is not a response: expected an object with an `output` list, or that list")
-    items = [each if isinstance(each, dict) else plain(each) for each in output]
-    for index, item in enumerate(items):
+    items = []
+    for index, held in enumerate(output):
+        item = held if isinstance(held, dict) else plain(held)
         if not isinstance(item, dict) or not isinstance(item.get("type"), str):
             raise ParseError(f"output[{index}]: an item is an object with a `type`")
-    # An object knows which of its nulls arrived. A dump does not, so it has to be recognized.
-    if any(_is_dump(each) for each in output if isinstance(each, dict)):
-        items = [_unpad(item) for item in items]
-    return [_unparse(item) for item in items]
-
-
-def _is_dump(item: Json) -> bool:
-    if item["type"] == "message":
-        return list(item)[:6] == _DUMPED_MESSAGE and item["phase"] is None
-    if item["type"] == "reasoning":
-        return item.get("status", "") is None
-    return "async_" in item or item.get("async", "") is None or item.get("created_by", "") is None
-
-
-def _unpad(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_unpad(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    renamed = {"async" if key == "async_" else key: each for key, each in value.items()}
-    return {
-        key: _unpad(each) if key in ("content", "tools", "action") else each
-        for key, each in renamed.items()
-        if each is not None or key not in _PADDING
-    }
+        # An object knows which of its nulls arrived. A dump does not, and one dumped item gives the others away.
+        dumped = dumped or (item is held and is_dump(item))
+        items.append(_unparse(item))
+    if dumped:
+        return [unpad(item) if isinstance(held, dict) else item for item, held in zip(items, output, strict=True)]
+    return items
 
 
 def _unparse(item: Json) -> Json:

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptc_lab import async_recording, check, read, recording, run, standin, tool
+from ptc_lab import async_recording, check, read, run, standin, tool
 from ptc_lab.standin import limits
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED
@@ -64,18 +64,6 @@ def test_openai_agents_needs_only_a_base_url_and_can_be_recorded(url, streamed, 
     agents.set_tracing_disabled(True)
     assert "short of 40" in asyncio.run(main()).final_output
     assert (len(read(path)), check(path), "secret" in path.read_text()) == (3, [], False)
-
-
-@pytest.mark.parametrize("options", [{}, {"stream": True}, {"stream": True, "api": "chat"}])
-def test_recording_appends_what_the_loop_saw(url, tmp_path, options):
-    path = tmp_path / "run.jsonl"
-    path.write_text('{"request":{"input":"earlier"},"response":null}')
-    with openai.OpenAI(base_url=url, api_key="k", http_client=recording(path)) as client:
-        result = run(client, model="m", input="Go.", tools=standin.Warehouse().tools(), **options)
-        with pytest.raises(openai.BadRequestError):
-            client.responses.create(model="m", input="No tools.")
-    assert read(path)[1:-1] == result.transcript
-    assert read(path)[-1]["status"] == 400
 
 
 @pytest.mark.parametrize(

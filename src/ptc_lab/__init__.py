@@ -28,17 +28,17 @@ from .wire.tools import FunctionTool, to_tools
 
 if TYPE_CHECKING:
     from . import standin
+    from .http.record import async_recording, recording
     from .loop import Result, arun, run
     from .transcript.read import read
-    from .transcript.record import async_recording, recording
 
 _ON_FIRST_USE = {
     "Result": ".loop",
     "arun": ".loop",
     "run": ".loop",
     "read": ".transcript.read",
-    "recording": ".transcript.record",
-    "async_recording": ".transcript.record",
+    "recording": ".http.record",
+    "async_recording": ".http.record",
 }
 
 __all__ = [

@@ -4,13 +4,14 @@ import json
 import os
 import threading
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ..wire.values import Json
-from .secrets import hide_keys, without_secrets
+from .secrets import clean_body, clean_error, clean_events, hide_keys
 
-_APPENDING = threading.Lock()
+_APPENDING = threading.RLock()  # an abandoned stream is written when it is collected, which may be during a write
 
 
 class Exchange(TypedDict):
@@ -52,21 +53,28 @@ def exchange(
     request: Any, response: Any, status: int = 200, events: list[Json] | None = None, damage: str | None = None
 ) -> Exchange:
     """One line of a transcript, without the credentials that bodies can hold."""
-    if status != 200:  # a gateway may quote the key that it refuses
-        response = json.loads(hide_keys(json.dumps(response)))
-    line: Exchange = {"request": without_secrets(request), "response": without_secrets(response)}
+    response = clean_body(response) if status < 300 else clean_error(response)
+    line: Exchange = {"request": clean_body(request), "response": response}
     if status != 200:
         line["status"] = status
     if events is not None:
-        line["events"] = [without_secrets(event) for event in events]
+        line["events"] = clean_events(events)
     if damage:
         line["damage"] = hide_keys(damage)
     return line
 
 
+def prepare(path: str | os.PathLike[str]) -> Path:
+    """The path to append to from now on, wherever the process moves. An unwritable one fails here, before a request."""
+    fixed = Path(path).absolute()
+    append(fixed)
+    return fixed
+
+
 def append(path: str | os.PathLike[str], *exchanges: Exchange) -> None:
+    """Add to a file. A new one is readable by its owner only, since it holds prompts and tool results."""
     lines = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in exchanges)
-    with _APPENDING, Path(path).open("a+b") as file:
+    with _APPENDING, open(path, "a+b", opener=partial(os.open, mode=0o600)) as file:
         file.seek(max(file.tell() - 1, 0))
         gap = b"" if file.read(1) in (b"", b"\n") else b"\n"  # an editor may have trimmed the last newline
         file.write(gap + lines.encode())

@@ -1,0 +1,83 @@
+"""A transport that appends each Responses or Chat Completions exchange to a transcript. Bodies only."""
+
+import logging
+import os
+import re
+from functools import partial
+from typing import Any
+
+import httpx2
+
+from ..transcript.bodies import http_exchange, parse
+from ..transcript.format import append, prepare
+from ..transcript.secrets import hide_keys
+from ..wire.errors import ParseError
+from ..wire.formats import format_at
+from ..wire.values import Json
+from .layers import Layer, Transport, async_client, client
+from .tap import tapped
+
+_log = logging.getLogger(__name__)
+
+_STORED_RESPONSE = re.compile(r"/responses/[^/]+/?$")
+_FINISHED = ("completed", "incomplete", "failed", "cancelled")
+
+
+def recording(path: str | os.PathLike[str], **options: Any) -> httpx2.Client:
+    """For `OpenAI(http_client=...)`. Options go to the HTTP client."""
+    return client(partial(RecordingTransport, path=path), **options)
+
+
+def async_recording(path: str | os.PathLike[str], **options: Any) -> httpx2.AsyncClient:
+    """For `AsyncOpenAI(http_client=...)`."""
+    return async_client(partial(RecordingTransport, path=path), **options)
+
+
+class RecordingTransport(Layer):
+    def __init__(self, inner: Transport, path: str | os.PathLike[str]) -> None:
+        super().__init__(inner)
+        self.path = prepare(path)
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        sent = request.read() if _creates(request) else None
+        return self._watch(request, sent, self.inner.handle_request(request))
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        sent = await request.aread() if _creates(request) else None
+        return self._watch(request, sent, await self.inner.handle_async_request(request))
+
+    def _watch(self, request: httpx2.Request, sent: bytes | None, response: httpx2.Response) -> httpx2.Response:
+        if response.has_redirect_location or (sent is None and not _polls(request)):
+            return response
+        return tapped(response, partial(self._write, sent, response.status_code))
+
+    def _write(self, sent: bytes | None, status: int, body: str) -> None:
+        try:
+            request = None if sent is None else _request_in(sent)
+            line: Any = http_exchange(request, body, status, "response")
+            if sent is not None and request is None:
+                line["damage"] = "the request's body is not a JSON object"
+            if sent is not None or _ends_background_run(line["response"]):
+                append(self.path, line)
+        except Exception as error:  # the response is paid for, and the caller gets it whatever happens here
+            _log.error("An exchange was not recorded in %s: %s", self.path, hide_keys(str(error)))
+
+
+def _creates(request: httpx2.Request) -> bool:
+    return request.method == "POST" and format_at(request.url.path) is not None
+
+
+def _polls(request: httpx2.Request) -> bool:
+    return request.method == "GET" and _STORED_RESPONSE.search(request.url.path) is not None
+
+
+def _request_in(sent: bytes) -> Json | None:
+    try:
+        request = parse(sent.decode(), "request")
+    except (ParseError, UnicodeDecodeError):
+        return None
+    return request if isinstance(request, dict) else None
+
+
+def _ends_background_run(response: object) -> bool:
+    return isinstance(response, dict) and response.get("status") in _FINISHED and response.get("background", True)

@@ -1,6 +1,7 @@
 """Work on a clone with nothing but Python 3.11+. The first use installs uv into .tools/ and the project into .venv/.
 
 python dev.py check              lint, types and every test
+python dev.py quick              lint, types and the tests that are not marked slow
 python dev.py bench              the benchmarks
 python dev.py frameworks         measure the framework table again
 python dev.py COMMAND [ARG...]   anything else in the project's environment, such as: ptc-lab learn
@@ -15,7 +16,6 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 def find_uv() -> str:
@@ -37,27 +37,33 @@ def uv_run(*command: str, dev: bool = False, cwd: Path | None = None) -> int:
         return 130
 
 
+def distribution() -> str | None:
+    return platform.freedesktop_os_release()["ID"] if sys.platform == "linux" else None
+
+
 def find_chromium() -> str | None:
-    return next(filter(None, map(shutil.which, BROWSERS)), None)
+    # Ubuntu's Chromium is a snap, which cannot see the temporary folder where the tests build the site.
+    names = ["google-chrome"] if distribution() == "ubuntu" else ["chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def install_chromium() -> int:
-    if sys.platform == "linux" and os.geteuid() == 0 and platform.freedesktop_os_release()["ID"] == "debian":
+    if distribution() == "debian" and os.geteuid() == 0:
         return subprocess.call(
             "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium", shell=True
         )
-    return uv_run("playwright", "install", "chromium", dev=True)
+    libraries = ["--with-deps"] if os.environ.get("CI") == "true" else []  # this uses sudo, so only on a runner
+    return uv_run("playwright", "install", *libraries, "chromium", dev=True)
 
 
 def check(*pytest_options: str) -> int:
     if not find_chromium() and (failed := install_chromium()):
         return failed
-    for command in (
-        ("ruff", "check"),
-        ("ruff", "format", "--check"),
-        ("mypy",),
-        ("pytest", *(pytest_options or ["--cov"])),
-    ):
+    return lint_and_test(*(pytest_options or ["--cov"]))
+
+
+def lint_and_test(*pytest_options: str) -> int:
+    for command in (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("pytest", *pytest_options)):
         if failed := uv_run(*command, dev=True, cwd=ROOT):
             return failed
     return 0
@@ -67,6 +73,8 @@ def main(arguments: list[str]) -> int:
     match arguments:
         case ["check", *rest]:
             return check(*rest)
+        case ["quick", *rest]:
+            return lint_and_test("-m", "not slow", *rest)
         case ["bench", *rest]:
             return uv_run("python", "-m", "benchmarks", *rest, cwd=ROOT)
         case ["frameworks", *rest]:

@@ -16,12 +16,19 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parent.parent
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "site"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"
     if not (folder / "recordings").is_dir():
         why = "needs the recordings in ../shared, which are not part of this repository"
-        pytest.fail(why) if os.environ.get("CI") == "true" else pytest.skip(why)
+        pytest.fail(why) if os.environ.get("PTC_LAB_REQUIRE_SHARED") else pytest.skip(why)
     return folder
 
 

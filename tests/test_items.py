@@ -8,12 +8,13 @@ from typing import Annotated, Literal, get_args, get_origin
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openai.types.chat import ChatCompletion
 from openai.types.responses import Response, ResponseInputItem, ResponseInputItemParam, ResponseOutputItem, ToolParam
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from support import CALLER, PO, P, R, answer, call, message
+from support import CALLER, PO, P, R, answer, call, completion, message
 
 import ptc_lab
-from ptc_lab import Caller, FunctionTool, ParseError, parse_output, standin, to_input, to_tools, today
+from ptc_lab import Caller, FunctionTool, ParseError, chat, parse_output, standin, to_input, to_tools, today
 
 CUSTOM = {"type": "custom_tool_call", "call_id": "call_c", "name": "note", "input": "hi", "caller": CALLER}
 values = st.recursive(
@@ -292,3 +293,9 @@ def test_your_own_dicts_pass_through_to_input():
 def test_a_program_caller_made_by_hand_needs_its_id_too():
     with pytest.raises(ValueError, match="needs a caller_id"):
         Caller(type="program")
+
+
+def test_a_dumped_chat_message_goes_back_as_it_came():
+    body = completion(["f"], refusal=None)
+    dump = ChatCompletion.construct(**body).model_dump()
+    assert chat.to_messages(chat.parse_output(sort_keys(dump))) == [body["choices"][0]["message"]]

@@ -154,6 +154,87 @@ def test_chat_streams_that_stop_short_are_errors():
         chat.parse_stream([chunk("length", content="Hel")])
 
 
+def test_done_ends_a_chat_stream_that_gives_no_finish_reason():
+    assert chat.parse_stream([chunk(content="At "), chunk(content="six."), "[DONE]"])[0].text == "At six."
+    for nothing in (["[DONE]"], [{"choices": []}, "[DONE]"]):
+        with pytest.raises(StreamError, match="cut off"):
+            chat.parse_stream(nothing)
+    with pytest.raises(StreamError, match="cut off"):
+        parse_stream([*STREAM[:-1], "[DONE]"])
+
+
+def fragment(index, call_id, name, arguments):
+    return {"index": index, "id": call_id, "function": {"name": name, "arguments": arguments}}
+
+
+def calls_in(*fragments, on_event=None):
+    chunks = [*(chunk(tool_calls=[fragment(*each)]) for each in fragments), chunk("tool_calls")]
+    return [(each.call_id, each.name, each.arguments) for each in chat.parse_stream(chunks, on_event)[1:]]
+
+
+@pytest.mark.parametrize(
+    "fragments",
+    [
+        [(0, "a", "f", "[1]"), (0, "b", "f", "[2]")],
+        [(0, "a", "f", "["), (0, None, None, "1]"), (0, "b", "f", "["), (0, "", "", "2]")],
+        [(0, "a", "f", "["), (0, "b", "f", "["), (0, "a", None, "1]"), (0, "b", None, "2]")],
+        [(None, "a", "f", "["), (None, None, None, "1]"), (None, "b", "f", "["), (None, None, None, "2]")],
+        [(0, "a", "f", "["), (1, "b", "f", "["), (None, "a", None, "1]"), (None, "b", None, "2]")],
+        [(None, "a", "f", "["), (0, None, None, "1]"), (1, "b", "f", "["), (None, None, None, "2]")],
+        [(0, "a", "f", "["), (0, "x", None, "1]"), (1, "b", "f", "["), (1, "y", None, "2]")],
+        [(0, None, "f", "["), (0, "a", None, "1]"), (0, "b", None, ""), (0, None, "f", "[2]")],
+        [(1, "b", "f", "[2]"), (0, "a", "f", "[1]")],
+    ],
+    ids=["one index", "pieces", "interleaved", "no index", "id only", "mixed", "fresh ids", "late id", "reversed"],
+)
+def test_chat_calls_are_told_apart_however_an_endpoint_marks_them(fragments):
+    steps = []
+    assert calls_in(*fragments, on_event=steps.append) == [("a", "f", "[1]"), ("b", "f", "[2]")]
+    assert [step.kind for step in steps].count("call_started") == 2
+
+
+def test_calls_that_share_an_id_or_their_arguments_stay_two():
+    assert len(calls_in((0, "a", "f", "{}"), (1, "a", "f", "{}"))) == 2
+    assert len(calls_in((0, "a", "f", "{}"), (0, "a", "g", "{}"))) == 2
+    assert len(calls_in((0, "a", "f", "{}"), (0, "b", "f", "{}"))) == 2
+
+
+def test_only_a_copy_of_the_whole_arguments_is_a_repeat():
+    spaced, compact = json.dumps({"a": ["é", {}]}, indent=4), '{"a":["é",{}]}'
+    assert calls_in((0, "a", "f", spaced), (0, None, None, compact)) == [("a", "f", spaced)]
+    pieces = ['{"a":[', *["{}", ","] * 40, "{}", "]}"]
+    assert calls_in(*((0, "a", "f", piece) for piece in pieces)) == [("a", "f", "".join(pieces))]
+
+
+@pytest.mark.parametrize(("name", "ids"), [("chunks-without-index", ["a"]), ("two-calls-one-index", ["a", "b"])])
+def test_the_chat_cases_give_their_calls(shared, name, ids):
+    calls = chat.parse_stream(json.loads((shared / "cases" / f"{name}.json").read_bytes()))[1:]
+    assert [each.call_id for each in calls] == ids
+    assert calls[-1].parsed_arguments == {"port": "Cork"}
+
+
+def test_reading_chunks_leaves_them_as_they_were():
+    chunks = [chunk(content="a", reasoning_details=[{"n": n}], audio={"data": "b"}) for n in range(3)]
+    before = json.dumps(chunks)
+    (reply,) = chat.to_messages(chat.parse_stream([*chunks, chunk("stop", content="", audio=None)]))
+    assert (reply["content"], reply["audio"], len(reply["reasoning_details"])) == ("aaa", {"data": "bbb"}, 3)
+    assert json.dumps(chunks) == before
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (chunk(content=["b"]), "event 2: a field"),
+        (chunk(tool_calls=[fragment(0, "a", "f", {"x": 1})]), "event 2: a field"),
+        (chunk(tool_calls=[fragment("first", "a", "f", "")]), "event 2: a field"),
+        ({"type": "error", "message": "Broke."}, "event 2: the stream failed: Broke"),
+    ],
+)
+def test_a_bad_chunk_names_the_place(bad, cause):
+    with pytest.raises(StreamError, match=cause):
+        chat.parse_stream([chunk(content="a"), bad, chunk("stop")])
+
+
 def test_tool_messages_follow_in_call_order():
     items = chat.parse_output(completion("fg"))
     parts = [{"type": "input_text", "text": "b"}]

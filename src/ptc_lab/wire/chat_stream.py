@@ -1,6 +1,8 @@
-"""Put a Chat Completions stream back together."""
+"""Put a Chat Completions stream back together, in time proportional to its length."""
 
 from collections.abc import Iterable
+from io import StringIO
+from typing import Any
 
 from .sdk import without
 from .stream import OnEvent, Progress, Reader
@@ -8,6 +10,8 @@ from .values import Json, is_json, same_json
 
 # Endpoints repeat these on every fragment. Any other string arrives in pieces.
 _WHOLE = ("role", "id", "type", "name", "format")
+# Spacing and escapes may make a JSON text this many times as long as its copy.
+_MAX_RESPELLING = 16
 
 
 class Deltas(Reader):
@@ -15,47 +19,85 @@ class Deltas(Reader):
         super().__init__(on_event)
         self._head: Json = {}
         self._message: Json = {"role": "assistant", "content": None}
-        self._calls: dict[int, Json] = {}
         self._finish_reason: str | None = None
+        self._begun = False
+        self._calls: list[tuple[int, Json]] = []
+        self._latest: dict[int, Json] = {}  # at each index
+        self._with_id: dict[tuple[int, str], Json] = {}
+        self._index_of: dict[str | None, int] = {}  # by id; under None, that of the last fragment
 
     def _read(self, event: Json) -> Iterable[Progress]:
         self._head |= {key: event[key] for key in ("id", "created", "model", "usage") if event.get(key)}
         for choice in event.get("choices") or ():  # a usage-only chunk has none
             if choice.get("index"):
                 continue
+            self._begun = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or {}
             _merge(self._message, without(delta, "tool_calls"))
             if text := delta.get("content") or delta.get("refusal"):
                 yield Progress("text_delta", delta=text)
             for fragment in delta.get("tool_calls") or ():
-                yield from self._read_call(fragment)
+                yield from self._read_call(_present(fragment))
 
     def _read_call(self, fragment: Json) -> Iterable[Progress]:
-        index = int(fragment["index"])
-        started = index in self._calls
-        call = self._calls.setdefault(index, {})
-        nest, payload = (
-            ("custom", "input") if call.get("custom") or fragment.get("custom") else ("function", "arguments")
-        )
-        inner, new = call.setdefault(nest, {payload: ""}), _present(fragment.get(nest) or {})
-        piece, held = new.get(payload, ""), inner[payload]
-        # Nothing can follow a whole JSON object, so a second copy of it is the endpoint repeating itself.
-        if nest == "function" and piece.lstrip().startswith("{") and is_json(held) and same_json(held, piece):
-            piece = new[payload] = ""
+        call = self._call_for(fragment)
+        started = bool(call)
+        nest, payload = ("custom", "input") if "custom" in call or fragment.get("custom") else ("function", "arguments")
+        inner, new = call.setdefault(nest, {payload: StringIO()}), _present(fragment.get(nest) or {})
+        piece = new.pop(payload, "")
+        if nest == "function" and _repeats(inner[payload], piece):
+            piece = ""
+        inner[payload].write(piece)
         _merge(inner, new)
-        _merge(call, _present(without(fragment, "index", nest)))
+        _merge(call, without(fragment, "index", "id", "function", "custom"))
+        if "id" in fragment and not call.get("id"):
+            call["id"] = fragment["id"]
         if not started:
             yield Progress("call_started", call.get("id"), inner.get("name"))
         if piece:
             yield Progress("arguments_delta", call.get("id"), inner.get("name"), piece)
 
+    def _call_for(self, fragment: Json) -> Json:
+        """The call that a fragment belongs to. `index` should say, but endpoints omit it or give all calls the same."""
+        call_id = fragment.get("id", "")
+        index = int(fragment.get("index", self._index_of.get(call_id, self._index_of.get(None, 0))))
+        call = self._with_id.get((index, call_id), self._latest.get(index))
+        if call is None or _opens_another(call, fragment):
+            call = {}
+            self._calls.append((index, call))
+        self._latest[index], self._index_of[None] = call, index
+        if call_id:
+            self._with_id[index, call_id], self._index_of[call_id] = call, index
+        return call
+
     def _response(self) -> Json | None:
-        if self._finish_reason is None:
+        if self._finish_reason is None and not (self._begun and self._closed):
             return None
-        calls = {"tool_calls": [self._calls[index] for index in sorted(self._calls)]} if self._calls else {}
-        choice = {"index": 0, "message": self._message | calls, "finish_reason": self._finish_reason}
+        calls = [_joined(call) for _, call in sorted(self._calls, key=lambda pair: pair[0])]
+        message = _joined(self._message) | ({"tool_calls": calls} if calls else {})
+        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
         return {**self._head, "object": "chat.completion", "choices": [choice]}
+
+
+def _opens_another(call: Json, fragment: Json) -> bool:
+    held, new = (each.get("function") or each.get("custom") or {} for each in (call, fragment))
+    if _differ(call.get("id"), fragment.get("id")):
+        # Bare arguments go on with the call before, since some endpoints mint an id for every fragment.
+        return bool(new.get("name")) or not (new.get("arguments") or new.get("input"))
+    return _differ(held.get("name"), new.get("name"))
+
+
+def _differ(one: object, other: object) -> bool:
+    return bool(one and other) and one != other
+
+
+def _repeats(held: StringIO, piece: str) -> bool:
+    """Nothing can follow a whole JSON object, so a second copy of it is the endpoint repeating itself."""
+    # Testing the length first keeps arguments that are full of objects from being read again for each one.
+    if held.tell() > len(piece) * _MAX_RESPELLING or not piece.lstrip().startswith("{"):
+        return False
+    return is_json(piece) and same_json(held.getvalue(), piece)
 
 
 def _present(fields: Json) -> Json:
@@ -63,13 +105,25 @@ def _present(fields: Json) -> Json:
 
 
 def _merge(held: Json, delta: Json) -> None:
-    """Strings and lists grow in order, objects merge, and a null erases nothing."""
+    """Strings and lists grow in order, objects merge, and an empty value erases nothing. `delta` stays as it is."""
     for key, value in delta.items():
         old = held.get(key)
+        if old is not None and not value:
+            continue
         if isinstance(value, dict):
             held[key] = old or {}
             _merge(held[key], value)
-        elif isinstance(value, str | list) and old and key not in _WHOLE:
-            held[key] = old + value
-        elif old is None or value:
+        elif isinstance(value, list):
+            held[key] = old or []
+            held[key].extend(value)
+        elif isinstance(value, str) and value and key not in _WHOLE:
+            held[key] = old or StringIO()
+            held[key].write(value)
+        else:
             held[key] = value
+
+
+def _joined(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _joined(each) for key, each in value.items()}
+    return value.getvalue() if isinstance(value, StringIO) else value

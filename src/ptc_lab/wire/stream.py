@@ -25,6 +25,13 @@ class Progress:
 
 OnEvent = Callable[[Progress], object]
 
+DONE = "[DONE]"
+"""The data of a Chat stream's last server-sent event. A reader takes it, but does not keep it among the events."""
+
+
+class FailedStreamError(StreamError):
+    """The server said that the response failed. Nothing of the stream is missing."""
+
 
 class Reader(ABC):
     """Feed it one response's events, then ask for the response as it would have come unstreamed."""
@@ -32,13 +39,17 @@ class Reader(ABC):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         self.on_event = on_event
         self.events: list[Json] = []
+        self._closed = False
 
     def feed(self, event: object) -> None:
         fields = plain(event)
+        if fields == DONE:
+            self._closed = True
+            return
         self.events.append(fields)
         place = f"event {len(self.events)}"
-        if message := error_message(fields):
-            raise StreamError(f"{place}: the stream failed: {message}")
+        if cause := _failure(fields):
+            raise FailedStreamError(f"{place}: the stream failed: {cause}")
         try:
             steps = list(self._read(fields))
         except ParseError:
@@ -72,6 +83,12 @@ class Reader(ABC):
     def _response(self) -> Json | None: ...
 
 
+def _failure(event: object) -> str | None:
+    if isinstance(event, dict) and event.get("type") in ("error", "response.failed"):
+        return error_message(event) or error_message(event.get("response")) or event.get("message") or "no cause given"
+    return error_message(event)
+
+
 class ResponsesReader(Reader):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
@@ -99,9 +116,6 @@ class ResponsesReader(Reader):
                     yield Progress("item_done", item.get("call_id"), item.get("name"), item=parse_output([item])[0])
             case "response.completed" | "response.incomplete":
                 self._final = {"status": event["type"].removeprefix("response."), **event["response"]}
-            case "response.failed" | "error":
-                cause = error_message(event.get("response")) or event.get("message") or "no cause given"
-                raise StreamError(f"event {len(self.events)}: the stream failed: {cause}")
 
     def _response(self) -> Json | None:
         if self._final is None or self._final.get("output"):

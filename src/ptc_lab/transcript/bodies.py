@@ -1,34 +1,45 @@
-"""From bytes to values: JSON, JSON Lines and server-sent events, within stated limits."""
+"""From an HTTP body to an exchange: text, JSON and server-sent events, within stated limits."""
 
 import json
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from ..wire.chat import ChatReader
 from ..wire.errors import ParseError, StreamError
-from ..wire.stream import Reader, ResponsesReader
+from ..wire.formats import format_of
+from ..wire.stream import DONE, FailedStreamError
 from ..wire.values import Json
-from .format import exchange
+from .format import Exchange, exchange
 
 MAX_BYTES = 256 * 2**20
 MAX_NESTING = 200  # from_json's own limit
-SSE = re.compile(r"\s*(event|data|id|retry|):")
+SSE = re.compile(r"\ufeff?\s*(event|data|id|retry|):")
 
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+_NOT_TEXT = "is not Unicode text; save the file as UTF-8"
 
 
-def text_of(data: bytes, place: str) -> str:
+class LimitError(ParseError):
+    """A stated limit is passed. Other faults cost one exchange, but this one refuses the file."""
+
+
+class Unreadable(NamedTuple):
+    """Stands for a value that could not be read, among others that could."""
+
+    cause: str
+    text: str = ""
+
+
+def text_of(data: bytes, place: str, errors: str = "strict") -> str:
     if len(data) > MAX_BYTES:
-        raise ParseError(f"{place}: larger than the limit of {MAX_BYTES >> 20} MB")
+        raise LimitError(f"{place}: larger than the limit of {MAX_BYTES >> 20} MB")
     try:
-        return data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        raise ParseError(f"{place}: byte {error.start} is not Unicode text; save the file as UTF-8") from None
+        raise ParseError(f"{place}: byte {error.start} {_NOT_TEXT}") from None
 
 
 def inflate(data: bytes, place: str, limit: int) -> bytes:
@@ -38,62 +49,107 @@ def inflate(data: bytes, place: str, limit: int) -> bytes:
     except zlib.error as error:
         raise ParseError(f"{place}: a compressed body is broken ({error})") from None
     if len(whole) > limit:
-        raise ParseError(f"{place}: compressed bodies expand past the limit of {MAX_BYTES >> 20} MB")
+        raise LimitError(f"{place}: compressed bodies expand past the limit of {MAX_BYTES >> 20} MB")
     return whole
 
 
 def parse(text: str, place: str, line: int = 1) -> Any:
     """One JSON value, which starts on `line` of its file."""
-    if _SURROGATE.search(text):  # JavaScript cuts strings in mid-emoji, and half of one cannot be shown
-        text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
-        return from_json(text)
+        return from_json(text.encode())
+    except UnicodeEncodeError as error:
+        line += text.count("\n", 0, error.start)
+        raise ParseError(f"{place}, line {line}: this {_NOT_TEXT}") from None
     except ValueError as error:
-        cause, _, where = str(error).rpartition(" at line ")
-        row, _, column = where.partition(" column ")
-        cause = f"nested deeper than {MAX_NESTING} levels" if "recursion" in cause else f"broken JSON: {cause}"
-        raise ParseError(f"{place}, line {int(row) + line - 1}, column {column}: {cause}") from None
+        cause, _, position = str(error).rpartition(" at line ")
+    # JavaScript cuts strings in mid-emoji, and half of one cannot be shown.
+    if (mended := _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)) != text:
+        return parse(mended, place, line)
+    row, _, column = position.partition(" column ")
+    where = f"{place}, line {int(row) + line - 1}, column {column}"
+    if "recursion" in cause:
+        raise LimitError(f"{where}: nested deeper than {MAX_NESTING} levels")
+    raise ParseError(f"{where}: broken JSON: {cause}")
 
 
-def json_values(text: str, place: str) -> Iterator[tuple[Any, str]]:
-    """A JSON document, or one a line, each with its place."""
-    lines = text.split("\n")  # not splitlines: JSON strings may hold U+2028
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    if len(filled) > 1 and filled[0][1].rstrip().endswith(("}", "]")) and filled[1][1].lstrip().startswith(("{", "[")):
-        for number, line in filled:
-            yield parse(line, place, number), f"{place}, line {number}"
-    else:
-        yield parse(text, place), place
+def value_of(text: str, place: str, line: int = 1) -> Any:
+    """As `parse`, for one value of several: it may also be DONE, or Unreadable."""
+    try:
+        return parse(text, place, line)
+    except LimitError:
+        raise
+    except ParseError as error:
+        return DONE if text.strip() == DONE else Unreadable(str(error), text)
 
 
 def sse_values(text: str, place: str) -> Iterator[tuple[Any, str]]:
-    data: list[str] = []
-    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
-        if line.startswith("data:"):
-            data.append(line[5:].strip())
-        elif data and (not line.strip() or line.startswith("event:")):
-            if (start := number - len(data)) and any(data) and data != ["[DONE]"]:
-                yield parse("\n".join(data), place, start), f"{place}, line {start}"
-            data = []
+    """Each event's data, with its place: html.spec.whatwg.org/multipage/server-sent-events.html, 9.2.6.
+
+    The standard drops an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
+    """
+    data: dict[int, str] = {}
+    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), ""], 1):
+        field, _, rest = line.partition(":")
+        if field == "data" and rest.strip():
+            data[number] = rest.removeprefix(" ")
+        elif data and not line:
+            yield from _event_values(data, place)
+            data = {}
 
 
-def reader_for(events: list[Json]) -> Reader:
-    return ChatReader() if events and isinstance(events[0], dict) and "choices" in events[0] else ResponsesReader()
+def _event_values(data: dict[int, str], place: str) -> list[tuple[Any, str]]:
+    """Data lines, by line number, are one value. Where blank lines were removed, each is one."""
+    start = min(data)
+    value = value_of("\n".join(data.values()), place, start)
+    if isinstance(value, Unreadable):
+        apart = [(value_of(text, place, line), f"{place}, line {line}") for line, text in data.items()]
+        if any(isinstance(each, dict) for each, _ in apart):
+            return apart
+    return [(value, f"{place}, line {start}")]
 
 
-def streamed(request: Any, events: list[Json]) -> Json:
-    """The exchange for a stream. One that failed or was cut off has its cause for a response."""
+def streamed(request: Json | None, values: Iterable[Any], place: str) -> Exchange:
+    """The exchange for one stream. It is whole if the response ended before any event that cannot be read."""
+    fed: list[Any] = []
+    broken = None
+    for value in values:
+        if isinstance(value, Unreadable):
+            broken = value.cause
+            break
+        if isinstance(value, dict) or value == DONE:  # a keep-alive may be a bare number or string
+            fed.append(value)
+    events = [each for each in fed if each != DONE]
+    telling = next((each for each in events if "choices" in each), None)
     try:
-        response = reader_for(events).finish(events)
+        return exchange(request, format_of(telling).reader(None).finish(fed), events=events)
+    except FailedStreamError as error:
+        return exchange(request, {"error": {"message": str(error)}}, events=events)
     except StreamError as error:
-        response = {"error": {"message": str(error)}}
-    return exchange(request, response, events=events)
+        damage = f"{broken}; the stream is cut off there" if broken else f"{place}: {error}"
+        return exchange(request, None, events=events or None, damage=damage)
 
 
-def http_exchange(request: Any, body: str, status: int, place: str) -> Json:
-    """The exchange for a response body as it crossed the wire."""
-    if status == 200 and SSE.match(body):
-        return streamed(request, [event for event, _ in sse_values(body, place)])
-    if status != 200 and not body.lstrip().startswith("{"):  # a proxy's error page
+def http_exchange(request: Any, body: str, status: int, place: str) -> Exchange:
+    """The exchange for a response body as it crossed the wire. One that cannot be read gives a damaged exchange."""
+    try:
+        return exchange_within_limits(request, body, status, place)
+    except LimitError as error:
+        return exchange(request, None, status, damage=str(error))
+
+
+def exchange_within_limits(request: Json | None, body: str, status: int, place: str) -> Exchange:
+    """As `http_exchange`, but raises LimitError."""
+    if status < 300 and SSE.match(body):
+        return streamed(request, (value for value, _ in sse_values(body, place)), place)
+    response = value_of(body.removeprefix("\ufeff"), place)
+    if isinstance(response, dict):
+        return exchange(request, response, status)
+    if status >= 300:  # a proxy's error page
         return exchange(request, {"error": {"message": body.strip()[:500] or "no body"}}, status)
-    return exchange(request, parse(body, place) if body.strip() else None, status)
+    return exchange(request, None, status, damage=why_no_object(body, response, place))
+
+
+def why_no_object(body: str, value: object, place: str) -> str:
+    if not body.strip():
+        return f"{place}: the body is empty, or was not recorded"
+    return value.cause if isinstance(value, Unreadable) else f"{place}: the body is not a JSON object"

@@ -2,20 +2,25 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from ..wire.errors import ParseError
+from ..wire.formats import CHAT, format_of
+from ..wire.kinds import has_program
 from ..wire.sdk import error_message
-from ..wire.values import Json
-from .archives import Archive, load_yaml
-from .bodies import MAX_BYTES, SSE, json_values, sse_values, streamed, text_of
-from .bulk import collector_paused
-from .format import Transcript, exchange
+from .archives import YAML_ARCHIVE, gathered
+from .bodies import MAX_BYTES, SSE, sse_values, text_of
+from .format import Exchange, Source, Transcript
+from .json_text import json_values
+from .loose import Found, paired
+from .pieces import EXPECTED, Piece, pieces
 from .secrets import hide_keys
 
-_FORMATS = "a transcript, a cassette, HAR, SSE, events, or a request or response body"
+_PACKED = {b"\x1f\x8b": "a gzip file; unpack it with gunzip", b"PK\x03\x04": "a zip file; unpack it with unzip"}
 _DEBUG_LOG = (
     "this is OPENAI_LOG=debug output, which holds no bodies. To record some, pass "
     'http_client=ptc_lab.recording("run.jsonl") to OpenAI()'
@@ -29,113 +34,85 @@ def read(*paths: str | os.PathLike[str]) -> Transcript:
 
 def load(path: str | os.PathLike[str]) -> bytes:
     try:
+        if Path(path).is_dir():
+            raise ParseError(f"{path}: this is a folder; name the files in it, as in {Path(path, '*.json')}")
         with Path(path).open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ParseError(f"{path}: {error.strerror}") from None
 
 
-@collector_paused()
 def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
-    """The same for (name, content) pairs. A loose response goes with the loose request before it."""
-    transcript = Transcript()
-    for name, data in files:
-        found = list(_exchanges(_values(text_of(data, name), name)))
-        if not found:
-            raise ParseError(f"{name}: holds no Responses or Chat Completions traffic")
-        for each in found:
-            last = transcript[-1] if transcript else {}
-            if each.get("request") is None and last.get("request") is not None and "response" not in last:
-                transcript[-1] = each | {"request": last["request"]}
-            else:
-                transcript.append(each)
-    return transcript
+    """The same for (name, content) pairs."""
+    found = list(entries(files))
+    return Transcript((each for _, each in found), (source for source, _ in found))
+
+
+def entries(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[Source, Exchange]]:
+    """Each exchange, and where it was read. A transcript's lines are parsed one at a time, as they are asked for."""
+    everything = (
+        Found(piece, name, position) for position, (name, data) in enumerate(files) for piece in _pieces(name, data)
+    )
+    counts: Counter[int | None] = Counter()  # for each file, and under None for those that hold one body each
+    for whole, run in groupby(everything, lambda found: found.piece.kind == "exchange"):
+        for found, each, loose in ((one, one.piece.exchange, False) for one in run) if whole else paired(list(run)):
+            counted = None if loose else found.position
+            counts[counted] += 1
+            yield Source(found.file, counts[counted], loose), each
 
 
 def read_response(name: str, data: bytes) -> Any:
     """The response in a file. Of several, the first that holds a program, or else the first."""
-    responses = [each["response"] for each in read_bytes([(name, data)]) if each.get("response") is not None]
-    if not responses:
+    answered = [each for _, each in entries([(name, data)]) if each["response"] is not None or "damage" in each]
+    if not answered:
         raise ParseError(f"{name}: this is a request, not a response")
-    response = next((each for each in responses if _has_program(each)), responses[0])
-    if cause := error_message(response):
+    chosen = next(filter(_has_program, answered), answered[0])
+    if damage := chosen.get("damage"):
+        raise ParseError(damage if damage.startswith(name) else f"{name}: {damage}")
+    if cause := error_message(chosen["response"]):
         raise ParseError(f"{name}: this is an error, not a response: {hide_keys(cause)}")
-    if isinstance(response, dict) and "choices" in response:
+    if format_of(chosen["response"]) is CHAT:
         raise ParseError(f"{name}: this is a Chat Completions response, which has no items to compare")
-    return response
+    return chosen["response"]
 
 
-def _has_program(response: Any) -> bool:
-    output = response.get("output") if isinstance(response, dict) else None
-    return isinstance(output, list) and any(isinstance(item, dict) and item.get("type") == "program" for item in output)
+def _has_program(each: Exchange) -> bool:
+    output = (each["response"] or {}).get("output")
+    return isinstance(output, list) and has_program(item for item in output if isinstance(item, dict))
 
 
-def _values(text: str, name: str) -> Iterable[tuple[Any, str]]:
+def _pieces(name: str, data: bytes) -> Iterator[Piece]:
+    """Damage costs one exchange, unless the file holds nothing else."""
+    found = pieces(_values(name, data))
+    held: list[Piece] = []
+    for piece in found:
+        held.append(piece)
+        if any(piece.exchange.get(part) is not None for part in ("request", "response", "events")):
+            yield from held
+            yield from found
+            return
+    causes = (cause for piece in held if (cause := piece.exchange.get("damage")))
+    cause = next(causes, "holds no Responses or Chat Completions traffic")
+    raise ParseError(cause if cause.startswith(name) else f"{name}: {cause}")
+
+
+def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
+    for signature, what in _PACKED.items():
+        if data.startswith(signature):
+            raise ParseError(f"{name}: this is {what}")
+    text = text_of(data, name, "surrogateescape")  # a line that is cut in mid-character spoils only itself
     if not text or text.isspace():
         raise ParseError(f"{name}: the file is empty")
-    if re.match(r"\s*(\{|\[(?!\d{4}-))", text):
+    if re.match(r"\s*(\{|\[\s*([\[\]{\"]|$))", text):
         return json_values(text, name)
     if SSE.match(text):
         return sse_values(text, name)
-    if re.search(r"""^\s*["']?interactions["']?\s*:""", text, re.MULTILINE):
-        return [(load_yaml(text, name), name)]
+    if '\n{"request"' in text:  # a transcript that has lost its start
+        return json_values(text, name)
+    if YAML_ARCHIVE.search(text):
+        from .yaml_text import yaml_documents  # slow to import, and most files do not need it
+
+        return [(each, name) for each in gathered(yaml_documents(text_of(data, name), name))]
     if "openai._base_client" in text:
         raise ParseError(f"{name}: {_DEBUG_LOG}")
-    raise ParseError(f"{name}, line 1: not JSON, and not {_FORMATS}")
-
-
-def _is_event(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    kind, choices = str(value.get("type")), value.get("choices")
-    chunk = isinstance(choices, list) and all(isinstance(each, dict) and "message" not in each for each in choices)
-    return chunk or kind.startswith("response.") or (kind == "error" and "error" not in value)
-
-
-def _flat(values: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
-    """A list is a response's `output`, or else several things in a row."""
-    for value, place in values:
-        if not isinstance(value, list):
-            yield value, place
-        elif not value or (isinstance(value[0], dict) and "type" in value[0] and not _is_event(value[0])):
-            yield {"output": value}, place
-        else:
-            yield from ((each, f"{place}, [{index}]") for index, each in enumerate(value))
-
-
-def _exchanges(values: Iterable[tuple[Any, str]]) -> Iterator[Json]:
-    events: list[Json] = []
-    for value, place in _flat(values):
-        inside = bool(events) and isinstance(value, dict) and ("type" in value or "error" in value)
-        if _is_event(value) or inside:
-            other_completion = events and value.get("id") and events[-1].get("id") not in (None, "", value["id"])
-            if events and (value.get("type") == "response.created" or other_completion):
-                yield streamed(None, events)
-                events = []
-            events.append(value)
-            continue
-        if events:
-            yield streamed(None, events)
-            events = []
-        yield from _document(value, place)
-    if events:
-        yield streamed(None, events)
-
-
-def _document(value: Any, place: str) -> Iterator[Json]:
-    match value:
-        case {"interactions": _} | {"log": _}:
-            yield from Archive(place).exchanges(value)
-        case {"request": dict() | None, "events": list(events)} if value.get("response") is None:
-            yield streamed(value["request"], events)
-        case {"request": dict() | None}:
-            status, kept = value.get("status") or 200, value.get("events")
-            if not isinstance(status, int) or not isinstance(kept, list | None):
-                raise ParseError(f"{place}: `status` must be a number, and `events` a list")
-            yield exchange(value["request"], value.get("response"), status, kept)
-        case {"output": _} | {"choices": _} | {"error": dict() | str()}:
-            yield exchange(None, value)
-        case {"input": _} | {"messages": _} | {"model": _, "previous_response_id": _}:
-            yield {"request": exchange(value, None)["request"]}
-        case _:
-            raise ParseError(f"{place}: this is no response or request. Expected {_FORMATS}")
+    raise ParseError(f"{name}, line 1: not JSON, and not {EXPECTED}")

@@ -207,6 +207,7 @@ def test_a_printed_error_gives_its_status(text):
         ("", "empty"),
         ("hello", "not JSON"),
         ("[INFO] started", "not JSON"),
+        ('```json\n{\n  "Entries": []\n}\n```', "not JSON"),
         ("[" * 5000, "nested deeper than 200"),
         ('[\n{"input": "x"},\n{"out', "line 3"),
         ('{"request": {"inp', "line 1, column 17"),
@@ -228,6 +229,10 @@ def test_a_printed_error_gives_its_status(text):
 def test_a_file_with_nothing_readable_is_refused_with_place_and_cause(text, cause):
     with pytest.raises(ParseError, match=f"^in1.*{cause}"):
         from_texts(lines(RUN), text)
+
+
+def test_a_status_may_be_written_with_a_point():
+    assert from_texts(har(entry(RUN[0], status=200.0)), lines([RUN[1] | {"status": 200.0}])) == RUN[:2]
 
 
 def test_a_folder_or_a_missing_file_says_so(tmp_path):

@@ -290,3 +290,8 @@ def test_chat_never_drops_in_silence(item, cause):
 def test_a_bad_completion_names_the_place(body, cause):
     with pytest.raises(ParseError, match=cause):
         chat.parse_output(body)
+
+
+def test_an_index_may_be_written_as_text():
+    chunks = [{"choices": [{"index": n, "delta": {"content": n}, "finish_reason": "stop"}]} for n in "01"]
+    assert chat.parse_stream(chunks)[0].text == "0"

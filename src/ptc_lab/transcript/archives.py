@@ -76,7 +76,7 @@ LAYOUTS = {
     ),
 }
 _BY_KEY = {layout.entries.partition(".")[0]: layout for layout in LAYOUTS.values()}
-YAML_ARCHIVE = re.compile(rf"""(?:^|\r)[ \t]*["']?({"|".join(_BY_KEY)}|when)["']?[ \t]*:""", re.MULTILINE)
+YAML_ARCHIVE = re.compile(rf"""(?:^|\r)(?:[ \t]*|["'])({"|".join(_BY_KEY)}|when)["']?[ \t]*:""", re.MULTILINE)
 
 
 def is_api_call(method: str, url: str) -> bool:
@@ -162,7 +162,7 @@ class Archive:
         return request
 
     def _answered(self, entry: Any, request: Json | None, at: str) -> Exchange:
-        status = self._field(entry, self.layout.status, at)
+        status = self._field(entry, self.layout.status, at).removesuffix(".0")
         if not re.fullmatch(r"[2-5]\d\d", status):  # a browser writes 0 for a request that it gave up
             raise ParseError(f"{at}: no response was recorded")
         at = f"{at}, response"

@@ -31,6 +31,7 @@ class Found(NamedTuple):
         return self.piece.kind == "request"
 
 
+Label = tuple[tuple[int, str], ...]
 Pair = tuple[Found, Exchange]
 """An exchange, and the half whose file it is counted under."""
 
@@ -85,7 +86,7 @@ def _in_name_order(names: list[str]) -> bool:
     return any(each == sorted(each) for each in (names, [name.casefold() for name in names], folded))
 
 
-def _label(half: Found) -> tuple[tuple[int, str], ...]:
+def _label(half: Found) -> Label:
     """What a file's name says of its exchange, in a form that sorts 2 before 10."""
     path = PurePath(half.file)
     words = _WORD.findall(str(path.parent / path.stem) if path.suffix[1:].isalpha() else half.file)
@@ -98,7 +99,7 @@ def _arranged(halves: Sequence[Found]) -> Sequence[Found]:
     ordered = sorted(halves, key=lambda half: (_label(half), not half.asks))
     if len({half.asks for half in halves}) == 1:
         return ordered
-    groups: dict[object, list[Found]] = {}
+    groups: dict[Label, list[Found]] = {}
     for half in ordered:
         groups.setdefault(_label(half), []).append(half)
     if all(group[0].asks and not any(half.asks for half in group[1:]) for group in groups.values()):

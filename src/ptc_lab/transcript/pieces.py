@@ -146,9 +146,10 @@ def _line(value: Json, place: str) -> Exchange:
     """A line of a transcript."""
     request, response, status = value["request"], value.get("response"), value.get("status") or 200
     events, damage = value.get("events"), value.get("damage")
-    if not (isinstance(response, dict | None) and isinstance(status, int) and isinstance(events, list | None)):
-        cause = f"{place}: `response` must be an object, `status` a number, and `events` a list"
+    if not (isinstance(response, dict | None) and status in range(100, 600) and isinstance(events, list | None)):
+        cause = f"{place}: `response` must be an object, `status` an HTTP status, and `events` a list"
         return exchange(request, None, damage=cause)
+    status = int(status)
     if damage:
         return exchange(request, None, status, events, str(damage))
     if response is None and events is not None:

@@ -29,7 +29,7 @@ class Deltas(Reader):
     def _read(self, event: Json) -> Iterable[Progress]:
         self._head |= {key: event[key] for key in ("id", "created", "model", "usage") if event.get(key)}
         for choice in event.get("choices") or ():  # a usage-only chunk has none
-            if choice.get("index"):
+            if int(choice.get("index") or 0):
                 continue
             self._begun = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason

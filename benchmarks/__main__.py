@@ -2,9 +2,9 @@ import os
 import platform
 import sys
 
-from . import checker, library, site, standin
+from . import checker, library, site, standin, streams
 
-SUITES = {"library": library, "standin": standin, "checker": checker, "site": site}
+SUITES = {"library": library, "streams": streams, "standin": standin, "checker": checker, "site": site}
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():
     sys.exit(f"no benchmark is named {unknown.pop()}; there are: {', '.join(SUITES)}")

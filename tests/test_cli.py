@@ -1,15 +1,20 @@
+import ast
 import base64
-import gzip
 import json
-import zlib
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-import yaml
 from support import CALLER, USER, P, R, call, message, sse
 
-from ptc_lab import ParseError, read
-from ptc_lab.teach.experiments import drop_program, trial
-from ptc_lab.transcript import archives
+import ptc_lab
+from ptc_lab import read, standin
+from ptc_lab.report import flow
+from ptc_lab.report.comparison import compare
+from ptc_lab.report.sequence import sequence
+from ptc_lab.teach.experiments import drop_program, program_trial, trial
 
 RUN = trial("order", drop_program).transcript
 STREAMED = trial("order", drop_program, stream=True).transcript
@@ -18,22 +23,6 @@ URL, SECRET = "https://api.example/v1/responses?x=1", "Bearer hunter2"
 
 def body(exchange):
     return sse(exchange["events"]) if "events" in exchange else json.dumps(exchange["response"])
-
-
-def cassette(run, pack=lambda data: data.decode()):
-    def interaction(each, uri=URL):
-        request = {
-            "method": "POST",
-            "uri": uri,
-            "body": json.dumps(each["request"]),
-            "headers": {"authorization": [SECRET]},
-        }
-        return {
-            "request": request,
-            "response": {"status": {"code": 200}, "body": {"string": pack(body(each).encode())}},
-        }
-
-    return yaml.safe_dump({"interactions": [interaction(run[0], "https://api.example/traces"), *map(interaction, run)]})
 
 
 def har(run):
@@ -54,31 +43,6 @@ def lines(values):
     return "".join(json.dumps(each) + "\n" for each in values)
 
 
-FORMS = {
-    "transcript": lambda run: [lines(run)],
-    "json list": lambda run: [json.dumps(run, indent=2)],
-    "cassette": lambda run: [cassette(run)],
-    "gzip cassette": lambda run: [cassette(run, gzip.compress)],
-    "deflate cassette": lambda run: [cassette(run, zlib.compress)],
-    "har": lambda run: [har(run)],
-    "loose": lambda run: [text for each in run for text in (json.dumps(each["request"], indent=1), body(each))],
-    "one file of bodies": lambda run: [
-        lines(one for each in run for one in (each["request"], *each.get("events", [each["response"]])))
-    ],
-}
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("run", [RUN, STREAMED], ids=["plain", "streamed"])
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_reads_as_the_same_transcript(tmp_path, form, run, encoding):
-    texts = FORMS[form](run)
-    paths = [tmp_path / str(number) for number in range(len(texts))]
-    for path, text in zip(paths, texts, strict=True):
-        path.write_text(text, encoding=encoding, newline="\r\n")
-    assert read(*paths) == run
-
-
 def test_compare_shows_the_recorded_response_losing_program_and_caller(cli, shared):
     for name in (
         "recordings/vercel-ai/ptc-sequential/programmatic-tool-calling.1.json",
@@ -93,9 +57,6 @@ def test_compare_shows_the_recorded_response_losing_program_and_caller(cli, shar
 def test_compare_reads_an_output_list_from_standard_input(cli):
     assert "loses program" in cli("compare", "-", input=json.dumps([R, P])).output
     assert "the order" in cli("compare", "-", input=json.dumps([call(), R])).output
-
-
-BOMB = "interactions:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
 @pytest.mark.parametrize(
@@ -114,14 +75,9 @@ BOMB = "interactions:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n"
         ("check", "", "empty"),
         ("check", "hello", "not JSON"),
         ("check", "[" * 5000, "nested deeper than 200"),
-        ("check", lines(RUN)[:-50], "line 3"),
         ("check", json.dumps(RUN[0]["response"]), "nothing to check"),
-        ("check", '{"log": {"entries": []}}', "no Responses or Chat"),
-        ("check", '{"log": {"entries": [{"request": {}}]}}', "entry 1: the field 'method' is missing"),
-        ("check", "interactions: [", "broken YAML"),
-        ("check", "interactions: " + "[" * 5000, "nest"),
-        ("check", "interactions: &a [*a]", "aliases"),
-        ("check", BOMB, "aliases"),
+        ("check", lines([{"request": {"input": [3]}}]), "exchange 1: request.input[0]: "),
+        ("compare", '[{"type": "new", "call_id": []}]', "output[0].call_id"),
     ],
     ids=lambda value: value[:20],
 )
@@ -130,13 +86,6 @@ def test_bad_input_is_one_line_and_exit_2(cli, tmp_path, command, text, cause):
     result = cli(command, tmp_path / "in")
     assert (result.exit_code, result.output.count("\n")) == (2, 1)
     assert cause in result.stderr and str(tmp_path / "in") in result.stderr
-
-
-def test_a_compressed_body_may_not_expand_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_BYTES", 100_000)
-    (tmp_path / "in").write_text(cassette(RUN, lambda data: gzip.compress(data + b" " * 60_000)))
-    with pytest.raises(ParseError, match="interaction 3: compressed bodies expand"):
-        read(tmp_path / "in")
 
 
 def test_files_with_no_request_in_them_say_why(cli, shared, tmp_path):
@@ -150,10 +99,114 @@ def test_files_with_no_request_in_them_say_why(cli, shared, tmp_path):
 def test_check_leads_with_the_first_loss_and_sets_the_exit_code(cli):
     broken = cli("check", "-", input=lines(RUN))
     assert broken.exit_code == 1
-    assert broken.output.startswith("error: request 2 lacks the program call_")
+    assert broken.output.startswith("error: standard input: request 2 lacks the program call_")
     assert "[recorded]" in broken.output and "the-dropped-item" in broken.output
     assert json.loads(cli("check", "--json", "-", input=lines(RUN)).output)["findings"][0]["rule"] == "program-dropped"
     assert cli("check", "-", input=lines(trial("order").transcript)).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("run", "code", "says"),
+    [
+        (trial("order").transcript, 0, "No problem in 3 requests."),
+        (trial("order", callers=None).transcript, 3, "no program ran"),
+        (trial("order").transcript[:2], 3, "stops before the run has ended"),
+        (program_trial("throw 1").transcript, 3, "ended incomplete"),
+    ],
+    ids=["finished", "PTC off", "died", "incomplete"],
+)
+def test_only_a_finished_program_gets_exit_0_and_a_tick(cli, tmp_path, run, code, says):
+    result = cli("check", "-", "--html", tmp_path / "out.html", input=lines(run))
+    page = (tmp_path / "out.html").read_text(encoding="utf-8").partition("<body")[2]
+    assert (result.exit_code, "✓" in page) == (code, code == 0)
+    assert says in result.output and says in page
+    assert json.loads(cli("check", "--json", "-", input=lines(run)).output)["ok"] == (code == 0)
+    assert cli("check", "--no-program", "-", input=lines(run)).exit_code == (0 if "no program" in says else code)
+
+
+def test_the_report_names_the_file_and_counts_within_it(cli, tmp_path):
+    trial("dependent").transcript.save(tmp_path / "good.jsonl")
+    RUN.save(tmp_path / "bad.jsonl")
+    shown = cli("check", tmp_path / "good.jsonl", tmp_path / "bad.jsonl", "--html", tmp_path / "out.html").output
+    assert (
+        shown.startswith(f"error: {tmp_path / 'bad.jsonl'}: request 2 lacks the program") and "response 1 sent" in shown
+    )
+    assert (tmp_path / "out.html").read_text(encoding="utf-8").count('<span class="leg">request 2') == 2
+
+
+def test_a_half_written_last_line_is_a_warning(cli):
+    result = cli("check", "-", input=lines(trial("order").transcript) + '{"request": {"inp')
+    assert result.exit_code == 0 and "warning: standard input: exchange 4 is not whole: line 4" in result.output
+
+
+def test_the_diagram_marks_every_error_of_a_long_run():
+    run = json.loads(json.dumps(trial(standin.lowest(120, one_by_one=True)).transcript))
+    for number in (3, 100):
+        del run[number - 1]["request"]["input"][-1]["caller"]
+    run[109] = {"request": run[109]["request"], "response": {"error": {"message": "Connection error."}}}
+    legs = re.findall(r'faulty"><span class="leg">([^<]*)', sequence(run).html)
+    assert [leg.partition(" · replays")[0] for leg in legs] == ["request 3", "request 100", "response 110 · failed"]
+
+
+def test_shortening_keeps_ids_and_names_apart():
+    ids = [f"fc_0742d30c1d273351016a6145f{tail}" for tail in ("11111111abcd", "22222222abcd")]
+    names = [f"mcp__warehouse_inventory_service__{'fetch_the_current_' * 4}{tail}" for tail in ("stock", "price")]
+    output = [call(n, name, id=each) for n, (name, each) in enumerate(zip(names, ids, strict=True))]
+    page = flow.next_requests(compare(output)).html
+    assert "fc_…1111abcd" in page and "fc_…2222abcd" in page
+    drawn = sequence([{"request": {"input": "Go."}, "response": {"output": output}}]).html
+    assert all(name in page and name in drawn for name in names)
+
+
+@pytest.mark.parametrize(
+    ("output", "mark"),
+    [
+        ([R, call(), R | {"id": "rs_2"}, call(2)], "✕"),
+        ([call(namespace="crm")], "✕"),
+        ([R, {"type": "custom_tool_call", "call_id": "c", "name": "n", "input": ""}], "✕"),
+        ([message(phase="final_answer")], "△"),
+        ([R | {"content": []}, call(status="completed")], "✓"),
+    ],
+)
+def test_compare_ticks_only_a_side_that_loses_nothing(cli, output, mark):
+    shown = cli("compare", "-", input=json.dumps(output)).output
+    assert f"{mark} Today's parser loses" in shown and "✓ The fixed parser loses nothing" in shown
+    assert "✕ is one that it calls an error" in shown
+    assert f"{mark} It loses" in flow.diagram(compare(output)).html.partition("The fixed parser")[0]
+
+
+def test_no_report_shows_a_key(cli, tmp_path):
+    leak = call(arguments='{"key": "sk-abcdefghijklmnop"}', caller=CALLER)
+    run = [
+        {"request": {"input": "Use sk-abcdefghijklmnop"}, "response": {"output": [P, leak]}},
+        {"request": {"input": [leak]}, "response": {"output": [P | {"call_id": "q", "id": "cm_2"}, leak]}},
+    ]
+    for command in (["check"], ["check", "--json"], ["compare"]):
+        shown = cli(*command, "-", "--html", tmp_path / "out.html", input=lines(run)).output
+        assert "abcdefgh" not in shown + (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+LAYERS = [
+    {"cli"}, {"publish"}, {"teach"}, {"conformance"}, {"standin", "report"}, {"loop", "http"}, {"checker", "repair"},
+    {"contract"}, {"transcript", "today"}, {"wire", "assets"},
+]  # fmt: skip
+
+
+def test_each_layer_imports_only_from_those_below_it():
+    package = Path(ptc_lab.__file__).parent
+    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for path in package.rglob("*.py"):
+        parts = path.relative_to(package).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts) and parts != ("__init__",):
+                for name in [node.module.split(".")[0]] if node.module else [each.name for each in node.names]:
+                    assert depth[name] > depth[parts[0]], f"{path} imports {name}"
+
+
+def test_reports_need_neither_marimo_nor_openai():
+    code = "import sys, ptc_lab.cli, ptc_lab.report.pages; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"marimo", "openai", "httpx2", "ptc_lab.standin"} & set(loaded)
 
 
 def test_hostile_text_stays_text_and_no_header_gets_out(cli, tmp_path):

@@ -8,9 +8,9 @@ from support import CALLER, P, R, call, message
 
 from ptc_lab import assets, standin
 from ptc_lab.report import flow
+from ptc_lab.report.comparison import compare
 from ptc_lab.teach import Guess, costs, exercise, predict, yours
 from ptc_lab.teach.anatomy import waiting_lines
-from ptc_lab.report.comparison import compare
 from ptc_lab.teach.experiments import switched, trial
 from ptc_lab.teach.playground import play
 

@@ -161,6 +161,15 @@ def test_a_broken_stream_runs_no_tool(tail):
         run(scripted(httpx2.Response(200, text=body))[0], model="m", input="Go.", stream=True)
 
 
+def test_a_chat_stream_may_end_with_done_alone():
+    body = sse([{"id": "y", "choices": [{"index": 0, "delta": {"content": "At six."}}]}])
+    client, _ = scripted(httpx2.Response(200, text=f"{body}data: [DONE]\n\n"), httpx2.Response(200, text=body))
+    assert run(client, model="m", input="Go.", api="chat", stream=True).text == "At six."
+    with pytest.raises(StreamError) as caught:
+        run(client, model="m", input="Go.", api="chat", stream=True)
+    assert "cut off" in caught.value.transcript[0]["damage"]
+
+
 def tools(ran):
     return [FunctionTool(name=name, function=lambda: ran.append(1)) for name in "fg"]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import today
 from .checker import Finding, Findings, check
 from .transcript import Transcript
+from .transcript.read import read
 from .wire import chat
 from .wire.decorator import tool
 from .wire.errors import ControlError, IncompleteError, ParseError, PTCError, StreamError, TurnLimitError
@@ -30,13 +31,11 @@ if TYPE_CHECKING:
     from . import standin
     from .http.record import async_recording, recording
     from .loop import Result, arun, run
-    from .transcript.read import read
 
 _ON_FIRST_USE = {
     "Result": ".loop",
     "arun": ".loop",
     "run": ".loop",
-    "read": ".transcript.read",
     "recording": ".http.record",
     "async_recording": ".http.record",
 }

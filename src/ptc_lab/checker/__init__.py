@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from importlib import import_module
 
 from ..transcript import Exchange, Source, Transcript
+from ..transcript.read import entries, load
 from .account import account
 from .findings import Finding, Findings, Outcome
 from .visits import Walk
 
-__all__ = ["Finding", "Findings", "Outcome", "check", "check_entries"]
+__all__ = ["Finding", "Findings", "Outcome", "check"]
 
 
 def check(transcript: Iterable[Exchange] | str | os.PathLike[str], *, no_program: bool = False) -> Findings:
@@ -18,17 +18,16 @@ def check(transcript: Iterable[Exchange] | str | os.PathLike[str], *, no_program
     `no_program` is for traffic that is not meant to have a program.
     """
     if isinstance(transcript, str | os.PathLike):
-        readers = import_module("ptc_lab.transcript.read")
-        return check_entries(readers.entries([(str(transcript), readers.load(transcript))]), no_program=no_program)
+        return _check(entries([(str(transcript), load(transcript))]), no_program=no_program)
     if isinstance(transcript, Transcript) and len(transcript.sources) == len(transcript):
-        return check_entries(zip(transcript.sources, transcript, strict=True), no_program=no_program)
+        return _check(zip(transcript.sources, transcript, strict=True), no_program=no_program)
     numbered = ((Source("", number), exchange) for number, exchange in enumerate(transcript, 1))
-    return check_entries(numbered, no_program=no_program)
+    return _check(numbered, no_program=no_program)
 
 
-def check_entries(entries: Iterable[tuple[Source, Exchange]], *, no_program: bool = False) -> Findings:
-    """The same for exchanges as they are read. Only the responses are held, so a large file needs little memory."""
+def _check(exchanges: Iterable[tuple[Source, Exchange]], *, no_program: bool = False) -> Findings:
+    """Only the responses are held, so a large file needs little memory."""
     walk = Walk()
-    for source, exchange in entries:
+    for source, exchange in exchanges:
         walk.visit(source, exchange)
     return account(walk, no_program=no_program)

@@ -47,9 +47,8 @@ class _Account:
         for visit in self.walk.visits:
             self._losses(visit)
             if visit.damage:
-                self._note(
-                    visit, RULES["record-damaged"], f"exchange {visit.source.number} is not whole: {visit.damage}"
-                )
+                cause = visit.damage.removeprefix(f"{visit.source.file}, ")
+                self._note(visit, RULES["record-damaged"], f"exchange {visit.source.number} is not whole: {cause}")
             if visit.failure:
                 self._failure(visit)
             self._restart(visit)

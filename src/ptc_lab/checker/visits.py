@@ -79,7 +79,8 @@ class Walk:
             cause = error_message(response) or response.get("detail") or response.get("message")
             visit.failure = str(cause or "no cause given")
         visit.accepted = not visit.failure and bool(response or exchange.get("events"))
-        self._damaged |= bool(visit.damage)
+        # A stream may have sent items before it failed.
+        self._damaged |= bool(visit.damage or (visit.failure and visit.status == 200))
         self._ledger.has_gaps = self._damaged or bool(self._background)
 
         replay = None if request is None else self._request(visit, request)
@@ -140,6 +141,8 @@ class Walk:
         self._require(visit.source, shapes.response_fault(response))
         if replay is None and response.get("id") in self._background:
             visit, replay = self._background.pop(response["id"])
+        elif replay is None and response.get("id") in self._ledger.responses:
+            return  # fetched once more
 
         turn = visit.turn = Turn(wire.output(response), replay.parent if replay else None, wire)
         self.by_turn[turn] = visit

@@ -67,7 +67,7 @@ class Ledger:
         self.replies: dict[tuple[str | None, str], Sent] = {}
         """A message that lost its id is known by what it answered, and by its text."""
         self.namesakes: dict[int, Sent] = {}
-        """From a call's `id()` to an earlier one with the same call_id: some Chat endpoints name each first `call_0`."""
+        """From a call's `id()` to an earlier one of the same call_id: some endpoints name each first `call_0`."""
         self.has_gaps = False
         """Whether the API sent something that is not here, so that an unknown item proves nothing."""
 

@@ -2,25 +2,21 @@
 
 import logging
 import os
-import re
 from functools import partial
 from typing import Any
 
 import httpx2
 
+from ..transcript.archives import is_api_call, is_fetch, is_finished
 from ..transcript.bodies import http_exchange, parse
 from ..transcript.format import append, prepare
 from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError
-from ..wire.formats import format_at
 from ..wire.values import Json
 from .layers import Layer, Transport, async_client, client
 from .tap import tapped
 
 _log = logging.getLogger(__name__)
-
-_STORED_RESPONSE = re.compile(r"/responses/[^/]+/?$")
-_FINISHED = ("completed", "incomplete", "failed", "cancelled")
 
 
 def recording(path: str | os.PathLike[str], **options: Any) -> httpx2.Client:
@@ -39,15 +35,15 @@ class RecordingTransport(Layer):
         self.path = prepare(path)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        sent = request.read() if _creates(request) else None
+        sent = request.read() if is_api_call(request.method, str(request.url)) else None
         return self._watch(request, sent, self.inner.handle_request(request))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        sent = await request.aread() if _creates(request) else None
+        sent = await request.aread() if is_api_call(request.method, str(request.url)) else None
         return self._watch(request, sent, await self.inner.handle_async_request(request))
 
     def _watch(self, request: httpx2.Request, sent: bytes | None, response: httpx2.Response) -> httpx2.Response:
-        if response.has_redirect_location or (sent is None and not _polls(request)):
+        if response.has_redirect_location or (sent is None and not is_fetch(request.method, str(request.url))):
             return response
         return tapped(response, partial(self._write, sent, response.status_code))
 
@@ -63,14 +59,6 @@ class RecordingTransport(Layer):
             _log.error("An exchange was not recorded in %s: %s", self.path, hide_keys(str(error)))
 
 
-def _creates(request: httpx2.Request) -> bool:
-    return request.method == "POST" and format_at(request.url.path) is not None
-
-
-def _polls(request: httpx2.Request) -> bool:
-    return request.method == "GET" and _STORED_RESPONSE.search(request.url.path) is not None
-
-
 def _request_in(sent: bytes) -> Json | None:
     try:
         request = parse(sent.decode(), "request")
@@ -79,5 +67,5 @@ def _request_in(sent: bytes) -> Json | None:
     return request if isinstance(request, dict) else None
 
 
-def _ends_background_run(response: object) -> bool:
-    return isinstance(response, dict) and response.get("status") in _FINISHED and response.get("background", True)
+def _ends_background_run(response: Any) -> bool:
+    return is_finished(response) and response.get("background") is not False

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import aclosing, closing, contextmanager
 from contextvars import copy_context
 from typing import Any
 
@@ -12,10 +12,10 @@ import httpx2
 import openai
 
 from ..transcript import exchange
-from ..transcript.bodies import http_exchange
+from ..transcript.bodies import Unreadable, http_exchange, value_of
 from ..wire.errors import ParseError, StreamError
 from ..wire.items import CallOutput, Item
-from ..wire.stream import OnEvent, Reader
+from ..wire.stream import FailedStreamError, OnEvent, Reader
 from ..wire.tools import Tool
 from ..wire.values import Json
 from .conversation import Conversation, Result
@@ -51,8 +51,8 @@ def run(
             with _noting_failure(talk, request, reader):
                 raw = _create(client, talk, request)
                 if stream:
-                    with raw.parse(to=openai.Stream[object]) as events:
-                        response = reader.finish(events)
+                    with closing(raw.http_response):
+                        response = reader.finish(_value(each) for each in _events(raw) if each.data)
                 else:
                     response = _body(raw)
             batch = talk.receive(request, response, reader.events if stream else None)
@@ -75,9 +75,10 @@ async def arun(client: openai.AsyncOpenAI, *, model: str, input: str | Sequence[
                 with _noting_failure(talk, request, reader):
                     raw = await _create(client, talk, request)
                     if talk.stream:
-                        async with raw.parse(to=openai.AsyncStream[object]) as events:
-                            async for event in events:
-                                reader.feed(event)
+                        async with aclosing(raw.http_response):
+                            async for event in _events(raw):
+                                if event.data:
+                                    reader.feed(_value(event))
                     response = reader.finish() if talk.stream else _body(raw)
                 batch = talk.receive(request, response, reader.events if talk.stream else None)
                 if talk.result:
@@ -96,6 +97,19 @@ def _create(client: Any, talk: Conversation, request: Json) -> Any:
         **talk.http,
     }
     return talk.format.resource(client).with_raw_response.create(**{talk.format.history_key: []}, **options)
+
+
+def _events(raw: Any) -> httpx2.EventSource:
+    """Not the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
+    raw.http_response.headers["content-type"] = "text/event-stream"  # gateways mislabel it
+    return httpx2.EventSource(raw.http_response, max_event_size=None)
+
+
+def _value(event: httpx2.ServerSentEvent) -> object:
+    value = value_of(event.data, "an event")
+    if isinstance(value, Unreadable):
+        raise StreamError(value.cause)
+    return value
 
 
 def _body(raw: Any) -> Json:
@@ -143,7 +157,10 @@ def _noting_failure(talk: Conversation, request: Json, reader: Reader) -> Iterat
         talk.transcript.append(http_exchange(request, error.response.text, error.status_code, "response"))
         raise
     except (StreamError, openai.APIError, httpx2.TransportError) as error:
-        talk.transcript.append(exchange(request, {"error": {"message": str(error)}}, events=reader.events or None))
+        if reader.events and not isinstance(error, FailedStreamError):
+            talk.transcript.append(exchange(request, None, events=reader.events, damage=str(error) or "cut off"))
+        else:
+            talk.transcript.append(exchange(request, {"error": {"message": str(error)}}, events=reader.events or None))
         if reader.events and not isinstance(error, StreamError):
             raise StreamError(f"the stream failed after {len(reader.events)} events: {error}") from error
         raise

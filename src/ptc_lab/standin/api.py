@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, compare, deciding
 from ..transcript import append, exchange
+from ..transcript.format import prepare
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.values import Json
@@ -53,10 +54,9 @@ class StandIn:
         seed: int | None = None,
         record: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.scenario, self.runtime, self.seed, self.record = scenario, runtime, seed, record
+        self.scenario, self.runtime, self.seed = scenario, runtime, seed
+        self.record = prepare(record) if record else None
         self.store = Store()
-        if record:
-            append(record)  # an unwritable path fails now
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
         dialect, request = DIALECTS.get(path), None

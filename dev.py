@@ -30,7 +30,7 @@ def find_uv() -> str:
 
 def uv_run(*command: str, dev: bool = False, cwd: Path | None = None) -> int:
     uv = find_uv()
-    options = ["--project", str(ROOT), "--frozen", *([] if dev else ["--no-dev"])]
+    options = ["--project", str(ROOT), "--frozen", "--compile-bytecode", *([] if dev else ["--no-dev"])]
     try:
         return subprocess.call([uv, "run", *options, *command], cwd=cwd, env={**os.environ, "UV": uv})
     except KeyboardInterrupt:

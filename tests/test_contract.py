@@ -198,7 +198,8 @@ def undo(items, loss):
     "name",
     [
         "drop every program", "drop every reasoning", "strip every caller", "strip every id", "drop function_call 4",
-        "code of program 2 = ", "repeat function_call 3", "async_ on function_call 3", "swap program 2", "group by type",
+        "code of program 2 = ", "repeat function_call 3", "async_ on function_call 3", "swap program 2",
+        "group by type",
     ],
 )  # fmt: skip
 def test_a_loss_holds_enough_to_undo_it(name):

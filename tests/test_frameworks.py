@@ -96,6 +96,7 @@ def test_a_broken_driver_is_no_outcome(tmp_path, fault):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("driver", ["with_openai", "with_openai_agents"])
+@pytest.mark.slow
 def test_drivers_finish(driver, stream):
     assert runs.drive(PYTHON, [f"drivers/{driver}.py"], stream=stream) == FINISHES
 
@@ -109,6 +110,7 @@ def test_drivers_finish(driver, stream):
         ("print(response.output_text)", "pass", "did not print"),
     ],
 )
+@pytest.mark.slow
 def test_a_driver_that_misbehaves_fails(tmp_path, old, new, message):
     script = tmp_path / "driver.py"
     script.write_text((FOLDER / "drivers/with_openai.py").read_text().replace(old, new))

@@ -14,6 +14,8 @@ from ptc_lab.teach.anatomy import waiting_lines
 from ptc_lab.teach.experiments import switched, trial
 from ptc_lab.teach.playground import play
 
+pytestmark = pytest.mark.slow
+
 
 def names_in(number):
     return runpy.run_path(str(assets.notebooks()[number]))["app"].run()[1]

@@ -137,6 +137,7 @@ def test_a_restart_loop_stops_early_with_its_transcript():
     assert len(caught.value.transcript) == 4
 
 
+@pytest.mark.slow
 def test_resumes_have_their_own_cap():
     options = {"model": "m", "input": "Go.", "tools": standin.Warehouse().tools(), "max_turns": 2}
     result = run(standin.client(standin.lowest(200, one_by_one=True)), **options)

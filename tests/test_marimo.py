@@ -78,7 +78,7 @@ def test_a_notebook_runs_on_opening(notebook, number, text):
 def test_the_lesson_steps_and_takes_a_pasted_response(notebook):
     page = notebook(4)
     page.get_by_role("slider").first.focus()
-    for text in ("today: loses content", "today: dropped"):
+    for text in ("today: kept whole", "today: dropped"):
         page.keyboard.press("ArrowRight")
         says(page, text)
     box = page.get_by_placeholder("or paste a response")

@@ -80,6 +80,7 @@ def test_learn_never_overwrites_an_edit(cli, tmp_path):
     assert (tmp_path / "08_quiz.py").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout_and_builds_the_same_bytes(site, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "installed", "zip")

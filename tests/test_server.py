@@ -117,6 +117,7 @@ def test_no_damage_to_a_request_gives_a_500(data, junk):
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
+@pytest.mark.slow
 def test_the_command_serves_a_program_records_it_and_leaves_no_child(tmp_path, ending):
     (tmp_path / "p.js").write_text("text((await tools.get_stock({sku: 'nut'})).units)\r\n", encoding="utf-8-sig")
     command = [

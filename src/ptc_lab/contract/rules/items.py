@@ -38,7 +38,7 @@ def lacking(replay: Replay, index: int, field: str) -> Altered:
 @Rule(
     id="unknown-previous-response",
     mistake="previous_response_id names no stored response",
-    reaction="400.",
+    reaction="400. Only a WebSocket can continue its latest response unstored.",
     grade="reported",
     source="Accounts of live runs",
     repairs=("Set store to true on the response that you continue, or replay its items instead.",),

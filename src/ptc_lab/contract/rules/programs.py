@@ -105,7 +105,7 @@ def _caller(item: Json, at: int, due: Json | None, program: str) -> Altered:
 
 @Rule(
     id="program-changed",
-    mistake="A program's code, fingerprint, calls or result do not go back as they came, as when a stream's added item is kept",
+    mistake="A program's code, fingerprint, calls or result do not go back as they came",
     reaction=_UNKNOWN,
     grade="assumed",
     source=_GUIDE,

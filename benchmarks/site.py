@@ -18,7 +18,7 @@ def measure() -> Iterator[Row]:
             subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
         def export() -> None:
-            for notebook in assets.notebooks():
+            for notebook in sorted(assets.LESSONS.glob("*.py")):
                 python("-m", "marimo", "export", "html", "--force", notebook, "-o", Path(folder, "export.html"))
 
         times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, 2)

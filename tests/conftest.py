@@ -61,6 +61,29 @@ def browser():
         yield playwright.chromium.launch(executable_path=find_chromium())
 
 
+@pytest.fixture
+def visit(browser, site):
+    """Opens a page of the site from disk. A script error, or a request to anywhere else, fails the test."""
+    contexts, errors = [], []
+
+    def open_page(name, width=1280, **options):
+        options = {"viewport": {"width": width, "height": 800}, "reduced_motion": "reduce", **options}
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((site.as_uri(), "blob:", "data:")) or errors.append(request.url),
+        )
+        page.goto(f"{site.as_uri()}/{name}")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
 @pytest.fixture(scope="session")
 def free_port():
     def find():

@@ -7,33 +7,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from ptc_lab import assets
+from ptc_lab import contents
 from ptc_lab.teach.playground import play
 
-PAGES = [*map(assets.page_of, assets.notebooks()), "reference.html"]
-
-
-@pytest.fixture
-def visit(browser, site):
-    contexts, errors = [], []
-
-    def open_page(name, width=1280, **options):
-        contexts.append(
-            browser.new_context(viewport={"width": width, "height": 800}, reduced_motion="reduce", **options)
-        )
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on(
-            "request",
-            lambda request: request.url.startswith((site.as_uri(), "blob:", "data:")) or errors.append(request.url),
-        )
-        page.goto(f"{site.as_uri()}/{name}")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert errors == []
+PAGES = [*(each.page for each in contents.lessons()), "reference.html"]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375), ("dark", 375)])

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptc_lab import check, parse_output, run, standin, to_input, to_tools
+from ptc_lab import check, contents, parse_output, run, standin, to_input, to_tools
 from ptc_lab.contract import RULES, Ledger, Replay, Turn, compare, deciding, rule_behind
 from ptc_lab.contract.losses import Altered, Misplaced, Missing, Surplus
 from ptc_lab.standin.api import StandIn
@@ -232,6 +232,4 @@ def test_omitted_tools_are_foreseen_and_the_program_fails():
 
 
 def test_every_rule_names_a_lesson_that_exists():
-    from ptc_lab import assets
-
-    assert {f"{rule.lesson}.html" for rule in RULES.values()} <= set(map(assets.page_of, assets.notebooks()))
+    assert {f"{rule.lesson}.html" for rule in RULES.values()} <= {each.page for each in contents.lessons()}

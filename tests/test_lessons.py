@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 
 def names_in(number):
-    return runpy.run_path(str(assets.notebooks()[number]))["app"].run()[1]
+    return runpy.run_path(str(next(assets.LESSONS.glob(f"0{number}_*.py"))))["app"].run()[1]
 
 
 def test_direct_calls_win_when_small_and_lose_when_large():

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from support import P, R
 
-from ptc_lab import assets
+from ptc_lab import contents
 from ptc_lab.publish.learn import MARIMO_OPTIONS, copy_lessons
 from ptc_lab.teach import quiz
 from ptc_lab.teach.experiments import drop_caller, trial
@@ -50,7 +50,9 @@ def notebook(browser, editor):
 
         def open_notebook(number, last=".remember"):
             page = context.new_page()
-            page.goto(f"{editor}/?file={assets.notebooks()[number].name}")
+            page.goto(
+                f"{editor}/?file={next(each.notebook.name for each in contents.lessons() if each.number == number or each.page == number)}"
+            )
             page.wait_for_selector(f".ptc {last}")
             return page
 
@@ -69,7 +71,12 @@ def type_into(page, host, text):
 
 @pytest.mark.parametrize(
     ("number", "text"),
-    [(0, "It loses program and caller"), (1, "The program wins"), (2, "No program can call it"), (6, "Rebuilt")],
+    [
+        ("index.html", "It loses program and caller"),
+        (1, "The program wins"),
+        (2, "No program can call it"),
+        (6, "Rebuilt"),
+    ],
 )
 def test_a_notebook_runs_on_opening(notebook, number, text):
     says(notebook(number, "h1"), text)
@@ -111,7 +118,7 @@ def test_an_uploaded_transcript_is_checked_and_the_live_button_needs_a_key(noteb
 
 
 def test_the_quiz_scores_and_retries(notebook):
-    page, questions = notebook(8, ".given"), quiz.load()
+    page, questions = notebook("quiz.html", ".given"), quiz.load()
 
     def answer(some, right):
         for question in some:

@@ -74,10 +74,10 @@ def test_a_build_touches_only_its_own_files(lessons, tmp_path):
 
 def test_learn_never_overwrites_an_edit(cli, tmp_path):
     cli("learn", tmp_path, "--no-open")
-    (tmp_path / "08_quiz.py").write_text("mine")
+    (tmp_path / "05b_quiz.py").write_text("mine")
     (tmp_path / "00_start.py").unlink()
     assert "copied 1 notebooks, kept 8" in cli("learn", tmp_path, "--no-open").output
-    assert (tmp_path / "08_quiz.py").read_text() == "mine"
+    assert (tmp_path / "05b_quiz.py").read_text() == "mine"
 
 
 @pytest.mark.slow
@@ -89,4 +89,4 @@ def test_the_wheel_works_outside_the_checkout_and_builds_the_same_bytes(site, tm
     for command in (["site"], ["learn", "--no-open"], ["compare", "-", "--html", "page.html"]):
         subprocess.run([sys.executable, "-c", script, *command], cwd=tmp_path, env=environment, check=True, input=b"[]")
     assert contents(tmp_path / "_site") == contents(site)
-    assert len(contents(tmp_path / "ptc-lessons")) == len(assets.notebooks())
+    assert len(contents(tmp_path / "ptc-lessons")) == len(list(assets.LESSONS.glob("*.py")))

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .. import assets
+from .. import contents
 
 MARIMO_OPTIONS = ("--skip-update-check", "--config", "runtime.auto_instantiate=true")
 
@@ -12,7 +12,7 @@ MARIMO_OPTIONS = ("--skip-update-check", "--config", "runtime.auto_instantiate=t
 def copy_lessons(folder: Path) -> tuple[int, int]:
     """Copy the notebooks that the folder lacks. Returns how many were copied, and how many were there."""
     folder.mkdir(parents=True, exist_ok=True)
-    notebooks, copied = assets.notebooks(), 0
+    notebooks, copied = [each.notebook for each in contents.lessons()], 0
     for notebook in notebooks:
         try:
             with (folder / notebook.name).open("xb") as copy:

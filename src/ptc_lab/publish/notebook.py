@@ -3,11 +3,10 @@
 import runpy
 from dataclasses import dataclass
 from html.parser import HTMLParser
-from pathlib import Path
 
 from markupsafe import Markup
 
-from .. import assets
+from ..contents import Lesson
 from ..teach import NotebookOnly, prose
 from ..wire.errors import PTCError
 
@@ -23,7 +22,8 @@ class Page:
     lede: str
     body: Markup
     notebook: str = ""
-    number: int = 0
+    number: int | None = None
+    part: int | None = None
 
 
 def _html(output: object, place: str) -> str:
@@ -38,7 +38,8 @@ def _html(output: object, place: str) -> str:
     raise BuildError(f"{place}: a page cannot show a {type(output).__name__}. Use ptc_lab.teach, or NotebookOnly(...)")
 
 
-def render(notebook: Path) -> Page:
+def render(lesson: Lesson) -> Page:
+    notebook = lesson.notebook
     try:
         outputs, _ = runpy.run_path(str(notebook))["app"].run()
         body = Markup("\n".join(_html(each, f"{notebook}, cell {n}") for n, each in enumerate(outputs, 1)))
@@ -50,7 +51,7 @@ def render(notebook: Path) -> Page:
         raise BuildError(f"{notebook}: no cell shows a title. Start its first prose with '# '")
     title, _, rest = body.partition("</h1>")
     lede = rest.partition("</p>")[0].striptags()
-    return Page(assets.page_of(notebook), title.striptags(), lede, body, notebook.name, int(notebook.name[:2]))
+    return Page(lesson.page, title.striptags(), lede, body, notebook.name, lesson.number, lesson.part)
 
 
 class Audit(HTMLParser):

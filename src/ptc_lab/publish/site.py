@@ -4,7 +4,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from .. import assets
+from .. import assets, contents
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN
@@ -13,12 +13,12 @@ from .notebook import Audit, BuildError, Page, render
 
 
 def files(lessons: Path) -> dict[str, bytes]:
-    pages = [render(notebook) for notebook in assets.notebooks(lessons)]
+    pages = [render(lesson) for lesson in contents.lessons(lessons)]
     if not any(page.file == "index.html" for page in pages):
         raise BuildError(f"{lessons}: no home page here; expected notebooks named 00_start.py, 01_..., and so on")
     reference = TEMPLATES.get_template("reference.html").render(items=KNOWN, rules=RULES.values(), grades=GRADES)
     pages.append(Page("reference.html", "Reference", "Every item and rule, with its evidence.", Markup(reference)))
-    made = {"course.css": str(stylesheet("figures.css", "page.css"))}
+    made = {"course.css": str(stylesheet(page=True))}
     made |= {script.name: script.read_text(encoding="utf-8") for script in sorted(assets.SITE.glob("*.js"))}
     for page in pages:
         if page.file in made:

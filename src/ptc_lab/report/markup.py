@@ -11,7 +11,7 @@ from markupsafe import Markup
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, is_token_subtype
 
-from .. import assets
+from .. import assets, contents
 from ..contract import GRADES
 from ..transcript.secrets import hide_keys
 
@@ -44,8 +44,8 @@ class Figure:
     def _mime_(self) -> tuple[str, str]:
         """How marimo shows it."""
         html = self.html
-        for notebook in assets.notebooks():  # a link to a lesson's page becomes one to its notebook
-            html = html.replace(f'href="{assets.page_of(notebook)}"', f'href="?file={notebook.name}"')
+        for lesson in contents.lessons():  # a link to a lesson's page becomes one to its notebook
+            html = html.replace(f'href="{lesson.page}', f'href="?file={lesson.notebook.name}')
         html = re.sub(r'<a href="reference\.html[^>]*>(.*?)</a>', r"\1", html)
         return "text/html", f'<div class="ptc">{html}</div>'
 
@@ -54,8 +54,10 @@ Panes = Mapping[str, Figure | str]
 """The named parts of one state of a figure."""
 
 
-def stylesheet(*names: str) -> Markup:
-    return Markup("\n".join((assets.SITE / name).read_text(encoding="utf-8") for name in names))
+def stylesheet(*, page: bool) -> Markup:
+    """Every sheet in site/. page.css is for what surrounds a lesson, which in a notebook is marimo's."""
+    sheets = [each for each in sorted(assets.SITE.glob("*.css")) if page or each.name != "page.css"]
+    return Markup("\n".join(each.read_text(encoding="utf-8") for each in sheets))
 
 
 def shorten(text: object, limit: int = 2000) -> str:
@@ -117,6 +119,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade)
+TEMPLATES.filters["lesson_title"] = contents.title_of
 TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
 TEMPLATES.globals.update(stylesheet=stylesheet, str=str)
 

@@ -20,4 +20,4 @@ class NotebookOnly:
 
 def style() -> NotebookOnly:
     """The figures' stylesheet. Each notebook shows it once."""
-    return NotebookOnly(Figure(f"<style>{stylesheet('figures.css')}</style>"))
+    return NotebookOnly(Figure(f"<style>{stylesheet(page=False)}</style>"))

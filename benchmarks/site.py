@@ -3,11 +3,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from ptc_lab import assets
+from ptc_lab import assets, contents
 
 from .timing import Row, race
+
+OPEN = """
+import runpy, sys
+import marimo
+for output in runpy.run_path(sys.argv[1])["app"].run()[0]:
+    marimo.as_html(output)
+"""
 
 
 def measure() -> Iterator[Row]:
@@ -24,14 +32,19 @@ def measure() -> Iterator[Row]:
         times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, 2)
         yield "build the site / marimo export html", *times, 1
 
+        for lesson in contents.lessons():
+            opened = partial(python, "-c", OPEN, lesson.notebook)
+            times = race(opened, partial(python, "-c", "import marimo, openai"), 3)
+            yield f"{lesson.notebook.name} ready / import marimo, openai", *times, 1.5
+
         def weight(page: Path) -> int:
             html = page.read_bytes()
             loaded = [each for each in out.iterdir() if each.suffix in (".css", ".js") and each.name.encode() in html]
             return sum(len(gzip.compress(each.read_bytes())) for each in (page, *loaded))
 
         yield (
-            "heaviest page with all that it loads, KB gzipped / 50",
+            "heaviest page with all that it loads, KB gzipped / 30",
             max(map(weight, out.glob("*.html"))) / 1000,
-            50,
+            30,
             1,
         )

@@ -20,10 +20,12 @@ def names_of(framework: Json) -> set[str]:
     return {framework["name"], package_of(framework["install"][0])}
 
 
-def both_ways(interpreter: Path, command: list[str], title: str) -> Json:
+def both_ways(interpreter: Path, command: list[str], title: str, sample: Json | None = None) -> Json:
     runs = {}
     for mode in ("plain", "streamed"):
-        run = runs[mode] = drive(interpreter, command, stream=mode == "streamed")
+        run = runs[mode] = drive(
+            interpreter, command, stream=mode == "streamed", sample=sample if mode == "plain" else None
+        )
         outcome = run["outcome"] + (", by a 400 of our own" if run["ours"] else "")
         print(f"{title:<34}{mode:<10}{outcome} ({run['grade']}); orders: {run['orders']}", flush=True)
     return runs
@@ -34,7 +36,8 @@ def finishes(runs: Json) -> bool:
 
 
 def measure(framework: Json, interpreter: Path, version: str) -> Json:
-    runs = both_ways(interpreter, [framework["driver"]], f"{framework['name']} {version}")
+    sample: Json = {}
+    runs = both_ways(interpreter, [framework["driver"]], f"{framework['name']} {version}", sample)
     workaround = None
     if not finishes(runs) and (known := framework.get("workaround")):
         mended = both_ways(interpreter, known["command"], "  with the workaround")
@@ -50,6 +53,7 @@ def measure(framework: Json, interpreter: Path, version: str) -> Json:
         "loop": framework["loop"],
         **runs,
         "workaround": workaround,
+        "sample": sample,
     }
 
 

@@ -17,11 +17,14 @@ OUTCOMES = {"finished": "finishes", "restarted": "starts over", "refused": "refu
 _ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
 
 
-def drive(interpreter: Path, command: list[str], *, stream: bool) -> Json:
-    """Raises Failure unless the way the driver ended agrees with its transcript."""
+def drive(interpreter: Path, command: list[str], *, stream: bool, sample: Json | None = None) -> Json:
+    """Raises Failure unless the way the driver ended agrees with its transcript.
+
+    `sample` is given the first response's `output`, and the `input` that followed it.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "transcript.jsonl")
-        with ptc_lab.standin.serve(SCENARIO, record=path) as url:
+        with ptc_lab.standin.serve(SCENARIO, record=path, seed=0) as url:
             done = execute(interpreter, *command, *["--stream"] * stream, url=url)
         try:
             transcript = ptc_lab.read(path)
@@ -34,6 +37,10 @@ def drive(interpreter: Path, command: list[str], *, stream: bool) -> Json:
         raise failure(done, f"it did not send stream={stream} with every request")
     if _answer(transcript) not in done.stdout:
         raise failure(done, "it did not print the model's answer")
+    if sample is not None:
+        given = transcript[1]["request"]["input"]  # less the prompt, which is the framework's own text
+        replayed = [item for item in given if item.get("role") not in ("system", "developer", "user")]
+        sample.update(output=transcript[0]["response"]["output"], input=replayed)
     return run
 
 

@@ -8,11 +8,16 @@ app = marimo.App(width="medium", app_title="PTC Lab")
 def _():
     from ptc_lab.report import flow
     from ptc_lab.report.comparison import compare
-    from ptc_lab.teach import pair, prose, style
-    from ptc_lab.teach.experiments import drop_program, trial
+    from ptc_lab.teach import navigation, prose, style
+    from ptc_lab.teach.experiments import trial
 
     style()
-    return compare, drop_program, flow, pair, prose, trial
+    return compare, flow, navigation, prose, trial
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -27,9 +32,7 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(compare, flow, trial):
-    working = trial("order")
-    flow.diagram(compare(working.outputs[0]))
-    return (working,)
+    flow.diagram(compare(trial("order").outputs[0]))
 
 
 @app.cell(hide_code=True)
@@ -42,45 +45,29 @@ def _(prose):
     `caller` names the program that is waiting. You run the tool, then send back everything you received, plus an
     output with the same `caller`, and the program goes on. [[documented]]
 
-    That badge is a *grade*. We have not run the live API, so each claim says how it is known: [[documented]] by
-    OpenAI, [[recorded]] in real traffic, [[reported]] by someone, or only [[assumed]].
-
-    A parser written before PTC knows three kinds of item and skips the rest. *Today's parser*, above, does what
-    openhands-sdk 1.58.2 does. The `openai` package itself loses nothing.
+    That badge is a *grade*, and it links to its evidence. We have not run the live API, so each claim says how it
+    is known: *documented* in [OpenAI's guide][guide], *recorded* in real traffic, *reported* by someone, or only
+    *assumed*.
 
     ## Lose it, and the work starts over
 
-    The API accepts a request with no `program` in it. The model just writes a new one, which asks for the same call
-    again. [[program-dropped]] If that call places an order, you order again. Here it happens on our stand-in, a
-    local imitation of the API that really runs the program.
+    A parser written before PTC knows three kinds of item and skips the rest. *Today's parser*, above, does what
+    openhands-sdk 1.58.2 does, as [its issue 4082][issue] describes. The API accepts a request with no `program` in
+    it. The model just writes a new one, which asks for the same call again. [[program-dropped]] If that call places
+    an order, you order again.
+
+    In half an hour you will write the loop by hand, break it and mend it. Everything runs on our *stand-in*, a
+    local imitation of the API whose model is a script and whose programs really run. You need no key. Start with
+    [what PTC is](what-ptc-is.html), or go straight to [the item the parser drops](the-dropped-item.html).
+
+    [guide]: https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling
+    [issue]: https://github.com/OpenHands/software-agent-sdk/issues/4082
     """)
 
 
 @app.cell(hide_code=True)
-def _(drop_program, pair, trial, working):
-    pair(trial("order", drop_program).diagram("Without the `program`"), working.diagram("With it"))
-
-
-@app.cell(hide_code=True)
-def _(prose):
-    prose("""
-    ## The fix has two sides
-
-    Ask for programs on the way out, and keep every item on the way back. The library behind this course does both:
-
-    ```python
-    # Out: adds what PTC needs.
-    tools = to_tools(my_tools)
-    # Back: keeps all, copies the caller.
-    items = parse_output(response)
-    outputs = [call.result(value)]
-    history += to_input(items + outputs)
-    ```
-
-    To see what your own agent does, record a run and give it to `ptc-lab check`. To understand it, start with [what
-    PTC is](what-ptc-is.html), or go straight to [the item the parser drops](the-dropped-item.html). Each lesson
-    takes about five minutes.
-    """)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

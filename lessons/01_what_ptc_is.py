@@ -7,16 +7,19 @@ app = marimo.App(width="medium", app_title="What PTC is")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab import standin
-    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, costs, predict, prose, remember, style
+    from ptc_lab.standin import MODEL
+    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, costs, navigation, predict, prose, remember, style
 
     style()
     return (
         Choice,
         Explorable,
         Guess,
+        MODEL,
         Steps,
         code,
         costs,
+        navigation,
         predict,
         prose,
         remember,
@@ -25,22 +28,35 @@ def _():
 
 
 @app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+@app.cell(hide_code=True)
 def _(prose):
     prose("""
     # What PTC is
 
     The model writes a program, so that it need not read every tool result itself.
-
-    In ordinary tool calling, the model asks for a call, you run it, and the model reads the result. These are
-    *direct calls*. Ask which two of six parts have the least stock, and it reads six records to keep two numbers.
-
-    With Programmatic Tool Calling (PTC) it writes JavaScript instead. The program runs on OpenAI's side and calls
-    the same tools, which you still run. The model reads only the `program_output`: what the program passes to
-    `text()`. [[documented]]
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
+def _(costs):
+    costs.idea(costs.race(calls=6, words=0))
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    Ask which two of six parts have the least stock. With *direct calls*, the model reads six records to keep two
+    numbers. With Programmatic Tool Calling (PTC) it writes JavaScript instead. The program runs on OpenAI's side
+    and calls the same tools, which you still run. The model reads only the `program_output`: what the program
+    passes to `text()`. [[documented]]
+    """)
+
+
+@app.cell(hide_code=True)
 def _(code, standin):
     code(standin.lowest(6).program, "js", title="The program for that question")
 
@@ -51,23 +67,20 @@ def _(Guess, costs, predict):
     _saving = 1 - _program.tokens / _direct.tokens
     predict(
         "two-calls",
-        "With only two parts to look up, which way does the model read fewer tokens?",
+        "Now there are only two parts. Both are looked up at once, and each result is one short line. "
+        "Which way does the model read fewer tokens?",
         [
             Guess(
                 "With a program",
                 _saving > 0.1,
-                "It skips two small results, but must read its own code and more tool definition.",
+                "It skips two results, but reads its own code and a longer tool definition.",
             ),
             Guess(
                 "With direct calls",
                 _saving < -0.1,
                 f"About {_direct.tokens} against {_program.tokens}. A program has a fixed cost.",
             ),
-            Guess(
-                "About the same",
-                abs(_saving) <= 0.1,
-                "A program has a fixed cost, and two small results do not repay it.",
-            ),
+            Guess("About the same", abs(_saving) <= 0.1, "Two small results do not repay a program's fixed cost."),
         ],
     )
 
@@ -77,34 +90,47 @@ def _(prose):
     prose("""
     ## Find where the program stops winning
 
-    Each setting is a pair of real runs on our *stand-in*, a local imitation of the API with a scripted model. A
-    *model turn* is a response that the model had to think for.
+    This agent has one tool. `client` is a real `openai` client, pointed at our *stand-in*: a local imitation of the
+    API with a scripted model. The figure runs `ask` twice for each setting, with `callers` set to `["direct"]` and
+    to `["programmatic"]`. A *model turn* is a response that the model had to think for.
     """)
 
 
+@app.cell
+def _(MODEL):
+    from pydantic import BaseModel
+
+    from ptc_lab import run, tool
+
+    SHELF = {"bolt": 12, "hinge": 4}
+
+    class Stock(BaseModel):
+        sku: str
+        units: int
+        notes: str
+
+    def ask(client, question, callers, notes):
+        @tool(allowed_callers=callers)
+        def get_stock(sku: str) -> Stock:
+            """Units of a part on the shelf."""
+            # Try notes="": a compact result takes away much of the program's lead.
+            return Stock(sku=sku, units=SHELF.get(sku, 100), notes=notes)
+
+        return run(client, model=MODEL, input=question, tools=[get_stock], max_turns=40)
+
+    return (ask,)
+
+
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Steps, costs):
-    CALLS = [1, 2, 4, 8, 16, 32]
-
-    def _render(calls, words, pace):
-        races = {count: costs.race(count, words, one_by_one=pace == "one by one") for count in CALLS}
-        direct, program = races[calls]
-        winner = "Direct calls win" if direct.tokens < program.tokens else "The program wins"
-        return {
-            "status": f"{winner}: about {direct.tokens:,} tokens with direct calls, {program.tokens:,} with a program.",
-            "scores": costs.scoreboard(races[calls]),
-            "chart": costs.chart(races, calls),
-        }
-
+def _(Choice, Explorable, Steps, ask, costs):
     cost = Explorable(
         "cost",
         {
-            "calls": Steps("Calls", CALLS, start=16, buttons=False),
-            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=0, buttons=False),
+            "calls": Steps("Calls", costs.COUNTS, start=16, buttons=False),
+            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=20, buttons=False),
             "pace": Choice("The calls go", ["all at once", "one by one"]),
         },
-        _render,
-        poster={"words": 20},
+        costs.racing(lambda *arguments: ask(*arguments)),
     )
     knobs = cost.ui()
     return cost, knobs
@@ -119,11 +145,13 @@ def _(cost, knobs):
 def _(prose):
     prose("""
     Try *one by one*. Direct calls now cost a model turn each, and every turn rereads all the results before it. The
-    program still costs two turns, but it saves no HTTP requests: each `await` is a round trip to you. [[reported]]
+    program still costs two turns, but it saves no HTTP requests: each `await` is a round trip to you. [[recorded
+    vercel/ai at ed857f50]]
 
     These tokens are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
     real lines will cross somewhere else. One small live benchmark found PTC cheaper at 30 calls, but dearer at 9,
-    and dearer on work that had to adapt as it went. [[reported]]
+    and dearer on work that had to adapt as it went. [[reported ksmin23/direct-vs-programmatic-tool-calling at
+    a7e133b5]]
 
     ## What you give up
 
@@ -136,6 +164,11 @@ def _(prose):
 @app.cell(hide_code=True)
 def _(remember):
     remember("A program trades the model's judgement of each result for not having to read it.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

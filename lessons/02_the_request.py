@@ -6,25 +6,32 @@ app = marimo.App(width="medium", app_title="The request")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab import FunctionTool, to_tools, today
-    from ptc_lab.teach import Choice, Explorable, Guess, Switch, predict, probes, prose, remember, style
+    from ptc_lab import standin, to_tools
+    from ptc_lab.standin import MODEL
+    from ptc_lab.teach import Choice, Explorable, Guess, access, navigation, predict, probes, prose, remember, style
     from ptc_lab.teach.experiments import with_hosted_tool
 
     style()
     return (
         Choice,
         Explorable,
-        FunctionTool,
         Guess,
-        Switch,
+        MODEL,
+        access,
+        navigation,
         predict,
         probes,
         prose,
         remember,
+        standin,
         to_tools,
-        today,
         with_hosted_tool,
     )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -38,35 +45,17 @@ def _(prose):
       programs.
     - **`allowed_callers`**, on each tool, lists who may call it: `direct` is the model itself, `programmatic` is a
       program.
-    - **`output_schema`**, which is optional, describes the JSON that the tool returns.
-
-    All three are [[documented]]. *Today's serializer*, our rendering of what openhands-sdk 1.58.2 sends, writes
-    none of them.
+    - **`output_schema`**, which is optional, describes the JSON that the tool returns. [[documented]]
     """)
 
 
-@app.cell
-def _(FunctionTool, to_tools, today):
-    def stock_tools(allowed_callers, with_schema):
-        """The `tools` of a request: as they are written today, and by to_tools."""
-        get_stock = FunctionTool(
-            name="get_stock",
-            description="Units on the shelf.",
-            input_schema={"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]},
-            output_schema={"type": "object", "properties": {"units": {"type": "integer"}}} if with_schema else None,
-            allowed_callers=allowed_callers,
-        )
-        return today.to_tools([get_stock]), to_tools([get_stock])
-
-    return (stock_tools,)
-
-
 @app.cell(hide_code=True)
-def _(Guess, predict, probes, stock_tools, with_hosted_tool):
-    _access = probes.access(with_hosted_tool(stock_tools(None, False)[1], True))
+def _(Guess, access, predict, standin, to_tools, with_hosted_tool):
+    _tools = with_hosted_tool(to_tools(standin.Warehouse().tools("get_stock", callers=None)), True)
+    _access = access.access(_tools, None, _tools[0])
     predict(
         "hosted-only",
-        "You add the hosted tool and change nothing else. Who may call `get_stock`?",
+        "You have an ordinary function tool. You add the hosted tool, and change nothing else. Who may call yours?",
         [
             Guess(
                 "Only the model",
@@ -90,35 +79,51 @@ def _(Guess, predict, probes, stock_tools, with_hosted_tool):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    ## Let a program read `stock.units`
+    ## Define a tool
 
-    Change the definition until the program gets an object. Each answer comes from sending that JSON to the
-    stand-in.
+    These are plain dicts, sent by the plain `openai` client. The next three lessons use tools just like this one.
+    """)
+
+
+@app.cell
+def _(MODEL):
+    TOOLS = [
+        {"type": "programmatic_tool_calling"},
+        {
+            "type": "function",
+            "name": "get_stock",
+            "description": "Units of a part on the shelf.",
+            "parameters": {"type": "object", "properties": {"sku": {"type": "string"}}},
+            # Try ["direct", "programmatic"]. Then try ["both"].
+            "allowed_callers": ["programmatic"],
+            "output_schema": {
+                "type": "object",
+                "properties": {"units": {"type": "integer"}},
+            },
+        },
+    ]
+
+    def ask(client, tools):
+        return client.responses.create(model=MODEL, input="Any bolts?", tools=tools)
+
+    return TOOLS, ask
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## Who may call it
+
+    Take each setting away in turn. The last choice is what openhands-sdk 1.58.2 makes of the same tool.
     """)
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Switch, probes, stock_tools, with_hosted_tool):
-    CALLERS = {
-        "absent": None,
-        "direct": ["direct"],
-        "programmatic": ["programmatic"],
-        "the two": ["direct", "programmatic"],
-    }
-
-    def _render(hosted, callers, schema):
-        old, new = stock_tools(CALLERS[callers], schema)
-        return probes.side_by_side(old, with_hosted_tool(new, hosted))
-
+def _(Choice, Explorable, TOOLS, access, ask):
     request = Explorable(
         "request",
-        {
-            "hosted": Switch("Hosted tool"),
-            "callers": Choice("allowed_callers", list(CALLERS)),
-            "schema": Switch("`output_schema`"),
-        },
-        _render,
-        poster={"hosted": True, "callers": "programmatic", "schema": True},
+        {"variant": Choice("Send the tools", list(access.VARIANTS))},
+        lambda variant: access.tried(lambda: TOOLS, lambda *arguments: ask(*arguments), variant),
     )
     knobs = request.ui()
     return knobs, request
@@ -132,12 +137,11 @@ def _(knobs, request):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    With an `output_schema` the program receives a parsed object. [[recorded]] Without one, the stand-in hands it
-    the raw string. [[assumed]] The schema binds you too: every output must then be JSON, errors included, or the
-    request is refused. [[output-not-json]]
+    With an `output_schema` the program receives a parsed object. [[recorded vercel/ai at ed857f50]] Without one,
+    the stand-in hands it the raw string, and `stock.units` is undefined. [[assumed]] The schema binds you too:
+    every output must then be JSON, errors included, or the request is refused. [[output-not-json]]
 
-    Outside this figure you cannot forget the hosted tool, since `to_tools` adds it whenever a tool allows
-    `programmatic`.
+    `ptc_lab.tool` writes all of this from a typed function, and `to_tools` adds the hosted tool for you.
 
     ## Where the program runs
 
@@ -147,7 +151,7 @@ def _(prose):
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(probes):
     probes.globals_table(
         {
@@ -164,6 +168,11 @@ def _(probes):
 @app.cell(hide_code=True)
 def _(remember):
     remember("The hosted tool lets the model write a program. Only `allowed_callers` lets that program call your tool.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

@@ -6,25 +6,46 @@ app = marimo.App(width="medium", app_title="One exchange, annotated")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.teach import Explorable, Guess, Steps, anatomy, code, fold, predict, prose, remember, style
+    from ptc_lab.standin import MODEL
+    from ptc_lab.teach import (
+        Explorable,
+        Guess,
+        Steps,
+        anatomy,
+        code,
+        fold,
+        navigation,
+        playground,
+        predict,
+        prose,
+        remember,
+        style,
+    )
     from ptc_lab.teach.experiments import trial
-    from ptc_lab.teach.playground import Playground, play
+    from ptc_lab.teach.watch import watch_loop
 
     style()
     return (
         Explorable,
         Guess,
-        Playground,
+        MODEL,
         Steps,
         anatomy,
         code,
         fold,
-        play,
+        navigation,
+        playground,
         predict,
         prose,
         remember,
         trial,
+        watch_loop,
     )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -34,21 +55,15 @@ def _(prose):
 
     A program pauses at each call that it awaits, and one id is how the API finds it again.
 
-    We ask, "How many bolts are we short of this week?" The model writes a program that awaits the demand, and then
-    the stock. Only you can run those tools, so each call has to travel to you and back. The first response
+    We ask, "Order 40 bolts, then tell me how many we will have." The model writes a program that awaits the order,
+    and then the stock. Only you can run those tools, so each call has to travel to you and back. The first response
     holds three *items*: the model's private `reasoning`, the `program`, and its first `function_call`.
     """)
 
 
-@app.cell
-def _(trial):
-    run = trial("dependent")
-    return (run,)
-
-
 @app.cell(hide_code=True)
-def _(Guess, predict, run):
-    _second = [item["type"] for item in run.outputs[1]]
+def _(Guess, predict, trial):
+    _second = [item["type"] for item in trial("order").outputs[1]]
     predict(
         "second-response",
         "You have answered the first call. What is in the next response?",
@@ -75,24 +90,68 @@ def _(Guess, predict, run):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
+    ## Write the loop
+
+    This is a whole PTC client. `tools` are dicts like the last lesson's, and `functions` holds the Python behind
+    them. The three numbered comments are all that PTC adds to the loop you know.
+    """)
+
+
+@app.cell
+def _(MODEL):
+    import json
+
+    TASK = "order"  # Try "lowest", "late" or "failing". Then delete rule 2.
+
+    def agent(client, question, tools, functions):
+        history = [{"role": "user", "content": question}]
+        for _ in range(10):
+            response = client.responses.create(
+                model=MODEL,
+                input=history,
+                tools=tools,
+                store=False,
+            )
+            # 1. Every item goes back, as it came.
+            history += [item.to_dict() for item in response.output]
+            calls = [item for item in response.output if item.type == "function_call"]
+            for call in calls:
+                value = functions[call.name](**json.loads(call.arguments))
+                answer = {"type": "function_call_output", "call_id": call.call_id}
+                answer["output"] = json.dumps(value)
+                # 2. The answer repeats the call's caller.
+                if call.caller:
+                    answer["caller"] = call.caller.to_dict()
+                history.append(answer)
+            # 3. Only a message ends the run.
+            if response.output_text and not calls:
+                return response.output_text
+
+    return TASK, agent
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
     ## Follow the link
 
     The program has a `call_id`. Each of its calls carries that id as the `caller_id` inside its `caller`, and each
-    of your outputs copies that `caller` untouched. [[documented]] Step through this run on the stand-in, which has
-    the shape of real ones. [[recorded]]
+    of your outputs copies that `caller` untouched. [[documented]] Step through what the loop above just did. A
+    stand-in run has the shape of real ones. [[recorded vercel/ai at ed857f50]]
     """)
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Steps, anatomy, run):
+def _(Explorable, Steps, TASK, agent, anatomy, watch_loop):
+    ran = watch_loop(lambda: agent, lambda: TASK)
     link = Explorable(
         "link",
-        {"number": Steps("Response", range(1, len(run.transcript) + 1))},
-        lambda number: anatomy.paused(run.transcript, number),
-        poster={"number": 2},
+        {"number": Steps("Response", range(1, anatomy.steps_of(ran) + 1))},
+        lambda number: anatomy.paused(ran, number),
+        poster={"number": min(2, anatomy.steps_of(ran))},
     )
     knobs = link.ui()
-    return knobs, link
+    return knobs, link, ran
 
 
 @app.cell(hide_code=True)
@@ -105,70 +164,67 @@ def _(prose):
     prose("""
     ## Every field
 
-    This run has `store: false`, so each request replays all the items so far, in order, the program's opaque
-    `fingerprint` included. With `previous_response_id`, the new outputs alone would do. The `message` may also come
-    a response after the `program_output`: with no call and no message, ask again. [[documented]]
+    Here is the JSON of that run. With `store: false`, each request replays all the items so far, in order, the
+    program's opaque `fingerprint` included. With `previous_response_id`, the new outputs alone would do.
+    [[documented]] Use `to_dict()` to replay an item: `model_dump()` adds null fields, and one of those gets a 400.
+    [[unknown-field]]
     """)
 
 
 @app.cell(hide_code=True)
-def _(anatomy, run):
-    anatomy.annotated(run.transcript)
+def _(anatomy, ran):
+    anatomy.annotated(ran.transcript)
 
 
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
+    ## When to stop
+
+    No `status` tells you. A paused response says `completed`, and the call in it says `in_progress`: run it all the
+    same. [[recorded vercel/ai at ed857f50]] The `message` may also come a response later than the `program_output`.
+    With no call and no message, ask again. [[documented]]
+
     ## Write the program yourself
 
-    Calls that are awaited together arrive together, in one pause. [[reported]] You have `get_stock` and
-    `get_demand`. What a failed program reports is our own choice. [[assumed]]
+    Now take the model's place. Calls that are awaited together arrive together, in one pause. [[reported
+    ksmin23/direct-vs-programmatic-tool-calling at a7e133b5]] You have `get_stock` and `get_demand`. What a failed
+    program reports is our own choice. [[assumed]]
     """)
 
 
-@app.cell(hide_code=True)
-def _(Playground, play):
-    STARTER = """\
+@app.cell
+def _():
+    PROGRAM = """
     const scarce = [];
     for (const sku of ["bolt", "nut", "hinge"]) {
       const have = await tools.get_stock({sku});
       const need = await tools.get_demand({sku});
       if (have.units < need.units) scarce.push(sku);
     }
-    text(scarce);"""
-
-    _first = play(STARTER)
-    _same = {"result": _first["result"], "calls": _first["calls"]}
-    playground = Playground(
-        STARTER,
-        {
-            "Run it, and count the pauses": _same,
-            "Get the same answer from the same calls in one pause": {**_same, "pauses": 1},
-            "Make it end `incomplete`: try `console.log`, or leave out an `await`": {"status": "incomplete"},
-        },
-    )
-    editor, reached = playground.ui(), set()
-    return editor, playground, reached
+    text(scarce);
+    """
+    return (PROGRAM,)
 
 
 @app.cell(hide_code=True)
-def _(editor, playground, reached):
-    playground.view(editor, reached)
+def _(PROGRAM, playground):
+    playground.view(lambda: PROGRAM)
 
 
 @app.cell(hide_code=True)
-def _(code, fold):
-    ONE_PAUSE = """\
-    const skus = ["bolt", "nut", "hinge"];
-    const rows = await Promise.all(skus.map(sku => Promise.all([
-      tools.get_stock({sku}), tools.get_demand({sku})])));
-    text(skus.filter((_, i) => rows[i][0].units < rows[i][1].units));"""
-    fold("One way to do it in one pause", code(ONE_PAUSE, "js"))
+def _(code, fold, playground):
+    fold("One way to do it in one pause", code(playground.ONE_PAUSE, "js"))
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("The `program` comes once. After that, `caller` is the only thread that leads back to it.")
+    remember("Send back every item, copy each `caller`, and stop only at a `message`.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

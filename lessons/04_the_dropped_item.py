@@ -8,15 +8,18 @@ app = marimo.App(width="medium", app_title="The item the parser drops")
 def _():
     import marimo as mo
 
-    from ptc_lab import parse_output, standin, to_input, to_tools, today
+    from ptc_lab import standin
+    from ptc_lab.report import flow
+    from ptc_lab.report.comparison import compare_run
+    from ptc_lab.standin import MODEL
     from ptc_lab.teach import (
         Choice,
         Explorable,
-        Figure,
         Guess,
         NotebookOnly,
         Steps,
         fold,
+        navigation,
         pair,
         predict,
         prose,
@@ -24,35 +27,36 @@ def _():
         style,
         yours,
     )
-    from ptc_lab.report import flow
-    from ptc_lab.report.comparison import compare
-    from ptc_lab.teach.experiments import drop_program, trial
+    from ptc_lab.teach.experiments import trial
+    from ptc_lab.teach.watch import watch_loop
 
     style()
     return (
         Choice,
         Explorable,
-        Figure,
         Guess,
+        MODEL,
         NotebookOnly,
         Steps,
-        compare,
-        drop_program,
+        compare_run,
         flow,
         fold,
         mo,
+        navigation,
         pair,
-        parse_output,
         predict,
         prose,
         remember,
         standin,
-        to_input,
-        to_tools,
-        today,
         trial,
+        watch_loop,
         yours,
     )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -62,23 +66,23 @@ def _(prose):
 
     One response goes through two parsers. Only one of them can finish the run.
 
-    We ask for 40 bolts to be ordered. The response holds three items: `reasoning`, a `program`, and the program's
-    first `function_call`, whose `caller` names the program. A *parser* turns these into your SDK's own objects, and
-    the next request is built from whatever it kept.
+    Your loop kept each item as it came. An SDK has a *parser*, which turns the items into its own objects, and it
+    builds the next request from whatever that kept. *Today's parser* is our rendering of the one in openhands-sdk
+    1.58.2. It serves direct calls well, and [its issue 4082][issue] describes the rest.
 
-    *Today's parser* is our rendering of the one in openhands-sdk 1.58.2. It serves direct calls well.
+    [issue]: https://github.com/OpenHands/software-agent-sdk/issues/4082
     """)
 
 
-@app.cell
-def _(compare, standin, trial):
-    working = trial("order")  # a whole run on the stand-in
+@app.cell(hide_code=True)
+def _(compare_run, standin, trial):
+    working = trial("order")
     examples = {
-        "A program starts": compare(working.outputs[0]),
-        "It asks again": compare(working.outputs[1]),
-        "It ends": compare(working.outputs[2]),
-        "Two calls at once": compare(trial(standin.lowest(2)).outputs[0]),
-        "No program": compare(trial("order", callers=None).outputs[0]),
+        "A program starts": compare_run(working.transcript, 1),
+        "It asks again": compare_run(working.transcript, 2),
+        "It ends": compare_run(working.transcript, 3),
+        "Two calls at once": compare_run(trial(standin.lowest(2)).transcript, 1),
+        "No program": compare_run(trial("order", callers=None).transcript, 1),
     }
     return examples, working
 
@@ -88,7 +92,7 @@ def _(Guess, examples, predict):
     _reasoning, _program, _call = examples["A program starts"].sides[0].fates
     predict(
         "survivors",
-        "Which of these get through today's parser into the next request?",
+        "The first response of the order goes through today's parser. Which of these reach the next request?",
         [
             Guess("The `reasoning`", bool(_reasoning.back), "It has a branch for that."),
             Guess("The `program`", bool(_program.back), "No branch matches, so it is skipped."),
@@ -96,7 +100,7 @@ def _(Guess, examples, predict):
             Guess(
                 "The call's `caller`",
                 "caller" not in _call.lost,
-                "The call is rebuilt from four fields, and this is not one.",
+                "The call is rebuilt from a few fields, and this is not one.",
             ),
         ],
         several=True,
@@ -108,8 +112,8 @@ def _(prose):
     prose("""
     ## Step it through both parsers
 
-    Watch the orange line, which is the `caller` link. Below the diagram are the line of code that handles each
-    item, and the request that results: − marks what today's parser loses, and + the same thing kept.
+    Watch the orange line, which is the `caller` link. Below the diagram are the lines of code that run, and then
+    the whole request that results: − marks what today's parser loses, and + the same thing kept.
     """)
 
 
@@ -123,6 +127,7 @@ def _(Choice, Explorable, Steps, examples, flow):
         },
         lambda example, step: flow.stepped(examples[example], step),
         poster={"step": flow.steps_in(examples["A program starts"])},
+        length=lambda example: flow.steps_in(examples[example]) + 1,
     )
     knobs = stepper.ui()
     return knobs, stepper
@@ -130,7 +135,13 @@ def _(Choice, Explorable, Steps, examples, flow):
 
 @app.cell(hide_code=True)
 def _(knobs, stepper):
-    stepper.view(knobs)
+    slider = stepper.slider(knobs)
+    return (slider,)
+
+
+@app.cell(hide_code=True)
+def _(knobs, slider, stepper):
+    stepper.view(knobs, slider)
 
 
 @app.cell(hide_code=True)
@@ -146,98 +157,115 @@ def _(flow, fold):
     fold("The fixed parser, whole", flow.parser_source())
 
 
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## Put it in the loop
+
+    Here is your loop again, with a parser in it. `call.result` writes the answer, and copies the `caller` if the
+    parser kept one.
+    """)
+
+
 @app.cell
-def _(NotebookOnly, parse_output, to_input, today, working):
-    # Add an item of a type that you make up, and see which parser keeps it.
-    response = [*working.outputs[0]]
-    NotebookOnly(
-        {
-            "today": [item["type"] for item in today.to_input(today.parse_output(response))],
-            "fixed": [item["type"] for item in to_input(parse_output(response))],
-        }
-    )
+def _(MODEL):
+    import ptc_lab
+
+    parser = ptc_lab.today  # Try ptc_lab itself, which is the fixed parser.
+
+    def agent(client, question, tools, functions):
+        history = [{"role": "user", "content": question}]
+        for _ in range(3):
+            response = client.responses.create(model=MODEL, input=history, tools=tools)
+            items = parser.parse_output(response)
+            calls = [item for item in items if item.type == "function_call"]
+            for call in calls:
+                value = functions[call.name](**call.parsed_arguments)
+                items.append(call.result(value))
+            history += parser.to_input(items)
+            if response.output_text and not calls:
+                return response.output_text
+
+    return (agent,)
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, prose):
-    upload = mo.ui.file(label="Upload a response", max_size=50_000_000)
-    pasted = mo.ui.text_area(placeholder="…or paste a response, or its output list", full_width=True)
-    NotebookOnly([prose("## Try your own response"), upload, pasted])
-    return pasted, upload
-
-
-@app.cell(hide_code=True)
-def _(Explorable, Figure, Steps, flow, pasted, upload, yours):
-    own = None
-    if pasted.value.strip():
-        own = yours.compared("the pasted text", pasted.value.encode())
-    elif upload.value:
-        own = yours.compared(upload.name(), upload.contents())
-    own_stepper = own_knobs = None
-    if own and not isinstance(own, Figure):
-        _last = max(flow.steps_in(own), 1)
-        own_stepper = Explorable(
-            "own", {"step": Steps("Step", range(_last + 1), _last)}, lambda step: flow.stepped(own, step)
-        )
-        own_knobs = own_stepper.ui()
-    return own, own_knobs, own_stepper
-
-
-@app.cell(hide_code=True)
-def _(NotebookOnly, own, own_knobs, own_stepper):
-    NotebookOnly(own_stepper.view(own_knobs) if own_stepper else own or "")
+def _(agent, pair, watch_loop, working):
+    pair(watch_loop(lambda: agent).diagram("The loop above"), working.diagram("A loop that keeps every item"))
 
 
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    ## What the API does next
+    You might expect a 400 for a lost `program`. But in real traffic such a request was accepted. The model wrote a
+    new program, and that asked for the same call again. [[program-dropped]] Today's parser loses every `caller`
+    too. Nobody has recorded that case, so the stand-in treats it the same way. [[program-and-caller-dropped]]
 
-    You might expect a 400. But in real traffic, a request that had lost its `program` was accepted. The model wrote
-    a new program, and that asked for the same call again. [[program-dropped]]
+    ## Whose parser?
 
-    Today's loop loses every `caller` too. Nobody has recorded that case, so the stand-in treats it the same way.
-    [[program-and-caller-dropped]] (We put the PTC tools into its request by hand, or it would never get a program.)
+    OpenHands is not alone. We gave each of these frameworks a first response from the stand-in, and kept what it
+    really sent next.
     """)
 
 
-@app.cell
-def _(
-    Choice,
-    Explorable,
-    drop_program,
-    pair,
-    standin,
-    to_tools,
-    today,
-    trial,
-    working,
-):
-    _ptc_tools = to_tools(standin.Warehouse().tools("place_order", "get_stock"))
-    broken = {
-        "Only the program is dropped": trial("order", drop_program),
-        "Today's loop": trial("order", parser=today, extra_body={"tools": _ptc_tools}),
-    }
-    runs = Explorable(
-        "runs",
-        {"fault": Choice("The fault", list(broken))},
-        lambda fault: {
-            "status": f"{fault}. {broken[fault].verdict} Every response is a 200.",
-            "runs": pair(broken[fault].diagram(fault), working.diagram("The fixed loop")),
-        },
+@app.cell(hide_code=True)
+def _(Choice, Explorable, flow, yours):
+    _sent = yours.framework_comparisons()
+    whose = Explorable(
+        "whose",
+        {"framework": Choice("Framework", list(_sent), start="pydantic-ai")},
+        lambda framework: flow.whole(_sent[framework]),
     )
-    fault_knobs = runs.ui()
-    return fault_knobs, runs
+    whose_knobs = whose.ui()
+    return whose, whose_knobs
 
 
 @app.cell(hide_code=True)
-def _(fault_knobs, runs):
-    runs.view(fault_knobs)
+def _(whose, whose_knobs):
+    whose.view(whose_knobs)
+
+
+@app.cell(hide_code=True)
+def _(mo):
+    latest, set_latest = mo.state(None)
+    return latest, set_latest
+
+
+@app.cell(hide_code=True)
+def _(NotebookOnly, mo, prose, set_latest):
+    upload = mo.ui.file(
+        label="Upload a response",
+        max_size=50_000_000,
+        on_change=lambda files: set_latest((files[0].name, files[0].contents) if files else None),
+    )
+    pasted = mo.ui.text_area(
+        placeholder="…or paste a response, or its output list",
+        full_width=True,
+        on_change=lambda text: set_latest(("the pasted text", text.encode()) if text.strip() else None),
+    )
+    NotebookOnly([prose("## Try your own response"), upload, pasted])
+
+
+@app.cell(hide_code=True)
+def _(Explorable, latest, yours):
+    own = yours.compared(*latest()) if latest() else ""
+    own_knobs = own.ui() if isinstance(own, Explorable) else None
+    return own, own_knobs
+
+
+@app.cell(hide_code=True)
+def _(Explorable, NotebookOnly, own, own_knobs):
+    NotebookOnly(own.view(own_knobs) if isinstance(own, Explorable) else own)
 
 
 @app.cell(hide_code=True)
 def _(remember):
     remember("Send back every item, known or not. A lost `program` is not an error. It is a restart.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

@@ -6,16 +6,15 @@ app = marimo.App(width="medium", app_title="The two-sided fix")
 
 @app.cell(hide_code=True)
 def _():
-    import marimo as mo
-
+    from ptc_lab.standin import MODEL
     from ptc_lab.teach import (
         Explorable,
         Guess,
-        NotebookOnly,
         Switch,
         code,
         exercise,
         fold,
+        navigation,
         predict,
         probes,
         prose,
@@ -28,18 +27,23 @@ def _():
     return (
         Explorable,
         Guess,
-        NotebookOnly,
+        MODEL,
         Switch,
         code,
         exercise,
         fold,
-        mo,
+        navigation,
         predict,
         probes,
         prose,
         remember,
         switched,
     )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -50,26 +54,13 @@ def _(prose):
     The request has to ask for a program, and the reply has to carry it. Half a fix is no fix.
 
     Five things must all be true. **On the way out**, you send the hosted tool and set `allowed_callers`. **On the
-    way back**, you answer in JSON (our tools declare an `output_schema`), keep the `program`, and echo each
-    `caller`.
+    way back**, you answer in JSON, keep the `program`, and echo each `caller`.
     """)
 
 
-@app.cell
-def _(switched):
-    NONE = {"hosted": False, "callers": False, "json_results": True, "program": False, "caller": False}
-    halves = {
-        "Neither side": switched(**NONE),
-        "Only the way back": switched(**NONE | {"program": True, "caller": True}),
-        "Only the way out": switched(**NONE | {"hosted": True, "callers": True}),
-        "Both": switched(**dict.fromkeys(NONE, True)),
-    }
-    return (halves,)
-
-
 @app.cell(hide_code=True)
-def _(Guess, halves, predict):
-    _half = halves["Only the way out"]
+def _(Guess, predict, switched):
+    _half = switched(hosted=True, callers=True, json_results=True, program=False, caller=False)
     predict(
         "half",
         "You ask for programs and answer in JSON, but keep the old parser. What becomes of an order for bolts?",
@@ -98,8 +89,8 @@ def _(prose):
     prose("""
     ## Get the program to finish
 
-    Every combination is a run on the stand-in, with a limit of three model turns. Its grade says what evidence,
-    if any, shows that the real API would do the same. There are four ways to end; try to see them all.
+    Every combination is a run on the stand-in, with a limit of three model turns. There are four ways to end; try
+    to see them all. The way back alone changes nothing, and the way out alone does harm.
     """)
 
 
@@ -133,84 +124,103 @@ def _(fix, knobs):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    Here are the four corners, all with JSON results. The way back alone changes nothing. The way out alone does
-    harm.
-    """)
+    ## Answer in JSON
 
+    **Once a tool has an `output_schema`, prose is refused with a 400**, for direct calls too. [[output-not-json]]
+    That includes "Error: no such part" and "The user said no". Send `{"error": "..."}` instead, which is accepted
+    although it breaks the schema. [[reported vercel/ai PR 18597]]
 
-@app.cell(hide_code=True)
-def _(halves, probes):
-    probes.outcomes_table("What is mended", halves)
+    ## Where the switches are
 
+    In openhands-sdk 1.58.2, the fix touches three files.
 
-@app.cell(hide_code=True)
-def _(prose):
-    prose("""
+    | Switch | Where | Today |
+    |---|---|---|
+    | Hosted tool | The request's options, in `responses_options.py` | Nothing adds it |
+    | `allowed_callers` | `to_responses_tool`, in `tool.py` | It writes five keys, and not this one |
+    | JSON results | The same function | Its tools answer in prose, so their `output_schema` must not be sent |
+    | Keep `program` | `from_llm_responses_output`, in `message.py` | It knows three item types, and drops the rest |
+    | Echo `caller` | The same method, and the replay beside it | A call has no field for it |
+
     ## Mend a parser
 
-    This one has the same three faults on the way back. Can you spot them? In the notebook you can edit it, and five
-    checks go green as you type.
+    This one has the three faults of the way back. In the notebook, edit it and run the cell until the checks pass.
     """)
 
 
-@app.cell(hide_code=True)
-def _(NotebookOnly, code, mo):
-    STARTER = """\
+@app.cell
+def _():
     import json
 
     def replay(output):
+        """A response's items, as they go into the next request."""
         known = ("message", "reasoning", "function_call")
         return [item for item in output if item["type"] in known]
 
     def answer(call, value):
+        """The item that answers a call. Try this one first."""
         return {
             "type": "function_call_output",
             "call_id": call["call_id"],
             "output": str(value),
         }
-    """
-    SOLUTION = """\
-    import json
 
-    def replay(output):
-        return list(output)
-
-    def answer(call, value):
-        item = {
-            "type": "function_call_output",
-            "call_id": call["call_id"],
-            "output": json.dumps(value),
-        }
-        if call.get("caller"):
-            item["caller"] = call["caller"]
-        return item
-    """
-    editor = mo.ui.code_editor(STARTER, language="python", debounce=300)
-    NotebookOnly(editor, on_site=code(STARTER))
-    return SOLUTION, editor
+    return answer, replay
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, editor, exercise):
-    NotebookOnly(exercise.checklist(editor.value))
+def _(answer, exercise, replay):
+    exercise.checklist(exercise.parser_checks(lambda output: replay(output), lambda call, value: answer(call, value)))
 
 
 @app.cell(hide_code=True)
-def _(SOLUTION, code, fold, prose):
+def _(code, exercise, fold, prose):
     fold(
         "Hint 1",
         prose("Adding `program` to the list passes one check. What would pass the next one too, and next year's?"),
         fold(
             "Hint 2",
             prose("`str` of a dict is Python, not JSON. And a direct call has no `caller` to copy."),
-            fold("The solution", code(SOLUTION)),
+            fold("The solution", code(exercise.SOLUTION)),
         ),
     )
 
 
 @app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## From memory
+
+    Now finish the loop without looking back. You may use `replay`, `answer` and `json` from above. If you get
+    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3.
+    """)
+
+
+@app.cell
+def _(MODEL):
+    def agent(client, question, tools, functions):
+        """Run to the end, and return the final message's text."""
+        history = [{"role": "user", "content": question}]
+        response = client.responses.create(model=MODEL, input=history, tools=tools)
+        # Try it: answer each call with functions[name](**arguments), and go round.
+        return response.output_text
+
+    return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(agent, exercise):
+    exercise.checklist(exercise.loop_checks(lambda *arguments: agent(*arguments)))
+
+
+@app.cell(hide_code=True)
 def _(remember):
     remember("Mend the way back before you ask for programs. Drop a program, and the model writes it again.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,15 @@ app = marimo.App(width="medium", app_title="The same bug elsewhere")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab import standin
-    from ptc_lab.teach import Choice, Explorable, Guess, Steps, predict, prose, remember, streams, style
+    from ptc_lab.teach import Explorable, Guess, Steps, navigation, predict, prose, remember, streams, style
     from ptc_lab.teach.experiments import trial
 
     style()
     return (
-        Choice,
         Explorable,
         Guess,
         Steps,
+        navigation,
         predict,
         prose,
         remember,
@@ -26,44 +26,45 @@ def _():
 
 
 @app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+@app.cell(hide_code=True)
 def _(prose):
     prose("""
     # The same bug elsewhere
 
     Streams and Chat Completions each have their own way to lose what must go back.
 
-    A streamed response announces each item with `output_item.added`, and closes it with `output_item.done`.
-    Between the two, *delta* events bring a message's text and a call's arguments. No delta brings a program's code.
-    [[recorded]]
+    A streamed response announces each item with `output_item.added`, and closes it with `output_item.done`. Between
+    the two, *delta* events bring a message's text and a call's arguments. No delta brings a program's code.
+    [[recorded vercel/ai at ed857f50]]
     """)
 
 
-@app.cell
-def _(trial):
-    events = trial("dependent", stream=True).transcript[0]["events"]
-    added, done = [event["item"] for event in events if event.get("item", {}).get("type") == "program"]
-    return added, done, events
-
-
 @app.cell(hide_code=True)
-def _(Guess, added, done, predict):
+def _(Guess, predict, streams):
+    events = streams.first_stream()
+    _added, _done = [event.item for event in events if hasattr(event, "item") and event.item.type == "program"]
     predict(
         "added",
         "A client saves the `program` as soon as it is announced. What is in the `code` that it sends back?",
         [
             Guess(
                 "The whole program",
-                added["code"] == done["code"],
+                _added.code == _done.code,
                 "The item has its ids and a fingerprint, so it looks whole. It is not.",
             ),
             Guess(
                 "The first line",
-                added["code"] == done["code"].split("\n")[0],
+                _added.code == _done.code.split("\n")[0],
                 "Code is not sent in pieces. It comes all at once, later.",
             ),
-            Guess("Nothing at all", added["code"] == "", "An empty string. The code comes only with `done`."),
+            Guess("Nothing at all", _added.code == "", "An empty string. The code comes only with `done`."),
         ],
     )
+    return (events,)
 
 
 @app.cell(hide_code=True)
@@ -71,58 +72,57 @@ def _(prose):
     prose("""
     ## Step through a stream
 
-    Chat Completions, the older API, has no programs, but it has the same trap. Fragments of several calls may take
-    turns, and only an `index` says whose each one is. One gateway's manual is our source for that. Both streams
-    here come from the stand-in, which interleaves on purpose.
+    `stream` is what `client.responses.create(stream=True)` returns, here from the stand-in. The figure stops it at
+    each event that matters, and asks `collect` what it holds.
     """)
 
 
+@app.function
+def collect(stream):
+    items = []
+    for event in stream:
+        # Try "response.output_item.done".
+        if event.type == "response.output_item.added":
+            items.append(event.item.to_dict())
+    return items
+
+
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Steps, events, standin, streams, trial):
-    STREAMS = {
-        "Responses": (streams.keeping_added(events), ("Keeps the `added` item", "Waits for the finished item")),
-        "Chat Completions": (
-            streams.ignoring_index(trial(standin.lowest(2), api="chat", stream=True).transcript[0]["events"]),
-            ("Appends to the latest call", "Appends by `index`"),
-        ),
-    }
-    stream = Explorable(
+def _(Explorable, Steps, events, streams):
+    _last = len(streams.landmarks(events))
+    stepper = Explorable(
         "stream",
-        {
-            "api": Choice("Stream", list(STREAMS)),
-            "step": Steps("Event", range(1, max(len(moments) for moments, _ in STREAMS.values()) + 1)),
-        },
-        lambda api, step: streams.stepped(STREAMS[api][0], step, STREAMS[api][1]),
-        poster={"step": len(STREAMS["Responses"][0])},
+        {"step": Steps("Event", range(1, _last + 1))},
+        lambda step: streams.stepped(events, lambda stream: collect(stream), step),
+        poster={"step": _last},
     )
-    knobs = stream.ui()
-    return knobs, stream
+    knobs = stepper.ui()
+    return knobs, stepper
 
 
 @app.cell(hide_code=True)
-def _(knobs, stream):
-    stream.view(knobs)
+def _(knobs, stepper):
+    stepper.view(knobs)
 
 
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
     The program's `fingerprint`, an opaque string that must go back, also differs between `added`, `done` and the
-    closing `response.completed`. [[recorded]] Clients send back either of the last two, and we take it that both
-    work. [[assumed]] `parse_stream` uses the last, and raises an error if the stream stops before it.
+    closing `response.completed`. [[recorded vercel/ai at ed857f50]] Clients send back either of the last two, and
+    we take it that both work. [[assumed]] `ptc_lab.parse_stream` uses the last, and raises an error if the stream
+    stops before it.
 
-    ## Chat's own item to lose
+    ## Chat Completions
 
-    Some gateways put `reasoning_details` on the assistant's message. It may hold signed state, and must go back
-    unchanged. One gateway documents this; OpenAI does not, and we have no recording of what follows its loss.
-    [[reasoning-details-lost]]
-
-    A client that rebuilds the message from the fields it knows drops it, exactly as today's parser drops the
-    `program`.
+    The older API has no programs, but it has both traps. Fragments of several calls may take turns in a stream, and
+    OpenAI's specification gives each an `index` that says whose it is. [[documented OpenAI's OpenAPI file]] And
+    some gateways put signed `reasoning_details` on the assistant's message, which a client loses if it rebuilds the
+    message from the fields that it knows. [[reasoning-details-lost]]
     """)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(standin, streams, trial):
     _completion = trial(standin.lowest(1), api="chat").transcript[0]["response"]
     streams.rebuilt(_completion, known=("role", "content", "tool_calls"))
@@ -131,6 +131,11 @@ def _(standin, streams, trial):
 @app.cell(hide_code=True)
 def _(remember):
     remember("Wait for the finished thing, then send back that thing, not your summary of it.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

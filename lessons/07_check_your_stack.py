@@ -8,27 +8,31 @@ app = marimo.App(width="medium", app_title="Check your own stack")
 def _():
     import marimo as mo
 
-    from ptc_lab import check
-    from ptc_lab.teach import Choice, Explorable, Guess, NotebookOnly, predict, prose, remember, style, yours
-    from ptc_lab.teach.experiments import drop_caller, drop_program, send_prose, trial
+    from ptc_lab.standin import MODEL
+    from ptc_lab.teach import Guess, NotebookOnly, navigation, predict, prose, remember, style, yours
+    from ptc_lab.teach.experiments import drop_program, trial
+    from ptc_lab.teach.watch import watch
 
     style()
     return (
-        Choice,
-        Explorable,
         Guess,
+        MODEL,
         NotebookOnly,
-        check,
-        drop_caller,
         drop_program,
         mo,
+        navigation,
         predict,
         prose,
         remember,
-        send_prose,
         trial,
+        watch,
         yours,
     )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -50,20 +54,9 @@ def _(prose):
     """)
 
 
-@app.cell
-def _(drop_caller, drop_program, send_prose, trial):
-    runs = {
-        "Drops the program": trial("order", drop_program),
-        "Forgets the caller": trial("order", drop_caller),
-        "Answers in prose": trial("order", send_prose),
-        "Does it right": trial("order"),
-    }
-    return (runs,)
-
-
 @app.cell(hide_code=True)
-def _(Guess, check, predict, runs):
-    _first = check(runs["Drops the program"].transcript)[0]
+def _(Guess, drop_program, predict, trial):
+    _first = trial("order", drop_program).findings[0]
     predict(
         "first-loss",
         "An agent orders twice. Where does the first mistake show in its traffic?",
@@ -92,28 +85,34 @@ def _(prose):
     prose("""
     ## Read a diagnosis
 
-    The checker compares what the API sent with what came back. It leads with the first loss, and folds the
-    consequences under it. Pick a client; each of these ran on the stand-in.
+    This agent has a sound loop, and a session store that strips one field from each item. The checker compares what
+    the API sent with what came back. It leads with the first loss, and folds the consequences under it.
     """)
 
 
-@app.cell(hide_code=True)
-def _(Choice, Explorable, check, runs, yours):
-    reading = Explorable(
-        "reading",
-        {"client": Choice("This client", list(runs))},
-        lambda client: {
-            "status": check(runs[client].transcript).summary(),
-            "report": yours.report(runs[client].transcript, "The run"),
-        },
-    )
-    knobs = reading.ui()
-    return knobs, reading
+@app.cell
+def _(MODEL):
+    from ptc_lab import run
+
+    def stored(item):
+        # Try "caller", "fingerprint" or "status" in place of "id".
+        return {key: value for key, value in item.items() if key != "id"}
+
+    def agent(client, question, tools):
+        return run(
+            client,
+            model=MODEL,
+            input=question,
+            tools=tools,
+            before_request=lambda body: body | {"input": [*map(stored, body["input"])]},
+        )
+
+    return (agent,)
 
 
 @app.cell(hide_code=True)
-def _(knobs, reading):
-    reading.view(knobs)
+def _(agent, watch):
+    watch(lambda bench: agent(bench.client, bench.question, bench.warehouse.tools())).report()
 
 
 @app.cell(hide_code=True)
@@ -164,7 +163,7 @@ def _(NotebookOnly, mo, prose):
     return go_live, model
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(NotebookOnly, go_live, model, yours):
     NotebookOnly(yours.live(model.value) if go_live.value else "")
 
@@ -172,6 +171,11 @@ def _(NotebookOnly, go_live, model, yours):
 @app.cell(hide_code=True)
 def _(remember):
     remember("Judge your agent by its second request, not by its final answer.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

@@ -50,9 +50,8 @@ def notebook(browser, editor):
 
         def open_notebook(number, last=".remember"):
             page = context.new_page()
-            page.goto(
-                f"{editor}/?file={next(each.notebook.name for each in contents.lessons() if each.number == number or each.page == number)}"
-            )
+            lesson = next(each for each in contents.lessons() if number in (each.number, each.page))
+            page.goto(f"{editor}/?file={lesson.notebook.name}")
             page.wait_for_selector(f".ptc {last}")
             return page
 

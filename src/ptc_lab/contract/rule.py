@@ -37,7 +37,8 @@ class Rule:
     """The evidence for `reaction`."""
     source: str
     repairs: tuple[str, ...]
-    lesson: str = "the-two-sided-fix"
+    passage: str
+    """The lesson that explains it, and the place there: page#anchor."""
     effect: Literal["refusal", "restart", "failure", "none"] = "refusal"
     """What the mistake brings about, on the stand-in and as far as is known on the real API."""
     binding: bool = False
@@ -53,6 +54,14 @@ class Rule:
     def __call__(self, detect: Detector) -> Self:
         """Used as a decorator, a rule takes the function below it for its detection."""
         return replace(self, detect=detect)
+
+    @property
+    def lesson(self) -> str:
+        return self.passage.partition("#")[0]
+
+    @property
+    def link(self) -> str:
+        return self.passage.replace("#", ".html#")
 
     @property
     def repair(self) -> str:

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
 from pydantic import ValidationError
-from referencing import Registry
 
 from ..wire.errors import explain
 from ..wire.items import Call, CallOutput, FunctionCall
@@ -37,16 +34,21 @@ class Job:
             return self.call.error(f"{type(error).__name__}: {error}")
 
 
+def _validator(tool: FunctionTool) -> Callable[[Any], Any]:
+    """From arguments to their worst fault. Only a handwritten schema needs jsonschema, which is slow to import."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+
+    validator = Draft202012Validator(tool.input_schema, registry=Registry())  # empty, so a $ref is never fetched
+    return lambda arguments: best_match(validator.iter_errors(arguments))
+
+
 class Dispatcher:
     def __init__(self, tools: Sequence[Tool], definitions: list[Json]) -> None:
         self._tools = {each.name: each for each in tools if isinstance(each, FunctionTool)}
         self._definitions = {name_of(each): each for each in definitions}
-        # With an empty registry, a $ref is never fetched.
-        self._validators = {
-            name: Draft202012Validator(each.input_schema, registry=Registry())
-            for name, each in self._tools.items()
-            if not each.input_model
-        }
+        self._validators = {name: _validator(each) for name, each in self._tools.items() if not each.input_model}
 
     def prepare(self, call: Call) -> Job | CallOutput:
         """A job, or the refusal to run it."""
@@ -69,6 +71,6 @@ class Dispatcher:
         if tool.input_model:
             return tool.bind(arguments)
         # jsonschema does its arithmetic in floats; the tool still gets every digit.
-        if problem := best_match(self._validators[call.name].iter_errors(json.loads(call.arguments.strip() or "{}"))):
+        if problem := self._validators[call.name](json.loads(call.arguments.strip() or "{}")):
             raise ValueError(f"{problem.json_path}: {problem.message}")
         return arguments

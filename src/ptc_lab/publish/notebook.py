@@ -1,13 +1,17 @@
 """Run a notebook, and turn what its cells show into one page's HTML."""
 
+import ast
 import runpy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html.parser import HTMLParser
+from pathlib import Path
+from textwrap import dedent
 
 from markupsafe import Markup
 
 from ..contents import Lesson
-from ..teach import NotebookOnly, prose
+from ..teach import NotebookOnly, code, prose
 from ..wire.errors import PTCError
 
 
@@ -38,18 +42,48 @@ def _html(output: object, place: str) -> str:
     raise BuildError(f"{place}: a page cannot show a {type(output).__name__}. Use ptc_lab.teach, or NotebookOnly(...)")
 
 
+def visible_sources(notebook: Path) -> list[str | None]:
+    """For each cell in the file: its code as marimo shows it, or None if that is hidden."""
+    text = notebook.read_text(encoding="utf-8-sig")
+    lines, sources = text.split("\n"), list[str | None]()
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.With):  # the setup cell
+            mark, first, last = ast.unparse(node.items[0]), node.lineno, node.end_lineno
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.decorator_list:
+            mark, first, last = ast.unparse(node.decorator_list[0]), node.decorator_list[0].lineno, node.end_lineno
+            if mark.startswith("app.cell"):  # the code is the function's body, less the return that marimo adds
+                first = next(n for n in range(node.lineno, len(lines)) if lines[n - 1].rstrip().endswith(":"))
+                last = node.body[-1].lineno - 1 if isinstance(node.body[-1], ast.Return) else last
+        else:
+            continue
+        if mark.startswith("app."):
+            sources.append(None if "hide_code=True" in mark else dedent("\n".join(lines[first:last])).strip("\n"))
+    return sources
+
+
+def _body(notebook: Path, outputs: Sequence[object]) -> Markup:
+    sources = visible_sources(notebook)
+    sources = sources[len(sources) - len(outputs) :]  # a setup cell has no output
+    parts = []
+    for number, (source, output) in enumerate(zip(sources, outputs, strict=True), 1):
+        shown_below = number < len(outputs) and getattr(outputs[number], "shows_source", False)
+        if source and not shown_below:
+            parts.append(f'<div class="cell">{code(source).html}</div>')
+        parts.append(_html(output, f"{notebook}, cell {number}"))
+    return Markup("\n".join(parts))
+
+
 def render(lesson: Lesson) -> Page:
     notebook = lesson.notebook
     try:
-        outputs, _ = runpy.run_path(str(notebook))["app"].run()
-        body = Markup("\n".join(_html(each, f"{notebook}, cell {n}") for n, each in enumerate(outputs, 1)))
+        body = _body(notebook, runpy.run_path(str(notebook))["app"].run()[0])
     except BuildError:
         raise
     except Exception as error:
         raise BuildError(f"{notebook}: {type(error).__name__}: {error}") from error
     if "</h1>" not in body:
         raise BuildError(f"{notebook}: no cell shows a title. Start its first prose with '# '")
-    title, _, rest = body.partition("</h1>")
+    title, _, rest = body[body.index("<h1") :].partition("</h1>")
     lede = rest.partition("</p>")[0].striptags()
     return Page(lesson.page, title.striptags(), lede, body, notebook.name, lesson.number, lesson.part)
 

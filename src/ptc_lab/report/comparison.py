@@ -1,5 +1,6 @@
 """One response through two parsers: what becomes of each item, and of the answers to its calls. The contract judges."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,10 +9,11 @@ from ..checker import shapes
 from ..contract import Ledger, Replay, Turn, Violation
 from ..contract import compare as judge
 from ..contract.losses import Altered, Misplaced, Missing, Unanswered
+from ..transcript import Exchange
 from ..wire import responses
 from ..wire.errors import ParseError
 from ..wire.items import Call
-from ..wire.kinds import answer_id, is_reply, text_of
+from ..wire.kinds import answer_id, awaiting, input_items, is_reply, text_of
 from ..wire.values import Json
 
 ABOUT = "Today's parser is our rendering of the one in openhands-sdk 1.58.2."
@@ -82,6 +84,12 @@ class Side:
     answers: list[Fate]
     """One for each call: the output that is due, and the one that this side sends."""
     violations: list[Violation]
+    earlier: list[Fate]
+    """The items of earlier responses, and the outputs that answered them."""
+    request: list[Json]
+    """All that this side sends back, without the user's messages."""
+    added: list[Json]
+    """What it sends that is none of the above."""
 
     @property
     def state(self) -> State:
@@ -108,53 +116,96 @@ class Side:
 class Comparison:
     output: list[Json]
     sides: tuple[Side, Side]
+    before: Sequence[Json] = ()
+    after: Sequence[Json] = ()
+    """The user's messages around the sides' items. Once a run has ended, it takes another to make a next request."""
+
+    def request(self, side: Side) -> list[Json]:
+        return [*self.before, *side.request, *self.after]
 
 
 def compare(response: object) -> Comparison:
+    """A response by itself. Its calls are answered with a placeholder."""
     output = responses.to_input(responses.parse_output(response))
     if fault := shapes.response_fault({"output": output}):
         raise ParseError(fault)
-    old, new = _next_request(today, output), _next_request(responses, output)
-    due = new[len(output) :]
-    return Comparison(output, (_side("Today's parser", output, due, old), _side("The fixed parser", output, due, new)))
+    return Comparison(output, _sides([output], {}))
 
 
-def _next_request(parser: Any, output: list[Json]) -> list[Json]:
+def compare_run(transcript: Sequence[Exchange], number: int) -> Comparison:
+    """Response `number` of a whole run, after each side has built its history from those before it."""
+    outputs = [(each["response"] or {})["output"] for each in transcript[:number]]
+    first, last = (input_items((each["request"] or {})["input"]) for each in (transcript[0], transcript[-1]))
+    after = [] if awaiting(outputs[-1]) else [{"role": "user", "content": "Thanks. Now the same again."}]
+    return Comparison(outputs[-1], _sides(outputs, _values(last)), first, after)
+
+
+def compare_sent(name: str, output: list[Json], sent: list[Json]) -> Comparison:
+    """What some client really sent after a first response, beside what the fixed parser sends."""
+    return Comparison(output, _sides([output], _values(sent), (name, sent)))
+
+
+def _values(items: list[Json]) -> dict[str | None, object]:
+    return {answer_id(item): item["output"] for item in items if "output" in item}
+
+
+def _sides(
+    outputs: list[list[Json]], values: Mapping[str | None, object], other: tuple[str, list[Json]] | None = None
+) -> tuple[Side, Side]:
+    due = [_sent_back(responses, output, values)[len(output) :] for output in outputs]
+    old, new = (
+        [item for each in outputs for item in _sent_back(parser, each, values)] for parser in (today, responses)
+    )
+    name, old = other or ("Today's parser", old)
+    return _side(name, outputs, due, old), _side("The fixed parser", outputs, due, new)
+
+
+def _sent_back(parser: Any, output: list[Json], values: Mapping[str | None, object]) -> list[Json]:
     kept = parser.parse_output(output)
-    items: list[Json] = parser.to_input([*kept, *(item.result("…") for item in kept if isinstance(item, Call))])
+    answers = [item.result(values.get(item.call_id, "…")) for item in kept if isinstance(item, Call)]
+    items: list[Json] = parser.to_input([*kept, *answers])
     return items
 
 
-def _judged(output: list[Json], request: list[Json]) -> tuple[Replay, list[Violation]]:
-    """Only what a parser adds to the faults of the response itself, which may begin or end in mid-run."""
-    ledger = Ledger()
-    ledger.add(turn := Turn(output, tools=[]))
+def _judged(outputs: list[list[Json]], request: list[Json]) -> tuple[Replay, list[Violation]]:
+    ledger, turns = Ledger(), list[Turn]()
+    for output in outputs:
+        turns.append(Turn(output, turns[-1] if turns else None, tools=[]))
+        ledger.add(turns[-1])
     replay = Replay({"input": request}, ledger)
-    replay.drawn.setdefault(turn, 0)  # even if nothing of it is kept
+    for turn in turns:
+        replay.drawn.setdefault(turn, 0)  # even if nothing of it is kept
     return replay, [each for each in judge(replay) if not isinstance(each.loss, Unanswered)]
 
 
-def _side(name: str, output: list[Json], due: list[Json], request: list[Json]) -> Side:
-    inherent = {(each.rule, each.loss.sentence()) for each in _judged(output, output + due)[1]}
-    replay, found = _judged(output, request)
+def _side(name: str, outputs: list[list[Json]], due: list[list[Json]], request: list[Json]) -> Side:
+    """Only what a parser adds to the faults of the responses themselves, which may begin or end in mid-run."""
+    whole = [item for output, answers in zip(outputs, due, strict=True) for item in (*output, *answers)]
+    inherent = {(each.rule, each.loss.sentence()) for each in _judged(outputs, whole)[1]}
+    replay, found = _judged(outputs, request)
     violations = [each for each in found if (each.rule, each.loss.sentence()) not in inherent]
     if dropped := [each.loss for each in violations if isinstance(each.loss, Missing) and each.loss.turn]:
         # What strands a reasoning item is the loss of the item after it.
         violations = [
             each._replace(loss=dropped[-1]) if each.rule.id == "reasoning-stranded" else each for each in violations
         ]
-    fates = {id(item): Fate(item) for item in output}
-    answers = {answer_id(item): Fate(item) for item in due}
+    fates = {id(item): Fate(item) for item in whole}
+    own, own_answers = ([fates[id(item)] for item in items] for items in (outputs[-1], due[-1]))
+    answers = {answer_id(item): fates[id(item)] for each in due for item in each}
+    replies = [fate for fate in own if is_reply(fate.sent) and text_of(fate.sent.get("content")).strip()]
     at: dict[int, Fate] = {}
+    added = []
     for place, (item, sent) in enumerate(zip(request, replay.sent, strict=True)):
         if fate := fates[id(sent.item)] if sent else answers.get(answer_id(item)):
             fate.back, fate.place, at[place] = item, place, fate
-        elif is_reply(item):  # today's parser pours all messages into one
-            for fate in fates.values():
-                if is_reply(fate.sent) and fate.back is None and text_of(fate.sent.get("content")).strip():
-                    fate.back, fate.place = item, place
+        elif is_reply(item) and (poured := [fate for fate in replies if fate.back is None]):
+            for fate in poured:  # today's parser pours all messages into one
+                fate.back, fate.place = item, place
+        else:
+            added.append(item)
     for violation in violations:
         loss = violation.loss
         if fate := fates.get(id(loss.item)) or at.get(loss.at):
             fate.violations.append(violation)
-    return Side(name, list(fates.values()), list(answers.values()), violations)
+    earlier = list(fates.values())[: len(fates) - len(own) - len(own_answers)]
+    return Side(name, own, own_answers, violations, earlier, request, added)

@@ -2,14 +2,13 @@
 
 import inspect
 import json
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
 from .. import today
 from ..wire import responses
-from ..wire.items import Call
+from ..wire.items import Call, Item
 from ..wire.kinds import program_of
 from ..wire.values import Json
 from .comparison import KEY, MARKS, Comparison, Fate, Side
@@ -17,6 +16,7 @@ from .ids import abbreviator
 from .markup import Figure, Panes, code, draw, pair
 
 MAX_ITEMS = 40
+EXCERPT = 4
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,26 @@ def key() -> Figure:
     return draw("flow.key", KEY)
 
 
-def next_requests(comparison: Comparison, step: int | None = None) -> Figure:
-    """What each side sends back, with the differences marked."""
-    reached = steps_in(comparison) if step is None else step
-    old, new = ([row for row in _rows(side) if row.step <= reached] for side in comparison.sides)
-    spared = {ours.slot: theirs.fate for theirs, ours in zip(old, new, strict=True)}
-    ordered = sorted({row.slot: row for row in old}.values(), key=lambda row: row.slot)
-    short = abbreviator(json.dumps([row.fate.sent for row in new], ensure_ascii=False))
-    return pair(
-        draw("flow.request", "Today's next request", ordered, {}, short),
-        draw("flow.request", "The fixed next request", new, spared, short),
-    )
+def next_requests(comparison: Comparison) -> Figure:
+    """All that each side sends next, with the differences marked."""
+    old, new = comparison.sides
+    theirs, ours = _rows(old), _rows(new)
+    ordered = sorted({row.slot: row for row in theirs}.values(), key=lambda row: row.slot)
+    left = [(fate, None) for fate in (*old.earlier, *(row.fate for row in ordered))]
+    right = [
+        *zip(new.earlier, old.earlier, strict=True),
+        *((a.fate, b.fate) for a, b in zip(ours, theirs, strict=True)),
+    ]
+    short = abbreviator(json.dumps([fate.sent for fate, _ in right], ensure_ascii=False))
+
+    def listing(side: Side, fates: Sequence[tuple[Fate, Fate | None]]) -> Figure:
+        before, after = (
+            [(Fate(item, item), None) for item in items]
+            for items in (comparison.before, [*side.added[:MAX_ITEMS], *comparison.after])
+        )
+        return draw("flow.request", f"{side.name}: the next request's input", [*before, *fates, *after], short)
+
+    return pair(listing(old, left), listing(new, right))
 
 
 def _body(function: Callable[..., object]) -> str:
@@ -86,26 +95,38 @@ def _body(function: Callable[..., object]) -> str:
     return inspect.getsource(function).rpartition('"""\n')[2]
 
 
-def _excerpt(source: str, needles: list[str], title: str, below: int = 0) -> Figure:
-    lines = dedent(source).rstrip().split("\n")
-    found = next((n for needle in needles for n, line in enumerate(lines, 1) if needle in line), None)
-    return code("\n".join(lines), mark=range(found, found + below + 1) if found else (), title=title)
+def _excerpt(function: Callable[..., object], title: str, *running: str) -> Figure:
+    """A few lines of a function, around the ones that hold `running`, which are marked."""
+    lines = _body(function).rstrip().split("\n")
+    found = [next(n for n, line in enumerate(lines) if needle in line) for needle in running]
+    start = max(0, min(found[-1] + 1 - EXCERPT, len(lines) - EXCERPT)) if found else 0
+    return code(dedent("\n".join(lines[start : start + EXCERPT])), mark=[n + 1 - start for n in found], title=title)
 
 
-def source_lines(item: Json | None, *, answering: bool = False) -> Figure:
-    """The line of each parser that handles an item, read from the parsers themselves."""
-    if answering:
+_TODAY_RUNS = {"message": "texts +=", "reasoning": "last one wins", "function_call": "calls.append"}
+
+
+def source_lines(item: Json | None) -> Figure:
+    """The lines of each parser that run for an item, read from the parsers themselves."""
+    if item is None:
         return pair(
-            _excerpt(_body(today.to_input), ["exclude="], "from today.to_input"),
-            _excerpt(_body(Call.result), ["self.caller is"], "from call.result", 1),
+            _excerpt(today.parse_output, "today.parse_output"), _excerpt(responses.parse_output, "parse_output")
         )
-    kind = item["type"] if item else None
-    loop = "".join(_body(today.parse_output).splitlines(keepends=True)[1:-1])
-    module = inspect.getsource(responses)
-    table = "\n".join(re.findall(r"^KNOWN.*?^}|model = KNOWN[^\n]*", module, re.MULTILINE | re.DOTALL))
+    model = responses.KNOWN.get(item["type"], Item).__name__
     return pair(
-        _excerpt(loop, [f'== "{kind}"', "else:"] if kind else [], "from today.parse_output", 1),
-        _excerpt(table, [f'"{kind}":', "KNOWN.get"] if kind else [], "from parse_output"),
+        _excerpt(today.parse_output, "today.parse_output", _TODAY_RUNS.get(item["type"], "continue")),
+        _excerpt(responses.parse_output, f"parse_output, where model is {model}", "KNOWN.get", "model_validate"),
+    )
+
+
+def answering_lines(answer: Json) -> Figure:
+    """Both answer with `call.result`. What differs is whether the call still has its `caller`."""
+    copied = ['fields["caller"]'] if answer.get("caller") else []
+    return pair(
+        _excerpt(Call.result, "call.result, on a call with no caller", "self.caller is"),
+        _excerpt(
+            Call.result, f"call.result, on a call with {'its' if copied else 'no'} caller", "self.caller is", *copied
+        ),
     )
 
 
@@ -114,20 +135,29 @@ def stepped(comparison: Comparison, step: int) -> Panes | None:
     if step > steps_in(comparison):
         return None
     old, new = comparison.sides
-    answering = step > min(len(comparison.output), MAX_ITEMS)
-    item = None if answering or not step else comparison.output[step - 1]
-    status = "Nothing is parsed yet. Step to the first item."
-    if answering:
-        verdicts = [side.answers[0].verdict for side in (old, new)]
-        status = f"You answer the call. Today's output: {verdicts[0]}. Fixed: {verdicts[1]}."
-    elif item:
+    if step > min(len(comparison.output), MAX_ITEMS):
+        calls = "the call" if len(new.answers) == 1 else f"the {len(new.answers)} calls"
+        status = f"You answer {calls}. Today's output: {old.answers[0].verdict}. Fixed: {new.answers[0].verdict}."
+        source = answering_lines(new.answers[0].sent)
+    elif step:
+        item = comparison.output[step - 1]
         status = f"`{item['type']}` today: {old.fates[step - 1].verdict}. Fixed: {new.fates[step - 1].verdict}."
+        source = source_lines(item)
+    else:
+        supposed = "Suppose that today's loop got this far. " if any(not fate.back for fate in old.earlier) else ""
+        status = f"{supposed}Step to the first item." if comparison.output else "This response holds no item."
+        source = source_lines(None)
     return {
         "status": status,
         "flow": diagram(comparison, step),
-        "source": source_lines(item, answering=answering),
-        "requests": next_requests(comparison, step),
+        "source": source,
+        "requests": next_requests(comparison),
     }
+
+
+def whole(comparison: Comparison) -> Panes:
+    """The panes for a client whose source is not ours to show."""
+    return {"status": comparison.sides[0].summary, "flow": diagram(comparison), "requests": next_requests(comparison)}
 
 
 def parser_source() -> Figure:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, is_token_subtype
@@ -14,6 +14,7 @@ from pygments.token import Token, is_token_subtype
 from .. import assets, contents
 from ..contract import GRADES
 from ..transcript.secrets import hide_keys
+from .sources import GUIDE, cited
 
 # Each word has one colour and one shape, in prose, JSON and diagrams alike. figures.css draws them.
 LOOKS = {
@@ -23,8 +24,8 @@ LOOKS = {
     "program_output": "result",
     "function_call": "call",
     "custom_tool_call": "call",
-    "function_call_output": "output",
-    "custom_tool_call_output": "output",
+    "function_call_output": "answer",
+    "custom_tool_call_output": "answer",
     "message": "message",
     "caller": "caller",
     "caller_id": "caller",
@@ -44,9 +45,11 @@ class Figure:
     def _mime_(self) -> tuple[str, str]:
         """How marimo shows it."""
         html = self.html
-        for lesson in contents.lessons():  # a link to a lesson's page becomes one to its notebook
+        for lesson in contents.lessons() if ".html" in html else ():  # a link to a page becomes one to its notebook
             html = html.replace(f'href="{lesson.page}', f'href="?file={lesson.notebook.name}')
-        html = re.sub(r'<a href="reference\.html[^>]*>(.*?)</a>', r"\1", html)
+        html = re.sub(r'<a href="reference\.html[^"]*"', "<a", html).replace(
+            '<a href="http', '<a target="_blank" href="http'
+        )
         return "text/html", f'<div class="ptc">{html}</div>'
 
 
@@ -107,18 +110,23 @@ def term(word: str) -> Markup:
     return Markup("<code>{}</code>").format(word)
 
 
-def grade(name: Any) -> Markup:
-    return Markup('<span class="grade {0}" title="{1}">{0}</span>').format(name, GRADES[name])
+def grade(name: Any, source: str = "") -> Markup:
+    """A badge that leads to its evidence: the first source with an address, or else the page that explains grades."""
+    addresses = [address for _, address in cited(source) if address and name != "assumed"]
+    link = addresses[0] if addresses else GUIDE if name == "documented" else "reference.html#grades"
+    title = f"{GRADES[name]} Source: {source}." if source and name != "assumed" else GRADES[name]
+    return Markup('<a href="{2}" class="grade {0}" title="{1}">{0}</a>').format(name, title, link)
 
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(assets.SITE),
+    bytecode_cache=FileSystemBytecodeCache(),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade)
+TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade, cited=cited)
 TEMPLATES.filters["lesson_title"] = contents.title_of
 TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
 TEMPLATES.globals.update(stylesheet=stylesheet, str=str)

@@ -41,7 +41,7 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield _entry("" if index else "Also", consequence, hang="  ")
     yield _entry("The API", f"{rule.reaction} [{rule.grade}]")
     yield _entry("Repair", finding.repair)
-    yield _entry("Lesson", f"{rule.lesson}.html (open the course with: ptc-lab site --open)")
+    yield _entry("Lesson", f"{rule.link} (open the course with: ptc-lab site --open)")
     yield ""
 
 

@@ -1,17 +1,15 @@
 """A local stand-in for the Responses API. It is not OpenAI: the model is a script, and only the programs are real."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import httpx2
 import openai
 
-from .api import MODEL, StandIn
+from .api import MODEL, Record, StandIn
 from .runtime import SHARED, Runtime
 from .scenarios import SCENARIOS, Scenario, choose, lowest
-from .server import application, listening
 from .warehouse import Warehouse
 
 __all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "client", "lowest", "serve"]
@@ -19,7 +17,6 @@ __all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "clien
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 _NOWHERE = "http://stand-in.invalid/v1"
-Record = str | os.PathLike[str] | None
 
 
 def _transport(api: StandIn) -> httpx2.MockTransport:
@@ -63,6 +60,8 @@ def serve(
     port: int = 0,
 ) -> Iterator[str]:
     """Serve on 127.0.0.1, by default on a free port. Yields the `base_url`."""
+    from .server import application, listening  # slow to import, and a client in this process needs neither
+
     with closing(Runtime()) as runtime:
         app = application(StandIn(choose(scenario, program), runtime, seed, record))
         with listening(app, port) as url:

@@ -4,13 +4,15 @@ import hashlib
 import os
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic_core import to_json
 
 from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, compare, deciding
-from ..transcript import append, exchange
+from ..transcript import Exchange, append, exchange
 from ..transcript.format import prepare
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
@@ -26,6 +28,7 @@ from .scenarios import Scenario
 from .store import Store
 
 MODEL = STAND_IN_MODEL
+Record = str | os.PathLike[str] | Callable[[Exchange], object] | None
 SEEDED_TIME = 1_790_000_000
 _ECHOED: Json = {
     "incomplete_details": None, "instructions": None, "max_output_tokens": None, "metadata": {},
@@ -52,10 +55,10 @@ class StandIn:
         scenario: Scenario,
         runtime: Runtime,
         seed: int | None = None,
-        record: str | os.PathLike[str] | None = None,
+        record: Record = None,
     ) -> None:
         self.scenario, self.runtime, self.seed = scenario, runtime, seed
-        self.record = prepare(record) if record else None
+        self.record = partial(append, prepare(record)) if isinstance(record, str | os.PathLike) else record
         self.store = Store()
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
@@ -69,11 +72,11 @@ class StandIn:
             response = dialect.write(self._respond(dialect.format, request, body))
         except Refusal as refusal:
             if self.record:
-                append(self.record, exchange(request, refusal.body, refusal.status))
+                self.record(exchange(request, refusal.body, refusal.status))
             return refused(refusal)
         sent = dialect.stream(response, request) if request.get("stream") else None
         if self.record:
-            append(self.record, exchange(request, response, events=sent))
+            self.record(exchange(request, response, events=sent))
         return Reply(200, to_json(response)) if sent is None else Reply(200, dialect.sse(sent), "text/event-stream")
 
     def _respond(self, wire: Format, request: Json, body: bytes) -> Json:

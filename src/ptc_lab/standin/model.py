@@ -17,6 +17,40 @@ from .stamp import digest, time_of
 _UNEXPECTED = (KeyError, TypeError, ValueError, AttributeError, IndexError)  # what odd tool outputs do to a script
 
 
+def _callable(tools: list[Json]) -> dict[str, tuple[str | None, Json]]:
+    """By the name that a program uses: each tool's namespace and definition."""
+    own = ((space, each) for space, each in flatten(tools) if each["type"] in ("function", "custom") and "name" in each)
+    return {script_name(space, each): (space, each) for space, each in own}
+
+
+def resumed(runtime: Runtime, program: Json, tools: list[Json], items: list[Json]) -> Report:
+    """Run a program from its start against the outputs in a conversation."""
+    outputs = {item.get("call_id"): item.get("output") for item in items if item.get("type") in OUTPUTS}
+    calls = (item for item in items if item.get("type") in CALLS and program_of(item) == program["call_id"])
+    history = [
+        (
+            script_name(each.get("namespace"), each),
+            each.get("arguments", each.get("input")),
+            outputs.get(each["call_id"]),
+        )
+        for each in calls
+    ]
+    offered = {
+        name: {
+            "allowed": allows(each, "programmatic") and not each.get("defer_loading"),
+            "custom": each["type"] == "custom",
+            "parsed": each.get("output_schema") is not None,
+        }
+        for name, (_, each) in _callable(tools).items()
+    }
+    report = runtime.run(program["code"], offered, history, int(digest(program["call_id"])[:8], 16), time_of(program))
+    if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
+        cause = f"Run again on these outputs, the program does not make its call {report.answered + 1} as before."
+        report = Report(status="incomplete", result=cause)
+    report.answered = len(history)
+    return report
+
+
 class Model:
     """Lives for one request."""
 
@@ -24,18 +58,13 @@ class Model:
         self, scenario: Scenario, runtime: Runtime, mint: Mint, request: Json, history: list[Json], controls: Controls
     ) -> None:
         self.scenario, self.runtime, self.mint, self.controls = scenario, runtime, mint, controls
-        declared = list(flatten(request.get("tools") or ()))
-        self.hosted = any(each["type"] == HOSTED for _, each in declared)
-        self.tools = {
-            script_name(space, each): (space, each)
-            for space, each in declared
-            if each["type"] in ("function", "custom") and "name" in each
-        }
+        self.declared = request.get("tools") or []
+        self.hosted = any(each["type"] == HOSTED for each in self.declared)
+        self.tools = _callable(self.declared)
         start = len(history)
         while start and not is_answer(history[start - 1]):
             start -= 1
         self.turn = history[start:]
-        self.outputs = {item.get("call_id"): item.get("output") for item in self.turn if item.get("type") in OUTPUTS}
 
     def respond(self, decisive: Violation | None = None) -> list[Json]:
         """`decisive` is the mistake that the API let pass, if there is one."""
@@ -87,35 +116,8 @@ class Model:
         opening = self.mint.program(self.scenario.program, reasoned=not calls)  # the recorded restart has no reasoning
         return [*opening, *self._advance(opening[-1])]
 
-    def execute(self, program: Json) -> Report:
-        """Run a program from its start against the outputs in the conversation."""
-        history = [
-            (
-                script_name(item.get("namespace"), item),
-                item.get("arguments", item.get("input")),
-                self.outputs.get(item.get("call_id")),
-            )
-            for item in self.turn
-            if item.get("type") in CALLS and program_of(item) == program["call_id"]
-        ]
-        tools = {
-            name: {
-                "allowed": allows(each, "programmatic") and not each.get("defer_loading"),
-                "custom": each["type"] == "custom",
-                "parsed": each.get("output_schema") is not None,
-            }
-            for name, (_, each) in self.tools.items()
-        }
-        seed = int(digest(program["call_id"])[:8], 16)
-        report = self.runtime.run(program["code"], tools, history, seed, time_of(program))
-        if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
-            cause = f"Run again on these outputs, the program does not make its call {report.answered + 1} as before."
-            return Report(status="incomplete", result=cause, answered=len(history))
-        report.answered = len(history)
-        return report
-
     def _advance(self, program: Json) -> list[Json]:
-        report, owner = self.execute(program), program["call_id"]
+        report, owner = resumed(self.runtime, program, self.declared, self.turn), program["call_id"]
         if report.status == "paused" and report.calls and all(call.name in self.tools for call in report.calls):
             wanted = [self._wanted(call.name, call.arguments) for call in report.calls]
             return self.mint.program_calls(wanted, owner, report.answered)
@@ -143,9 +145,10 @@ class Model:
     def _call_directly(self) -> list[Json]:
         assert self.scenario.direct and self.scenario.answer
         known: dict[str, list[Any]] = defaultdict(list)
+        answers = {item.get("call_id"): item.get("output") for item in self.turn if item.get("type") in OUTPUTS}
         for item in self.turn:
             if item.get("type") == "function_call" and is_json(item.get("arguments") or ""):
-                output = text_of(self.outputs.get(item["call_id"]))
+                output = text_of(answers.get(item["call_id"]))
                 known[_signature(item["name"], loads(item["arguments"]))].append(
                     loads(output) if is_json(output) else output
                 )

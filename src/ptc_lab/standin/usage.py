@@ -1,18 +1,18 @@
-"""An estimate of `usage`: the o200k_base tokens of what the model would read and write."""
+"""An estimate of `usage`: roughly the tokens of what the model would read and write."""
 
 import json
+import re
 from collections.abc import Iterable
-
-import toktok
 
 from ..wire.kinds import is_resume, program_of, text_of
 from ..wire.values import Json
 
+_PIECE = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
 _READ = ("name", "arguments", "input", "code", "output", "result", "content")
 
 
 def _tokens(texts: Iterable[str]) -> int:
-    return int(sum(toktok.batch_count(list(texts), "o200k_base", 1)))
+    return sum(len(_PIECE.findall(text)) for text in texts)
 
 
 def _visible(items: list[Json]) -> Iterable[str]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 from pydantic import BaseModel
 
@@ -35,6 +36,10 @@ def skus(count: int) -> list[str]:
     return [*STOCK, *(f"part-{number}" for number in range(len(STOCK) + 1, count + 1))][:count]
 
 
+def notes(words: int) -> str:
+    return " ".join(islice(cycle(_NOTE.split()), words))
+
+
 def _units(table: dict[str, int], sku: str) -> int:
     if sku.startswith("part-") and sku[5:].isdecimal():
         return 20 + int(sku[5:]) * 37 % 400
@@ -48,7 +53,7 @@ class Warehouse:
 
     def __init__(self, note_words: int = 0) -> None:
         self.orders: list[Order] = []
-        self._notes = " ".join((_NOTE.split() * note_words)[:note_words])
+        self._notes = notes(note_words)
         self._ordering = threading.Lock()
 
     def get_stock(self, sku: str) -> Stock:

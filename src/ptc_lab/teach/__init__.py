@@ -2,10 +2,10 @@
 
 from ..report.markup import Figure, code, fold, pair
 from .explorable import Choice, Explorable, Steps, Switch
-from .notebook import NotebookOnly, style
+from .notebook import NotebookOnly, navigation, style
 from .text import Guess, predict, prose, remember
 
 __all__ = [
-    "Choice", "Explorable", "Figure", "Guess", "NotebookOnly", "Steps", "Switch", "code", "fold", "pair", "predict",
-    "prose", "remember", "style",
+    "Choice", "Explorable", "Figure", "Guess", "NotebookOnly", "Steps", "Switch", "code", "fold", "navigation", "pair",
+    "predict", "prose", "remember", "style",
 ]  # fmt: skip

@@ -9,18 +9,19 @@ from typing import Any
 import openai
 
 from .. import standin
-from ..checker import Findings, Outcome, check
+from ..checker import Finding, Findings, Outcome, check
 from ..contract import Grade
 from ..loop import run
-from ..report.markup import Figure
-from ..report.sequence import sequence
+from ..report.markup import Figure, grade, pair
+from ..report.sequence import diagnosis, sequence
 from ..standin.scenarios import choose
 from ..transcript import Exchange
 from ..wire.errors import TurnLimitError
-from ..wire.kinds import is_resume
+from ..wire.kinds import CALLS, is_resume
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json
+from .guard import note
 
 Edit = Callable[[Json], Json]
 ENDINGS: dict[Outcome, str] = {
@@ -43,6 +44,10 @@ def drop_caller(request: Json) -> Json:
     return {**request, "input": [without(item, "caller") for item in request["input"]]}
 
 
+def drop_outputs(request: Json) -> Json:
+    return {**request, "input": [item for item in request["input"] if item.get("type") != "function_call_output"]}
+
+
 def with_hosted_tool(tools: list[Json], wanted: bool) -> list[Json]:
     """With the hosted tool or without it, whatever `to_tools` decided."""
     return [each for each in tools if each["type"] != HOSTED] + ([{"type": HOSTED}] if wanted else [])
@@ -55,12 +60,18 @@ def send_prose(request: Json) -> Json:
     return {**request, "input": [spelled(item) if "output" in item else item for item in request["input"]]}
 
 
+def cause_of(findings: Findings) -> Finding | None:
+    """The finding that decided how a run ended."""
+    decisive = [each for each in findings if each.rule.effect == _EFFECTS.get(findings.outcome)]
+    return next(iter(decisive or findings), None)
+
+
 def grade_of(findings: Findings) -> Grade:
     """How good the evidence is that the real API would end a run as the stand-in did."""
-    causes = [each for each in findings if each.rule.effect == _EFFECTS.get(findings.outcome)]
-    if findings.outcome == "refused" and not causes:
-        return "assumed"  # a refusal under no rule is the stand-in's own
-    return (causes or findings)[0].rule.grade if findings else "documented"
+    cause = cause_of(findings)
+    if cause and cause.rule.id in ("request-failed", "program-incomplete"):
+        return "assumed"  # a refusal under no rule is the stand-in's own, and so is what makes a program fail
+    return cause.rule.grade if cause else "documented"
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,8 @@ class Trial:
     transcript: Sequence[Exchange]
     orders: int
     text: str
+    problem: str | None = None
+    """What went wrong in the reader's own code."""
 
     @cached_property
     def findings(self) -> Findings:
@@ -78,8 +91,16 @@ class Trial:
         return ENDINGS[self.findings.outcome]
 
     @property
+    def cause(self) -> Finding | None:
+        return cause_of(self.findings)
+
+    @property
     def grade(self) -> Grade:
         return grade_of(self.findings)
+
+    @property
+    def source(self) -> str:
+        return self.cause.rule.source if self.cause else ""
 
     @property
     def outputs(self) -> list[list[Json]]:
@@ -88,7 +109,7 @@ class Trial:
     @property
     def tokens(self) -> int:
         """What the model reads, over all of its turns. An estimate."""
-        return sum(each["response"]["usage"]["input_tokens"] for each in self.transcript if each["response"])
+        return sum((each["response"] or {}).get("usage", {}).get("input_tokens", 0) for each in self.transcript)
 
     @property
     def turns(self) -> int:
@@ -96,13 +117,29 @@ class Trial:
 
     @property
     def verdict(self) -> str:
-        orders = f", with {self.orders} order{'s' * (self.orders != 1)} placed" if self.orders else ""
-        if self.outcome == "starts over":
-            return f"It starts over until the turn limit stops it{orders}."
+        orders = f", with {self.orders} {'order' if self.orders == 1 else 'orders'} placed" if self.orders else ""
+        if self.findings.outcome == "no-program" and not any(
+            item["type"] in CALLS for each in self.outputs for item in each
+        ):
+            return "It makes no call at all."
+        if self.findings.outcome == "no-program" and self.findings and self.findings[-1].rule.id == "stopped-early":
+            return f"It makes a direct call, and stops midway{orders}."
         return f"It {self.outcome}{orders}."
 
     def diagram(self, title: str = "") -> Figure:
-        return sequence(self.transcript, title, ending=self.verdict, grade=self.grade, findings=self.findings)
+        """With a note in its place, or above it, if the reader's code went wrong."""
+        told = note(self.problem).html if self.problem else ""
+        if not self.transcript:
+            return Figure(told)
+        badge = grade(self.grade, self.source)
+        drawn = sequence(self.transcript, title, ending=self.verdict, grade=badge, findings=self.findings)
+        return Figure(f"<div>{told}{drawn.html}</div>") if told else drawn
+
+    def report(self) -> Figure:
+        """The run, and beside it whatever the checker found."""
+        if self.transcript and self.findings:
+            return pair(self.diagram(), diagnosis(self.findings))
+        return self.diagram()
 
 
 def trial(

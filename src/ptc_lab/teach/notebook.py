@@ -1,10 +1,12 @@
 """What a notebook has and a page has not."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import marimo as mo
 
-from ..report.markup import Figure, stylesheet
+from .. import contents
+from ..report.markup import Figure, draw, stylesheet
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,12 @@ class NotebookOnly:
 def style() -> NotebookOnly:
     """The figures' stylesheet. Each notebook shows it once."""
     return NotebookOnly(Figure(f"<style>{stylesheet(page=False)}</style>"))
+
+
+def navigation(file: str) -> NotebookOnly:
+    """Previous, next and the contents, for the notebook whose `__file__` this is. A page has its own."""
+    here = Path(file)
+    course = contents.lessons(here.parent)
+    stem = here.name.removesuffix(contents.NEW).removesuffix(".py")
+    at = next((n for n, each in enumerate(course) if each.notebook.name.partition(".")[0] == stem), None)
+    return NotebookOnly(draw("parts.navigation", course, at, contents.PARTS))

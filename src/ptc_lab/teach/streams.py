@@ -1,86 +1,97 @@
-"""Lesson 6's figures: what a careless client and ours hold."""
+"""Lesson 6's figures: what the reader's collector holds as a stream arrives, and what a rebuilt Chat message lacks."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from .. import standin
 from ..report.ids import abbreviator
 from ..report.markup import Figure, Panes, code, draw, pair, shorten
 from ..wire import chat
+from ..wire.items import Item
+from ..wire.responses import to_input
+from ..wire.sdk import plain
+from ..wire.tools import to_tools
 from ..wire.values import Json
+from .guard import attempt, note
+
+_CARRIES = {"program": "code", "function_call": "arguments"}
 
 
-@dataclass(frozen=True)
-class Moment:
-    label: str
-    careless: str
-    careful: str
-    wrong: bool
+def first_stream() -> list[Any]:
+    """The `openai` package's events for the first response of the order."""
+    scenario = standin.SCENARIOS["order"]
+    tools: Any = to_tools(standin.Warehouse().tools(*scenario.tools))
+    client = standin.client(scenario, seed=0)
+    return list(client.responses.create(model=standin.MODEL, input=scenario.task, tools=tools, stream=True))
 
 
-def keeping_added(events: list[Json]) -> list[Moment]:
-    """A client that keeps each item as it was first announced, beside one that waits for it to be done."""
-    moments: list[Moment] = []
-    held: dict[str, list[Json]] = {"added": [], "done": []}
-    for event in events:
-        if "item" in event and event["item"]["type"] != "reasoning":
-            stage = event["type"].rpartition(".")[2]
-            held[stage].append(event["item"])
-            careless, careful = ("\n".join(map(_item_line, held[each])) for each in held)
-            label = f"`output_item.{stage}` for the `{event['item']['type']}`"
-            moments.append(Moment(label, careless, careful, bool(held["done"]) and careless != careful))
-    return moments
+def landmarks(events: list[Any]) -> list[tuple[int, str]]:
+    """The events at which an item opens or closes, and the last: how many have come by then, and a label."""
+    found = []
+    for count, event in enumerate(map(plain, events), 1):
+        if event.get("item", {}).get("type") in _CARRIES:
+            found.append((count, f"`{event['type'].rpartition('.')[2]}` `{event['item']['type']}`"))
+    return [*found, (len(events), "`completed`")]
 
 
-def _item_line(item: Json) -> str:
-    field = "code" if item["type"] == "program" else "arguments"
-    return f'{{"type": "{item["type"]}",\n "{field}": {json.dumps(shorten(item[field], 34), ensure_ascii=False)}}}'
+def _essence(items: list[Json]) -> list[Json]:
+    kept = ((item, _CARRIES[item["type"]]) for item in items if item.get("type") in _CARRIES)
+    return [{"type": item["type"], field: item.get(field)} for item, field in kept]
 
 
-def ignoring_index(chunks: list[Json]) -> list[Moment]:
-    """A client that appends each fragment to the latest call, beside our own reader."""
-    moments: list[Moment] = []
-    careless: list[str] = []
-    careful: dict[str | None, str] = {}
-    reader = chat.ChatReader(lambda step: careful.update({step.call_id: careful.get(step.call_id, "") + step.delta}))
-    for chunk in chunks:
-        reader.feed(chunk)
-        for fragment in chunk["choices"][0]["delta"].get("tool_calls", ()):
-            piece = fragment["function"]["arguments"]
-            careless += [""] * ("id" in fragment)
-            careless[-1] += piece
-            label = f"`index` {fragment['index']}: " + (f"the fragment `{piece}`" if piece else "a call starts")
-            shown = [
-                "\n".join(f"call {n}: {text}" for n, text in enumerate(each)) for each in (careless, careful.values())
-            ]
-            moments.append(Moment(label, shown[0], shown[1], careless != list(careful.values())))
-    return moments
+def _listing(items: list[Json]) -> Figure:
+    def lines() -> Iterator[str]:
+        for item in items:
+            (_, kind), (field, value) = item.items()
+            yield f'{{"type": "{kind}",\n "{field}": {json.dumps(value and shorten(value, 40), ensure_ascii=False)}}}'
+
+    return code("\n".join(lines()), "json") if items else code("(no program and no call yet)", "text")
 
 
-def stepped(moments: list[Moment], step: int, titles: tuple[str, str]) -> Panes | None:
-    if step > len(moments):
-        return None
-    now = moments[step - 1]
-    language = "json" if now.careless.startswith("{") else "text"
-    held = [code(text or "(nothing yet)", language) for text in (now.careless, now.careful)]
-    verdict = " The careless client now holds something that the API never meant." * now.wrong
+def stepped(events: list[Any], collect: Callable[[Any], Any], step: int) -> Panes:
+    """The reader's `collect(stream)` on the stream so far, beside the items that are finished by then."""
+    marks = landmarks(events)
+    count, label = marks[step - 1]
+    arrived = events[:count]
+    finished = [each["item"] for each in map(plain, arrived) if each["type"] == "response.output_item.done"]
+
+    def held() -> list[Json]:
+        items = collect(iter(arrived)) or []
+        return _essence(to_input(each if isinstance(each, Item) else plain(each) for each in items))
+
+    done, due = attempt(held), _essence(finished)
+    hollow = [item for item in done.value or () if item not in due]
+    status = f"After {label}."
+    if done.value is not None and hollow and (count == len(events) or due):
+        status += f" The `{hollow[0]['type']}` that your code holds is not a finished one."
+    elif done.value is not None and count == len(events):
+        status += (
+            " Your code holds the finished items."
+            if done.value == due
+            else " Your code lacks an item, or has one twice."
+        )
+    wrong = done.value is not None and (done.value != due if count == len(events) else bool(hollow and due))
     return {
-        "status": f"{now.label}.{verdict}",
-        "tape": draw("parts.tape", [moment.label for moment in moments], step),
+        "status": status,
+        "tape": draw("parts.tape", [each for _, each in marks], step),
         "held": pair(
-            draw("parts.panel", titles[0], held[0], now.wrong), draw("parts.panel", titles[1], held[1], False)
+            draw(
+                "parts.panel",
+                "What `collect` holds",
+                note(done.problem) if done.value is None else _listing(done.value),
+                wrong,
+            ),
+            draw("parts.panel", "The finished items so far", _listing(due), False),
         ),
     }
 
 
 def rebuilt(completion: Json, known: tuple[str, ...]) -> Figure:
-    """An assistant message rebuilt from some known fields, beside the one that `chat.to_messages` replays."""
+    """An assistant's message, with what a client that rebuilds it from some known fields leaves out."""
     (whole,) = chat.to_messages(chat.parse_output(completion))
-    panels = []
-    for title, message in (("Rebuilt", {key: whole[key] for key in known}), ("`chat.to_messages`", whole)):
-        shown = {**message, "tool_calls": ["…"]}
-        short = abbreviator(json.dumps(shown))
-        lines = [short(f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}") for key, value in shown.items()]
-        extra = [number for number, key in enumerate(shown, 2) if key not in known]
-        listing = code("{\n" + ",\n".join(lines) + "\n}", "json", mark=extra)
-        panels.append(draw("parts.panel", title, listing, message != whole))
-    return pair(*panels)
+    shown = {**whole, "tool_calls": ["…"]}
+    short = abbreviator(json.dumps(shown))
+    lines = [short(f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}") for key, value in shown.items()]
+    extra = [number for number, key in enumerate(shown, 2) if key not in known]
+    return code("{\n" + ",\n".join(lines) + "\n}", "json", mark=extra, note="lost if the message is rebuilt")

@@ -6,15 +6,28 @@ from dataclasses import dataclass
 from inspect import cleandoc
 
 import markdown
+from markdown.extensions.fenced_code import FencedCodeExtension
+from markdown.extensions.smarty import SmartyExtension
+from markdown.extensions.tables import TableExtension
+from markdown.extensions.toc import TocExtension
 
-from ..contract import GRADES, RULES
+from ..contract import RULES
 from ..report.markup import Figure, code, draw, grade, term
 
 
+def _badge(found: re.Match[str]) -> str:
+    if rule := RULES.get(found[1]):
+        return grade(rule.grade, rule.source)
+    return grade(found[1], " ".join(html.unescape(found[2]).replace("’", "'").split()))
+
+
 def prose(source: str) -> Figure:
-    """Markdown, by the lesson's author. `[[recorded]]` is a grade, and `[[rule-id]]` that rule's grade."""
-    page = markdown.markdown(cleandoc(source), extensions=["fenced_code", "tables", "toc", "smarty"])
-    page = re.sub(r"\[\[([a-z-]+)\]\]", lambda m: grade(m[1] if m[1] in GRADES else RULES[m[1]].grade), page)
+    """Markdown, by the lesson's author. `[[recorded vercel/ai at ed857f50]]` is a grade with its source, and
+    `[[rule-id]]` that rule's grade."""
+    page = markdown.markdown(
+        cleandoc(source), extensions=[FencedCodeExtension(), TableExtension(), TocExtension(), SmartyExtension()]
+    )
+    page = re.sub(r"\[\[([a-z-]+)\s*(.*?)\]\]", _badge, page, flags=re.DOTALL)
     page = re.sub(r"<code>(\w+)</code>", lambda m: term(m[1]), page)
     fenced = r'<pre><code(?: class="language-(\w+)")?>(.*?)</code></pre>'
     page = re.sub(fenced, lambda m: code(html.unescape(m[2]), m[1] or "text").html, page, flags=re.DOTALL)

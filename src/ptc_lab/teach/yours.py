@@ -9,26 +9,30 @@ import openai
 from .. import assets, standin
 from ..checker import check
 from ..loop import run
-from ..report import sequence
-from ..report.comparison import Comparison, compare
-from ..report.markup import Figure, draw
+from ..report import flow, sequence
+from ..report.comparison import Comparison, compare, compare_sent
+from ..report.markup import Figure, Panes, draw
 from ..transcript import Exchange
 from ..transcript.read import read_bytes, read_response
-from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError, PTCError
 from ..wire.values import Json
+from .explorable import Explorable, Steps
+from .guard import note
 
 
-def problem(text: object) -> Figure:
-    return draw("parts.problem", hide_keys(str(text)))
-
-
-def compared(name: str, data: bytes) -> Comparison | Figure:
-    """The comparison of a saved response, or a note that says why there is none."""
+def compared(name: str, data: bytes) -> Explorable | Figure:
+    """The side-by-side of a saved response, or a note that says why there is none."""
     try:
-        return compare(read_response(name, data))
+        comparison = compare(read_response(name, data))
     except ParseError as error:
-        return problem(error)
+        return note(error)
+    last = flow.steps_in(comparison)
+
+    def panes(step: int) -> Panes | None:
+        shown = flow.stepped(comparison, step)
+        return shown and {"from": draw("parts.source", name), **shown}
+
+    return Explorable("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
 
 
 def report(transcript: Sequence[Exchange], title: str) -> Figure:
@@ -39,13 +43,13 @@ def checked(files: Iterable[tuple[str, bytes]]) -> Figure:
     try:
         return report(read_bytes(files), "Your run")
     except ParseError as error:
-        return problem(error)
+        return note(error)
 
 
 def live(model: str) -> Figure:
     """Run the order example on the real API, and check it. This costs money. The warehouse stays imaginary."""
     if not os.environ.get("OPENAI_API_KEY"):
-        return problem("OPENAI_API_KEY is not set. Set it, and start marimo again. Nothing was sent.")
+        return note("OPENAI_API_KEY is not set. Set it, and start marimo again. Nothing was sent.")
     scenario = standin.SCENARIOS["order"]
     tools = standin.Warehouse().tools(*scenario.tools, callers=["programmatic"])
     try:
@@ -54,12 +58,21 @@ def live(model: str) -> Figure:
             return report(result.transcript, f"A live run on {client.base_url.host}")
     except (PTCError, openai.OpenAIError) as error:
         transcript = getattr(error, "transcript", None)
-        return Figure(problem(error).html + (report(transcript, "The live run so far").html if transcript else ""))
+        return Figure(note(error).html + (report(transcript, "The live run so far").html if transcript else ""))
 
 
 def framework_results() -> Json:
     results: Json = json.loads((assets.ROOT / "frameworks" / "results.json").read_text(encoding="utf-8"))
     return results
+
+
+def framework_comparisons() -> dict[str, Comparison]:
+    """By name: what each framework that runs its own loop, or loses something, sent after the first response."""
+    rows = (row for row in framework_results()["rows"] if row["plain"]["first_loss"] or "ours" not in row["loop"])
+    return {
+        row["name"]: compare_sent(f"{row['name']} {row['version']}", row["sample"]["output"], row["sample"]["input"])
+        for row in rows
+    }
 
 
 def framework_table() -> Figure:

@@ -21,12 +21,12 @@ def _switches(replay: Replay) -> tuple[bool, bool]:
 
 @Rule(
     id="hosted-tool-unused",
+    passage="the-request#who-may-call-it",
     mistake="The hosted tool is sent, but no tool allows programmatic",
     reaction="Accepted. The model calls the tools directly.",
     grade="reported",
     source="Accounts of live runs",
     repairs=('Add "programmatic" to the allowed_callers of each tool that a program may call.',),
-    lesson="the-request",
     effect="none",
 )
 def hosted_tool_unused(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -37,12 +37,12 @@ def hosted_tool_unused(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="hosted-tool-missing",
+    passage="the-request#who-may-call-it",
     mistake="A tool allows programmatic, but the hosted tool is not sent",
     reaction="No program can run. The stand-in makes direct calls where the tools allow them.",
     grade="assumed",
     source="OpenAI's guide states the rule",
     repairs=(f'Add {{"type": "{HOSTED}"}} to the tools of each request.',),
-    lesson="the-request",
     effect="none",
 )
 def hosted_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -53,12 +53,12 @@ def hosted_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="reasoning-details-lost",
+    passage="the-same-bug-elsewhere#chat-completions",
     mistake="Chat Completions: reasoning_details is dropped or changed",
     reaction="It may hold signed state, which is then gone. No recording shows what an endpoint does next.",
     grade="assumed",
     source="The Numes gateway's documentation, not OpenAI's",
     repairs=("Send the assistant's message back whole, with the fields that your code does not know.",),
-    lesson="the-same-bug-elsewhere",
     effect="none",
     formats=(CHAT,),
 )
@@ -68,12 +68,12 @@ def reasoning_details_lost(_: Replay, different: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="detail-lost",
+    passage="the-dropped-item#step-it-through-both-parsers",
     mistake="Something else does not go back as it came, such as a message's phase",
     reaction="No refusal is known. The model goes on with less than it had.",
     grade="assumed",
     source="OpenAI's guide asks for every item, and its types for phase",
     repairs=(REPLAY,),
-    lesson="the-dropped-item",
     effect="none",
     formats=(RESPONSES, CHAT),
 )

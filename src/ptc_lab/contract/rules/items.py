@@ -37,12 +37,12 @@ def lacking(replay: Replay, index: int, field: str) -> Altered:
 
 @Rule(
     id="unknown-previous-response",
+    passage="one-exchange#every-field",
     mistake="previous_response_id names no stored response",
     reaction="400. Only a WebSocket can continue its latest response unstored.",
     grade="reported",
     source="Accounts of live runs",
     repairs=("Set store to true on the response that you continue, or replay its items instead.",),
-    lesson="one-exchange",
     wording="Previous response with id '{id}' not found.",
     code="previous_response_not_found",
 )
@@ -55,12 +55,12 @@ def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="item-not-stored",
+    passage="one-exchange#every-field",
     mistake="With store false, an item goes back by its id alone, as reasoning does without its encrypted_content",
     reaction="404, seen for reasoning.",
     grade="reported",
     source="vercel/ai 7543; earendil-works/pi 3369",
     repairs=('Put "reasoning.encrypted_content" in each request\'s include, and send items back whole.',),
-    lesson="one-exchange",
     wording="Item with id '{id}' not found. Items are not persisted when `store` is set to false.",
     status=404,
 )
@@ -78,16 +78,16 @@ def not_stored(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="unknown-field",
+    passage="one-exchange#write-the-loop",
     mistake="An item carries a field that the openai package added",
     reaction="400 for status: null on reasoning, which a plain model_dump() writes. For async_, parsed_arguments and "
     "parsed, the same is only assumed.",
     grade="reported",
-    source="openai-python 3008; 1jehuang/jcode 1028",
+    source="openai/openai-python 3008; 1jehuang/jcode 1028",
     repairs=(
         "Send only the fields that arrived: use item.to_dict(), not model_dump(), and after responses.stream() or "
         "parse() also remove parsed_arguments and parsed.",
     ),
-    lesson="check-your-stack",
     wording="Unknown parameter: 'input[{index}].{field}'.",
     code="unknown_parameter",
 )
@@ -109,12 +109,12 @@ def unknown_field(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="missing-field",
+    passage="one-exchange#every-field",
     mistake="An item lacks a required field, such as the id of a program or of its program_output",
     reaction="400, seen for a program_output with no id. The fields are documented as required.",
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a",
     repairs=("Keep every field when you store items, ids included.",),
-    lesson="one-exchange",
     binding=True,
     wording="Missing required parameter: 'input[{index}].{field}'.",
     code="missing_required_parameter",
@@ -129,13 +129,13 @@ def missing_field(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="too-long",
+    passage="one-exchange#every-field",
     mistake="A value is over its documented length",
     reaction=f"400. A call id has at most {MAX_CALL_ID} characters; a program's code, fingerprint and result, and an "
     f"output, {MAX_TEXT:,}; a tool's name 64 in Chat Completions and 128 in a namespace.",
     grade="reported",
     source="OpenAI's OpenAPI file; NousResearch/hermes-agent PR 72006",
     repairs=("Send back the ids that the API gave, and shorten a long result before you send it.",),
-    lesson="one-exchange",
     wording="Invalid '{param}': string too long. Expected a string with maximum length {limit}, but got a string with "
     "length {length} instead.",
     code="string_above_max_length",
@@ -165,12 +165,12 @@ def too_long(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="program-id",
+    passage="one-exchange#every-field",
     mistake="A program's id does not start with cm",
     reaction="400.",
     grade="recorded",
     source="braintrustdata/lingua at 402dc4d1",
     repairs=("Send back the id that the API gave.",),
-    lesson="one-exchange",
     binding=True,
     wording="Invalid 'input[{index}].id': '{id}'. Expected an ID that begins with 'cm'.",
     code="invalid_value",
@@ -188,12 +188,12 @@ def program_id(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="duplicate-item",
+    passage="one-exchange#write-the-loop",
     mistake="An item is sent twice",
     reaction="400, seen for an item with an id.",
     grade="reported",
     source="earendil-works/pi 5151; vercel/ai 13307",
     repairs=("Add each item to the history once. With previous_response_id, send only what is new.",),
-    lesson="one-exchange",
     wording="Duplicate item found with id {id}. Remove duplicate items from your input and try again.",
 )
 def duplicate(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -220,12 +220,12 @@ def _held_already(replay: Replay, index: int) -> bool:
 
 @Rule(
     id="namespace-dropped",
+    passage="the-dropped-item#step-it-through-both-parsers",
     mistake="A call has lost its namespace",
     reaction="400.",
     grade="reported",
     source="vercel/ai PR 15193",
     repairs=(REPLAY,),
-    lesson="the-dropped-item",
     binding=True,
     wording="Missing namespace for function_call '{name}'.",
 )
@@ -240,12 +240,12 @@ def namespace_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="reasoning-stranded",
+    passage="the-dropped-item#step-it-through-both-parsers",
     mistake="A reasoning item is kept with its id, and all that followed it is dropped",
     reaction="400.",
     grade="reported",
     source="continuedev/continue 8933",
     repairs=(REPLAY,),
-    lesson="the-dropped-item",
     wording="Item '{id}' of type 'reasoning' was provided without its required following item.",
 )
 def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -263,12 +263,12 @@ def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="reasoning-dropped",
+    passage="the-dropped-item#step-it-through-both-parsers",
     mistake="The reasoning before a program, or before a call that keeps its id, is dropped",
     reaction="400.",
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a; continuedev/continue 12056",
     repairs=(REPLAY,),
-    lesson="the-dropped-item",
     wording="Item '{id}' of type '{kind}' was provided without its required 'reasoning' item: '{reasoning}'.",
 )
 def reasoning_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:

@@ -17,6 +17,7 @@ _AGENTIC_API = "vllm-project/agentic-api at 797804e8"
 
 @Rule(
     id="output-not-json",
+    passage="the-two-sided-fix#answer-in-json",
     mistake="An output is not JSON, and its tool has an output_schema",
     reaction="400, for direct calls too.",
     grade="recorded",
@@ -52,6 +53,7 @@ def _is_json(output: object) -> bool:
 
 @Rule(
     id="output-without-call",
+    passage="one-exchange#write-the-loop",
     mistake="An output has no call",
     reaction="400, seen for direct calls.",
     grade="recorded",
@@ -59,7 +61,6 @@ def _is_json(output: object) -> bool:
     repairs=(
         "Send each call back before its output, with the call_id that the API gave, or use previous_response_id.",
     ),
-    lesson="one-exchange",
     binding=True,
     wording="No tool call found for function call output with call_id {call_id}.",
 )
@@ -86,12 +87,12 @@ def _unanswered(replay: Replay, kinds: Container[object]) -> Iterator[Loss]:
 
 @Rule(
     id="call-without-output",
+    passage="one-exchange#write-the-loop",
     mistake="A call has no output",
     reaction="400, seen for direct calls.",
     grade="recorded",
     source=_AGENTIC_API,
     repairs=("Answer every call with an output item of the same call_id, even one whose status says in_progress.",),
-    lesson="one-exchange",
     binding=True,
     wording="No tool output found for function call {call_id}.",
 )
@@ -101,12 +102,12 @@ def call_without_output(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="approval-unanswered",
+    passage="one-exchange#write-the-loop",
     mistake="An MCP approval request has no answer",
     reaction="400.",
     grade="reported",
     source="Several apps, mostly on Azure",
     repairs=("Answer it with an mcp_approval_response whose approval_request_id is the request's id.",),
-    lesson="one-exchange",
     wording="The following MCP approval requests do not have an approval: {id}",
 )
 def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -115,12 +116,12 @@ def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="search-unanswered",
+    passage="one-exchange#write-the-loop",
     mistake="A tool search that the client runs has no output",
     reaction="400.",
     grade="reported",
     source="Several gateways",
     repairs=('Answer it with a tool_search_output that has its call_id, "execution": "client" and the tools found.',),
-    lesson="one-exchange",
     wording="No tool output found for tool search call {call_id}.",
 )
 def search_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -129,12 +130,12 @@ def search_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="chat-unpaired",
+    passage="the-same-bug-elsewhere#chat-completions",
     mistake="Chat Completions: a call has no tool message, or a tool message has no call",
     reaction="Refused. One gateway documents the rule; the stand-in answers a 400 of its own.",
     grade="assumed",
     source="The Numes gateway's documentation, not OpenAI's",
     repairs=("Follow the assistant's message at once with one tool message for each of its tool_calls.",),
-    lesson="the-same-bug-elsewhere",
     formats=(CHAT,),
 )
 def chat_unpaired(replay: Replay, _: Differences) -> Iterator[Loss]:

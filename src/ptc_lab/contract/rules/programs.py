@@ -23,12 +23,12 @@ def _dropped(different: Differences) -> list[Missing]:
 
 @Rule(
     id="program-dropped",
+    passage="the-dropped-item#put-it-in-the-loop",
     mistake="The program is dropped, and its call keeps caller",
     reaction="No error. The model writes a new program and asks for the same call again.",
     grade="recorded",
     source="braintrustdata/lingua at bf50db60",
     repairs=(REPLAY,),
-    lesson="the-dropped-item",
     effect="restart",
     binding=True,
 )
@@ -51,12 +51,12 @@ def program_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="program-and-caller-dropped",
+    passage="the-dropped-item#put-it-in-the-loop",
     mistake="The program and every caller are dropped",
     reaction="No error, and the model starts over. Only the case in which the call keeps its caller has been seen.",
     grade="assumed",
     source="An extension of program-dropped",
     repairs=(REPLAY, COPY_CALLER),
-    lesson="the-dropped-item",
     effect="restart",
     binding=True,
     formats=(RESPONSES, CHAT),
@@ -79,6 +79,7 @@ def _unlinked(replay: Replay) -> list[int]:
 
 @Rule(
     id="caller-lost",
+    passage="one-exchange#follow-the-link",
     mistake="The program is kept, but a caller is missing or changed",
     reaction=_UNKNOWN,
     grade="assumed",
@@ -105,12 +106,12 @@ def _caller(item: Json, at: int, due: Json | None, program: str) -> Altered:
 
 @Rule(
     id="program-changed",
+    passage="the-same-bug-elsewhere#step-through-a-stream",
     mistake="A program's code, fingerprint, calls or result do not go back as they came",
     reaction=_UNKNOWN,
     grade="assumed",
     source=_GUIDE,
     repairs=(REPLAY,),
-    lesson="the-same-bug-elsewhere",
     binding=True,
 )
 def program_changed(replay: Replay, different: Differences) -> Iterator[Loss]:
@@ -148,12 +149,12 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
 
 @Rule(
     id="reordered",
+    passage="the-dropped-item#step-it-through-both-parsers",
     mistake="Items go back in another order",
     reaction=_UNKNOWN,
     grade="assumed",
     source=_GUIDE,
     repairs=("Keep one list of items, in the order of arrival. Do not group them by type.",),
-    lesson="the-dropped-item",
     binding=True,
 )
 def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
@@ -178,12 +179,12 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
 
 @Rule(
     id="tools-omitted",
+    passage="one-exchange#write-the-loop",
     mistake="A follow-up omits tools that a waiting program uses",
     reaction="Nobody has published the API's reaction. On the stand-in the program fails.",
     grade="assumed",
     source="No evidence",
     repairs=("Send the same tools, with their allowed_callers, in every request until the program has ended.",),
-    lesson="the-request",
     effect="failure",
     binding=True,
 )

@@ -13,7 +13,7 @@ from ..wire.kinds import program_of
 from ..wire.values import Json
 from .comparison import KEY, MARKS, Comparison, Fate, Side
 from .ids import abbreviator
-from .markup import Figure, Panes, code, draw, pair
+from .markup import Figure, Panes, code, draw, fold, pair
 
 MAX_ITEMS = 40
 EXCERPT = 4
@@ -157,7 +157,8 @@ def stepped(comparison: Comparison, step: int) -> Panes | None:
 
 def whole(comparison: Comparison) -> Panes:
     """The panes for a client whose source is not ours to show."""
-    return {"status": comparison.sides[0].summary, "flow": diagram(comparison), "requests": next_requests(comparison)}
+    requests = fold("The two requests, field by field", next_requests(comparison))
+    return {"status": comparison.sides[0].summary, "flow": diagram(comparison), "requests": requests}
 
 
 def parser_source() -> Figure:

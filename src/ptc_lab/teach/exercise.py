@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from .. import standin
+from ..report.ids import abbreviator
 from ..report.markup import Figure, draw
 from ..wire.kinds import CALLS, final_messages
 from ..wire.values import Json
@@ -108,7 +109,8 @@ def _two_orders(replay: Replay, answer: Answer) -> Callable[[Bench], None]:
 
 def _fault(run: Trial) -> str:
     if run.transcript and run.findings:
-        return f"{run.findings[0].message}."
+        message = run.findings[0].message
+        return abbreviator(message)(f"{message[0].upper()}{message[1:]}.")
     return run.problem or ("" if run.findings.ok else run.verdict)
 
 

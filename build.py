@@ -1,4 +1,4 @@
-"""Build the site into _site/. Takes the options of `ptc-lab site`, such as --open."""
+"""Build the site into _site/. Takes the options of `ptc-lab site`, such as --open and --url."""
 
 import sys
 from importlib.util import find_spec

@@ -41,10 +41,11 @@ function explorable(figure) {
   const panes = figure.querySelectorAll("[data-pane]");
   const read = () => inputs.map((input) => (input.type === "checkbox" ? +input.checked : +input.value));
   const exists = (state) => Object.hasOwn(states, state.join("."));
-  let shown = [];
+  const last = inputs.length - 1;
+  let shown = [], current = [];
 
   function show(state) {
-    while (!exists(state)) state[state.length - 1]--; // this example has fewer steps than the last one
+    while (!exists(state)) state[last]--; // this example has fewer steps than the last one
     inputs.forEach((input, at) => {
       if (input.type === "range") {
         const values = input.dataset.values.split(",");
@@ -60,7 +61,7 @@ function explorable(figure) {
     wanted.forEach((stored, at) => {
       if (stored !== shown[at]) panes[at].replaceChildren(templates[stored].content.cloneNode(true));
     });
-    shown = wanted;
+    [shown, current] = [wanted, state];
     addCopyButtons(figure);
   }
 
@@ -71,13 +72,22 @@ function explorable(figure) {
     history.replaceState(null, "", `#${all}`);
   }
 
-  function restore(fallback) {
+  // The address decides: a figure that it does not name is at its start.
+  function restore() {
     const state = linked().get(figure.id);
-    if (state && Object.hasOwn(states, state)) show(state.split(".").map(Number));
-    else if (fallback) show(fallback.split(".").map(Number));
+    delete figure.dataset.moved;
+    show((Object.hasOwn(states, state) ? state : figure.dataset.start).split(".").map(Number));
   }
 
-  form.oninput = () => (show(read()), link());
+  form.oninput = () => {
+    const state = read();
+    const sameExample = state.every((value, at) => at === last || value === current[at]);
+    if (!sameExample && "restarts" in figure.dataset) state[last] = 0;
+    if (sameExample && inputs[last].type === "range" && state[last] === current[last] + 1) figure.dataset.moved = "forward";
+    else delete figure.dataset.moved;
+    show(state);
+    link();
+  };
   form.onsubmit = (event) => event.preventDefault();
   for (const button of form.querySelectorAll("[data-by]"))
     button.onclick = () => {
@@ -85,8 +95,8 @@ function explorable(figure) {
       form.oninput();
     };
   figure.querySelector("[data-share]").onclick = (event) => (link(), copy(event.target, location.href));
-  addEventListener("hashchange", () => restore());
-  restore(figure.dataset.start);
+  addEventListener("hashchange", restore);
+  restore();
 }
 
 function reveal() {
@@ -105,9 +115,26 @@ function theme(button) {
     memory.set("dark", dark);
     apply(dark);
   };
-  apply(memory.get("dark"));
+  const recall = () => apply(memory.get("dark"));
+  addEventListener("pageshow", (event) => event.persisted && recall());
+  recall();
 }
 
+function menu(fold) {
+  addEventListener("click", (event) => fold.contains(event.target) || (fold.open = false));
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !fold.open) return;
+    fold.open = false;
+    fold.querySelector("summary").focus();
+  });
+}
+
+// Followed as a link, it would replace the figures' states in the address.
+document.querySelector(".skip").onclick = (event) => {
+  event.preventDefault();
+  document.querySelector("main").focus();
+};
+menu(document.querySelector(".menu"));
 document.querySelectorAll(".explorable").forEach(explorable);
 addCopyButtons(document);
 theme(document.querySelector("[data-theme]"));

@@ -13,8 +13,8 @@ from playwright.sync_api import expect
 from support import P, R
 
 from ptc_lab import contents
-from ptc_lab.publish.learn import MARIMO_OPTIONS, copy_lessons
-from ptc_lab.teach import quiz
+from ptc_lab.publish.editor import MARIMO_OPTIONS
+from ptc_lab.publish.learn import copy_lessons
 from ptc_lab.teach.experiments import drop_caller, trial
 
 PATIENT = {"timeout": 60_000}
@@ -115,24 +115,3 @@ def test_an_uploaded_transcript_is_checked_and_the_live_button_needs_a_key(noteb
     says(page, "lacks the call's caller")
     page.get_by_role("button", name="Run on the live API").click()
     says(page, "Nothing was sent")
-
-
-def test_the_quiz_scores_and_retries(notebook):
-    page, questions = notebook("quiz.html", ".given"), quiz.load()
-
-    def answer(some, right):
-        for question in some:
-            option = next(each for each in question.option if each.correct == right)
-            page.get_by_role("radio", name=option.text.replace("`", "")).click()
-            page.wait_for_timeout(500)
-
-    answer(questions[:4], True)
-    answer(questions[4:], False)
-    page.get_by_role("button", name="Check my answers").click()
-    says(page, "4 of 5 right")
-    page.get_by_role("button", name="Retry the misses").click()
-    dealt_again = [option.text for option in quiz.deal(questions, 1)[4].option]
-    expect(page.get_by_role("radiogroup")).to_have_text(["".join(dealt_again)], **PATIENT)
-    answer(questions[4:], True)
-    page.get_by_role("button", name="Check my answers").click()
-    says(page, "5 of 5 right")

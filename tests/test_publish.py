@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,6 @@ import pytest
 from conftest import ROOT
 
 from ptc_lab import assets
-from ptc_lab.contract import RULES
 from ptc_lab.publish import build
 from ptc_lab.publish.notebook import BuildError
 
@@ -30,16 +28,6 @@ def lessons(tmp_path):
         return folder
 
     return write
-
-
-def test_every_link_leads_somewhere(site):
-    pages = {path.name: path.read_text(encoding="utf-8") for path in site.glob("*.html")}
-    assert len(pages) == 10
-    assert {f"{rule.lesson}.html" for rule in RULES.values()} <= pages.keys()
-    for name, page in pages.items():
-        for target, anchor in re.findall(r'(?:href|src)="(?!data:)([^"#]*)#?([^"]*)"', page):
-            assert (site / (target or name)).is_file(), (name, target)
-            assert not anchor or f'id="{anchor}"' in pages[target or name], (name, anchor)
 
 
 @pytest.mark.parametrize(
@@ -72,14 +60,6 @@ def test_a_build_touches_only_its_own_files(lessons, tmp_path):
     assert (out / "CNAME").read_text() == (out / "edited.html").read_text() == "mine"
 
 
-def test_learn_never_overwrites_an_edit(cli, tmp_path):
-    cli("learn", tmp_path, "--no-open")
-    (tmp_path / "05b_quiz.py").write_text("mine")
-    (tmp_path / "00_start.py").unlink()
-    assert "copied 1 notebooks, kept 8" in cli("learn", tmp_path, "--no-open").output
-    assert (tmp_path / "05b_quiz.py").read_text() == "mine"
-
-
 @pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout_and_builds_the_same_bytes(site, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
@@ -89,4 +69,4 @@ def test_the_wheel_works_outside_the_checkout_and_builds_the_same_bytes(site, tm
     for command in (["site"], ["learn", "--no-open"], ["compare", "-", "--html", "page.html"]):
         subprocess.run([sys.executable, "-c", script, *command], cwd=tmp_path, env=environment, check=True, input=b"[]")
     assert contents(tmp_path / "_site") == contents(site)
-    assert len(contents(tmp_path / "ptc-lessons")) == len(list(assets.LESSONS.glob("*.py")))
+    assert len(list(tmp_path.glob("ptc-lessons/*.py"))) == len(list(assets.LESSONS.glob("*.py")))

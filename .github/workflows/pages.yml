@@ -17,6 +17,7 @@ jobs:
     timeout-minutes: 15
     permissions:
       contents: read
+      pages: read
     steps:
       - uses: actions/checkout@v5
         with:
@@ -24,7 +25,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python build.py
+      - id: pages
+        uses: actions/configure-pages@v5
+      - run: python build.py --url "$SITE_URL"
+        env:
+          SITE_URL: ${{ steps.pages.outputs.base_url }}
       - uses: actions/upload-pages-artifact@v4
         with:
           path: _site

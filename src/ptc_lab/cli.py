@@ -44,6 +44,10 @@ def _load(name: str) -> tuple[str, bytes]:
     return _title(name), sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else load(name)
 
 
+def _say(text: str) -> None:
+    click.echo(printable(text))
+
+
 def _title(name: str) -> str:
     return "standard input" if name == "-" else name
 
@@ -61,14 +65,15 @@ def _collector_paused() -> Iterator[None]:
 @main.command()
 @click.option("--out", type=_PATH, default="_site", show_default=True, help="Where to write the site.")
 @click.option("--lessons", type=_PATH, help="Build your own copy of the notebooks, such as one that `learn` made.")
+@click.option("--url", help="Where the site will be published. A shared link needs it to show the preview image.")
 @click.option("--open", "show", is_flag=True, help="Open it in the browser.")
-def site(out: Path, lessons: Path | None, show: bool) -> None:
+def site(out: Path, lessons: Path | None, url: str | None, show: bool) -> None:
     """Build the course as a static site."""
     import webbrowser
 
     from .publish import build
 
-    home = build(out, lessons).resolve().as_uri()
+    home = build(out, lessons, url=url, say=_say).resolve().as_uri()
     click.echo(f"Built {home}")
     if show:
         webbrowser.open(home)
@@ -76,15 +81,18 @@ def site(out: Path, lessons: Path | None, show: bool) -> None:
 
 @main.command()
 @click.argument("folder", type=_PATH, default="ptc-lessons")
-@click.option("--open/--no-open", "show", default=True, help="Start marimo on the folder.")
+@click.option("--open/--no-open", "show", default=True, help="Start marimo, on the first notebook.")
 def learn(folder: Path, show: bool) -> None:
-    """Copy the notebooks to FOLDER, keeping any that are there, and open them."""
-    from .publish.learn import copy_lessons, edit
+    """Copy the notebooks to FOLDER, or bring them up to date, and open the first. Your edits are kept."""
+    from .publish.editor import edit
+    from .publish.learn import copy_lessons
 
-    copied, kept = copy_lessons(folder)
-    click.echo(f"{printable(str(folder))}: copied {copied} notebooks, kept {kept} that were already there.")
+    done = copy_lessons(folder)
+    _say(f"The lessons are in {folder}.")
+    for line in done or ["They are up to date."]:
+        _say(f"  {line}")
     if show:
-        sys.exit(edit(folder))
+        sys.exit(edit(folder, _say))
 
 
 @main.command()

@@ -39,12 +39,13 @@ def _(attempt, mo):
 @app.cell(hide_code=True)
 def _(attempt, mo, picks, set_attempt):
     retry = mo.ui.button(label="Retry the misses", on_click=lambda _: set_attempt(attempt().after(picks)))
-    return (retry,)
+    again = mo.ui.button(label="Start again", on_click=lambda _: set_attempt(attempt().afresh()))
+    return again, retry
 
 
 @app.cell(hide_code=True)
-def _(attempt, picks, retry, submit):
-    attempt().view(picks, submit, retry)
+def _(again, attempt, picks, retry, submit):
+    attempt().view(picks, submit, retry, again)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 // Scores the quiz. Progress is kept under "ptc-lab.quiz" as {picks: {question id: option id}, marked: [question id]}.
+// After "Start again", and until the next score, `before` holds the progress that Undo brings back.
 "use strict";
 {
   const form = document.querySelector(".quiz");
   const questions = [...form.querySelectorAll(".question")];
-  const [tally, mark, retry, again] = [".tally", "[data-mark]", "[data-retry]", "[data-again]"].map((each) =>
-    form.querySelector(each));
+  const tally = form.querySelector(".tally");
+  const [mark, retry, again, restarted, undo] = ["mark", "retry", "again", "restarted", "undo"].map((name) =>
+    form.querySelector(`[data-${name}]`));
   const idOf = (question) => question.dataset.question;
   const pickOf = (question) => question.querySelector("input:checked");
   const isMarked = (question) => question.classList.contains("marked");
   const isRight = (question) => Boolean(pickOf(question)?.closest(".right"));
+  const stored = () => JSON.stringify(memory.get("quiz"));
+  let before, seen;
 
   // One permutation for all: the build spread the right answers over the positions, and this keeps them spread.
   function shuffle(some) {
@@ -19,48 +23,81 @@
     }
   }
 
-  function update() {
-    for (const question of questions)
-      for (const input of question.querySelectorAll("input")) input.disabled = isMarked(question) && !input.checked;
+  const progress = () => ({
+    picks: Object.fromEntries(questions.filter(pickOf).map((each) => [idOf(each), pickOf(each).value])),
+    marked: questions.filter(isMarked).map(idOf),
+  });
+
+  function show(saved) {
+    const marked = Array.isArray(saved?.marked) ? saved.marked : [];
+    for (const question of questions) {
+      const inputs = question.querySelectorAll("input");
+      for (const input of inputs) input.checked = input.value === saved?.picks?.[idOf(question)];
+      question.classList.toggle("marked", Boolean(pickOf(question)) && marked.includes(idOf(question)));
+      for (const input of inputs) input.disabled = isMarked(question) && !input.checked;
+      question.querySelector(".problem").hidden = true;
+    }
     const done = questions.every(isMarked), score = questions.filter(isRight).length;
     tally.textContent = done ? `${score} of ${questions.length} right.` : "";
     mark.hidden = done;
     again.hidden = !done;
     retry.hidden = !done || score === questions.length;
-    const picks = Object.fromEntries(questions.filter(pickOf).map((each) => [idOf(each), pickOf(each).value]));
-    memory.set("quiz", { picks, marked: questions.filter(isMarked).map(idOf) });
+    before = saved?.before;
+    restarted.hidden = !before;
   }
 
-  function reopen(some) {
-    for (const question of some) {
+  function save(next) {
+    memory.set("quiz", next);
+    seen = stored();
+    show(next);
+  }
+
+  // Shows what another tab has saved, and says whether there was anything. No tab writes over what it has not shown.
+  function caughtUp() {
+    if (seen === stored()) return false;
+    seen = stored();
+    show(JSON.parse(seen));
+    return true;
+  }
+
+  const action = (act) => (event) => {
+    event.preventDefault();
+    if (!caughtUp()) act();
+  };
+
+  form.onchange = action(() => save({ ...progress(), before }));
+  form.onsubmit = action(() => {
+    const open = questions.find((question) => !pickOf(question));
+    if (open) {
+      const message = open.querySelector(".problem");
+      message.hidden = false;
+      open.querySelector("input").focus({ preventScroll: true });
+      return message.scrollIntoView({ block: "center" });
+    }
+    save({ ...progress(), marked: questions.map(idOf) });
+    tally.focus();
+  });
+  retry.onclick = action(() => {
+    const misses = questions.filter((question) => !isRight(question));
+    for (const question of misses) {
       question.classList.remove("marked");
       pickOf(question).checked = false;
     }
-    shuffle(some);
-    update();
-    some[0].querySelector("input").focus();
-  }
+    shuffle(misses);
+    save(progress());
+    misses[0].querySelector("input").focus();
+  });
+  again.onclick = action(() => {
+    shuffle(questions);
+    save({ picks: {}, marked: [], before: progress() });
+    questions[0].querySelector("input").focus({ preventScroll: true });
+    restarted.scrollIntoView();
+  });
+  undo.onclick = action(() => (save(before), tally.focus()));
 
-  form.onchange = update;
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    const open = questions.findIndex((question) => !pickOf(question));
-    if (open >= 0) {
-      tally.textContent = `Question ${open + 1} has no answer yet.`;
-      return questions[open].querySelector("input").focus();
-    }
-    questions.forEach((question) => question.classList.add("marked"));
-    update();
-    tally.focus();
-  };
-  retry.onclick = () => reopen(questions.filter((question) => !isRight(question)));
-  again.onclick = () => reopen(questions);
-
-  const saved = memory.get("quiz");
+  form.autocomplete = "off"; // the saved progress fills the form, so the browser must not
+  addEventListener("storage", caughtUp);
+  addEventListener("pageshow", caughtUp);
   shuffle(questions);
-  for (const question of questions) {
-    form.elements[idOf(question)].value = saved?.picks?.[idOf(question)] ?? "";
-    question.classList.toggle("marked", Boolean(pickOf(question) && saved.marked?.includes(idOf(question))));
-  }
-  update();
+  caughtUp();
 }

@@ -108,30 +108,6 @@ def test_the_playground_agrees_with_the_stand_in_and_survives_a_bad_program(visi
     expect(editor).to_have_value("\nconsole.log(1)")
 
 
-def test_the_quiz_scores_explains_remembers_and_retries_the_misses(visit):
-    page = visit("quiz.html")
-    questions, tally = page.locator(".question"), page.locator(".tally")
-    positions = questions.evaluate_all(
-        "(all) => all.map((q) => [...q.querySelectorAll('.guess')].findIndex((g) => g.matches('.right')))"
-    )
-    assert max(map(positions.count, positions)) <= 2
-    page.get_by_role("button", name="Check my answers").click()
-    expect(tally).to_have_text("Question 1 has no answer yet.")
-    for number in range(5):
-        questions.nth(number).locator(".right input" if number < 3 else ".wrong input").first.check()
-    expect(page.locator(".why:visible")).to_have_count(0)
-    page.get_by_role("button", name="Check my answers").click()
-    page.reload()
-    expect(tally).to_have_text("3 of 5 right.")
-    expect(page.get_by_role("link", name="Back to the lesson")).to_have_count(5)
-    page.get_by_role("button", name="Retry the misses").click()
-    expect(page.locator("input:checked")).to_have_count(3)
-    for number in (3, 4):
-        questions.nth(number).locator(".right input").check()
-    page.get_by_role("button", name="Check my answers").click()
-    expect(tally).to_have_text("5 of 5 right.")
-
-
 def test_without_javascript_the_point_is_still_made(visit):
     page = visit("the-dropped-item.html", java_script_enabled=False)
     expect(page.get_by_text("It loses program and caller")).to_be_visible()

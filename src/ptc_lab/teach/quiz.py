@@ -31,8 +31,14 @@ class Question(BaseModel):
     exchange: list[tuple[str, str]] = []
     prompt: str
     lesson: str
+    anchor: str = ""
+    """The id of the passage, in that lesson, that explains the answer."""
     grade: Grade
     option: list[Option] = Field(min_length=4, max_length=4)
+
+    @property
+    def link(self) -> str:
+        return f"{self.lesson}.html#{self.anchor}".removesuffix("#")
 
     @model_validator(mode="after")
     def _one_right_answer(self) -> Self:
@@ -86,8 +92,13 @@ class Round:
         right = {name for name, pick in picks.value.items() if isinstance(pick, Option) and pick.correct}
         return Round(self.questions, self.number + 1, self.settled | right)
 
-    def view(self, picks: mo.ui.dictionary, submit: mo.ui.run_button, retry: mo.ui.button) -> "_View":
-        return _View(self, picks, submit, retry)
+    def afresh(self) -> "Round":
+        return Round(self.questions, self.number + 1)
+
+    def view(
+        self, picks: mo.ui.dictionary, submit: mo.ui.run_button, retry: mo.ui.button, again: mo.ui.button | None = None
+    ) -> "_View":
+        return _View(self, picks, submit, retry, again)
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,7 @@ class _View:
     picks: mo.ui.dictionary
     submit: mo.ui.run_button
     retry: mo.ui.button
+    again: mo.ui.button | None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_marked", self.submit.value)  # a run button springs back once its cells have run
@@ -111,7 +123,10 @@ class _View:
         if not marked:
             return mo.vstack([*shown, self.submit])
         score = len(self.round.after(self.picks).settled)
-        return mo.vstack([*shown, draw("quiz.score", score, total), *[self.retry] * (score < total)])
+        buttons = [self.retry] if score < total else []
+        if self.again is not None:
+            buttons.append(self.again)
+        return mo.vstack([*shown, draw("quiz.score", score, total), mo.hstack(buttons, justify="start")])
 
     def __html__(self) -> str:
         return draw("quiz.page", self.round.open).html

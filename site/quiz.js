@@ -60,6 +60,11 @@
     return true;
   }
 
+  function showScore() {
+    tally.focus({ preventScroll: true });
+    tally.scrollIntoView({ block: "center" });
+  }
+
   const action = (act) => (event) => {
     event.preventDefault();
     if (!caughtUp()) act();
@@ -75,7 +80,7 @@
       return message.scrollIntoView({ block: "center" });
     }
     save({ ...progress(), marked: questions.map(idOf) });
-    tally.focus();
+    showScore();
   });
   retry.onclick = action(() => {
     const misses = questions.filter((question) => !isRight(question));
@@ -93,7 +98,7 @@
     questions[0].querySelector("input").focus({ preventScroll: true });
     restarted.scrollIntoView();
   });
-  undo.onclick = action(() => (save(before), tally.focus()));
+  undo.onclick = action(() => (save(before), showScore()));
 
   form.autocomplete = "off"; // the saved progress fills the form, so the browser must not
   addEventListener("storage", caughtUp);

@@ -48,13 +48,15 @@ def test_it_scores_explains_remembers_and_retries_the_misses(visit):
 
 
 @pytest.mark.parametrize("width", [375, 1280])
-def test_an_unanswered_questions_message_is_in_view(visit, width):
+def test_an_unanswered_questions_message_and_then_the_score_are_in_view(visit, width):
     page = visit("quiz.html", width)
     page.locator(".right input").first.check()
     press(page, "Check my answers")
     expect(page.get_by_text("Question 2 has no answer yet.")).to_be_in_viewport(ratio=1)
     page.locator(".right input").nth(1).check()
     expect(page.get_by_role("alert")).to_have_count(0)
+    take(page, 0)
+    expect(page.get_by_role("button", name="Retry the misses")).to_be_in_viewport(ratio=1)
 
 
 def test_start_again_can_be_undone_even_after_a_reload(visit):

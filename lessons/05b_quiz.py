@@ -8,10 +8,15 @@ app = marimo.App(width="medium", app_title="Quiz")
 def _():
     import marimo as mo
 
-    from ptc_lab.teach import prose, quiz, style
+    from ptc_lab.teach import navigation, prose, quiz, style
 
     style()
-    return mo, prose, quiz
+    return mo, navigation, prose, quiz
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 @app.cell(hide_code=True)
@@ -46,6 +51,11 @@ def _(attempt, mo, picks, set_attempt):
 @app.cell(hide_code=True)
 def _(again, attempt, picks, retry, submit):
     attempt().view(picks, submit, retry, again)
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
 
 
 if __name__ == "__main__":

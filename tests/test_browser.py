@@ -28,14 +28,14 @@ def test_no_axe_violation_and_no_sideways_scrolling(visit, name, scheme, width):
 
 
 def test_every_state_of_every_figure_fits_a_phone(visit):
-    for name in PAGES[1:8]:
+    for name in PAGES:
         widths = visit(name, 375).evaluate("""() => [...document.querySelectorAll(".explorable")].flatMap((figure) =>
             Object.keys(JSON.parse(figure.dataset.states)).map((state) => {
                 history.replaceState(null, "", `#${figure.id}=${state}`);
                 dispatchEvent(new Event("hashchange"));
                 return document.documentElement.scrollWidth;
             }))""")
-        assert max(widths) <= 375, name
+        assert max(widths, default=0) <= 375, name
 
 
 def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
@@ -43,12 +43,12 @@ def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_with_all_it_loads_is_at_most_50_kb(site, name):
+def test_a_page_with_all_it_loads_is_at_most_30_kb(site, name):
     page = (site / name).read_bytes()
     loaded = [
         path.read_bytes() for path in site.iterdir() if path.suffix in (".css", ".js") and path.name.encode() in page
     ]
-    assert sum(len(gzip.compress(each)) for each in (page, *loaded)) <= 50_000
+    assert sum(len(gzip.compress(each)) for each in (page, *loaded)) <= 30_000
 
 
 def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
@@ -64,7 +64,7 @@ def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
     expect(page.locator("#flow .chip.gone")).to_have_count(1)
     page.get_by_label("Step").press("End")
     page.get_by_label("It asks again").check()
-    expect(status).to_contain_text("You answer the call")
+    expect(status).to_contain_text("Step to the first item")
     expect(visit(page.url.rpartition("/")[2]).get_by_label("It asks again")).to_be_checked()
 
 

@@ -181,7 +181,7 @@ def test_the_data_file_has_its_shape():
 @pytest.mark.parametrize("framework", measure.CATALOG, ids=lambda each: each["name"])
 def test_each_row_agrees_with_the_catalog_and_the_rules(framework):
     row = next(row for row in RESULTS["rows"] if row["name"] == framework["name"])
-    assert list(row) == ["name", "package", "version", "date", "driver", "loop", "plain", "streamed", "workaround"]
+    assert row["sample"]["output"][1]["type"] == "program" and row["sample"]["input"][-1]["output"]
     assert framework["install"][0].endswith(f"=={row['version']}"), "move the pin in catalog.toml"
     assert (row["driver"], row["loop"]) == (framework["driver"], framework["loop"])
     assert "ptc_lab" not in (FOLDER / row["driver"]).read_text()

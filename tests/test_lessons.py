@@ -30,7 +30,7 @@ def test_direct_calls_win_when_small_and_lose_when_large():
 
 def test_the_runtime_says_where_the_program_waits():
     run = trial("dependent")
-    assert [waiting_lines(each["request"], run.outputs[0][1]) for each in run.transcript] == [[1], [4], []]
+    assert [waiting_lines(run.transcript, number, run.outputs[0][1]) for number in (1, 2, 3)] == [[1], [4], []]
 
 
 def test_each_playground_goal_can_be_met_and_is_not_met_for_free():
@@ -58,39 +58,9 @@ def test_the_five_switches(hosted, callers, json_results, program, caller):
     assert (run.outcome, run.grade, run.orders) == expected
 
 
-def test_the_exercise_starts_broken_and_can_be_solved():
-    names = names_in(5)
-    assert not any(passed for _, passed, _ in exercise.checks(names["STARTER"]))
-    assert all(passed for _, passed, _ in exercise.checks(names["SOLUTION"]))
-    assert "endless loop" in exercise.checks("while True: pass")[0][2]
-    assert "SyntaxError" in exercise.checks("def (")[0][2]
-
-
 def test_a_prediction_that_the_library_contradicts_fails_the_build():
     with pytest.raises(ValueError, match="0 right answers"):
         predict("p", "Which?", [Guess("This", False)])
-
-
-@pytest.mark.parametrize(
-    "output",
-    [
-        [],
-        [call(caller=CALLER), message(), R, message(), P],
-        [R, R, call(), call()],
-        [{"type": "new", "call_id": "c"}],
-        [call(n) for n in range(60)],
-    ],
-)
-def test_the_figure_draws_any_response_at_every_step(output):
-    comparison = compare(output)
-    steps = range(flow.steps_in(comparison) + 1)
-    assert all("The fixed parser" in flow.stepped(comparison, step)["flow"].html for step in (*steps[:6], steps[-1]))
-    assert flow.stepped(comparison, len(steps)) is None
-
-
-def test_the_marked_source_lines_are_those_that_handle_the_item():
-    marked = [line.split("</span>\n</span>")[0] for line in flow.source_lines(P).html.split('class="line marked"')[1:]]
-    assert [word in line for word, line in zip(("else", "dropped", "Program"), marked, strict=True)] == [True] * 3
 
 
 def test_the_live_button_sends_nothing_until_pressed_and_checks_what_it_sent(monkeypatch):

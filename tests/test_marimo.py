@@ -15,6 +15,7 @@ from support import P, R
 from ptc_lab import contents
 from ptc_lab.publish.editor import MARIMO_OPTIONS
 from ptc_lab.publish.learn import copy_lessons
+from ptc_lab.teach import exercise
 from ptc_lab.teach.experiments import drop_caller, trial
 
 PATIENT = {"timeout": 60_000}
@@ -62,36 +63,51 @@ def says(page, text):
     expect(page.locator(".ptc").get_by_text(text).first).to_be_visible(**PATIENT)
 
 
-def type_into(page, host, text):
-    page.locator(f"{host} .cm-content").click()
-    page.keyboard.press("ControlOrMeta+a")
-    page.keyboard.insert_text(text)
-
-
 @pytest.mark.parametrize(
     ("number", "text"),
     [
         ("index.html", "It loses program and caller"),
         (1, "The program wins"),
-        (2, "No program can call it"),
-        (6, "Rebuilt"),
+        (2, "A program can call"),
+        (6, "The finished items so far"),
     ],
 )
 def test_a_notebook_runs_on_opening(notebook, number, text):
     says(notebook(number, "h1"), text)
 
 
-def test_the_lesson_steps_and_takes_a_pasted_response(notebook):
+def test_the_lesson_steps_and_a_new_example_starts_afresh(notebook):
     page = notebook(4)
     page.get_by_role("slider").first.focus()
     for text in ("today: kept whole", "today: dropped"):
         page.keyboard.press("ArrowRight")
         says(page, text)
+    page.get_by_role("radio", name="It asks again").click()
+    says(page, "Step to the first item")
+    expect(page.get_by_role("slider").first).to_have_attribute("aria-valuemax", "2")
+
+
+def test_the_latest_of_paste_and_upload_wins_and_is_named(notebook, tmp_path):
+    page = notebook(4)
     box = page.get_by_placeholder("or paste a response")
     for pasted, text in (("{", "broken JSON"), (json.dumps([R, P, {"type": "<b>new</b>"}]), "<b>new</b>")):
         box.fill(pasted)
         box.blur()
         says(page, text)
+    (tmp_path / "mine.json").write_text(json.dumps([R, P]))
+    page.locator("marimo-file input[type=file]").set_input_files(tmp_path / "mine.json")
+    says(page, "From mine.json")
+    box.fill(json.dumps([P]))
+    box.blur()
+    says(page, "From the pasted text")
+
+
+def test_every_notebook_leads_to_the_next(notebook):
+    page = notebook("index.html", "h1")
+    page.locator(".ptc [rel=next]").first.click()
+    says(page, "The model writes a program, so that")
+    page.locator(".ptc .course summary").first.click()
+    expect(page.locator(".ptc .course").first.locator("li a")).to_have_count(len(contents.lessons()))
 
 
 def test_the_playground_runs_and_ticks_a_goal(notebook):
@@ -101,10 +117,13 @@ def test_the_playground_runs_and_ticks_a_goal(notebook):
     expect(page.locator(".goals .met")).to_have_count(1)
 
 
-def test_the_checks_go_green_as_the_learner_types(notebook):
+def test_the_checks_go_green_when_the_learner_runs_their_cell(notebook):
     page = notebook(5)
-    type_into(page, "marimo-code-editor", "def replay(output): return output")
-    expect(page.locator(".goals .met")).to_have_count(2, **PATIENT)
+    page.locator(".cm-content", has_text="def replay").last.click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(exercise.SOLUTION)
+    page.keyboard.press("ControlOrMeta+Enter")
+    expect(page.locator(".goals .met")).to_have_count(5, **PATIENT)
 
 
 def test_an_uploaded_transcript_is_checked_and_the_live_button_needs_a_key(notebook, tmp_path):

@@ -30,6 +30,10 @@ def lessons(tmp_path):
     return write
 
 
+def test_no_lesson_as_we_wrote_it_shows_a_problem(site):
+    assert [page.name for page in site.glob("*.html") if 'class="problem"' in page.read_text(encoding="utf-8")] == []
+
+
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [

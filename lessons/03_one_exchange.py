@@ -6,20 +6,18 @@ app = marimo.App(width="medium", app_title="One exchange, annotated")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.teach import Explorable, Guess, Steps, anatomy, code, fold, predict, prose, remember, style
+    from ptc_lab.teach import Explorable, Guess, Steps, anatomy, code, fold, playground, predict, prose, remember, style
     from ptc_lab.teach.experiments import trial
-    from ptc_lab.teach.playground import Playground, play
 
     style()
     return (
         Explorable,
         Guess,
-        Playground,
         Steps,
         anatomy,
         code,
         fold,
-        play,
+        playground,
         predict,
         prose,
         remember,
@@ -126,44 +124,28 @@ def _(prose):
     """)
 
 
-@app.cell(hide_code=True)
-def _(Playground, play):
-    STARTER = """\
+@app.cell
+def _():
+    PROGRAM = r"""
     const scarce = [];
     for (const sku of ["bolt", "nut", "hinge"]) {
       const have = await tools.get_stock({sku});
       const need = await tools.get_demand({sku});
       if (have.units < need.units) scarce.push(sku);
     }
-    text(scarce);"""
-
-    _first = play(STARTER)
-    _same = {"result": _first["result"], "calls": _first["calls"]}
-    playground = Playground(
-        STARTER,
-        {
-            "Run it, and count the pauses": _same,
-            "Get the same answer from the same calls in one pause": {**_same, "pauses": 1},
-            "Make it end `incomplete`: try `console.log`, or leave out an `await`": {"status": "incomplete"},
-        },
-    )
-    editor, reached = playground.ui(), set()
-    return editor, playground, reached
+    text(scarce);
+    """
+    return (PROGRAM,)
 
 
 @app.cell(hide_code=True)
-def _(editor, playground, reached):
-    playground.view(editor, reached)
+def _(PROGRAM, playground):
+    playground.view(lambda: PROGRAM)
 
 
 @app.cell(hide_code=True)
-def _(code, fold):
-    ONE_PAUSE = """\
-    const skus = ["bolt", "nut", "hinge"];
-    const rows = await Promise.all(skus.map(sku => Promise.all([
-      tools.get_stock({sku}), tools.get_demand({sku})])));
-    text(skus.filter((_, i) => rows[i][0].units < rows[i][1].units));"""
-    fold("One way to do it in one pause", code(ONE_PAUSE, "js"))
+def _(code, fold, playground):
+    fold("One way to do it in one pause", code(playground.ONE_PAUSE, "js"))
 
 
 @app.cell(hide_code=True)

@@ -1,84 +1,183 @@
 // Runs the reader's program on the stand-in's own harness: in a worker, in a sandboxed frame that may load nothing.
 "use strict";
 {
-  const root = document.querySelector(".playground");
-  const { harness, job, goals } = JSON.parse(root.dataset.setup);
-  const editor = root.querySelector("textarea"), output = root.querySelector(".run");
-  const SECONDS = 1.5; // any longer, and a program that only allocates can take the tab down
-  const POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; worker-src blob:";
-  const HIDDEN = ["console", "fetch", "setTimeout", "setInterval", "performance", "postMessage", "importScripts"];
+  const root = document.querySelector(".playground"), find = (selector) => root.querySelector(selector);
+  const { harness, job, globals, seconds, maxPauses, stopped, units, recount, wanted, misses, shown } =
+    JSON.parse(root.dataset.setup);
+  const editor = find("textarea"), lines = find(".editor div"), output = find(".played");
+  const runButton = find("[data-run]"), undoButton = find("[data-undo]");
 
-  // A message is a task, so the program's microtasks have all run by the time that it arrives.
-  const WORKER = `${harness}
+  // The worker. Its first message is the job, and each later one the outputs for a pause.
+  function work(globals) {
+    const reply = postMessage.bind(self), raise = reportError.bind(self), { port1, port2 } = new MessageChannel();
+    let step, line;
+    addEventListener("error", (event) => (event.preventDefault(), (line = event.lineno)));
+    // A message is a task, so the program's microtasks have all run by the time that it arrives.
+    port1.onmessage = ({ data }) => {
+      const report = step(data);
+      report ? reply(report) : port2.postMessage("");
+    };
     onmessage = ({ data }) => {
-      const reply = postMessage.bind(self), { port1, port2 } = new MessageChannel(), step = harness(data);
-      port1.onmessage = () => { const report = step(); report ? reply(report) : port2.postMessage(0); };
-      port2.postMessage(0);
-    };`;
+      if (step) return port2.postMessage(data);
+      for (let scope = self; scope !== Object.prototype; scope = Object.getPrototypeOf(scope))
+        for (const name of Object.getOwnPropertyNames(scope))
+          if (!globals.includes(name)) Reflect.deleteProperty(scope, name);
+      step = harness(data, (error) => (raise(error), line));
+      port2.postMessage("");
+    };
+  }
+  const WORKER = `${harness}(${work})("${globals}".split(" "))`;
+  const POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; worker-src blob:";
   const FRAME = `<meta http-equiv="Content-Security-Policy" content="${POLICY}"><script>
     onmessage = ({ data }) => {
-      const worker = new Worker(URL.createObjectURL(new Blob([data.source])));
+      const worker = new Worker(URL.createObjectURL(new Blob([data])));
       worker.onmessage = (event) => parent.postMessage(event.data, "*");
-      worker.postMessage(data.job);
+      onmessage = (event) => worker.postMessage(event.data);
     };<\/script>`;
 
-  function execute(code) {
+  // What the warehouse's tools answer, and the loop when the arguments are wrong.
+  function answer(name, { sku, ...extra }, changed) {
+    const invalid = (cause) => ({ error: `Invalid arguments for ${name}: ${cause}` });
+    if (sku === undefined) return invalid("sku: this field is missing");
+    if (typeof sku !== "string") return invalid("sku: Input should be a valid string");
+    for (const key in extra) return invalid(`${key}: Extra inputs are not permitted`);
+    const numbered = /^part-\d+$/.test(sku) && 20 + Number((BigInt(sku.slice(5)) * 37n) % 400n);
+    const count = numbered || { ...units[name], ...changed[name] }[sku];
+    if (typeof count !== "number") return { error: "LookupError: no such part" };
+    return { sku, units: count, notes: name === "get_stock" ? "" : undefined };
+  }
+
+  function play(code, changed = {}) {
     return new Promise((resolve) => {
-      const frame = Object.assign(document.createElement("iframe"), { hidden: true, srcdoc: FRAME });
-      const finish = (report) => {
+      const frame = Object.assign(element("iframe"), { hidden: true, srcdoc: FRAME, sandbox: "allow-scripts" });
+      const batches = [];
+      let timer;
+      function finish({ status = "incomplete", result = "The program broke the engine." }) {
+        clearTimeout(timer);
         removeEventListener("message", listen);
         frame.remove(); // which ends its worker
-        resolve(report);
-      };
-      const listen = (event) => event.source === frame.contentWindow && finish(JSON.parse(event.data));
-      frame.sandbox = "allow-scripts";
-      frame.onload = () => {
-        const own = { ...job, code, history: [], now: Date.now(), hide: HIDDEN };
-        frame.contentWindow.postMessage({ source: WORKER, job: own }, "*");
-        const result = `The program ran past the time limit of ${SECONDS} s.`;
-        setTimeout(finish, SECONDS * 1000, { status: "incomplete", result, batches: [] });
-      };
+        resolve({ status, result, batches });
+      }
+      function send(message) {
+        clearTimeout(timer);
+        timer = setTimeout(finish, seconds * 1000, { result: `The program ran past the time limit of ${seconds} s.` });
+        frame.contentWindow.postMessage(message, "*");
+      }
+      function listen({ source, data }) {
+        if (source !== frame.contentWindow) return;
+        const report = JSON.parse(data), { calls } = report;
+        if (!calls) return finish(report);
+        if (batches.length === maxPauses) return finish(stopped);
+        batches.push(calls.map((call) => `${call.name}(${call.arguments})`));
+        send(JSON.stringify(calls.map(({ name, arguments: text }) =>
+          [name, text, JSON.stringify(answer(name, JSON.parse(text), changed))])));
+      }
+      frame.onload = () => (send(WORKER), send({ ...job, code }));
       addEventListener("message", listen);
       document.body.append(frame);
     });
   }
 
-  function element(tag, className, ...children) {
+  async function judge(code, { status, result, batches }) {
+    if (status !== "completed") return [["incomplete"]];
+    if (batches.flat().sort().join(" ") !== wanted.calls) return [[], misses.calls];
+    if (result !== wanted.result) return [[], misses.result];
+    if ((await play(code, recount)).result !== wanted.recount) return [[], misses.recount];
+    return batches.length > 1 ? [["run"], misses.pauses] : [["run", "one-pause"]];
+  }
+
+  function element(tag, className = "", ...children) {
     const made = Object.assign(document.createElement(tag), { className });
     made.append(...children);
     return made;
   }
+  const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  const more = (all, limit, noun) =>
+    all.length > limit ? element("p", "aside", `… and ${count(all.length - limit, `more ${noun}`)}`) : "";
+  const cut = (text, limit) => [...text].slice(0, limit).join("");
+  const say = (text) => output.replaceChildren(element("p", "aside", text));
 
-  function show(report) {
-    const run = { ...report, pauses: report.batches.length, calls: report.batches.flat().length };
-    const pauses = run.batches.slice(0, 12).map((batch) =>
-      element("li", "", ...batch.slice(0, 12).flatMap((call) => [element("code", "term call", call.slice(0, 80)), " "])));
-    const ending = element("p", "", element("code", "term result", run.status),
-      ` after ${run.pauses} pause${run.pauses === 1 ? "" : "s"}: `, element("code", "value", run.result.slice(0, 500)));
-    output.replaceChildren(element("ol", "", ...pauses), ending);
-    root.querySelectorAll(".goals li").forEach((goal, at) => {
-      if (!Object.entries(goals[at]).every(([key, value]) => run[key] === value)) return;
-      goal.classList.add("met");
-      goal.querySelector(".unseen").textContent = ": done";
-    });
+  function show({ status, result, batches }) {
+    const chip = (call) =>
+      [element("code", "term call", cut(call, shown.call), [...call].length > shown.call ? "…" : ""), " "];
+    const pause = (batch) =>
+      element("li", "", ...batch.slice(0, shown.calls).flatMap(chip), more(batch, shown.calls, "call"));
+    output.replaceChildren(
+      element("ol", "", ...batches.slice(0, shown.pauses).map(pause)),
+      more(batches, shown.pauses, "pause"),
+      element("p", "", element("code", "term result", status),
+        ` after ${count(batches.length, "pause")}${result ? ":" : ", with no text."}`),
+      result && Object.assign(element("pre", "", element("samp", "", cut(result, shown.result))), { tabIndex: 0 }),
+      more([...result], shown.result, "character"));
   }
 
-  const button = root.querySelector("[data-run]");
-  button.onclick = async () => {
-    if (button.ariaDisabled === "true") return;
-    button.ariaDisabled = true;
-    output.replaceChildren(element("p", "aside", "Running…"));
-    const report = await execute(editor.value);
-    button.ariaDisabled = false;
-    show(report);
+  const savedTicks = () => [memory.get("goals") ?? []].flat();
+  let ticks = savedTicks(), undo = memory.get("undo"), running = null;
+
+  function draw(miss = "") {
+    lines.replaceChildren(...editor.value.split("\n").map((line) => element("div", "", element("span", "", line))));
+    for (const goal of root.querySelectorAll("[data-goal]")) {
+      const said = goal.querySelector(".unseen"), met = ticks.includes(goal.dataset.goal);
+      if (goal.classList.contains("met") !== met) said.textContent = met ? ": done" : "";
+      goal.classList.toggle("met", met);
+    }
+    find(".miss").textContent = ticks.includes("one-pause") ? "" : miss;
+    undoButton.hidden = typeof undo?.program !== "string";
+  }
+
+  function earn(met) {
+    memory.set("goals", (ticks = [...new Set([...ticks, ...savedTicks(), ...met])])); // another tab may have some
+  }
+
+  editor.oninput = () => (memory.set("program", editor.value), draw());
+  editor.onkeydown = (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    runButton.click();
   };
-  editor.oninput = () => memory.set("program", editor.value);
-  editor.onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && button.click());
-  root.querySelector("[data-reset]").onclick = () => {
-    editor.value = editor.defaultValue;
+
+  runButton.onclick = async () => {
+    if (running) return;
+    editor.oninput(); // a program that only allocates can take the tab down
+    const code = editor.value, mine = (running = {});
+    runButton.ariaDisabled = true;
+    say("Running…");
+    const run = await play(code.toWellFormed()), [met, miss] = await judge(code, run);
+    if (running !== mine) return;
+    running = runButton.ariaDisabled = null;
+    earn(met);
+    draw(miss);
+    show(run);
+    if (run.status === "incomplete" && code === editor.value)
+      lines.children[run.result.match(/\(line (\d+)\)$/)?.[1] - 1]?.classList.add("at-fault");
+  };
+
+  // Whatever a button replaces can be brought back, unless it is the first program with no ticks.
+  function replace(program, keep, message) {
+    memory.set("undo", (undo = keep));
+    running = runButton.ariaDisabled = null;
+    editor.value = program;
     editor.oninput();
-    output.replaceChildren(element("p", "aside", "The first program is back. Press Run."));
+    say(message);
+  }
+  const edited = () => editor.value !== editor.defaultValue;
+
+  find("[data-reset]").onclick = () => {
+    const keep = { program: edited() ? editor.value : (undo?.program ?? editor.value), ticks: ticks.concat(undo?.ticks ?? []) };
+    if (!edited() && !ticks.length) return say("This is the first program. Press Run.");
+    memory.set("goals", (ticks = []));
+    replace(editor.defaultValue, keep, "The first program is back. Undo returns yours, and your ticks.");
   };
-  editor.value = memory.get("program") ?? editor.defaultValue;
-  output.replaceChildren(element("p", "aside", "Press Run."));
+  undoButton.onclick = () => {
+    const keep = edited() ? { program: editor.value } : null;
+    earn(undo.ticks ?? []);
+    replace(undo.program, keep, `Your program is back. ${keep ? "Undo again returns the newer one." : "Press Run."}`);
+    if (!keep) runButton.focus();
+  };
+
+  const saved = memory.get("program");
+  if (typeof saved === "string") editor.value = saved;
+  editor.readOnly = false;
+  draw();
+  say("Press Run.");
 }

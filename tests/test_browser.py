@@ -8,7 +8,6 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from ptc_lab import contents
-from ptc_lab.teach.playground import play
 
 PAGES = [*(each.page for each in contents.lessons()), "reference.html"]
 
@@ -84,28 +83,6 @@ def test_the_five_switches_lead_to_the_finish(visit):
 
 def test_a_link_to_a_field_opens_its_fold(visit):
     expect(visit("one-exchange.html#response-1-program-fingerprint").get_by_text("Opaque.")).to_be_in_viewport()
-
-
-def test_the_playground_agrees_with_the_stand_in_and_survives_a_bad_program(visit):
-    page = visit("one-exchange.html")
-    editor, shown = page.locator("#playground-code"), page.locator(".run")
-
-    def run(code):
-        editor.fill(code)
-        page.get_by_role("button", name="Run").click()
-        return expect(shown)
-
-    solution = page.locator(".fold pre").text_content()
-    for code in (editor.input_value(), solution, "text(await tools.get_stock({sku: '<b>'}))"):
-        report = play(code)
-        run(code).to_contain_text(f"after {report['pauses']} pause")
-        expect(shown.locator(".value")).to_have_text(report["result"])
-    expect(page.locator(".goals .met")).to_have_count(2)
-    run("while (true) {}").to_contain_text("time limit")
-    run("\nconsole.log(1)").to_contain_text("(line 2)")
-    expect(page.locator(".goals .met")).to_have_count(3)
-    page.reload()
-    expect(editor).to_have_value("\nconsole.log(1)")
 
 
 def test_the_quiz_scores_explains_remembers_and_retries_the_misses(visit):

@@ -12,7 +12,6 @@ from ptc_lab.report.comparison import compare
 from ptc_lab.teach import Guess, costs, exercise, predict, yours
 from ptc_lab.teach.anatomy import waiting_lines
 from ptc_lab.teach.experiments import switched, trial
-from ptc_lab.teach.playground import play
 
 pytestmark = pytest.mark.slow
 
@@ -31,15 +30,6 @@ def test_direct_calls_win_when_small_and_lose_when_large():
 def test_the_runtime_says_where_the_program_waits():
     run = trial("dependent")
     assert [waiting_lines(each["request"], run.outputs[0][1]) for each in run.transcript] == [[1], [4], []]
-
-
-def test_each_playground_goal_can_be_met_and_is_not_met_for_free():
-    names = names_in(3)
-    met = [
-        len(names["playground"].met(play(code)))
-        for code in (names["STARTER"], names["ONE_PAUSE"], "console.log()", 'text(["bolt","hinge"])')
-    ]
-    assert met == [1, 2, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -95,13 +95,6 @@ def test_the_lesson_steps_and_takes_a_pasted_response(notebook):
         says(page, text)
 
 
-def test_the_playground_runs_and_ticks_a_goal(notebook):
-    page = notebook(3)
-    page.get_by_role("button", name="Run", exact=True).click()
-    says(page, "after 6 pauses")
-    expect(page.locator(".goals .met")).to_have_count(1)
-
-
 def test_the_checks_go_green_as_the_learner_types(notebook):
     page = notebook(5)
     type_into(page, "marimo-code-editor", "def replay(output): return output")

@@ -3,28 +3,30 @@
 // step() returns a report as JSON text. After a pause, step(later) goes on, given more history as JSON text.
 //
 // job: {code, seed, now, tools: {name: {allowed, custom, parsed}}, history: [[name, arguments, output]],
-//       maxCalls, maxOutput, answers?: {"name arguments": output}}
-function harness(job) {
+//       maxCalls, maxOutput}
+// locate: gives the line of a syntax error, in an engine that leaves it out of the stack.
+function harness(job, locate) {
   "use strict";
   const { parse, stringify } = JSON;
   const PAD = 1000; // the program starts this many lines down, which tells its stack frames from ours
-  const calls = [], written = [], batches = [];
+  const calls = [], written = [];
   let answered = 0, size = 0, ending = null;
 
-  function lineOf(error) {
-    for (const [, line] of String(error?.stack).matchAll(/:(\d+):\d+\)?$/gm))
-      if (line > PAD) return Math.min(line - PAD, job.code.trimEnd().split("\n").length);
-    return null;
+  function lineOf(error, located) {
+    const stack = [...String(error?.stack).matchAll(/:(\d+):\d+\)?$/gm)].map((match) => match[1]);
+    const line = [located, ...stack].find((each) => each > PAD);
+    return line ? Math.min(line - PAD, job.code.trimEnd().split("\n").length) : null;
   }
 
   function fail(cause, line) {
-    ending = { status: "incomplete", result: (line ? `${cause} (line ${line})` : cause).slice(0, 2000) };
+    const short = cause.length > 1900 ? `${cause.slice(0, 1900)}…` : cause;
+    ending = { status: "incomplete", result: line ? `${short} (line ${line})` : short };
   }
 
-  function threw(error) {
+  function threw(error, located) {
     try {
       if (error === null) fail("The program threw null, which is how the engine reports running out of memory.");
-      else fail(error instanceof Error ? String(error) : `Uncaught ${stringify(error)}`, lineOf(error));
+      else fail(error instanceof Error ? String(error) : `Uncaught ${stringify(error)}`, lineOf(error, located));
     } catch {
       fail("The program threw a value that cannot be shown.");
     }
@@ -80,7 +82,7 @@ function harness(job) {
       apply: () => String(new Clock(job.now)),
       construct: (_, args, target) => Reflect.construct(Clock, args.length ? args : [job.now], target),
     });
-    for (const name of job.hide ?? ["performance"]) Object.defineProperty(globalThis, name, { value: undefined });
+    Object.defineProperty(globalThis, "performance", { value: undefined });
   }
 
   // The declaration is hoisted and thrown, so nothing runs yet, not even code that closes it with a stray brace.
@@ -99,7 +101,7 @@ function harness(job) {
     const { program, error, strayBrace } = compile(job.code);
     const brace = error ? compile(`${job.code}\n{`).strayBrace : strayBrace;
     if (brace) return fail("SyntaxError: unexpected '}'", brace);
-    if (error) return threw(error);
+    if (error) return threw(error, locate?.(error));
     const declared = Object.fromEntries(Object.keys(job.tools).map((name) => [name, (input) => call(name, input)]));
     globalThis.tools = new Proxy(declared, {
       get: (_, name) =>
@@ -114,7 +116,7 @@ function harness(job) {
   }
 
   function report(fields) {
-    return stringify({ ...fields, answered, batches }, (_, value) =>
+    return stringify({ ...fields, answered }, (_, value) =>
       typeof value === "string" ? value.toWellFormed() : value);
   }
 
@@ -126,9 +128,6 @@ function harness(job) {
     if (!ending && !batch.length) fail("The program waits for a promise that never settles.");
     if (ending) return report(ending);
 
-    if (job.answers)
-      for (const { name, arguments: text } of batch)
-        job.history.push([name, text, job.answers[`${name} ${text}`] ?? job.answers[name]]);
     if (answered === job.history.length) return report({ status: "paused", calls: batch });
 
     for (const waiting of batch) {
@@ -138,7 +137,6 @@ function harness(job) {
       waiting.resolve(job.tools[name].parsed ? sorted(parse(output)) : output);
       answered++;
     }
-    if (job.answers) batches.push(batch.map((each) => `${each.name}(${each.arguments})`));
     return null;
   }
 

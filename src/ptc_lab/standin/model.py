@@ -12,7 +12,7 @@ from .mint import Mint, Wanted
 from .refusals import log, ours
 from .runtime import Report, Runtime
 from .scenarios import Scenario
-from .stamp import digest, time_of
+from .stamp import seed_of, time_of
 
 _UNEXPECTED = (KeyError, TypeError, ValueError, AttributeError, IndexError)  # what odd tool outputs do to a script
 
@@ -106,8 +106,7 @@ class Model:
             }
             for name, (_, each) in self.tools.items()
         }
-        seed = int(digest(program["call_id"])[:8], 16)
-        report = self.runtime.run(program["code"], tools, history, seed, time_of(program))
+        report = self.runtime.run(program["code"], tools, history, seed_of(program), time_of(program))
         if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
             cause = f"Run again on these outputs, the program does not make its call {report.answered + 1} as before."
             return Report(status="incomplete", result=cause, answered=len(history))

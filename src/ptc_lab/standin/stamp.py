@@ -79,6 +79,11 @@ def fingerprint(program: Json, now: int, stage: str = "completed") -> str:
     return f"standin.{digest(program.get('call_id'), program.get('code'), now, stage)[:24]}.{now}"
 
 
+def seed_of(program: Json) -> int:
+    """Where a program's `Math.random` starts."""
+    return int(digest(program["call_id"])[:8], 16)
+
+
 def time_of(program: Json) -> int:
     """The moment at which a program's clock stands."""
     moment = str(program.get("fingerprint")).rpartition(".")[2]

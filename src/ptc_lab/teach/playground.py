@@ -1,70 +1,151 @@
 """Edit a program and run it: on the stand-in in marimo, and on the same harness in a worker on the site."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-
-import marimo as mo
+from textwrap import dedent
+from typing import ClassVar
 
 from .. import standin
-from ..report.markup import draw
+from ..report.markup import Figure, draw
 from ..standin import limits, warehouse
-from ..wire.values import Json, dumps
+from ..standin.stamp import seed_of, time_of
+from ..wire.values import Json
 from .experiments import program_trial
 
-_TOOLS = ("get_stock", "get_demand")
+STARTER = """\
+const scarce = [];
+for (const sku of ["bolt", "nut", "hinge"]) {
+  const have = await tools.get_stock({sku});
+  const need = await tools.get_demand({sku});
+  if (have.units < need.units) scarce.push(sku);
+}
+text(scarce);"""
+
+ONE_PAUSE = """\
+const skus = ["bolt", "nut", "hinge"];
+const rows = await Promise.all(skus.map(sku => Promise.all([
+  tools.get_stock({sku}), tools.get_demand({sku})])));
+text(skus.filter((_, i) => rows[i][0].units < rows[i][1].units));"""
+
+GOALS = {  # browsers save these ids
+    "run": "Run it, and count the pauses",
+    "one-pause": "Get the same answer from the same calls in one pause",
+    "incomplete": "Make it end `incomplete`: try `console.log(1)`, or leave out the last `await`",
+}
+MISSES = {
+    "calls": "This run does not make the same six calls.",
+    "result": "This run gives a different answer.",
+    "recount": "Run again on other stock figures, it gives the wrong answer. Work it out from what the tools return.",
+    "pauses": "This run takes more than one pause.",
+}
+PAUSES = 100
+SHOWN = {"pauses": 12, "calls": 12, "call": 80, "result": 2000}
+_STOPPED = {"status": "incomplete", "result": f"The playground stops a program after {PAUSES} pauses."}
+_UNITS = {"get_stock": warehouse.STOCK, "get_demand": warehouse.DEMAND}
+# Each part changes sides, and only for a program that reads both of its figures.
+_RECOUNT = {"get_stock": {"bolt": 30, "nut": 100, "hinge": 8}, "get_demand": {"bolt": 20, "nut": 120, "hinge": 6}}
+_EARNED: set[str] = set()  # outlives the cell, which marimo runs again at each edit
 
 
-def play(program: str) -> Json:
-    """What a goal can ask about: `status`, `result`, `pauses` and `calls`. `batches` lists each pause's calls."""
-    outputs = program_trial(program, tools=standin.Warehouse().tools(*_TOOLS), max_resumes=200).outputs
+class _Recounted(standin.Warehouse):
+    def get_stock(self, sku: str) -> warehouse.Stock:
+        stock = super().get_stock(sku)
+        stock.units = _RECOUNT["get_stock"].get(sku, stock.units)
+        return stock
+
+    def get_demand(self, sku: str) -> warehouse.Demand:
+        demand = super().get_demand(sku)
+        demand.units = _RECOUNT["get_demand"].get(sku, demand.units)
+        return demand
+
+
+def play(program: str, shelf: standin.Warehouse | None = None) -> Json:
+    """How a program ends on the stand-in: `status`, `result`, and in `batches` the calls of each pause."""
+    outputs = program_trial(program, tools=(shelf or standin.Warehouse()).tools(*_UNITS), max_resumes=PAUSES).outputs
     batches = [[f"{item['name']}({item['arguments']})" for item in output if "caller" in item] for output in outputs]
     batches = [batch for batch in batches if batch]
-    stopped = {"status": "incomplete", "result": "The playground stops a program after 200 pauses."}
-    end = next((item for item in outputs[-1] if item["type"] == "program_output"), stopped)
-    counts = {"pauses": len(batches), "calls": sum(map(len, batches))}
-    return {"status": end["status"], "result": end["result"], "batches": batches, **counts}
+    end = _STOPPED if len(batches) > PAUSES else next(item for item in outputs[-1] if item["type"] == "program_output")
+    return {"status": end["status"], "result": end["result"], "batches": batches[:PAUSES]}
 
 
-def _browser_job() -> Json:
-    """A page cannot call Python, so it gets the tools' answers beforehand."""
-    shelf = standin.Warehouse()
-    answers = dict.fromkeys(_TOOLS, dumps({"error": "LookupError: no such part"}))
-    for name in _TOOLS:
-        answers |= {f"{name} {dumps({'sku': sku})}": dumps(getattr(shelf, name)(sku)) for sku in warehouse.STOCK}
-    tools = {name: {"allowed": True, "parsed": True} for name in _TOOLS}
-    return {"tools": tools, "answers": answers, "seed": 1, "maxCalls": 500, "maxOutput": limits.OUTPUT}
+def _calls(run: Json) -> str:
+    return " ".join(sorted(call for batch in run["batches"] for call in batch))
+
+
+@cache
+def _wanted() -> Json:
+    run = play(STARTER)
+    return {"calls": _calls(run), "result": run["result"], "recount": play(STARTER, _Recounted())["result"]}
+
+
+def judge(program: str, run: Json) -> tuple[set[str], str]:
+    """The goals that a run meets, and what keeps a completed one from "one-pause". playground.js does the same."""
+    if run["status"] != "completed":
+        return {"incomplete"}, ""
+    if _calls(run) != _wanted()["calls"]:
+        return set(), MISSES["calls"]
+    if run["result"] != _wanted()["result"]:
+        return set(), MISSES["result"]
+    if play(program, _Recounted())["result"] != _wanted()["recount"]:
+        return set(), MISSES["recount"]
+    if len(run["batches"]) > 1:
+        return {"run"}, MISSES["pauses"]
+    return {"run", "one-pause"}, ""
+
+
+def _setup() -> Json:
+    """What a page needs to give the stand-in's results: its harness, its limits, its globals, its clock and dice."""
+    probe = program_trial("text(Object.getOwnPropertyNames(globalThis).join(' '))", tools=standin.Warehouse().tools())
+    program = next(item for item in probe.outputs[0] if item["type"] == "program")
+    job: Json = {"tools": {name: {"allowed": True, "parsed": True} for name in _UNITS}, "history": []}
+    job |= {"seed": seed_of(program), "now": time_of(program) * 1000}
+    job |= {"maxCalls": limits.CALLS, "maxOutput": limits.OUTPUT}
+    harness = Path(standin.__file__).with_name("harness.js").read_text(encoding="utf-8")
+    return {
+        "harness": re.sub(r"^ *(//.*\n)?| // .*", "", harness, flags=re.MULTILINE),
+        "job": job,
+        "globals": probe.text,
+        "seconds": limits.SECONDS,
+        "maxPauses": PAUSES,
+        "stopped": _STOPPED,
+        "units": _UNITS,
+        "recount": _RECOUNT,
+        "wanted": _wanted(),
+        "misses": MISSES,
+        "shown": SHOWN,
+    }
 
 
 @dataclass(frozen=True)
-class Playground:
-    """Each goal is met by a run whose report has all of the goal's values."""
+class View:
+    """A program's run and the goals. The site's version has an editor, so the page needs no other copy of the code."""
 
-    starter: str
-    goals: dict[str, Json]
+    program: str
+    note: str = ""
+    shows_source: ClassVar[bool] = True
 
-    def ui(self) -> mo.ui.form[str, str]:
-        return mo.ui.code_editor(self.starter, language="javascript").form(submit_button_label="Run", bordered=False)
-
-    def met(self, report: Json) -> set[str]:
-        return {text for text, wanted in self.goals.items() if wanted.items() <= report.items()}
-
-    def view(self, editor: mo.ui.form[str, str], reached: set[str]) -> "_View":
-        """`reached` collects the goals met so far."""
-        return _View(self, editor, reached)
-
-
-@dataclass(frozen=True)
-class _View:
-    playground: Playground
-    editor: mo.ui.form[str, str]
-    reached: set[str]
-
-    def _display_(self) -> object:
-        report = None if self.editor.value is None else play(self.editor.value)
-        self.reached.update(self.playground.met(report) if report else ())
-        return mo.vstack([self.editor, draw("playground.report", self.playground.goals, self.reached, report)])
+    def _display_(self) -> Figure:
+        if self.note:
+            return draw("playground.report", GOALS, _EARNED, None, SHOWN, note=self.note)
+        run = play(self.program)  # with its blank first line, so that an error's line is the cell's
+        met, miss = judge(self.program, run)
+        _EARNED.update(met)
+        return draw("playground.report", GOALS, _EARNED, run, SHOWN, miss=miss)
 
     def __html__(self) -> str:
-        harness = Path(standin.__file__).with_name("harness.js").read_text(encoding="utf-8")
-        data = {"harness": harness, "job": _browser_job(), "goals": list(self.playground.goals.values())}
-        return draw("playground.page", self.playground, play(self.playground.starter), data).html
+        program = self.program.strip("\n") or STARTER
+        return draw("playground.page", program, GOALS, play(program), _setup()).html
+
+
+def view(read: Callable[[], object]) -> View:
+    """`read` is `lambda: PROGRAM`, so that a notebook in which the name has gone gets a note."""
+    try:
+        program = read()
+    except NameError:
+        return View("", "No cell defines `PROGRAM`. Give the JavaScript above that name, and run its cell.")
+    if not isinstance(program, str):
+        return View("", f"`PROGRAM` is of type `{type(program).__name__}`. Make it a string of JavaScript.")
+    return View(dedent(program).encode(errors="replace").decode())  # a request cannot hold half a surrogate pair

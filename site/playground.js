@@ -12,6 +12,7 @@
     const reply = postMessage.bind(self), raise = reportError.bind(self), { port1, port2 } = new MessageChannel();
     let step, line;
     addEventListener("error", (event) => (event.preventDefault(), (line = event.lineno)));
+    addEventListener("unhandledrejection", (event) => event.preventDefault());
     // A message is a task, so the program's microtasks have all run by the time that it arrives.
     port1.onmessage = ({ data }) => {
       const report = step(data);
@@ -152,7 +153,7 @@
       lines.children[run.result.match(/\(line (\d+)\)$/)?.[1] - 1]?.classList.add("at-fault");
   };
 
-  // Whatever a button replaces can be brought back, unless it is the first program with no ticks.
+  // `keep` is what Undo will bring back.
   function replace(program, keep, message) {
     memory.set("undo", (undo = keep));
     running = runButton.ariaDisabled = null;
@@ -163,8 +164,9 @@
   const edited = () => editor.value !== editor.defaultValue;
 
   find("[data-reset]").onclick = () => {
-    const keep = { program: edited() ? editor.value : (undo?.program ?? editor.value), ticks: ticks.concat(undo?.ticks ?? []) };
     if (!edited() && !ticks.length) return say("This is the first program. Press Run.");
+    const program = edited() || undoButton.hidden ? editor.value : undo.program;
+    const keep = { program, ticks: ticks.concat(undo?.ticks ?? []) };
     memory.set("goals", (ticks = []));
     replace(editor.defaultValue, keep, "The first program is back. Undo returns yours, and your ticks.");
   };

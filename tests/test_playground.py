@@ -59,6 +59,8 @@ WORDED_ALIKE = [
     f"for (;;) {NUT}",
     'text((await Promise.all(Array.from({length: 600}, (_, i) => tools.get_demand({sku: "part-" + i})))).length)',
     "for (;;) tools.get_stock({})",
+    'Promise.reject(new Error("unheard")); text(1)',
+    "try { await tools.nothing({}) } catch (error) { text(error.message) }",
     "Object.prototype.toJSON = () => 1",
 ]
 WORDED_BY_THE_ENGINE = [

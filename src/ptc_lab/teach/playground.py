@@ -98,7 +98,8 @@ def judge(program: str, run: Json) -> tuple[set[str], str]:
 
 def _setup() -> Json:
     """What a page needs to give the stand-in's results: its harness, its limits, its globals, its clock and dice."""
-    probe = program_trial("text(Object.getOwnPropertyNames(globalThis).join(' '))", tools=standin.Warehouse().tools())
+    tools = standin.Warehouse().tools(*_UNITS)  # the seed depends on the request
+    probe = program_trial("text(Object.getOwnPropertyNames(globalThis).join(' '))", tools=tools)
     program = next(item for item in probe.outputs[0] if item["type"] == "program")
     job: Json = {"tools": {name: {"allowed": True, "parsed": True} for name in _UNITS}, "history": []}
     job |= {"seed": seed_of(program), "now": time_of(program) * 1000}

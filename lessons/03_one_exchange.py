@@ -195,7 +195,7 @@ def _(prose):
 
 @app.cell
 def _():
-    PROGRAM = """
+    PROGRAM = r"""
     const scarce = [];
     for (const sku of ["bolt", "nut", "hinge"]) {
       const have = await tools.get_stock({sku});

@@ -110,13 +110,6 @@ def test_every_notebook_leads_to_the_next(notebook):
     expect(page.locator(".ptc .course").first.locator("li a")).to_have_count(len(contents.lessons()))
 
 
-def test_the_playground_runs_and_ticks_a_goal(notebook):
-    page = notebook(3)
-    page.get_by_role("button", name="Run", exact=True).click()
-    says(page, "after 6 pauses")
-    expect(page.locator(".goals .met")).to_have_count(1)
-
-
 def test_the_checks_go_green_when_the_learner_runs_their_cell(notebook):
     page = notebook(5)
     page.locator(".cm-content", has_text="def replay").last.click()

@@ -24,6 +24,7 @@ def _transport(api: StandIn) -> httpx2.MockTransport:
         reply = api.handle(request.method, request.url.path, request.content)
         return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
 
+    api.runtime.warm()
     return httpx2.MockTransport(answer)
 
 

@@ -62,6 +62,11 @@ class Runtime:
             self._idle.append(child)
             return report
 
+    def warm(self) -> None:
+        """Start a child now, so that it is ready by the first program."""
+        if not self._children:
+            self._idle.append(self._take())
+
     def _take(self) -> subprocess.Popen[bytes]:
         with suppress(IndexError):
             while (child := self._idle.pop()).poll() is not None:

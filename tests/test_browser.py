@@ -87,7 +87,7 @@ def test_a_link_to_a_field_opens_its_fold(visit):
 
 def test_without_javascript_the_point_is_still_made(visit):
     page = visit("the-dropped-item.html", java_script_enabled=False)
-    expect(page.get_by_text("It loses program and caller")).to_be_visible()
+    expect(page.locator("#flow").get_by_text("It loses program and caller")).to_be_visible()
     expect(page.locator("#flow .controls")).to_be_hidden()
     page = visit("quiz.html", java_script_enabled=False)
     page.locator(".right input").first.check()

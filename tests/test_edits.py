@@ -56,7 +56,7 @@ def edited(tmp_path):
         (3, ('TASK = "order"', 'TASK = "late"'), "short of 40"),
         (3, ('TASK = "order"', 'TASK = "failing"'), "Your code raised LookupError"),
         (3, ('TASK = "order"', 'TASK = "mine"'), "no scenario is named"),
-        (3, ("if call.caller:", "if False:"), "lacks the call's caller"),
+        (3, ("if call.caller:", "if False:"), "lacks the caller of"),
         (3, ("item.to_dict() for", "item.model_dump() for"), "Unknown parameter"),
         (3, ("store=False", "store=True"), "The program waits on line 2"),
         (3, ("range(10)", "range(1)"), "stops midway"),
@@ -68,7 +68,7 @@ def edited(tmp_path):
         (6, ('== "response.output_item.added"', '== "response.output_item.done"'), "holds the finished items"),
         (6, ('== "response.output_item.added"', '== "nothing"'), "lacks an item"),
         (6, ("event.item.to_dict()", "event.items"), "AttributeError"),
-        (7, ('key != "id"', 'key != "caller"'), "lacks the call's caller"),
+        (7, ('key != "id"', 'key != "caller"'), "lacks the caller of"),
         (7, ('key != "id"', "True"), "It finishes"),
     ],
 )

@@ -123,6 +123,6 @@ def test_an_uploaded_transcript_is_checked_and_the_live_button_needs_a_key(noteb
     page = notebook(7)
     trial("order", drop_caller).transcript.save(tmp_path / "run.jsonl")
     page.locator("marimo-file input[type=file]").set_input_files(tmp_path / "run.jsonl")
-    says(page, "lacks the call's caller")
+    says(page, "lacks the caller of")
     page.get_by_role("button", name="Run on the live API").click()
     says(page, "Nothing was sent")

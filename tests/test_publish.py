@@ -31,7 +31,8 @@ def lessons(tmp_path):
 
 
 def test_no_lesson_as_we_wrote_it_shows_a_problem(site):
-    assert [page.name for page in site.glob("*.html") if 'class="problem"' in page.read_text(encoding="utf-8")] == []
+    shown = 'class="problem" role="alert">'
+    assert [page.name for page in site.glob("*.html") if shown in page.read_text(encoding="utf-8")] == []
 
 
 @pytest.mark.parametrize(

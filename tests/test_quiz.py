@@ -5,7 +5,8 @@ import pytest
 from support import USER, kinds
 
 from ptc_lab import FunctionTool, ParseError, standin, to_tools, today
-from ptc_lab.teach import probes, quiz
+from ptc_lab.teach import quiz
+from ptc_lab.teach.access import access as tried
 from ptc_lab.teach.experiments import drop_program, send_prose, trial
 from ptc_lab.wire.sdk import without
 
@@ -35,7 +36,8 @@ def restart():
 
 def callers():
     def access(allowed):
-        found = probes.access(to_tools([FunctionTool(name="get_stock", allowed_callers=allowed), HOSTED]))
+        tools = to_tools([FunctionTool(name="get_stock", allowed_callers=allowed), HOSTED])
+        found = tried(tools, None, tools[0])
         return found.program, found.direct
 
     seen = access(["programmatic"]), access(None)

@@ -129,7 +129,10 @@ def parser_checks(replay: Replay, answer: Answer) -> list[Check]:
         why = stuck if done is None else done.problem or done.value or ""
         stuck = why if "endless loop" in why else ""  # no need to wait for it again
         checks.append(Check(name, not why, why))
-    why = stuck or _fault(watch(_two_orders(replay, answer)))
+    why = stuck
+    if not stuck:
+        run = watch(_two_orders(replay, answer))
+        why = _fault(run) or ("" if run.orders == 2 else f"The two tasks place {run.orders} in all.")
     return [*checks, Check("On the stand-in, two tasks in a row place one order each", not why, why)]
 
 

@@ -37,6 +37,8 @@ def test_todays_history_lacks_what_it_lost_earlier():
     old = compare_run(trial("order").transcript, 2).sides[0]
     assert [fate.sent["type"] for fate in old.earlier if not fate.back] == ["program"]
     assert old.headline == "loses program and caller"
+    ending = compare_run(trial("order").transcript, 3).sides[0]
+    assert [fate.verdict for fate in ending.fates] == ["dropped", "loses id and phase"]
 
 
 def test_a_harmless_loss_is_not_mentioned():

@@ -13,7 +13,7 @@ from ..transcript import Exchange
 from ..wire import responses
 from ..wire.errors import ParseError
 from ..wire.items import Call
-from ..wire.kinds import answer_id, awaiting, input_items, is_reply, text_of
+from ..wire.kinds import answer_id, awaiting, input_items, is_reply, question_id, text_of
 from ..wire.values import Json
 
 ABOUT = "Today's parser is our rendering of the one in openhands-sdk 1.58.2."
@@ -168,10 +168,11 @@ def _sent_back(parser: Any, output: list[Json], values: Mapping[str | None, obje
 
 
 def _judged(outputs: list[list[Json]], request: list[Json]) -> tuple[Replay, list[Violation]]:
-    ledger, turns = Ledger(), list[Turn]()
+    ledger, turns, cue = Ledger(), list[Turn](), None
     for output in outputs:
         turns.append(Turn(output, turns[-1] if turns else None, tools=[]))
-        ledger.add(turns[-1])
+        ledger.add(turns[-1], cue=cue)
+        cue = next((question_id(item) for item in reversed(awaiting(output))), cue)
     replay = Replay({"input": request}, ledger)
     for turn in turns:
         replay.drawn.setdefault(turn, 0)  # even if nothing of it is kept

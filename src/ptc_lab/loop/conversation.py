@@ -109,7 +109,7 @@ class Conversation:
                 self._on_event(Progress("item_done", getattr(item, "call_id", None), item=item))
             self._on_event(Progress("response_completed"))
         calls = [item for item in items if isinstance(item, Call)]
-        self._controls.enforce(calls)
+        self._controls.enforce(self.format.output(response))
         self._controls = self._controls.relaxed()
         output = self.format.output(response)
         self._counts["resumes" if is_resume(output) else "turns"] += 1

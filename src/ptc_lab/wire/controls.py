@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from .errors import ControlError
 from .formats import Format
-from .items import Call
-from .tools import allows, name_of
+from .kinds import CALLS, awaiting, has_program, program_of
+from .tools import HOSTED, allows, name_of
 from .values import Json
 
 MAX_TOOL_CALLS = 128
@@ -37,6 +38,21 @@ class Controls:
             return name_of(self.tool_choice) or ""
         return None
 
+    @cached_property
+    def _listed(self) -> set[tuple[object, str | None]] | None:
+        """The type and name of each tool in an `allowed_tools` choice, in either format's spelling."""
+        choice: Any = self.tool_choice
+        if not isinstance(choice, dict) or choice.get("type") != "allowed_tools":
+            return None
+        match choice.get("allowed_tools") or choice:
+            case {"tools": [*tools]} if all(isinstance(each, dict) for each in tools):
+                return {(each.get("type"), name_of(each)) for each in tools}
+        raise ValueError("tool_choice: allowed_tools needs `tools`, a list such as [{'type': 'function', 'name': ...}]")
+
+    def permits(self, kind: str, name: str | None = None, namespace: str | None = None) -> bool:
+        """Whether `allowed_tools`, if it is the choice, lists a tool of this type, or its namespace."""
+        return self._listed is None or (kind, name) in self._listed or ("namespace", namespace) in self._listed
+
     def relaxed(self) -> Self:
         """The controls after the first turn: a choice that forces a call is lifted, so that the loop can end."""
         choice: Any = self.tool_choice
@@ -52,6 +68,8 @@ class Controls:
     def request(self, tools: list[Json], wire: Format) -> Json:
         """The request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
         choice = self.tool_choice
+        if self._listed and ("function", HOSTED) in self._listed:
+            raise ValueError(f"tool_choice: list the hosted tool by its type, as {{'type': '{HOSTED}'}}")
         if (name := self.named) is not None:
             tools = [each for each in tools if name_of(each) == name and allows(each, "direct")]
             if not tools:
@@ -64,9 +82,17 @@ class Controls:
         fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": self.parallel_tool_calls}
         return {key: value for key, value in fields.items() if value is not None}
 
-    def enforce(self, calls: Sequence[Call]) -> None:
-        """Reject a whole response that breaks a control. A program's calls are not subject to them."""
-        names = [call.name for call in calls if not call.from_program]
+    def enforce(self, output: Sequence[Json]) -> None:
+        """Reject a whole response that breaks a control. Only `allowed_tools` binds a program's calls too."""
+        calls = [item for item in awaiting(output) if item["type"] in CALLS]
+        if has_program(output) and not self.permits(HOSTED):
+            raise ControlError(f"allowed_tools does not list {HOSTED}, but the response has a program")
+        for call in calls if self._listed is not None else ():
+            kind = call["type"].removesuffix("_call").removesuffix("_tool")
+            kinds = (kind, "computer_use_preview") if kind == "computer" else (kind,)
+            if not any(self.permits(each, call.get("name"), call.get("namespace")) for each in kinds):
+                raise ControlError(f"allowed_tools does not list {call.get('name', kind)}, but the response calls it")
+        names = [call.get("name", call["type"]) for call in calls if not program_of(call)]
         if names and self.tool_choice == "none":
             raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
         if self.named is not None and set(names) != {self.named}:

@@ -10,6 +10,12 @@ class PTCError(Exception):
     """The base class. One that leaves `run` carries the exchanges so far in `transcript`."""
 
     transcript: Sequence[dict[str, Any]] = ()
+    state: str | None = None
+    """What `resume` needs to go on from there."""
+
+
+class ToolError(PTCError):
+    """For a tool to raise. The model reads its message; of any other exception, only the type."""
 
 
 class ParseError(PTCError, ValueError):
@@ -30,6 +36,20 @@ class ControlError(PTCError):
 
 class TurnLimitError(PTCError):
     """The loop reached `max_turns` or `max_resumes` without a final message."""
+
+
+class RestartError(TurnLimitError):
+    """The model started over while a program was waiting. None of the new calls ran."""
+
+
+class NoEndpointError(PTCError):
+    """No endpoint supports what the request needs. Nothing was sent."""
+
+
+class EndpointsFailedError(PTCError):
+    """Every eligible endpoint failed, or gave a response that was rejected."""
+
+    errors: Sequence[Exception] = ()
 
 
 def explain(error: ValidationError, place: str) -> str:

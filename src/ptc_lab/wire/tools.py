@@ -29,15 +29,21 @@ class FunctionTool:
         strict: bool = True,
         provider_options: Json | None = None,
         function: Callable[..., Any] | None = None,
+        needs_approval: bool | Callable[..., bool] = False,
+        timeout: float | None = None,
+        namespace: str | None = None,
+        defer_loading: bool = False,
     ) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise ValueError(f"name: {name!r} may hold only letters, digits, _ and -")
         self.name, self.description, self.strict, self.function = name, description, strict, function
+        self.needs_approval, self.timeout, self.namespace = needs_approval, timeout, namespace
         self.input_model = input_schema if isinstance(input_schema, type) else None
         self._declared = _as_schema(input_schema or {"type": "object"}, f"{name}.input_schema", output=False)
         self.input_schema = self._parameters(f"{name}.input_schema")
 
         given: Json = {"output_schema": output_schema, "allowed_callers": allowed_callers}
+        given["defer_loading"] = defer_loading or None
         options = {key: value for key, value in given.items() if value is not None}
         for key, value in (provider_options or {}).items():
             if key in _OURS or key in options:

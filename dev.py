@@ -76,7 +76,7 @@ def main(arguments: list[str]) -> int:
         case ["quick", *rest]:
             return lint_and_test("-m", "not slow", *rest)
         case ["bench", *rest]:
-            return uv_run("python", "-m", "benchmarks", *rest, cwd=ROOT)
+            return uv_run("python", "-m", "benchmarks", *rest, dev=True, cwd=ROOT)
         case ["frameworks", *rest]:
             return uv_run("python", "frameworks/measure.py", *rest, cwd=ROOT)
         case [] | ["-h" | "--help"]:

@@ -44,7 +44,7 @@
     for (const key in extra) return invalid(`${key}: Extra inputs are not permitted`);
     const numbered = /^part-\d+$/.test(sku) && 20 + Number((BigInt(sku.slice(5)) * 37n) % 400n);
     const count = numbered || { ...units[name], ...changed[name] }[sku];
-    if (typeof count !== "number") return { error: "LookupError: no such part" };
+    if (typeof count !== "number") return { error: "no such part" };
     return { sku, units: count, notes: name === "get_stock" ? "" : undefined };
   }
 

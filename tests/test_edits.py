@@ -54,7 +54,7 @@ def edited(tmp_path):
         (2, ("tools=tools)", "tools=[])"), "nothing to call"),
         (3, ('TASK = "order"', 'TASK = "lowest"'), "Lowest stock"),
         (3, ('TASK = "order"', 'TASK = "late"'), "short of 40"),
-        (3, ('TASK = "order"', 'TASK = "failing"'), "Your code raised LookupError"),
+        (3, ('TASK = "order"', 'TASK = "failing"'), "Your code raised NoSuchPartError"),
         (3, ('TASK = "order"', 'TASK = "mine"'), "no scenario is named"),
         (3, ("if call.caller:", "if False:"), "lacks the caller of"),
         (3, ("item.to_dict() for", "item.model_dump() for"), "Unknown parameter"),

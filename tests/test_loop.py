@@ -26,10 +26,12 @@ ANSWERS = {
     "lowest": "hinge (4) and bolt (12)",
     "dependent": "short of 40",
     "order": "order-1. We will have 52",
-    "failing": "bolt: 12; sprocket: LookupError",
+    "failing": "bolt: 12; sprocket: no such part",
     "late": "short of 40",
 }
 NAMED = {"type": "function", "name": "f"}
+NESTED = {"type": "function", "function": {"name": "f"}}
+ALLOWED = {"type": "allowed_tools", "mode": "auto", "tools": [NAMED]}
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -107,7 +109,7 @@ def test_every_failure_becomes_a_json_error_and_nothing_invalid_runs():
         "not allow direct": call(6, "manual", '{"n":1}'),
         "$.n": call(7, "manual", '{"n":"x"}', caller=CALLER),
         "without a function": call(8, "bare"),
-        "JSON compliant": call(9, "typed", '{"n":9}'),
+        "result cannot be sent": call(9, "typed", '{"n":9}'),
     }
     client, requests = scripted(list(cases.values()), [message()])
     run(client, model="m", input="Go.", tools=[typed, manual, FunctionTool(name="bare")])
@@ -132,6 +134,7 @@ def test_a_restart_loop_stops_early_with_its_transcript():
             input="Go.",
             tools=standin.Warehouse().tools(),
             max_turns=4,
+            max_restarts=9,
             before_request=forget,
         )
     assert len(caught.value.transcript) == 4
@@ -186,6 +189,7 @@ def reply(api, names):
         ({"tool_choice": "none"}, "f"),
         ({"tool_choice": NAMED}, ""),
         ({"tool_choice": {"type": "function", "function": {"name": "f"}}}, "fg"),
+        ({"tool_choice": ALLOWED}, "fg"),
         ({"parallel_tool_calls": False}, "ff"),
         ({"max_tool_calls": 2}, "fff"),
         ({}, "f" * 129),
@@ -215,10 +219,10 @@ def test_a_forced_choice_holds_for_the_first_turn_only(api, choice, sent):
     ("first", "later"),
     [
         ("auto", "auto"),
-        ({"type": "allowed_tools", "mode": "required"}, {"type": "allowed_tools", "mode": "auto"}),
+        ({**ALLOWED, "mode": "required"}, {**ALLOWED, "mode": "auto"}),
         (
-            {"type": "allowed_tools", "allowed_tools": {"mode": "required"}},
-            {"type": "allowed_tools", "allowed_tools": {"mode": "auto"}},
+            {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [NESTED]}},
+            {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [NESTED]}},
         ),
     ],
 )
@@ -226,6 +230,22 @@ def test_a_choice_that_only_narrows_stays(first, later):
     client, requests = scripted([call()], [message()])
     run(client, model="m", input="Go.", tools=tools([]), tool_choice=first)
     assert [each["tool_choice"] for each in requests] == [first, later]
+
+
+@pytest.mark.parametrize(
+    ("listed", "output", "cause"),
+    [
+        ([NAMED], [P, call(caller=CALLER)], "has a program"),
+        ([NAMED, {"type": "programmatic_tool_calling"}], [P, call(name="g", caller=CALLER)], "not list g"),
+        ([NAMED], [{"type": "computer_call", "call_id": "c"}], "not list computer"),
+        ([{"type": "namespace", "name": "crm"}], [call(namespace="crm"), call(2, namespace="hr")], "not list f"),
+    ],
+)
+def test_allowed_tools_binds_programs_namespaces_and_built_in_tools(listed, output, cause):
+    ran = []
+    with pytest.raises(ControlError, match=cause):
+        run(scripted(output)[0], model="m", input="Go.", tools=tools(ran), tool_choice={**ALLOWED, "tools": listed})
+    assert ran == []
 
 
 def test_a_response_cut_off_by_length_is_that_and_no_broken_control():
@@ -254,6 +274,9 @@ def test_a_programs_batch_is_not_subject_to_the_controls():
         {"tool_choice": "required"},
         {"tool_choice": NAMED},
         {"parallel_tool_calls": 0},
+        {"tool_choice": {"type": "allowed_tools"}},
+        {"tool_choice": {**ALLOWED, "tools": [{"type": "function", "name": "programmatic_tool_calling"}]}},
+        {"max_resumes": -1},
     ],
 )
 def test_a_bad_control_is_refused_before_any_request(controls):

@@ -9,7 +9,7 @@ from .transcript import Transcript
 from .transcript.read import read
 from .wire import chat
 from .wire.decorator import tool
-from .wire.errors import ControlError, IncompleteError, ParseError, PTCError, StreamError, TurnLimitError
+from .wire.errors import ControlError, EndpointsFailedError, IncompleteError, NoEndpointError, ParseError, PTCError, RestartError, StreamError, ToolError, TurnLimitError
 from .wire.items import (
     Call,
     Caller,
@@ -25,27 +25,26 @@ from .wire.items import (
 )
 from .wire.responses import parse_output, to_input
 from .wire.stream import Progress, parse_stream
-from .wire.tools import FunctionTool, to_tools
+from .wire.tools import CustomTool, FunctionTool, Namespace, to_tools
 
 if TYPE_CHECKING:
     from . import standin
     from .http.record import async_recording, recording
-    from .loop import Result, arun, run
+    from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
 
 _ON_FIRST_USE = {
-    "Result": ".loop",
-    "arun": ".loop",
-    "run": ".loop",
+    **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
     "recording": ".http.record",
     "async_recording": ".http.record",
 }
 
 __all__ = [
-    "Call", "Caller", "ControlError", "CustomToolCall", "CustomToolCallOutput", "Finding", "Findings", "FunctionCall",
-    "FunctionCallOutput", "FunctionTool", "IncompleteError", "Item", "Message", "PTCError", "ParseError", "Program",
-    "ProgramOutput", "Progress", "Reasoning", "Result", "StreamError", "Transcript", "TurnLimitError", "arun",
-    "async_recording", "chat", "check", "parse_output", "parse_stream", "read", "recording", "run", "standin",
-    "to_input", "to_tools", "today", "tool",
+    "Call", "Caller", "ControlError", "CustomTool", "CustomToolCall", "CustomToolCallOutput", "Endpoint",
+    "EndpointsFailedError", "Finding", "Findings", "FunctionCall", "FunctionCallOutput", "FunctionTool",
+    "IncompleteError", "Item", "Message", "Namespace", "NoEndpointError", "PTCError", "ParseError", "Pending",
+    "Program", "ProgramOutput", "Progress", "Reasoning", "RestartError", "Result", "StreamError", "ToolError",
+    "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "chat", "check", "parse_output",
+    "parse_stream", "read", "recording", "resume", "run", "standin", "to_input", "to_tools", "today", "tool",
 ]  # fmt: skip
 
 

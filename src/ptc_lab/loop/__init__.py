@@ -1,6 +1,7 @@
 """The agent loop: one conversation, driven over a blocking or an async client."""
 
-from .conversation import Result
-from .drivers import arun, run
+from .drivers import aresume, arun, resume, run
+from .endpoints import Endpoint
+from .results import Pending, Result, Usage
 
-__all__ = ["Result", "arun", "run"]
+__all__ = ["Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"]

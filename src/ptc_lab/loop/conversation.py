@@ -1,135 +1,258 @@
-"""The loop's decisions, with no I/O: what to send next, what to run, and when to stop."""
+"""The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Self
 
-from ..transcript import Transcript, exchange
-from ..wire.controls import MAX_TOOL_CALLS, Controls
-from ..wire.errors import TurnLimitError
+from ..transcript import Exchange, Transcript, exchange
+from ..wire import responses
+from ..wire.controls import Controls
+from ..wire.errors import ParseError, RestartError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, CallOutput, Item
-from ..wire.kinds import final_messages, input_items, is_resume, text_of
+from ..wire.kinds import ANSWERED_BY, awaiting, final_messages, input_items, is_resume, owner_of, question_id, text_of
 from ..wire.sdk import plain
-from ..wire.stream import OnEvent, Progress, Reader
-from ..wire.tools import Tool
+from ..wire.stream import Progress, Reader
 from ..wire.values import Json
-from .dispatch import Dispatcher, Job
+from .dispatch import Dispatcher, Job, denial, reply
+from .endpoints import Endpoint, Route, Target
+from .options import Options, sort
+from .results import Pending, Result
+from .state import State
 
-_HTTP_OPTIONS = ("timeout", "extra_headers", "extra_query")
-
-
-class Parser(Protocol):
-    """The three steps that `today` and `ptc_lab` both offer."""
-
-    def parse_output(self, response: object) -> list[Item]: ...
-    def to_input(self, items: Iterable[Item]) -> list[Json]: ...
-    def to_tools(self, tools: Iterable[Tool]) -> list[Json]: ...
+_FIXED = {"api", "store"}
 
 
 @dataclass(frozen=True)
-class Result:
-    text: str
-    transcript: Transcript
-    turns: int
-    """Responses that the model had a part in. One that only resumes a program is not a turn."""
-    history: list[Json]
-    """The whole conversation. Add a user message, and it is the `input` of the next run."""
+class Ask:
+    """Send this, and give the response to `receive`, or the failure to `failed`."""
+
+    endpoint: Endpoint
+    request: Json
+    reader: Reader | None
+    """For the events, if the response is streamed."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """Run these, and give each output to `settle`."""
+
+    jobs: list[Job]
+
+
+Step = Ask | Work | Result
 
 
 class Conversation:
-    def __init__(
-        self,
-        *,
-        model: str,
-        input: str | Sequence[Json | Item],
-        tools: Iterable[Tool] = (),
-        store: bool = False,
-        stream: bool = False,
-        max_turns: int = 10,
-        on_event: OnEvent | None = None,
-        api: Literal["responses", "chat"] = "responses",
-        parser: Parser | None = None,
-        max_resumes: int = 1000,
-        tool_choice: str | Json | None = None,
-        parallel_tool_calls: bool | None = None,
-        max_tool_calls: int = MAX_TOOL_CALLS,
-        before_request: Callable[[Json], Json] | None = None,
-        **options: Any,
-    ) -> None:
-        if api not in FORMATS or (parser and FORMATS[api] is not RESPONSES):
-            raise ValueError("api: expected 'responses', or 'chat' without a parser")
-        if max_turns < 1:
-            raise ValueError(f"max_turns: expected at least 1, not {max_turns}")
-        self.format, self.stream = FORMATS[api], stream
+    def __init__(self, target: Target, options: Options, state: State) -> None:
+        self.options, self.format = options, FORMATS[options.api]
+        self.route = Route(target, options.model, state.home)
         self.transcript = Transcript()
-        self.result: Result | None = None
-        self.http: Json = {key: options.pop(key) for key in _HTTP_OPTIONS if key in options}
-
-        self._parser: Any = parser or self.format
-        tools = list(tools)
+        self._state = state
+        self._parser: Any = options.parser or self.format
+        tools = list(options.tools)
         self._tools = self._parser.to_tools(tools)
         self._dispatcher = Dispatcher(tools, self._tools)
-        self._controls = Controls(tool_choice, parallel_tool_calls, max_tool_calls)
-        self._on_event, self._before_request = on_event, before_request
-        self._limits = {"turns": max_turns, "resumes": max_resumes}
-        self._counts = {"turns": 0, "resumes": 0}
-        self._stored = self.format.stores and (store or "conversation" in options)
-        self._held = 0  # how much of the history the server holds
-        self._items: list[Item] = []
-        self._extra: Json = options.pop("extra_body", None) or {}
-        given = [item for each in input_items(input) for item in self._given(each)]
-        self._history, fields = self.format.opening(given, options, store)
-        self._body: Json = {"model": model, **fields, **({"stream": True} if stream else {})}
+        self._controls = Controls(options.tool_choice, options.parallel_tool_calls, options.max_tool_calls)
+        if state.home:
+            self._controls = self._controls.relaxed()
+        self._asked = responses.parse_output(state.asked)
+        self._events: list[Progress] = []
+        self._told = False
+        """Whether the caller has seen any of the response that is arriving."""
 
-    def _given(self, each: Json | Item) -> list[Json]:
-        items: list[Json] = self._parser.to_input([each]) if isinstance(each, Item) else [plain(each)]
-        return items
+    @classmethod
+    def begin(cls, target: Target, given: str | Sequence[Json | Item], keywords: Json) -> Self:
+        options, rest = sort(keywords)
+        wire = FORMATS[options.api]
+        parser = options.parser or wire
+        items = [
+            item
+            for each in input_items(given)
+            for item in (parser.to_input([each]) if isinstance(each, Item) else [plain(each)])
+        ]
+        history, fields = wire.opening(items, rest, options.store)
+        state = State.model_construct(options={}, fields=fields, had_tools=False, history=history)
+        return cls(target, options, state)
 
-    def request(self) -> Json:
-        controls = self._controls.request(self._tools, self.format)
-        body = {
-            **self._body,
-            self.format.history_key: self._history[self._held :],
-            **controls,
-            **self._extra,
-        }
-        return self._before_request(body) if self._before_request else body
+    @classmethod
+    def resume(cls, target: Target, saved: str, keywords: Json) -> Self:
+        state = State.loads(saved)
+        fixed = _FIXED | {"instructions"} if state.options.get("api") == "chat" else _FIXED
+        for key in sorted(fixed & keywords.keys()):
+            if keywords[key] != state.options.get(key):
+                raise TypeError(f"{key}: a run keeps the one that it began with")
+        model = {"model": state.home[2]} if state.home and not isinstance(target, Sequence) else {}
+        options, rest = sort(state.options | model | keywords)
+        state.fields |= rest
+        talk = cls(target, options, state)
+        if state.had_tools and not talk._tools:
+            raise ValueError("tools: a state holds none, so give resume the same tools as the run had")
+        return talk
 
-    def reader(self) -> Reader:
-        return self.format.reader(self._on_event)
+    def saved(self) -> str:
+        state = self._state
+        state.options, state.had_tools, state.home = self.options.storable(), bool(self._tools), self.route.home
+        state.asked = responses.to_input(self._asked)
+        return state.dumps()
 
-    def receive(self, request: Json, response: Json, events: list[Json] | None) -> list[Job | CallOutput]:
-        """Take a response. Returns its calls, all checked and none run. Sets `result` if it was the last."""
-        self.transcript.append(exchange(request, response, events=events))
-        items = self._items = self._parser.parse_output(response)
-        self.format.require_whole(response)
-        if self._on_event and not self.stream:
-            for item in items:
-                self._on_event(Progress("item_done", getattr(item, "call_id", None), item=item))
-            self._on_event(Progress("response_completed"))
-        calls = [item for item in items if isinstance(item, Call)]
-        self._controls.enforce(self.format.output(response))
-        self._controls = self._controls.relaxed()
-        output = self.format.output(response)
-        self._counts["resumes" if is_resume(output) else "turns"] += 1
+    def decide(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
+        """Take the caller's decisions. All are checked before any call runs."""
+        state, pending = self._state, self._pending()
+        for option, given, need in (("approve", approve, "approval"), ("answers", answers, "answer")):
+            due = [each.call_id for each in pending.values() if each.needs == need]
+            for name in sorted(given.keys() - set(due), key=str):
+                raise ValueError(f"{option}[{name!r}]: no such item waits for an {need}. These do: {due}")
+        for place, each in pending.items():
+            item, decision = self._asked[place], approve.get(each.call_id)
+            if each.call_id in answers:
+                state.answers[place] = reply(item, answers[each.call_id])
+            elif each.call_id not in approve:
+                continue
+            elif not isinstance(decision, bool):
+                raise ValueError(f"approve[{each.call_id!r}]: expected True or False, not {decision!r}")
+            elif not decision:
+                state.answers[place] = denial(item)
+            elif not isinstance(item, Call):
+                state.answers[place] = reply(item, {"approve": True})
+            elif self._dispatcher.has(item):
+                state.approved.add(place)
+            else:
+                raise ValueError(f"tools: {item.name} is approved, but it is not among them")
+            del state.waiting[place]
 
-        if not calls and (final := final_messages(output)):
-            text = "\n".join(text_of(each.get("content")) or each.get("refusal") or "" for each in final)
-            history = self._history + self._parser.to_input(items)
-            self.result = Result(text, self.transcript, self._counts["turns"], history)
-        elif self._counts["turns"] >= self._limits["turns"]:
+    def _pending(self) -> dict[int, Pending]:
+        items = {place: responses.to_input([self._asked[place]])[0] for place in sorted(self._state.waiting)}
+        return {place: Pending(str(question_id(item)), self._state.waiting[place], item) for place, item in items.items()}
+
+    def next(self) -> Step:
+        state = self._state
+        if state.text is not None:
+            return self._result(state.text, None)
+        self._check_limits()
+        if jobs := list(self._prepare()):
+            return Work(jobs)
+        if state.waiting:
+            return self._result("", self.saved())
+        answers = [state.answers[place] for place in range(len(self._asked))]
+        if self._parser is not RESPONSES:
+            answers = self._parser.to_input(responses.parse_output(answers))
+        state.history, state.answers, state.approved, self._asked = state.history + answers, {}, set(), []
+        return self._ask()
+
+    def _result(self, text: str, saved: str | None) -> Result:
+        state, pending = self._state, list(self._pending().values())
+        return Result(text, self.transcript, state.turns, state.history, state.usage, self.route.current, pending, saved)
+
+    def _check_limits(self) -> None:
+        turns, resumes = self.options.max_turns, self.options.max_resumes
+        if self._state.turns >= turns:
             raise TurnLimitError(
-                f"no final message after {self._limits['turns']} model turns (max_turns). "
+                f"no final message after {turns} model turns (max_turns). "
                 "If the calls repeat, check(error.transcript) says why"
             )
-        elif self._counts["resumes"] > self._limits["resumes"]:
-            raise TurnLimitError(f"a program is still running after {self._limits['resumes']} resumes (max_resumes)")
-        elif self._stored and "conversation" not in self._body:
-            self._body["previous_response_id"] = response["id"]
-        return [self._dispatcher.prepare(call) for call in calls]
+        if self._state.resumes > resumes:
+            raise TurnLimitError(f"a program is still running after {resumes} resumes (max_resumes)")
 
-    def answer(self, outputs: list[CallOutput]) -> None:
-        self._history = self._history + self._parser.to_input([*self._items, *outputs])
-        if self._stored:
-            self._held = len(self._history) - len(outputs)
+    def _prepare(self) -> Iterable[Job]:
+        state = self._state
+        answers, waiting, approved = state.answers, state.waiting, state.approved
+        for place, item in enumerate(self._asked):
+            if place not in answers and place not in waiting:
+                prepared = self._dispatcher.prepare(place, item, approved=place in approved)
+                if isinstance(prepared, Job):
+                    yield prepared
+                elif isinstance(prepared, str):
+                    waiting[place] = prepared
+                else:
+                    (answers[place],) = responses.to_input([prepared])
+
+    def _ask(self) -> Ask:
+        state, options = self._state, self.options
+        body = {**state.fields, self.format.history_key: state.history[state.held :]}
+        if options.stream:
+            body = {"stream": True, **self.format.streaming, **body}
+        body |= self._controls.request(self._tools, self.format) | (options.extra_body or {})
+        endpoint = self.route.choose(body, options.require_parameters)
+        body = {"model": endpoint.model, **body}
+        if endpoint.lacks("parallel_tool_calls"):
+            body.pop("parallel_tool_calls", None)  # it is enforced here all the same
+        self._told = False
+        reader = self.format.reader(self._events.append if options.on_event else None) if options.stream else None
+        return Ask(endpoint, options.before_request(body) if options.before_request else body, reader)
+
+    def receive(self, ask: Ask, response: Json) -> None:
+        """Take a response whole, or raise and leave the conversation as it was."""
+        state = self._state
+        self.transcript.append(exchange(ask.request, response, events=ask.reader.events if ask.reader else None))
+        if not isinstance(response, dict):
+            raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
+        state.usage = state.usage.after(response)
+        items = self._parser.parse_output(response)
+        self.format.require_whole(response)
+        output = self.format.output(response)
+        self._controls.enforce(output)
+        stored = self.format.stores and (self.options.store or "conversation" in state.fields)
+        if stored and not response.get("id"):
+            raise ParseError("response.id: a stored response needs one, to be continued")
+        self._follow_programs(output)
+
+        self.route.answered()
+        self._controls = self._controls.relaxed()
+        if is_resume(output):
+            state.resumes += 1
+        else:
+            state.turns += 1
+        state.history = state.history + self._parser.to_input(items)
+        self._asked = _awaiting(items, output)
+        if not self._asked and (final := final_messages(output)):
+            state.text = "\n".join(text_of(each.get("content")) or each.get("refusal") or "" for each in final)
+        if stored:
+            state.held = len(state.history)
+            if "conversation" not in state.fields:
+                state.fields["previous_response_id"] = response["id"]
+        if self.options.on_event and not ask.reader:
+            named = ((getattr(item, "call_id", None), getattr(item, "name", None), item) for item in items)
+            self._events += [Progress("item_done", call_id, name, item=item) for call_id, name, item in named]
+            self._events.append(Progress("response_completed"))
+
+    def _follow_programs(self, output: list[Json]) -> None:
+        """A response that starts new work, and leaves a waiting program where it was, has started over."""
+        state = self._state
+        moved = dict.fromkeys(filter(None, map(owner_of, output)))
+        new_work = moved or any(item["type"] in ("function_call", "custom_tool_call") for item in output)
+        if state.programs and new_work and moved.keys().isdisjoint(state.programs):
+            if state.restarts >= self.options.max_restarts:
+                raise RestartError(
+                    f"the model started over while the program {state.programs[-1]} was waiting, so none of the new "
+                    "calls ran. Something on the way drops the program item: check(error.transcript) says more"
+                )
+            state.restarts, state.programs = state.restarts + 1, []
+        ended = {item.get("call_id") for item in output if item["type"] == "program_output"}
+        state.programs = [each for each in dict.fromkeys([*state.programs, *moved]) if each not in ended]
+
+    def failed(self, error: Exception, record: Exchange | None) -> bool:
+        """Note a failure, or a response that `receive` rejected. True if another endpoint gets a try."""
+        if record:
+            self.transcript.append(record)
+        self._events.clear()
+        return not self._told and self.route.gives_up(error)
+
+    def settle(self, job: Job, output: CallOutput) -> None:
+        (self._state.answers[job.place],) = responses.to_input([output])
+        if self.options.on_event:
+            self._events.append(Progress("tool_finished", job.call.call_id, job.call.name, item=output))
+
+    def events(self) -> list[Progress]:
+        """What `on_event` has yet to hear."""
+        events = self._events.copy()
+        self._events.clear()
+        self._told |= bool(events)
+        return events
+
+
+def _awaiting(items: list[Item], output: list[Json]) -> list[Item]:
+    others = [item for item in items if item.type in ANSWERED_BY and not isinstance(item, Call)]
+    open_ids = {question_id(item) for item in awaiting(output)} if others else set()
+    waits = {id(item) for item in others if question_id(responses.to_input([item])[0]) in open_ids}
+    return [item for item in items if isinstance(item, Call) or id(item) in waits]

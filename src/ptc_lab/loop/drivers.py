@@ -1,34 +1,37 @@
-"""The loop's I/O: send requests through an `openai` client, and run a batch of calls at once."""
+"""The loop's I/O: take each step of a conversation, over a blocking or an async `openai` client."""
 
 import asyncio
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, closing, contextmanager
-from contextvars import copy_context
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from concurrent import futures
+from contextlib import aclosing, closing, contextmanager, suppress
 from typing import Any
 
 import httpx2
 import openai
 
-from ..transcript import exchange
+from ..transcript import Exchange, exchange
 from ..transcript.bodies import Unreadable, http_exchange, value_of
-from ..wire.errors import ParseError, StreamError
-from ..wire.items import CallOutput, Item
-from ..wire.stream import FailedStreamError, OnEvent, Reader
+from ..wire.errors import ControlError, ParseError, StreamError
+from ..wire.items import Item
+from ..wire.stream import FailedStreamError, OnEvent
 from ..wire.tools import Tool
 from ..wire.values import Json
-from .conversation import Conversation, Result
-from .dispatch import Job
+from .batch import Batch, shared_loop
+from .conversation import Ask, Conversation, Work
+from .endpoints import Target
+from .results import Result
 
-MAX_THREADS = 128
+Input = str | Sequence[Json | Item]
+Approvals = Mapping[str, bool] | None
+Answers = Mapping[str, object] | None
 
 
 def run(
-    client: openai.OpenAI,
+    client: Target,
     *,
-    model: str,
-    input: str | Sequence[Json | Item],
+    input: Input,
+    model: str | None = None,
     tools: Iterable[Tool] = (),
     store: bool = False,
     stream: bool = False,
@@ -36,131 +39,158 @@ def run(
     on_event: OnEvent | None = None,
     **options: Any,
 ) -> Result:
-    """Ask, run the calls, answer, until a final message comes. Any error that it raises has a `transcript`.
+    """Ask, run the calls and answer, until a final message comes or something needs your decision.
 
-    `api`, `parser`, `max_resumes`, `before_request` and the controls are the loop's own options; the rest go into
-    each request.
+    `client` may be a list of clients or Endpoints. Whatever ends the run early has a `transcript` and a `state`.
     """
-    if isinstance(client, openai.AsyncOpenAI):
-        raise TypeError("run takes a blocking client. With an AsyncOpenAI, use `await arun(...)`")
-    options.update(tools=tools, store=store, stream=stream, max_turns=max_turns, on_event=on_event)
-    talk = Conversation(model=model, input=input, **options)
-    with _carrying_transcript(talk), ThreadPoolExecutor(MAX_THREADS) as pool:
-        while True:
-            request, reader = talk.request(), talk.reader()
-            with _noting_failure(talk, request, reader):
-                raw = _create(client, talk, request)
-                if stream:
-                    with closing(raw.http_response):
-                        response = reader.finish(_value(each) for each in _events(raw) if each.data)
-                else:
-                    response = _body(raw)
-            batch = talk.receive(request, response, reader.events if stream else None)
-            if talk.result:
-                return talk.result
-            running = [pool.submit(copy_context().run, _work, job) for job in batch]
-            talk.answer([each.result() for each in running])
+    options.update(model=model, tools=tools, store=store, stream=stream, max_turns=max_turns, on_event=on_event)
+    return _drive(Conversation.begin(client, input, options))
 
 
-async def arun(client: openai.AsyncOpenAI, *, model: str, input: str | Sequence[Json | Item], **options: Any) -> Result:
-    """`run` over an async client, with the same options. Async tools run on the caller's loop, others on threads."""
-    if isinstance(client, openai.OpenAI):
-        raise TypeError("arun takes an AsyncOpenAI. With a blocking client, use `run(...)`")
-    talk = Conversation(model=model, input=input, **options)
-    pool = ThreadPoolExecutor(MAX_THREADS)
-    try:
-        with _carrying_transcript(talk):
-            while True:
-                request, reader = talk.request(), talk.reader()
-                with _noting_failure(talk, request, reader):
-                    raw = await _create(client, talk, request)
-                    if talk.stream:
-                        async with aclosing(raw.http_response):
-                            async for event in _events(raw):
-                                if event.data:
-                                    reader.feed(_value(event))
-                    response = reader.finish() if talk.stream else _body(raw)
-                batch = talk.receive(request, response, reader.events if talk.stream else None)
-                if talk.result:
-                    return talk.result
-                talk.answer(await asyncio.gather(*(_awork(job, pool) for job in batch)))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+async def arun(client: Target, *, input: Input, **options: Any) -> Result:
+    """`run` over async clients, with the same options. Async tools run on the caller's loop, others on threads."""
+    return await _adrive(Conversation.begin(client, input, options))
 
 
-def _create(client: Any, talk: Conversation, request: Json) -> Any:
-    # The body goes as extra_body: as `input`, the package would spend longer retyping it than the stand-in answering.
-    options: Json = {
-        "model": request["model"],
-        "stream": talk.stream or openai.omit,
-        "extra_body": request,
-        **talk.http,
-    }
-    return talk.format.resource(client).with_raw_response.create(**{talk.format.history_key: []}, **options)
+def resume(client: Target, state: str, *, approve: Approvals = None, answers: Answers = None, **options: Any) -> Result:
+    """Go on from `result.state` or `error.state`, in any process. Give the `tools` again; no finished call reruns."""
+    talk = Conversation.resume(client, state, options)
+    talk.decide(approve or {}, answers or {})
+    return _drive(talk)
 
 
-def _events(raw: Any) -> httpx2.EventSource:
+async def aresume(
+    client: Target, state: str, *, approve: Approvals = None, answers: Answers = None, **options: Any
+) -> Result:
+    talk = Conversation.resume(client, state, options)
+    talk.decide(approve or {}, answers or {})
+    return await _adrive(talk)
+
+
+def _drive(talk: Conversation) -> Result:
+    if any(isinstance(each.client, openai.AsyncOpenAI) for each in talk.route.endpoints):
+        raise TypeError("run and resume take a blocking client. With an AsyncOpenAI, use `await arun(...)` or aresume")
+
+    def tell() -> None:
+        for told in _tell(talk):
+            asyncio.run_coroutine_threadsafe(asyncio.wait_for(told, None), shared_loop()).result()
+
+    with _explaining(talk):
+        while not isinstance(step := talk.next(), Result):
+            if isinstance(step, Work):
+                with Batch(step.jobs, shared_loop, talk.settle, eager=bool(talk.options.on_event)) as batch:
+                    batch.start()
+                    while batch.left:
+                        futures.wait([batch.news()], batch.patience)
+                        batch.collect()
+                        tell()
+                continue
+            with _asking(talk, step), closing(_post(talk, step)) as reply:
+                for event in _events(reply) if step.reader else ():
+                    _feed(step, event)
+                    tell()
+                talk.receive(step, step.reader.finish() if step.reader else _body(reply))
+            tell()
+        return step
+
+
+async def _adrive(talk: Conversation) -> Result:
+    if any(isinstance(each.client, openai.OpenAI) for each in talk.route.endpoints):
+        raise TypeError("arun and aresume take an AsyncOpenAI. With a blocking client, use `run(...)` or resume")
+    loop = asyncio.get_running_loop()
+
+    async def tell() -> None:
+        for told in _tell(talk):
+            await told
+
+    with _explaining(talk):
+        while not isinstance(step := talk.next(), Result):
+            if isinstance(step, Work):
+                with Batch(step.jobs, lambda: loop, talk.settle, eager=bool(talk.options.on_event)) as batch:
+                    batch.start()
+                    while batch.left:
+                        await asyncio.wait([asyncio.wrap_future(batch.news())], timeout=batch.patience)
+                        batch.collect()
+                        await tell()
+                continue
+            with _asking(talk, step):
+                async with aclosing(await _post(talk, step)) as reply:
+                    if step.reader:
+                        async for event in _events(reply):
+                            _feed(step, event)
+                            await tell()
+                    talk.receive(step, step.reader.finish() if step.reader else _body(reply))
+            await tell()
+        return step
+
+
+def _tell(talk: Conversation) -> Iterator[Awaitable[object]]:
+    """Calls `on_event` for each step in turn. What an async one returns is the driver's to await."""
+    if on_event := talk.options.on_event:
+        for step in talk.events():
+            if inspect.isawaitable(told := on_event(step)):
+                yield told
+
+
+def _post(talk: Conversation, ask: Ask) -> Any:
+    # Not `responses.create`, which spends longer retyping a large body than the stand-in does answering it.
+    options: Any = {"security": {"bearer_auth": True}, **talk.options.http}
+    client: Any = ask.endpoint.client
+    return client.post(talk.format.path, body=ask.request, cast_to=httpx2.Response, options=options, stream=bool(ask.reader))
+
+
+def _events(reply: httpx2.Response) -> httpx2.EventSource:
     """Not the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
-    raw.http_response.headers["content-type"] = "text/event-stream"  # gateways mislabel it
-    return httpx2.EventSource(raw.http_response, max_event_size=None)
+    reply.headers["content-type"] = "text/event-stream"  # gateways mislabel it
+    return httpx2.EventSource(reply, max_event_size=None)
 
 
-def _value(event: httpx2.ServerSentEvent) -> object:
-    value = value_of(event.data, "an event")
-    if isinstance(value, Unreadable):
-        raise StreamError(value.cause)
-    return value
+def _feed(ask: Ask, event: httpx2.ServerSentEvent) -> None:
+    if event.data and ask.reader:
+        value = value_of(event.data, "an event")
+        if isinstance(value, Unreadable):
+            raise StreamError(value.cause)
+        ask.reader.feed(value)
 
 
-def _body(raw: Any) -> Json:
+def _body(reply: httpx2.Response) -> Json:
     try:
-        body: Json = raw.http_response.json()
+        body: Json = reply.json()
     except ValueError as error:
         raise ParseError(f"the response is not JSON ({error}). Is base_url right?") from None
     return body
 
 
-def _work(job: Job | CallOutput) -> CallOutput:
-    if not isinstance(job, Job):
-        return job
-
-    def outcome() -> object:
-        value = job.work()
-        return asyncio.run(value) if inspect.iscoroutine(value) else value
-
-    return job.settle(outcome)
-
-
-async def _awork(job: Job | CallOutput, pool: ThreadPoolExecutor) -> CallOutput:
-    if isinstance(job, Job) and job.is_async:
-        task = asyncio.ensure_future(job.work())
-        await asyncio.gather(task, return_exceptions=True)
-        return job.settle(task.result)
-    return await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, _work, job)
-
-
 @contextmanager
-def _carrying_transcript(talk: Conversation) -> Iterator[None]:
-    """Tools may have run before any failure, so every error says what had happened."""
+def _explaining(talk: Conversation) -> Iterator[None]:
+    """Tools may have run before any failure or interrupt, so each says what had happened and how to go on."""
     try:
         yield
-    except Exception as error:
-        error.transcript = talk.transcript  # type: ignore[attr-defined]
+    except BaseException as error:
+        vars(error).update(transcript=talk.transcript, state=None)
+        with suppress(ValueError, TypeError):  # an option that is not JSON, which is then what the error says
+            vars(error)["state"] = talk.saved()
         raise
 
 
 @contextmanager
-def _noting_failure(talk: Conversation, request: Json, reader: Reader) -> Iterator[None]:
+def _asking(talk: Conversation, ask: Ask) -> Iterator[None]:
+    """Records a failure. It is raised unless the next endpoint gets a try."""
+    before = len(talk.transcript)
     try:
         yield
-    except openai.APIStatusError as error:
-        talk.transcript.append(http_exchange(request, error.response.text, error.status_code, "response"))
+    except (ParseError, ControlError, openai.APIError, httpx2.TransportError) as error:
+        events = ask.reader.events if ask.reader else []
+        if talk.failed(error, _record(ask, error, events) if len(talk.transcript) == before else None):
+            return
+        if events and not isinstance(error, ParseError | ControlError):
+            raise StreamError(f"the stream failed after {len(events)} events: {error}") from error
         raise
-    except (StreamError, openai.APIError, httpx2.TransportError) as error:
-        if reader.events and not isinstance(error, FailedStreamError):
-            talk.transcript.append(exchange(request, None, events=reader.events, damage=str(error) or "cut off"))
-        else:
-            talk.transcript.append(exchange(request, {"error": {"message": str(error)}}, events=reader.events or None))
-        if reader.events and not isinstance(error, StreamError):
-            raise StreamError(f"the stream failed after {len(reader.events)} events: {error}") from error
-        raise
+
+
+def _record(ask: Ask, error: Exception, events: list[Json]) -> Exchange:
+    if isinstance(error, openai.APIStatusError):
+        return http_exchange(ask.request, error.response.text, error.status_code, "response")
+    if events and not isinstance(error, FailedStreamError):
+        return exchange(ask.request, None, events=events, damage=str(error) or "cut off")
+    return exchange(ask.request, {"error": {"message": str(error)}}, events=events or None)

@@ -7,11 +7,16 @@ from itertools import cycle, islice
 from pydantic import BaseModel
 
 from ..wire.decorator import tool
+from ..wire.errors import ToolError
 from ..wire.tools import FunctionTool
 
 STOCK = {"bolt": 12, "nut": 140, "washer": 75, "hinge": 4, "bracket": 58, "rivet": 310}
 DEMAND = {"bolt": 52, "nut": 90, "washer": 60, "hinge": 10, "bracket": 20, "rivet": 45}
 _NOTE = "Counted on the morning round and found dry and labelled."  # ten words
+
+
+class NoSuchPartError(ToolError, LookupError):
+    pass
 
 
 class Stock(BaseModel):
@@ -44,7 +49,7 @@ def _units(table: dict[str, int], sku: str) -> int:
     if sku.startswith("part-") and sku[5:].isdecimal():
         return 20 + int(sku[5:]) * 37 % 400
     if sku not in table:
-        raise LookupError("no such part")
+        raise NoSuchPartError("no such part")
     return table[sku]
 
 

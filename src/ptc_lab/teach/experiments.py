@@ -157,7 +157,7 @@ def trial(
             request = edit(request)
         return request
 
-    options = {"tools": warehouse.tools(*chosen.tools, callers=callers), "max_turns": 3, **options}
+    options = {"tools": warehouse.tools(*chosen.tools, callers=callers), "max_turns": 3, "max_restarts": 99, **options}
     try:
         client = standin.client(chosen, seed=0)
         result = run(client, model=standin.MODEL, input=chosen.task, before_request=before_request, **options)

@@ -1,10 +1,12 @@
 """Give the reader's function a client of the stand-in, and keep all that passes between them."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+import httpx2
 import openai
 
 from .. import standin
@@ -13,7 +15,7 @@ from ..transcript import Exchange
 from ..wire.kinds import has_program
 from ..wire.tools import FunctionTool, to_tools
 from ..wire.values import Json
-from .experiments import Trial
+from .experiments import Edit, Trial
 from .guard import REFUSED, Stop, attempt
 
 MAX_REQUESTS, MAX_PROGRAMS = 80, 5
@@ -42,10 +44,23 @@ def _as_dict(function: Callable[..., Any], /, **arguments: object) -> Json:
     return result
 
 
+def _behind(hop: Edit, client: openai.OpenAI) -> openai.OpenAI:
+    def relay(request: httpx2.Request) -> httpx2.Response:
+        try:
+            return client.post("/responses", body=hop(json.loads(request.content)), cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            return error.response
+
+    return client.with_options(http_client=httpx2.Client(transport=httpx2.MockTransport(relay)))
+
+
 def watch(
-    agent: Callable[[Bench], object], scenario: Callable[[], Any] | Any = "order", *, programs: bool = True
+    agent: Callable[[Bench], object], scenario: Callable[[], Any] | Any = "order", *, programs: bool = True, hop: Edit | None = None
 ) -> Trial:
-    """One seeded run. Pass what the reader's cells define through lambdas, so that even a renaming is only a note."""
+    """One seeded run. Pass what the reader's cells define through lambdas, so that even a renaming is only a note.
+
+    `hop` edits each request after it has left the client, as a gateway might.
+    """
     transcript: list[Exchange] = []
     warehouse = standin.Warehouse()
 
@@ -57,13 +72,12 @@ def watch(
 
     def work() -> object:
         chosen = choose(scenario() if callable(scenario) else scenario, None)
-        tools = _definitions(chosen.tools, programs)
+        tools = _definitions(tuple(name for name in chosen.tools if hasattr(warehouse, name)), programs)
         functions: dict[str, Callable[..., Json]] = {
             each.name: partial(_as_dict, getattr(warehouse, each.name)) for each in tools
         }
-        return agent(
-            Bench(standin.client(chosen, seed=0, record=keep), chosen.task, to_tools(tools), functions, warehouse)
-        )
+        client = standin.client(chosen, seed=0, record=keep)
+        return agent(Bench(_behind(hop, client) if hop else client, chosen.task, to_tools(tools), functions, warehouse))
 
     done = attempt(work)
     problem = done.problem or (None if transcript else "Your code sent no request, so there is nothing to draw.")

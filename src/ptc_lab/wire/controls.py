@@ -92,7 +92,7 @@ class Controls:
             kinds = (kind, "computer_use_preview") if kind == "computer" else (kind,)
             if not any(self.permits(each, call.get("name"), call.get("namespace")) for each in kinds):
                 raise ControlError(f"allowed_tools does not list {call.get('name', kind)}, but the response calls it")
-        names = [call.get("name", call["type"]) for call in calls if not program_of(call)]
+        names = [str(call.get("name", call["type"])) for call in calls if not program_of(call)]
         if names and self.tool_choice == "none":
             raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
         if self.named is not None and set(names) != {self.named}:

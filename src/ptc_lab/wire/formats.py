@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 from typing import Any
 
 from . import chat, responses, stream, tools
@@ -25,14 +24,14 @@ class Format(ABC):
     """Whether the server can hold the conversation, so that a request need not replay it."""
     no_tools: Json
     """What a request says when the model may call nothing."""
+    streaming: Json
+    """What a streamed request adds, to be told its usage."""
 
     parse_output: Callable[[object], list[Item]]
     to_input: Callable[[Iterable[Item]], list[Json]]
     to_tools: Callable[[Iterable[Tool]], list[Json]]
     reader: Callable[[OnEvent | None], Reader]
     require_whole: Callable[[Json], Json]
-    resource: Callable[[Any], Any]
-    """The part of an `openai` client that speaks it."""
 
     @abstractmethod
     def history(self, request: Json) -> list[Json]:
@@ -59,10 +58,9 @@ class _Responses(Format):
     name, title, path, history_key, stores = "responses", "Responses", "/responses", "input", True
 
     def __init__(self) -> None:
-        self.no_tools = {"tool_choice": "none"}
+        self.no_tools, self.streaming = {"tool_choice": "none"}, {}
         self.parse_output, self.to_input, self.to_tools = responses.parse_output, responses.to_input, tools.to_tools
         self.reader, self.require_whole = stream.ResponsesReader, stream.require_whole
-        self.resource = attrgetter("responses")
 
     def history(self, request: Json) -> list[Json]:
         return input_items(request.get("input") or ())
@@ -88,9 +86,9 @@ class _Chat(Format):
 
     def __init__(self) -> None:
         self.no_tools = {}  # it takes no tool_choice without tools
+        self.streaming = {"stream_options": {"include_usage": True}}
         self.parse_output, self.to_input, self.to_tools = chat.parse_output, chat.to_messages, chat.to_tools
         self.reader, self.require_whole = chat.ChatReader, chat.require_whole
-        self.resource = attrgetter("chat.completions")
 
     def history(self, request: Json) -> list[Json]:
         return [item for message in request["messages"] for item in _items_of(message)]

@@ -14,9 +14,9 @@ from .values import Json
 
 @dataclass(frozen=True)
 class Progress:
-    """One step of a stream, the same in both formats."""
+    """One step of a stream or of the loop, the same in both formats."""
 
-    kind: Literal["call_started", "arguments_delta", "text_delta", "item_done", "response_completed"]
+    kind: Literal["call_started", "arguments_delta", "text_delta", "item_done", "response_completed", "tool_finished"]
     call_id: str | None = None
     name: str | None = None
     delta: str = ""

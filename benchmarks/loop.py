@@ -1,0 +1,64 @@
+"""The client's own CPU time, beside openai-agents. The stand-in runs in another process, so it is not counted."""
+
+import asyncio
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import agents
+import openai
+
+from ptc_lab import arun, run, standin
+
+from .timing import Row, race
+
+agents.set_tracing_disabled(True)
+SHELF = standin.Warehouse()
+OURS = {"model": "m", "input": "Go.", "tools": SHELF.tools("get_stock")}
+
+
+@contextmanager
+def served(scenario: standin.Scenario) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "program.js").write_text(scenario.program)
+        command = ["-c", "from ptc_lab.cli import main; main()", "serve", "--port", "0", "--program", f"{folder}/program.js"]
+        with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield re.search(r"http\S+", server.stdout.readline())[0]
+            finally:
+                server.terminate()
+
+
+async def theirs(client: openai.AsyncOpenAI, stream: bool) -> str:
+    get_stock = agents.function_tool(SHELF.get_stock, allowed_callers=["programmatic"])
+    model = agents.OpenAIResponsesModel("m", client)
+    agent = agents.Agent(name="a", model=model, tools=[get_stock, agents.ProgrammaticToolCallingTool()])
+    if not stream:
+        return (await agents.Runner.run(agent, "Go.", max_turns=999)).final_output
+    result = agents.Runner.run_streamed(agent, "Go.", max_turns=999)
+    async for _ in result.stream_events():
+        pass
+    return result.final_output
+
+
+def measure() -> Iterator[Row]:
+    jobs = (("fan-out of 1,000", standin.lowest(1000), 0.1), ("200 awaits", standin.lowest(200, one_by_one=True), 0.05))
+    for title, scenario, target in jobs:
+        with served(scenario) as url, asyncio.Runner() as runner:
+            blocking, waiting = (kind(base_url=url, api_key="none") for kind in (openai.OpenAI, openai.AsyncOpenAI))
+            for stream in (False, True):
+                ours = {
+                    "run": partial(run, blocking, **OURS, stream=stream),
+                    "arun": lambda: runner.run(arun(waiting, **OURS, stream=stream)),  # noqa: B023
+                }
+                peer = lambda: runner.run(theirs(waiting, stream))  # noqa: B023, E731
+                assert ours["run"]().text == peer()
+                for name, work in ours.items():
+                    label = f"{title}, {name}{', streamed' if stream else ''}: CPU / openai-agents"
+                    yield label, *race(work, peer, 2, time.process_time), target

@@ -1,0 +1,194 @@
+import marimo
+
+__generated_with = "0.26.1"
+app = marimo.App(width="medium", app_title="Designing for programs")
+
+
+@app.cell(hide_code=True)
+def _():
+    from ptc_lab.standin import MODEL
+    from ptc_lab.teach import (
+        Choice,
+        Explorable,
+        Guess,
+        Switch,
+        code,
+        navigation,
+        predict,
+        prose,
+        refunds,
+        remember,
+        style,
+    )
+
+    style()
+    return (
+        Choice,
+        Explorable,
+        Guess,
+        MODEL,
+        Switch,
+        code,
+        navigation,
+        predict,
+        prose,
+        refunds,
+        remember,
+    )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    # Designing for programs
+
+    Read in a program. Write directly, with an approval or a key.
+
+    | You ask | What is known |
+    |---|---|
+    | Should I use it here? | Yes, where the steps are fixed and code can shrink the results. [[documented]] |
+    | And where not? | For one lookup, steps that need judgement, citations, and writes. [[documented]] |
+    | Which models? | Of 53 tried, only gpt-5.6's took the hosted tool. [[reported combycode/llm-sdk-ts at d5d7ca4a]] |
+    | What does it cost? | We know of no price. A resume reports zero tokens. [[recorded vercel/ai at ed857f50]] |
+    | How long may it wait? | No deadline is stated. The stand-in waits for ever. [[assumed]] |
+
+    A customer is owed $40, and the model writes this program.
+    """)
+
+
+@app.cell(hide_code=True)
+def _(code, refunds):
+    code(refunds.TRUSTING, "js")
+
+
+@app.cell(hide_code=True)
+def _(Guess, predict, refunds):
+    _printed = refunds.trap()
+    predict(
+        "trap",
+        "Your `refund` raises, and your loop answers the call with a JSON error. What does the program print?",
+        [
+            Guess(
+                "refund failed", _printed == "refund failed", "Nothing throws. The exception stayed in your process."
+            ),
+            Guess(
+                "refunded", _printed == "refunded", "An error result is a value like any other, and nobody reads it."
+            ),
+            Guess(
+                "Nothing: it ends `incomplete`",
+                "refund" not in _printed,
+                "The call was answered, so the program goes on.",
+            ),
+        ],
+    )
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## Design one refund
+
+    A `function_call_output` has no flag for failure. [[documented OpenAI's OpenAPI file]] So the stand-in hands an
+    error, or a denial, to the program as a value. [[assumed]] Say in the tool's description how it fails, so that
+    the model can write `if (result.error)`. [[documented]]
+
+    Here is the agent. `shop` holds the tickets, the bank, and a person who refuses the same refund twice. The bank
+    pays once for each *idempotency key*. Find the designs that survive both mishaps.
+    """)
+
+
+@app.cell
+def _(MODEL):
+    from ptc_lab import resume, run, tool
+
+    def agent(client, question, shop, design):
+        @tool(allowed_callers=["programmatic"])
+        def get_ticket(id: str) -> dict[str, int]:
+            """What a customer is owed."""
+            return shop.ticket(id)
+
+        @tool(allowed_callers=[design.writer], needs_approval=design.approval)
+        def refund(ticket: str, cents: int) -> dict[str, int]:
+            """Pay a customer back."""
+            # Try object() as the key: one that is new each time protects nothing.
+            return shop.pay(cents, key=ticket if design.key else None)
+
+        tools = [get_ticket, refund]
+        # Like most frameworks, this goes on after a restart. The default, 0, raises.
+        result = run(client, model=MODEL, input=question, tools=tools, max_restarts=1)
+        while result.pending:  # result.state is a string, and can wait for days
+            approve = {call.call_id: shop.agrees(call) for call in result.pending}
+            result = resume(client, result.state, tools=tools, approve=approve)
+        return result.text
+
+    return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(Choice, Explorable, Switch, agent, refunds):
+    designs = Explorable(
+        "design",
+        {
+            "write": Choice("The refund is", refunds.WRITES),
+            "approval": Switch("Approval"),
+            "key": Switch("Idempotency key"),
+            "mishap": Choice("What goes wrong", refunds.MISHAPS, start="A restart"),
+        },
+        lambda **settings: refunds.panes(lambda *arguments: agent(*arguments), **settings),
+    )
+    knobs = designs.ui()
+    return designs, knobs
+
+
+@app.cell(hide_code=True)
+def _(designs, knobs):
+    designs.view(knobs)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    A restart repeats whatever the program did, so a program that only reads is safe to lose. A key or an approval
+    stops a second payment, but neither makes the program look at its result. After a direct call the model reads
+    the result itself. Our script does so every time. OpenAI advises direct calls for writes, tools that are
+    idempotent, and approval for whatever matters, whoever calls. [[documented]]
+
+    ## Search before the program starts
+
+    With many tools, `@tool(defer_loading=True)` keeps a schema out of the prompt until the model searches for it. A
+    program cannot search, so the tool must be loaded before the program starts. [[documented]] That it otherwise
+    throws is our choice. [[assumed]]
+    """)
+
+
+@app.cell(hide_code=True)
+def _(Explorable, Switch, refunds):
+    search = Explorable(
+        "search", {"first": Switch("The model searches first")}, refunds.searching, poster={"first": True}
+    )
+    search_knobs = search.ui()
+    return search, search_knobs
+
+
+@app.cell(hide_code=True)
+def _(search, search_knobs):
+    search.view(search_knobs)
+
+
+@app.cell(hide_code=True)
+def _(remember):
+    remember("A program may run twice, and it will not notice an error unless it looks. Keep writes out of it.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+if __name__ == "__main__":
+    app.run()

@@ -113,7 +113,7 @@ def foreseen(exchanges, request):
     ledger, turn = Ledger(), None
     for each in exchanges:
         replay = Replay(each["request"], ledger)
-        turn = Turn(each["response"]["output"], replay.parent, stored=each["request"]["store"], tools=replay.tools)
+        turn = Turn(each["response"]["output"], replay.parent, stored=each["request"]["store"], tools=replay.reach)
         ledger.add(turn, each["response"]["id"], replay.cue)
     return compare(Replay(request, ledger))
 

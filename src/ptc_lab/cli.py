@@ -149,9 +149,12 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
 @click.option("--scenario", help="lowest (the default), dependent, order, failing or late.")
 @click.option("--program", type=_PATH, help="A JavaScript file for the model to write, against your own tools.")
+@click.option("--script", type=_PATH, help="A JSON list of steps for the model to take, against your own tools.")
 @click.option("--record", type=_PATH, help="Append each exchange to this transcript.")
 @click.option("--seed", type=int, help="Make ids and timestamps repeat.")
-def serve(port: int, scenario: str | None, program: Path | None, record: Path | None, seed: int | None) -> None:
+def serve(
+    port: int, scenario: str | None, program: Path | None, script: Path | None, record: Path | None, seed: int | None
+) -> None:
     """Run the stand-in API on 127.0.0.1."""
     from . import standin
     from .standin.scenarios import choose
@@ -164,6 +167,16 @@ def serve(port: int, scenario: str | None, program: Path | None, record: Path | 
         chosen = choose(scenario, code)
     except ValueError as error:
         raise PTCError(error) from None
+    if script is not None:
+        if scenario is not None or program is not None:
+            raise PTCError("give only one of --scenario, --program and --script")
+        text = text_of(_load(str(script))[1], str(script))
+        try:
+            if not isinstance(steps := json.loads(text), list):
+                raise ValueError("expected a JSON list of steps")
+            chosen = standin.script(*steps)
+        except (ValueError, RecursionError) as error:
+            raise PTCError(f"{script}: {error}") from None
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ptc_lab.standin").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

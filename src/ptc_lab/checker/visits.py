@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..contract import Ledger, Replay, Turn, Violation, compare
+from ..contract.loading import loaded
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
 from ..wire.formats import format_of
@@ -153,9 +154,9 @@ class Walk:
         elif replay is None or replay.request.get("stream"):
             turn.done = None
         if replay:
-            if replay.tools != self._tools:  # otherwise the turns share one list
-                self._tools = replay.tools
-            turn.tools, turn.compaction = self._tools, replay.compaction
+            if (reach := replay.reach + loaded(turn.output)) != self._tools:  # otherwise the turns share one list
+                self._tools = reach
+            turn.tools, turn.loaders, turn.compaction = self._tools, replay.loaders, replay.compaction
             turn.stored = replay.request.get("store") is not False
             if has_program(turn.output):
                 self._remember_words(visit, replay)

@@ -17,7 +17,9 @@ class Turn:
     format: Format = RESPONSES
     stored: bool = True
     tools: list[Json] | None = None
-    """What its request declared, where that is known."""
+    """What could be called by its end, where that is known."""
+    loaders: list[Json] = field(default_factory=list)
+    """The items before it that load tools."""
     done: dict[object, Json] | None = field(default_factory=dict)
     """A stream's items as their `done` events gave them, by id. None if it was streamed and the events are gone."""
     compaction: object = None

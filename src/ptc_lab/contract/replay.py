@@ -8,8 +8,7 @@ from ..wire.kinds import ANSWERS, answer_id, is_answer, is_reference, is_reply, 
 from ..wire.tools import flatten
 from ..wire.values import Json
 from .ledger import Ledger, Sent, Turn, compaction_key, cue_of
-
-_LOADERS = ("additional_tools", "tool_search_output")
+from .loading import LOADERS, in_reach, loaded
 
 
 class Replay:
@@ -56,8 +55,13 @@ class Replay:
         compactions = self.by_type.get("compaction")
         self.compaction = compaction_key(self.items[compactions[-1]]) if compactions else None
         self.tools = self.format.tools(request)
-        loaded = [each for _, item in self.each(*_LOADERS) for each in item.get("tools") or ()]
-        self.declared = list(flatten(self.tools + loaded))
+        loaders = [self.items[index] for index in sorted(at for at, _ in self.each(*LOADERS))]
+        inherited = self.previous.loaders if self.previous else []
+        self.loaders: list[Json] = inherited + loaders
+        """The items that load tools, with those that the server holds from earlier requests."""
+        self.reach = in_reach(self.tools, self.loaders)
+        """The tools that can be called now."""
+        self.declared = list(flatten(self.tools + loaded(self.loaders)))
         """Every tool with its namespace, those that items load included."""
 
     def _previous(self, given: list[Json]) -> Turn | None:

@@ -9,10 +9,10 @@ import openai
 
 from .api import MODEL, Record, StandIn
 from .runtime import SHARED, Runtime
-from .scenarios import SCENARIOS, Scenario, choose, lowest
+from .scenarios import SCENARIOS, Scenario, choose, lowest, script
 from .warehouse import Warehouse
 
-__all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "client", "lowest", "serve"]
+__all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "client", "lowest", "script", "serve"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

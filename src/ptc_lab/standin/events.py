@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..wire.values import Json
-from .stamp import fingerprint, time_of
+from .stamp import digest, fingerprint, time_of
 
 _ARGUMENTS = {
     "function_call": ("arguments", "response.function_call_arguments"),
@@ -41,7 +41,24 @@ def _item(item: Json) -> Iterator[Json]:
         added = {**item, "result": ""}
     elif item["type"] == "message":
         added, between = {**item, "status": "in_progress", "content": []}, _text(item["content"][0])
-    else:
+    elif item["type"] == "tool_search_call":
+        added = {**item, "status": "in_progress", "arguments": {}}
+        if item["call_id"]:  # as recorded, only the call_id in `done` can be answered
+            added["call_id"] = f"call_{digest(item['call_id'])[:24]}"
+    elif item["type"] == "tool_search_output":
+        added = {**item, "status": "in_progress"}
+    elif item["type"] == "mcp_list_tools":
+        added = {**item, "tools": []}
+        between = [{"type": f"response.mcp_list_tools.{stage}"} for stage in ("in_progress", "completed")]
+    elif item["type"] == "mcp_call":
+        added = {**item, "status": "in_progress", "arguments": "", "output": None}
+        between = [
+            {"type": "response.mcp_call.in_progress"},
+            {"type": "response.mcp_call_arguments.delta", "delta": item["arguments"]},
+            {"type": "response.mcp_call_arguments.done", "arguments": item["arguments"]},
+            {"type": "response.mcp_call.completed"},
+        ]
+    elif item["type"] in _ARGUMENTS:
         field, kind = _ARGUMENTS[item["type"]]
         added = {**item, "status": "in_progress", field: ""}
         pieces = [item[field]] if "caller" in item else fragments(item[field])

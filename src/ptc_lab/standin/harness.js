@@ -2,7 +2,7 @@
 // (a browser worker) both load this file. The host calls step() each time the microtask queue is empty, until
 // step() returns a report as JSON text. After a pause, step(later) goes on, given more history as JSON text.
 //
-// job: {code, seed, now, tools: {name: {allowed, custom, parsed}}, history: [[name, arguments, output]],
+// job: {code, seed, now, tools: {name: {allowed, barred, custom, parsed}}, history: [[name, arguments, output]],
 //       maxCalls, maxOutput}
 // locate: gives the line of a syntax error, in an engine that leaves it out of the stack.
 function harness(job, locate) {
@@ -55,7 +55,7 @@ function harness(job, locate) {
   function call(name, input) {
     const tool = Object.hasOwn(job.tools, name) && job.tools[name];
     if (!tool) throw new TypeError(`tools.${name} is not declared in the request`);
-    if (!tool.allowed) throw new TypeError(`tools.${name} does not allow programmatic calls`);
+    if (!tool.allowed) throw new TypeError(`tools.${name} ${tool.barred ?? "does not allow programmatic calls"}`);
     if (calls.length >= job.maxCalls) throw new RangeError(`more than ${job.maxCalls} tool calls`);
     const text = tool.custom ? input : stringify(input ?? {});
     if (typeof text !== "string" || !(tool.custom || text.startsWith("{")))

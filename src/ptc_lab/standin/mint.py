@@ -28,6 +28,7 @@ class Mint:
 
     def __init__(self, salt: str, now: int, history: list[Json]) -> None:
         self.salt, self.now, self._history, self._count = salt, now, history, 0
+        self._runs = 0
 
     def id(self, prefix: str, length: int = 50) -> str:
         self._count += 1
@@ -35,22 +36,23 @@ class Mint:
 
     def _head(self, flags: int) -> Stamp:
         stamps = (read_stamp(item.get("call_id")) for item in self._history)
-        place = max((int(each.run[:3], 16) for each in stamps if each), default=0) + 1
+        self._runs += 1
+        place = max((int(each.run[:3], 16) for each in stamps if each), default=0) + self._runs
         return Stamp(f"{min(place, 0xFFF):03x}{self.id('', 11)[1:]}", 0, flags, "").head()
 
-    def _reasoning(self, head: Stamp) -> Json:
+    def _reasoning(self, item_id: str) -> Json:
         sealed = self.id("standin", 32)
-        return {"id": head.id("rs"), "type": "reasoning", "content": [], "encrypted_content": sealed, "summary": []}
+        return {"id": item_id, "type": "reasoning", "content": [], "encrypted_content": sealed, "summary": []}
 
     def program(self, code: str, *, reasoned: bool) -> list[Json]:
         head = self._head(PROGRAM | REASONED if reasoned else PROGRAM)
         item = {"id": head.id("cm"), "type": "program", "call_id": head.call_id, "code": code}
         item["fingerprint"] = fingerprint(item, self.now)
-        return [self._reasoning(head), item] if reasoned else [item]
+        return [self._reasoning(head.id("rs")), item] if reasoned else [item]
 
     def direct_calls(self, wanted: list[Wanted]) -> list[Json]:
         head = self._head(REASONED)
-        return [self._reasoning(head), *self._calls(wanted, head, 0, None)]
+        return [self._reasoning(head.id("rs")), *self._calls(wanted, head, 0, None)]
 
     def program_calls(self, wanted: list[Wanted], program: str, answered: int) -> list[Json]:
         """A program that we did not write has no stamp, and its calls get none."""
@@ -80,6 +82,28 @@ class Mint:
         head = read_stamp(program)
         stamp = head and Stamp(head.run, answered + 1, head.flags, check_of_result(item))
         return {"id": stamp.id("cmo") if stamp else self.id("cmo"), **item}
+
+    def hosted_search(self, names: list[str], found: list[Json]) -> list[Json]:
+        fields = {"status": "completed", "call_id": None, "execution": "server"}
+        return [
+            {"id": self.id("tsc"), "type": "tool_search_call", "arguments": {"paths": names}, **fields},
+            {"id": self.id("tso"), "type": "tool_search_output", **fields, "tools": found},
+        ]
+
+    def client_search(self, arguments: Json) -> Json:
+        fields = {"status": "completed", "call_id": self.id("call", 24), "execution": "client"}
+        return {"id": self.id("tsc"), "type": "tool_search_call", "arguments": arguments, **fields}
+
+    def mcp_list(self, server: str, names: list[str]) -> Json:
+        tools = [{"name": name, "description": "", "input_schema": {"type": "object"}} for name in names]
+        return {"id": self.id("mcpl"), "type": "mcp_list_tools", "server_label": server, "tools": tools}
+
+    def mcp_request(self, call: Json) -> list[Json]:
+        return [self._reasoning(self.id("rs")), {"id": self.id("mcpr"), "type": "mcp_approval_request", **call}]
+
+    def mcp_call(self, call: Json, output: str, request: str | None) -> Json:
+        fields = {"status": "completed", "approval_request_id": request, "error": None, "output": output}
+        return {"id": self.id("mcp"), "type": "mcp_call", **fields, **call}
 
     def message(self, text: str, label: str = "[scripted] ") -> Json:
         part = {"type": "output_text", "annotations": [], "logprobs": [], "text": label + text}

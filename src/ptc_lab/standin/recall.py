@@ -4,6 +4,7 @@ A stamp shows that a value changed, but not what it was. Such a value is UNKNOWN
 """
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from ..contract import Ledger, Turn
 from ..contract.ledger import compaction_key
@@ -41,11 +42,20 @@ def recall(history: list[Json]) -> Ledger:
     """Each run is one turn: the contract asks for all of a program's responses or for none."""
     ledger, turn = Ledger(), None
     compaction = next((compaction_key(item) for item in reversed(history) if item.get("type") == "compaction"), None)
-    for _, pieces in sorted(_gather(history).items()):
+    runs = [pieces for _, pieces in sorted(_gather(history).items())]
+    for pieces, after in zip_longest(runs, runs[1:]):
         turn = _turn(pieces, turn)
+        if after and _implies_a_result(pieces, after.head):
+            turn.output.append({"type": "program_output", "id": UNKNOWN, "call_id": pieces.head.call_id})
         turn.compaction = compaction
         ledger.add(turn)
     return ledger
+
+
+def _implies_a_result(pieces: _Pieces, after: Stamp) -> bool:
+    """The model reasons about its next step only once a program has ended. A restart has no reasoning."""
+    unfinished = pieces.program and not pieces.result
+    return bool(unfinished and after.flags & REASONED and after.run[:3] > pieces.head.run[:3])
 
 
 def _gather(history: list[Json]) -> dict[str, _Pieces]:

@@ -55,6 +55,8 @@ class _Tool(TypedDict, total=False):
     name: str
     allowed_callers: Annotated[list[Literal["direct", "programmatic"]], Field(min_length=1)] | None
     output_schema: Json | None
+    defer_loading: bool | None
+    server_label: str
     tools: list["_Tool"]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..wire.values import Json
+from .steps import Program, Step, read_step
 from .warehouse import skus
 
 Steps = Generator[list[tuple[str, Json]], list[Any], Any]
@@ -22,6 +23,21 @@ class Scenario:
     answer: Callable[[Any], str] | None = None
     """From the parsed result to the final message. Without it, the message holds the result verbatim."""
     late: bool = False
+    steps: tuple[Step, ...] = ()
+    """A script's. The model then does only these, and `answer` takes the list of their results."""
+
+
+def script(
+    *steps: Json, task: str = "Run the script.", answer: Callable[[list[Any]], str] | None = None, late: bool = False
+) -> Scenario:
+    """A model that takes these steps in order: searches, programs, direct calls and MCP calls."""
+    if not steps:
+        raise ValueError("a script needs at least one step")
+    if answer is not None and not callable(answer):
+        raise ValueError(f"answer: expected a function of the list of results, not {answer!r:.80}")
+    read = tuple(read_step(each, f"steps[{number}]") for number, each in enumerate(steps))
+    first = next((each.code for each in read if isinstance(each, Program)), "")
+    return Scenario(name="script", task=task, tools=(), program=first, answer=answer, late=late, steps=read)
 
 
 def lowest(count: int = 6, *, one_by_one: bool = False) -> Scenario:

@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 
+from ..contract.loading import loaded, up_front
 from ..wire.kinds import is_resume, program_of, text_of
 from ..wire.values import Json
 
 _PIECE = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
+_SUMMARY = ("name", "description", "server_label", "server_description")
 _READ = ("name", "arguments", "input", "code", "output", "result", "content")
 
 
@@ -20,10 +22,17 @@ def _visible(items: list[Json]) -> Iterable[str]:
     return (text_of(item.get(key)) for item in items if not program_of(item) for key in _READ if key in item)
 
 
+def _at_first(tool: Json) -> Json:
+    """Until it is loaded, the model sees only the name and description of what is deferred."""
+    (shown,) = up_front([tool]) or [{key: tool[key] for key in _SUMMARY if key in tool}]
+    return shown
+
+
 def estimate(request: Json, history: list[Json], output: list[Json]) -> Json:
     read = written = 0
     if not is_resume(output):
-        tools = (json.dumps(each, separators=(",", ":")) for each in request.get("tools") or ())
+        shown = [*map(_at_first, request.get("tools") or ()), *loaded(history + output)]
+        tools = (json.dumps(each, separators=(",", ":")) for each in shown)
         results = [item for item in output if item["type"] == "program_output"]
         read = _tokens([request.get("instructions") or "", *tools, *_visible(history + results)])
         written = _tokens(_visible([item for item in output if item["type"] != "program_output"]))

@@ -3,7 +3,7 @@
 import re
 
 from ..rule import Rule
-from . import advice, items, pairs, programs, runs
+from . import advice, items, pairs, programs, runs, search
 
 # In the order in which they apply. It fits the recorded requests that hold several faults: ids, then JSON outputs,
 # then a dropped program, and only then caller and fingerprint.
@@ -15,6 +15,8 @@ _TABLE = (
     items.too_long,
     items.program_id,
     items.duplicate,
+    search.search_tool_missing,
+    search.nothing_deferred,
     pairs.output_not_json,
     pairs.output_without_call,
     pairs.call_without_output,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ...wire.formats import CHAT, RESPONSES
 from ...wire.tools import HOSTED, allows
 from ..differences import Differences
+from ..loading import client_searches
 from ..losses import Loss, Undeclared
 from ..replay import Replay
 from ..rule import REPLAY, Rule
@@ -30,7 +31,7 @@ def _switches(replay: Replay) -> tuple[bool, bool]:
     effect="none",
 )
 def hosted_tool_unused(replay: Replay, _: Differences) -> Iterator[Loss]:
-    if _switches(replay) == (True, False) and len(replay.declared) > 1:
+    if _switches(replay) == (True, False) and len(replay.declared) > 1 and not client_searches(replay.tools):
         what = "has the hosted tool, but no tool that a program may call"
         yield Undeclared(item={}, at=0, field="allowed_callers", what=what, due=[])
 

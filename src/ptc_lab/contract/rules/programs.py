@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ...wire.formats import CHAT, RESPONSES
 from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_answer, is_reply, owner_of, program_of
@@ -142,9 +143,15 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
             and ("program_output", program) not in replay.ledger.items
         ):
             continue  # the endpoint itself left it so
-        if program and program not in replay.waiting():
+        if program and program not in replay.waiting() and not _written_again(replay, index):
             result, evidence = {"type": "program_output", "call_id": program}, "though the model's answer follows"
             yield Missing(item=result, at=answers[-1] - replay.start, program=program, evidence=evidence)
+
+
+def _written_again(replay: Replay, index: int) -> bool:
+    """Whether the same code follows within the task, so that this program was abandoned and has no result."""
+    task = takewhile(lambda item: not is_answer(item), replay.items[index + 1 :])
+    return any(item.get("type") == "program" and item.get("code") == replay.items[index].get("code") for item in task)
 
 
 @Rule(
@@ -189,9 +196,9 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
     binding=True,
 )
 def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
-    if replay.request.get("prompt") or (replay.parent and replay.parent.tools == replay.tools):
+    if replay.request.get("prompt") or (replay.parent and replay.parent.tools == replay.reach):
         return  # a saved prompt brings tools that are out of sight
-    offered = {tool.get("name") for _, tool in replay.declared if allows(tool, "programmatic")}
+    offered = {tool.get("name") for _, tool in flatten(replay.reach) if allows(tool, "programmatic")}
     for program, index in replay.waiting().items():
         used = {call.get("name"): None for _, call in replay.each(*CALLS) if program_of(call) == program}
         due: list[Json] = []

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from ptc_lab import check, contents, parse_output, run, standin, to_input, to_tools
 from ptc_lab.contract import RULES, Ledger, Replay, Turn, compare, deciding, rule_behind
+from ptc_lab.contract.loading import loaded
 from ptc_lab.contract.losses import Altered, Misplaced, Missing, Surplus
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED
@@ -26,6 +27,12 @@ SPACED = {
 }
 NOTE = {"type": "custom", "name": "note", "allowed_callers": ["programmatic"]}
 ODD = choose(None, "await Promise.all([tools.note('hi'), tools.crm__find({a: 1})]); text(await tools.note('bye'))")
+SCRIPT = standin.script(
+    {"program": "text(await tools.get_stock({sku: 'bolt'}))"},
+    {"call": "place_order", "arguments": {"sku": "bolt", "units": 1}},
+    {"program": "text(await tools.get_demand({sku: 'bolt'}))"},
+)
+SEARCHING = standin.script({"search": ["note"]}, {"program": "await tools.note('a'); text(await tools.note('b'))"})
 
 
 def recorded(scenario, *, turns=1, store=False, tools=None, callers=("direct", "programmatic")):
@@ -57,6 +64,9 @@ RUNS = [
     recorded(ODD, tools=[SPACED, NOTE]),
     recorded("order", store=True, turns=2),
     recorded(standin.lowest(2), store=True),
+    recorded(SCRIPT),
+    recorded(SCRIPT, store=True),
+    recorded(SEARCHING, tools=[NOTE | {"defer_loading": True}, {"type": "tool_search"}]),
 ]
 CHANGES = {
     "id": ["x_1", "cm_other"],
@@ -97,7 +107,7 @@ def edits(request):
             yield having(f"strip {field} of {kind}", [*before, without(item, field), *after])
             for value in CHANGES.get(field, ()):
                 yield having(f"{field} of {kind} = {value}", [*before, item | {field: value}, *after])
-        if "arguments" in item:
+        if isinstance(item.get("arguments"), str):
             spaced = json.dumps(json.loads(item["arguments"]), indent=1)
             yield having(f"respace {kind}", [*before, item | {"arguments": spaced}, *after])
         if "call_id" in item and (rest := [each for each in items if each.get("call_id") != item["call_id"]]):
@@ -113,7 +123,8 @@ def foreseen(exchanges, request):
     ledger, turn = Ledger(), None
     for each in exchanges:
         replay = Replay(each["request"], ledger)
-        turn = Turn(each["response"]["output"], replay.parent, stored=each["request"]["store"], tools=replay.reach)
+        output = each["response"]["output"]
+        turn = Turn(output, replay.parent, stored=each["request"]["store"], tools=replay.reach + loaded(output))
         ledger.add(turn, each["response"]["id"], replay.cue)
     return compare(Replay(request, ledger))
 

@@ -77,7 +77,7 @@ class Model:
         progress = self.progress
         if program := progress.waiting():
             return self._advance(program, self.history)
-        if failed := [each for each in progress.endings if each["status"] != "completed"]:
+        if failed := [each for each in progress.endings.values() if each["status"] != "completed"]:
             return [self.mint.message(f"The run ended early. {failed[0]['result']}")]
         if len(progress.results) == len(progress.steps):
             return [self._conclude()]

@@ -30,7 +30,7 @@ class Progress:
         self.steps, self.turn = steps, history[start:]
         self.programs = {item["call_id"]: item for item in self.each("program")}
         self.endings = self._endings()
-        """The program_output of each program step that has one."""
+        """The program_output of each program step that has one, by the step's number."""
         self.approved: Json | None = None
         """An approved MCP request whose call is still to be made."""
         self.results = list(self._results())
@@ -55,32 +55,29 @@ class Progress:
         if len(self.steps) == 1:
             return bool(self.each(*CALLS))
         last = next(filter(None, map(_owner, reversed(self.each(*CALLS)))), None)
-        return last is not None and all(each["call_id"] != last for each in self.endings)
+        return last is not None and all(each["call_id"] != last for each in self.endings.values())
 
-    def _endings(self) -> list[Json]:
-        codes = [step.code for step in self.steps if isinstance(step, Program)]
-        endings: list[Json] = []
+    def _endings(self) -> dict[int, Json]:
+        codes = {number: step.code for number, step in enumerate(self.steps) if isinstance(step, Program)}
+        endings: dict[int, Json] = {}
         for at, item in enumerate(self.turn if codes else ()):
             if item.get("type") != "program_output":
                 continue
             code = self.programs.get(item["call_id"], {}).get("code")
             if code is None and not (self.steps[1:] and any(each.get("type") in _WORK for each in self.turn[at:])):
                 continue  # the program was lost before the model acted on its result
-            fits = [number for number, each in enumerate(codes) if each == code or code not in codes]
-            if len(endings) in fits:
-                endings.append(item)
-            elif fits[0] < len(endings):  # a step that was written again
-                endings[max(number for number in fits if number < len(endings))] = item
+            fits = [number for number, each in codes.items() if each == code] or list(codes)
+            endings[next((number for number in fits if number not in endings), fits[-1])] = item
         return endings
 
     def _results(self) -> Iterator[str]:
-        endings, searches = iter(self.endings), iter(self.each("tool_search_output"))
+        searches = iter(self.each("tool_search_output"))
         calls = (item for item in self.turn if item.get("type") in CALLS and not _owner(item))
         asked = (item for item in self.each("mcp_approval_request", "mcp_call") if not item.get("approval_request_id"))
-        for step in self.steps:
+        for number, step in enumerate(self.steps):
             match step:
                 case Program():
-                    ending = next(endings, None)
+                    ending = self.endings.get(number)
                     result = None if ending is None else str(ending["result"])
                 case Search():
                     result = _found(next(searches, None))

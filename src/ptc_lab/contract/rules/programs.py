@@ -154,6 +154,11 @@ def _written_again(replay: Replay, index: int) -> bool:
     return any(item.get("type") == "program" and item.get("code") == replay.items[index].get("code") for item in task)
 
 
+def _may_move(item: Json) -> bool:
+    """Messages, searches and MCP items are no part of a program's exchange, so their place is a detail."""
+    return is_reply(item) or (str(item.get("type")).startswith(("tool_search_", "mcp_")) and not owner_of(item))
+
+
 @Rule(
     id="reordered",
     passage="the-dropped-item#step-it-through-both-parsers",
@@ -173,7 +178,7 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
     for each in different.misplaced:
         pair = each.item, each.other
         matters = each.program is not None or any(item.get("type") == "reasoning" for item in pair)
-        if matters and not any(map(is_reply, pair)):
+        if matters and not any(map(_may_move, pair)):
             yield each
     for answered, index in replay.answers:
         if replay.questions.get(answered, index) > index:

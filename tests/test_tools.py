@@ -147,6 +147,7 @@ def test_the_hosted_tool_comes_once_and_reads_the_merged_definition():
     assert to_tools([HOSTED, merged, {"type": "web_search"}, HOSTED]) == [
         merged.definition(),
         {"type": "web_search"},
+        {"type": "tool_search"},
         HOSTED,
     ]
     assert merged.definition()["defer_loading"] is True

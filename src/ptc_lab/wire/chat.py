@@ -10,7 +10,7 @@ from .errors import IncompleteError, ParseError, explain
 from .items import Call, CallOutput, CustomToolCall, FunctionCall, Item, Message
 from .sdk import error_message, plain, without
 from .stream import OnEvent, Progress
-from .tools import HOSTED, Tool, allows, definitions
+from .tools import HOSTED, SEARCH, Tool, allows, definitions
 from .values import Json
 
 __all__ = ["parse_output", "parse_stream", "to_messages", "to_tools"]
@@ -116,15 +116,27 @@ def _content(output: str | list[Json], index: int) -> str | list[Json]:
 
 
 def to_tools(tools: Iterable[Tool]) -> list[Json]:
-    """The nested format. `allowed_callers` and `output_schema` have no place in it, and stay behind."""
+    """The nested format. It has no `allowed_callers`, `output_schema` or hosted search, so every tool is sent whole."""
     nested = []
     for each in definitions(tools):
-        if each.get("type") == HOSTED or not allows(each, "direct"):
+        kind = each.get("type")
+        if kind == "namespace":
+            raise ValueError(f"tools: Chat Completions has no namespaces, such as {each.get('name')!r}; use Responses")
+        if kind == HOSTED or not allows(each, "direct"):
             raise ValueError(f"tools: {each.get('name', HOSTED)} is for programs only, and {_NO_PTC}")
-        flat = each.get("type") in ("function", "custom") and "name" in each
-        inner = without(each, "type", "allowed_callers", "output_schema")
-        nested.append({"type": each["type"], each["type"]: inner} if flat else each)
+        if kind in ("function", "custom") and "name" in each:
+            nested.append({"type": kind, kind: _definition(each)})
+        elif kind != SEARCH or each.get("execution") == "client":
+            nested.append(each)
     return nested
+
+
+def _definition(flat: Json) -> Json:
+    inner = without(flat, "type", "allowed_callers", "output_schema", "defer_loading")
+    match inner.get("format"):
+        case {"type": "grammar", "definition": _} as grammar:
+            inner["format"] = {"type": "grammar", "grammar": without(grammar, "type")}
+    return inner
 
 
 class ChatReader(Deltas):

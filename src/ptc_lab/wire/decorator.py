@@ -1,14 +1,16 @@
 """`@tool`: a FunctionTool from a typed function."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, get_type_hints, overload
+from types import SimpleNamespace
+from typing import Annotated, Any, get_args, get_type_hints, overload
 
-from pydantic import ConfigDict, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 
-from .schema import derive
-from .tools import FunctionTool
+from .tools import FunctionTool, direct
+from .values import Json
 
 _PROSE = (str, str | None, type(None), Any)
 
@@ -18,8 +20,8 @@ class _TypedTool(FunctionTool):
 
     names: list[str]
 
-    def bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return dict(zip(self.names, super().bind(arguments).values(), strict=True))
+    def _keywords(self, validated: BaseModel) -> Json:
+        return dict(zip(self.names, vars(validated).values(), strict=True))
 
 
 @overload
@@ -30,26 +32,57 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Derive a tool from a function's name, docstring and types. Options are those of FunctionTool, and win."""
     if function is None:
         return partial(tool, **options)
-    name = function.__name__
+    target, bound = _origin(function)
+    name = options.get("name", getattr(target, "__name__", None))
+    if name is None:
+        raise ValueError(f"this {type(target).__name__} object has no name of its own. Pass one as name=")
     try:
-        hints = get_type_hints(function, include_extras=True)
-        parameters = inspect.signature(function).parameters
-        fields: dict[str, Any] = {f"p{n}": _field(each, hints, name) for n, each in enumerate(parameters.values())}
+        signature = inspect.signature(direct(function))
+        parameters = [each for each in signature.parameters.values() if each.name not in bound]
+        hints = _hints(target, {each.name: each.annotation for each in parameters}, signature.return_annotation)
+        fields: dict[str, Any] = {f"p{n}": _field(each, hints, name) for n, each in enumerate(parameters)}
         derived: dict[str, Any] = {
             "name": name,
-            "description": inspect.getdoc(function) or "",
-            "input_schema": create_model(name, __config__=ConfigDict(extra="forbid"), **fields),
+            "description": inspect.getdoc(target) or inspect.cleandoc(_code_of(target).__doc__ or ""),
+            "input_schema": create_model(str(name), __config__=ConfigDict(extra="forbid"), **fields),
         }
-        prose = get_type_hints(function).get("return", Any) in _PROSE
-        if not prose and "output_schema" not in options | (options.get("provider_options") or {}):
-            derived["output_schema"] = derive(hints["return"], "serialization")
+        returned = Annotated[hints.get("return", Any), None]
+        if get_args(returned)[0] not in _PROSE and "output_schema" not in (options.get("provider_options") or {}):
+            derived["output_schema"] = returned
         if "input_schema" in options:
             return FunctionTool(function=function, **derived | options)
         made = _TypedTool(function=function, **derived | options)
     except (PydanticUserError, NameError) as error:
         raise ValueError(f"{name}: a type in its signature has no JSON Schema: {str(error).splitlines()[0]}") from None
-    made.names = list(parameters)
+    made.names = [each.name for each in parameters]
     return made
+
+
+def _origin(function: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:
+    """What lies behind any partials, and the keywords that they bind, which the model must neither see nor set."""
+    if isinstance(function, partial):
+        target, bound = _origin(function.func)
+        return target, bound | function.keywords.keys()
+    if isinstance(function, FunctionTool) and function.function:
+        return _origin(function.function)
+    return function, set()
+
+
+def _code_of(target: Callable[..., Any]) -> Callable[..., Any]:
+    """The function that holds a callable's annotations."""
+    target = inspect.unwrap(target)
+    method = type(target).__call__
+    return inspect.unwrap(method) if inspect.isfunction(method) else target
+
+
+def _hints(target: Callable[..., Any], parameters: dict[str, Any], returned: Any) -> dict[str, Any]:
+    """Only these are resolved: a bound argument's type may exist for type checkers alone."""
+    code = _code_of(target)
+    scope = getattr(code, "__globals__", None) or vars(sys.modules[code.__module__])
+    given = {
+        key: each for key, each in (parameters | {"return": returned}).items() if each is not inspect.Signature.empty
+    }
+    return get_type_hints(SimpleNamespace(__annotations__=given), scope, include_extras=True)
 
 
 def _field(parameter: inspect.Parameter, hints: dict[str, Any], owner: str) -> tuple[Any, Any]:

@@ -1,13 +1,14 @@
 """One frozen type for each kind of item. Each keeps the fields that it does not know, and remembers which were sent."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from .errors import ParseError
 from .kinds import text_of
-from .values import Json, encode_result, loads
+from .results import Declared, encode_result
+from .values import Json, loads
 
 
 class Item(BaseModel):
@@ -106,11 +107,6 @@ class CustomToolCallOutput(CallOutput):
     type: Literal["custom_tool_call_output"]
 
 
-class Declared(Protocol):
-    @property
-    def output_schema(self) -> Json | None: ...
-
-
 class Call(Item):
     id: str | None = Field(None, description="Names this item.")
     call_id: str = Field(description="Names the call. Your output repeats it.")
@@ -125,7 +121,7 @@ class Call(Item):
 
     def result(self, value: object, tool: Declared | None = None) -> CallOutput:
         """The output item for this call. It copies `call_id` and `caller`, so neither can be forgotten."""
-        output = encode_result(value, tool.output_schema if tool else None)
+        output = encode_result(value, tool)
         fields: Json = {"type": f"{self.type}_output", "call_id": self.call_id, "output": output}
         if self.caller is not None:
             fields["caller"] = self.caller

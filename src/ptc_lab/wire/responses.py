@@ -16,7 +16,7 @@ from .items import (
     ProgramOutput,
     Reasoning,
 )
-from .sdk import output_of
+from .sdk import fields_of, output_of
 from .values import Json
 
 KNOWN: dict[str, type[Item]] = {
@@ -46,4 +46,4 @@ def parse_output(response: object) -> list[Item]:
 
 def to_input(items: Iterable[Item | Json]) -> list[Json]:
     """Every field that came, and no other. Your own dicts pass through."""
-    return [item if isinstance(item, dict) else item.model_dump(exclude_unset=True) for item in items]
+    return [item if isinstance(item, dict) else fields_of(item) for item in items]

@@ -9,11 +9,15 @@ from .errors import ParseError
 from .values import Json
 
 
+def fields_of(model: BaseModel) -> Json:
+    """A deep copy of the fields that arrived. This is `model_dump` without its wrapper, which costs as much again."""
+    fields: Json = model.__pydantic_serializer__.to_python(model, by_alias=True, exclude_unset=True, warnings=False)
+    return fields
+
+
 def plain(value: object) -> Any:
     """An `openai` object as a dict of only the fields that arrived. Anything else stays as it is."""
-    if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
-    return value
+    return fields_of(value) if isinstance(value, BaseModel) else value
 
 
 def without(fields: Json, *keys: str) -> Json:

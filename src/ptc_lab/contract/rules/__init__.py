@@ -3,7 +3,7 @@
 import re
 
 from ..rule import Rule
-from . import advice, items, pairs, programs, runs
+from . import advice, items, pairs, programs, runs, schemas
 
 # In the order in which they apply. It fits the recorded requests that hold several faults: ids, then JSON outputs,
 # then a dropped program, and only then caller and fingerprint.
@@ -13,6 +13,7 @@ _TABLE = (
     items.unknown_field,
     items.missing_field,
     items.too_long,
+    schemas.strict_schema,
     items.program_id,
     items.duplicate,
     pairs.output_not_json,

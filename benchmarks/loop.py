@@ -27,7 +27,15 @@ OURS = {"model": "m", "input": "Go.", "tools": SHELF.tools("get_stock")}
 def served(scenario: standin.Scenario) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "program.js").write_text(scenario.program)
-        command = ["-c", "from ptc_lab.cli import main; main()", "serve", "--port", "0", "--program", f"{folder}/program.js"]
+        command = [
+            "-c",
+            "from ptc_lab.cli import main; main()",
+            "serve",
+            "--port",
+            "0",
+            "--program",
+            f"{folder}/program.js",
+        ]
         with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as server:
             try:
                 yield re.search(r"http\S+", server.stdout.readline())[0]

@@ -38,7 +38,12 @@ def test_a_program_waits_for_approval_and_nothing_reruns(desk, approved, options
     (ran, tools), client = desk, standin.client(program=BOTH)
     paused = run(client, **TASK, tools=tools, **options)
     (pending,) = paused.pending
-    assert (pending.name, pending.parsed_arguments, paused.text, set(ran)) == ("refund", {"cents": 900}, "", {"look", 5})
+    assert (pending.name, pending.parsed_arguments, paused.text, set(ran)) == (
+        "refund",
+        {"cents": 900},
+        "",
+        {"look", 5},
+    )
     assert resume(client, paused.state, tools=tools).pending == [pending]
     done = resume(client, paused.state, tools=tools, approve={pending.call_id: approved})
     last = json.loads(done.text)[2]
@@ -54,7 +59,7 @@ import sys
 from ptc_lab import resume, standin, tool
 def refund(cents: int) -> int:
     return -cents
-tools = [tool(each, name=name, allowed_callers=["programmatic"]) for name, each in (("refund", refund), ("look", refund))]
+tools = [tool(refund, name=name, allowed_callers=["programmatic"]) for name in ("refund", "look")]
 client = standin.client(program={BOTH!r})
 print(resume(client, sys.stdin.read(), tools=tools, approve={{{paused.pending[0].call_id!r}: True}}).text)
 """
@@ -72,14 +77,23 @@ def test_a_state_of_version_1_opens(desk):
 
 def test_decisions_may_come_one_at_a_time_and_chat_keeps_its_order(desk):
     ran, tools = desk
-    listed = [{"id": f"c{n}", "type": "function", "function": {"name": "refund", "arguments": f'{{"cents":{n}}}'}} for n in (200, 300)]
+    listed = [
+        {"id": f"c{n}", "type": "function", "function": {"name": "refund", "arguments": f'{{"cents":{n}}}'}}
+        for n in (200, 300)
+    ]
     client, requests = scripted(completion(tool_calls=listed), completion())
     paused = run(client, **TASK, tools=tools, api="chat", instructions="Be kind.", temperature=0)
     paused = resume(client, paused.state, tools=tools, approve={"c300": True})
     assert [each.call_id for each in paused.pending] == ["c200"] and len(requests) == 1
     resume(client, paused.state, tools=tools, approve={"c200": True})
     assert ran == [300, 200] and requests[1]["temperature"] == 0
-    assert [each.get("tool_call_id", each["role"]) for each in requests[1]["messages"]] == ["system", "user", "assistant", "c200", "c300"]
+    assert [each.get("tool_call_id", each["role"]) for each in requests[1]["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+        "c200",
+        "c300",
+    ]
 
 
 def test_a_failure_after_the_approved_call_does_not_run_it_again(desk):
@@ -177,7 +191,9 @@ def test_the_recorded_mcp_approval_is_answered_as_the_recording_did(shared):
     paused = run(client, **TASK, tools=first["request"]["tools"], store=True)
     done = resume(client, paused.state, tools=first["request"]["tools"], approve={paused.pending[0].call_id: True})
     assert done.text and paused.pending[0].parsed_arguments == {"diceRollExpression": "2d4+1"}
-    assert [requests[1][key] for key in ("input", "previous_response_id")] == [second["request"][key] for key in ("input", "previous_response_id")]
+    assert [requests[1][key] for key in ("input", "previous_response_id")] == [
+        second["request"][key] for key in ("input", "previous_response_id")
+    ]
 
 
 @pytest.mark.parametrize("name", ["native_tool_search_gpt_5_6", "execution_client_round_trip"])
@@ -193,7 +209,12 @@ def test_the_recorded_searches_lead_to_the_deferred_tool(shared, name):
     result = run(client, **TASK, tools=tools)
     transcript = [*result.transcript]
     if result.pending:
-        result = resume(client, result.state, tools=tools, answers={result.pending[0].call_id: {"tools": [get_exchange_rate.definition()]}})
+        result = resume(
+            client,
+            result.state,
+            tools=tools,
+            answers={result.pending[0].call_id: {"tools": [get_exchange_rate.definition()]}},
+        )
         transcript += result.transcript
     assert requests[-1]["input"][-1]["output"] == "USD/EUR" and result.text
     assert check(transcript, no_program=True) == []

@@ -33,11 +33,18 @@ def test_an_endpoint_is_skipped_if_it_lacks_what_the_request_needs(options, chos
 
 
 @pytest.mark.parametrize("sync", [True, False])
-@pytest.mark.parametrize("failure", [DOWN, httpx2.Response(200, text="<html>"), [call(1), call(2)], {"status": "incomplete", "output": []}])
+@pytest.mark.parametrize(
+    "failure", [DOWN, httpx2.Response(200, text="<html>"), [call(1), call(2)], {"status": "incomplete", "output": []}]
+)
 def test_a_failure_or_a_rejected_response_goes_to_the_next_which_then_keeps_the_run(failure, sync):
     ran, heard = [], []
     (first, tried), (second, used) = scripted(failure, sync=sync), scripted([call(3)], [message()], sync=sync)
-    options = {**TASK, "tools": [tool(lambda: ran.append(1), name="f")], "parallel_tool_calls": False, "on_event": heard.append}
+    options = {
+        **TASK,
+        "tools": [tool(lambda: ran.append(1), name="f")],
+        "parallel_tool_calls": False,
+        "on_event": heard.append,
+    }
     result = run([first, second], **options) if sync else asyncio.run(arun([first, second], **options))
     assert (len(tried), len(used), len(result.transcript), ran) == (1, 2, 3, [1])
     assert {step.call_id for step in heard} == {"call_3", None}
@@ -64,7 +71,9 @@ def test_a_stream_moves_on_only_while_the_caller_has_heard_nothing():
 def test_none_eligible_and_all_failed_are_different_errors_with_each_reason():
     plain = Endpoint(scripted()[0], "small", ["tools"])
     options = {**TASK, "tools": standin.Warehouse().tools()}
-    with pytest.raises(NoEndpointError, match=r"1\. small at test\.invalid: does not support programmatic_tool_calling"):
+    with pytest.raises(
+        NoEndpointError, match=r"1\. small at test\.invalid: does not support programmatic_tool_calling"
+    ):
         run([plain], **options)
     with pytest.raises(EndpointsFailedError, match=r"(?s)1\. small.*not support.*2\. m at.*503.*Busy") as caught:
         run([plain, scripted(DOWN)[0]], **options)

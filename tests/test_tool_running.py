@@ -66,7 +66,9 @@ def test_an_async_tool_may_run_an_agent_of_its_own(outputs):
         return "inner"
 
     async def f() -> str:
-        return run(scripted([call(name="inner")], [message()])[0], **TASK, tools=[tool(inner, timeout=20)]).history[2]["output"]
+        return run(scripted([call(name="inner")], [message()])[0], **TASK, tools=[tool(inner, timeout=20)]).history[2][
+            "output"
+        ]
 
     assert outputs([call()], tool(f)) == ["inner"]
 
@@ -128,7 +130,9 @@ from ptc_lab import run, standin, tool
 hang = tool(lambda: time.sleep(600), name="hang", timeout=0.05, allowed_callers=["programmatic"])
 print(run(standin.client(program="text(await tools.hang({}))"), model="m", input="Go.", tools=[hang]).text)
 """
-    assert "timed out" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stdout
+    assert (
+        "timed out" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stdout
+    )
 
 
 def test_ctrl_c_starts_no_more_calls_and_the_state_reruns_none():
@@ -142,7 +146,9 @@ def test_ctrl_c_starts_no_more_calls_and_the_state_reruns_none():
         return n
 
     tools = [tool(f, allowed_callers=["programmatic"])]
-    client, requests = scripted([P, *(call(n, arguments=f'{{"n":{n}}}', caller=CALLER) for n in range(1000))], [PO, message()])
+    client, requests = scripted(
+        [P, *(call(n, arguments=f'{{"n":{n}}}', caller=CALLER) for n in range(1000))], [PO, message()]
+    )
     with pytest.raises(KeyboardInterrupt) as caught:
         run(client, **TASK, tools=tools)
     release.set()
@@ -198,7 +204,9 @@ def test_starting_over_with_direct_calls_or_through_todays_parser_is_a_restart_t
 
 
 def test_a_second_program_after_the_first_has_ended_is_no_restart():
-    client, _ = scripted([P, call(caller=CALLER)], [PO, P | {"call_id": "b"}, PO | {"call_id": "b"}, call(2)], [message()])
+    client, _ = scripted(
+        [P, call(caller=CALLER)], [PO, P | {"call_id": "b"}, PO | {"call_id": "b"}, call(2)], [message()]
+    )
     assert run(client, **TASK).text == "Done."
 
 

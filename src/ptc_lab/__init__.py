@@ -9,7 +9,18 @@ from .transcript import Transcript
 from .transcript.read import read
 from .wire import chat
 from .wire.decorator import tool
-from .wire.errors import ControlError, EndpointsFailedError, IncompleteError, NoEndpointError, ParseError, PTCError, RestartError, StreamError, ToolError, TurnLimitError
+from .wire.errors import (
+    ControlError,
+    EndpointsFailedError,
+    IncompleteError,
+    NoEndpointError,
+    ParseError,
+    PTCError,
+    RestartError,
+    StreamError,
+    ToolError,
+    TurnLimitError,
+)
 from .wire.items import (
     Call,
     Caller,

@@ -168,7 +168,7 @@ class Batch:
         while True:
             with self._lock:
                 if not self._queue:
-                    return
+                    return None
                 job = self._queue.popleft()
                 self._running[job] = time.monotonic()
             self._add_thread()
@@ -183,7 +183,7 @@ class Batch:
             except BaseException as error:
                 return self._fail(error)
             if not self._finish(job, output):
-                return
+                return None
 
     def _launch(self, job: Job, begun: Awaitable[object] | None) -> None:
         self._tasks[job] = asyncio.run_coroutine_threadsafe(self._await(job, begun), self._loop())

@@ -123,7 +123,9 @@ class Conversation:
 
     def _pending(self) -> dict[int, Pending]:
         items = {place: responses.to_input([self._asked[place]])[0] for place in sorted(self._state.waiting)}
-        return {place: Pending(str(question_id(item)), self._state.waiting[place], item) for place, item in items.items()}
+        return {
+            place: Pending(str(question_id(item)), self._state.waiting[place], item) for place, item in items.items()
+        }
 
     def next(self) -> Step:
         state = self._state
@@ -142,7 +144,9 @@ class Conversation:
 
     def _result(self, text: str, saved: str | None) -> Result:
         state, pending = self._state, list(self._pending().values())
-        return Result(text, self.transcript, state.turns, state.history, state.usage, self.route.current, pending, saved)
+        return Result(
+            text, self.transcript, state.turns, state.history, state.usage, self.route.current, pending, saved
+        )
 
     def _check_limits(self) -> None:
         turns, resumes = self.options.max_turns, self.options.max_resumes

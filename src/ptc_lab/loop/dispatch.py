@@ -75,7 +75,9 @@ class Dispatcher:
         self._definitions = {(space, name_of(each)): each for space, each in flatten(definitions)}
         self._async = {key: _is_async(each.function) for key, each in self._tools.items()}
         self._validators = {
-            each: _validator(each) for each in self._tools.values() if isinstance(each, FunctionTool) and not each.input_model
+            each: _validator(each)
+            for each in self._tools.values()
+            if isinstance(each, FunctionTool) and not each.input_model
         }
 
     def _key(self, call: Call) -> tuple[str | None, str]:

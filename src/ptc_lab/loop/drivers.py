@@ -136,7 +136,9 @@ def _post(talk: Conversation, ask: Ask) -> Any:
     # Not `responses.create`, which spends longer retyping a large body than the stand-in does answering it.
     options: Any = {"security": {"bearer_auth": True}, **talk.options.http}
     client: Any = ask.endpoint.client
-    return client.post(talk.format.path, body=ask.request, cast_to=httpx2.Response, options=options, stream=bool(ask.reader))
+    return client.post(
+        talk.format.path, body=ask.request, cast_to=httpx2.Response, options=options, stream=bool(ask.reader)
+    )
 
 
 def _events(reply: httpx2.Response) -> httpx2.EventSource:

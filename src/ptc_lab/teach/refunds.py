@@ -103,9 +103,14 @@ def panes(agent: Callable[..., object], write: str, approval: bool, key: bool, m
         ("The agent says", f"{said or 'nothing'}{', which is false' if untrue else ''}", untrue),
         ("Questions to a person", str(len(shop.asked)), False),
     ]
-    program = code(TRUSTING if design.writer == "programmatic" else _READ_ONLY, "js", title="The scripted model's program")
+    program = code(
+        TRUSTING if design.writer == "programmatic" else _READ_ONLY, "js", title="The scripted model's program"
+    )
     summary = draw("parts.facts", facts, note(run.problem) if run.problem else "", program)
-    return {"status": status, "run": pair(summary, sequence(run.transcript, "On the stand-in")) if run.transcript else summary}
+    return {
+        "status": status,
+        "run": pair(summary, sequence(run.transcript, "On the stand-in")) if run.transcript else summary,
+    }
 
 
 @cache
@@ -116,7 +121,10 @@ def trap() -> str:
     def refund(ticket: str, cents: int) -> dict[str, int]:
         return shop.pay(cents)
 
-    tools = [tool(each, name=name, allowed_callers=["programmatic"]) for name, each in (("get_ticket", shop.ticket), ("refund", refund))]
+    tools = [
+        tool(each, name=name, allowed_callers=["programmatic"])
+        for name, each in (("get_ticket", shop.ticket), ("refund", refund))
+    ]
     return trial(standin.script({"program": TRUSTING}), tools=tools).text
 
 

@@ -55,7 +55,11 @@ def _behind(hop: Edit, client: openai.OpenAI) -> openai.OpenAI:
 
 
 def watch(
-    agent: Callable[[Bench], object], scenario: Callable[[], Any] | Any = "order", *, programs: bool = True, hop: Edit | None = None
+    agent: Callable[[Bench], object],
+    scenario: Callable[[], Any] | Any = "order",
+    *,
+    programs: bool = True,
+    hop: Edit | None = None,
 ) -> Trial:
     """One seeded run. Pass what the reader's cells define through lambdas, so that even a renaming is only a note.
 

@@ -119,7 +119,7 @@ def _(MODEL):
             return shop.pay(cents, key=ticket if design.key else None)
 
         tools = [get_ticket, refund]
-        # Like most frameworks, this goes on after a restart. The default, 0, raises.
+        # This goes on after a restart. The default, 0, raises RestartError.
         result = run(client, model=MODEL, input=question, tools=tools, max_restarts=1)
         while result.pending:  # result.state is a string, and can wait for days
             approve = {call.call_id: shop.agrees(call) for call in result.pending}

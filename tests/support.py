@@ -47,7 +47,7 @@ def scripted(*replies, sync=True):
         requests.append(json.loads(request.content))
         reply = left.pop(0)
         if isinstance(reply, httpx2.Response):
-            return reply
+            return httpx2.Response(reply.status_code, headers=reply.headers, content=reply.content)
         return httpx2.Response(
             200, json={"id": f"resp_{len(requests)}", "output": reply} if isinstance(reply, list) else reply
         )

@@ -48,7 +48,7 @@ def test_a_program_waits_for_approval_and_nothing_reruns(desk, approved, options
     done = resume(client, paused.state, tools=tools, approve={pending.call_id: approved})
     last = json.loads(done.text)[2]
     assert last == 900 if approved else "denied" in last["error"]
-    assert (len(ran), done.pending, done.state, done.turns) == (2 + approved, [], None, 1)
+    assert (len(ran), done.pending, done.state, done.turns) == (2 + approved, [], None, 2)
     assert done.usage.input_tokens > paused.usage.input_tokens and check([*paused.transcript, *done.transcript]).ok
 
 

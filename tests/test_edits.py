@@ -69,6 +69,8 @@ def edited(tmp_path):
         (6, ('== "response.output_item.added"', '== "nothing"'), "lacks an item"),
         (6, ("event.item.to_dict()", "event.items"), "AttributeError"),
         (7, ('key != "id"', 'key != "caller"'), "lacks the caller of"),
+        (9, ("max_restarts=1", "max_restarts=0"), "RestartError"),
+        (9, ("def refund(", "def pay_back(", "[get_ticket, refund]", "[get_ticket, pay_back]"), "paid nothing"),
         (7, ('key != "id"', "True"), "It finishes"),
     ],
 )

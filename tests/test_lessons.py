@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from ptc_lab import assets, standin
-from ptc_lab.teach import Guess, costs, predict, yours
+from ptc_lab.teach import Guess, costs, predict, refunds, yours
 from ptc_lab.teach.anatomy import waiting_lines
 from ptc_lab.teach.experiments import switched, trial
 
@@ -68,3 +68,18 @@ def test_the_live_button_sends_nothing_until_pressed_and_checks_what_it_sent(mon
     assert "No problem in 3 requests" in shown and "sk-" not in shown
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "Nothing was sent" in yours.live("m").html
+
+
+@pytest.fixture(scope="module")
+def refund_agent():
+    return names_in(9)["agent"]
+
+
+@pytest.mark.parametrize("mishap", refunds.MISHAPS)
+@pytest.mark.parametrize("design", list(itertools.product(["programmatic", "direct"], [False, True], [False, True])))
+def test_each_design_of_the_refund(refund_agent, design, mishap):
+    run, shop = refunds.refund(refund_agent, refunds.Design(*design), mishap)
+    twice = mishap == "A restart" and design == ("programmatic", False, False)
+    assert len(shop.paid) == (0 if mishap == "The bank is down" else 2 if twice else 1)
+    assert (run.text == "refunded") == (bool(shop.paid) or design[0] == "programmatic")
+    assert bool(run.findings.restarts) == (mishap == "A restart")

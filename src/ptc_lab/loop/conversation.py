@@ -224,7 +224,7 @@ class Conversation:
         """A response that starts new work, and leaves a waiting program where it was, has started over."""
         state = self._state
         moved = dict.fromkeys(filter(None, map(owner_of, output)))
-        new_work = moved or any(item["type"] in ("function_call", "custom_tool_call") for item in output)
+        new_work = moved or any(item.get("type") in ("function_call", "custom_tool_call") for item in output)
         if state.programs and new_work and moved.keys().isdisjoint(state.programs):
             if state.restarts >= self.options.max_restarts:
                 raise RestartError(
@@ -232,7 +232,7 @@ class Conversation:
                     "calls ran. Something on the way drops the program item: check(error.transcript) says more"
                 )
             state.restarts, state.programs = state.restarts + 1, []
-        ended = {item.get("call_id") for item in output if item["type"] == "program_output"}
+        ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
         state.programs = [each for each in dict.fromkeys([*state.programs, *moved]) if each not in ended]
 
     def failed(self, error: Exception, record: Exchange | None) -> bool:

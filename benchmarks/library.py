@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from openai.types.responses import ResponseOutputItem
+from openai.types.responses import Response, ResponseOutputItem
 from pydantic import TypeAdapter
 
 from ptc_lab import parse_output, standin, to_input
@@ -17,11 +17,18 @@ def measure() -> Iterator[Row]:
     small, large = (trial(standin.lowest(count), max_turns=1).outputs[0] for count in (1_000, 10_000))
     theirs = TypeAdapter(list[ResponseOutputItem])
 
-    def ours(output: list[dict[str, object]] = small) -> object:
+    def ours(output: object = small) -> object:
         return to_input(parse_output(output))
 
     times = race(ours, lambda: [item.to_dict() for item in theirs.validate_python(small)], 15)
     yield "parse and serialize 1,000 calls / openai", *times, 0.15
+
+    def as_json() -> object:
+        return json.loads(json.dumps(small))
+
+    yield "the same / json.dumps and json.loads of them", *race(ours, as_json, 40), 1.5
+    held = partial(ours, Response.construct(output=small))
+    yield "the same from openai objects / json.dumps and json.loads", *race(held, as_json, 40), 2.5
 
     # A small result that is dropped at once reuses warm memory, which even json.loads shows as worse than linear.
     def kept(output: list[dict[str, object]]) -> object:

@@ -299,3 +299,12 @@ def test_a_dumped_chat_message_goes_back_as_it_came():
     body = completion(["f"], refusal=None)
     dump = ChatCompletion.construct(**body).model_dump()
     assert chat.to_messages(chat.parse_output(sort_keys(dump))) == [body["choices"][0]["message"]]
+
+
+def test_what_goes_back_shares_nothing_with_the_item():
+    output = [call(caller=CALLER, more={"deep": [1]}), message()]
+    items = parse_output(json.loads(json.dumps(output)))
+    first, second = to_input(items)
+    for part in (first["caller"], first["more"]["deep"], second["content"][0]):
+        part.clear()
+    assert to_input(items) == output

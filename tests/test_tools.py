@@ -1,13 +1,41 @@
+import asyncio
 import enum
+import inspect
+import json
 import socket
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
+import openai
 import pytest
 from jsonschema import Draft202012Validator
-from pydantic import BaseModel, Field
+from openai.types.chat import ChatCompletionCustomToolParam
+from openai.types.responses import ToolParam
+from pydantic import (
+    UUID4,
+    Base64Str,
+    BaseModel,
+    Field,
+    HttpUrl,
+    PlainSerializer,
+    RootModel,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+    computed_field,
+)
+from support import call
+from typing_extensions import TypedDict
 
-from ptc_lab import FunctionTool, chat, to_tools, tool
+from ptc_lab import FunctionTool, chat, parse_output, standin, to_input, to_tools, tool
+from ptc_lab.contract import Ledger, Replay, Turn, compare
+from ptc_lab.wire.tools import CustomTool, Namespace
 
+SEARCH = {"type": "tool_search"}
 HOSTED = {"type": "programmatic_tool_calling"}
 TEXT = {"type": "string"}
 
@@ -103,6 +131,21 @@ def test_a_handwritten_schema_is_closed_at_every_depth_and_not_modified():
     ("options", "cause"),
     [
         ({"name": "a b"}, "name: 'a b'"),
+        ({"name": "a" * 65}, "over 64 characters"),
+        ({"name": "a" * 129, "namespace": "n"}, "over 128 characters"),
+        ({"namespace": "a.b"}, "namespace: 'a.b'"),
+        ({"namespace": 3}, "namespace: 3"),
+        ({"function": "f"}, "f.function"),
+        ({"needs_approval": "always"}, "f.needs_approval"),
+        ({"needs_approval": asyncio.sleep}, "f.needs_approval"),
+        ({"defer_loading": "no"}, "f.defer_loading"),
+        *[({"timeout": each}, "f.timeout") for each in (0, -1, True, "3", float("nan"), float("inf"))],
+        ({"input_schema": RootModel[Box | Bag]}, "one 'object'"),
+        ({"input_schema": shape() | {"anyOf": [shape()]}}, "never `anyOf`"),
+        ({"input_schema": shape(a=TEXT | {"format": "uri"})}, "a.format: .*'uri'"),
+        ({"input_schema": shape(a={"enum": list(range(1001))})}, "1,000 enum values, not 1,001"),
+        ({"input_schema": shape(a={"enum": [f"{n:060}" for n in range(251)]})}, "15,000 characters"),
+        ({"input_schema": shape(a={"const": "x" * 120_000})}, "120,000 characters"),
         ({"allowed_callers": []}, "f.allowed_callers"),
         ({"allowed_callers": ["both"]}, "f.allowed_callers"),
         ({"allowed_callers": "direct"}, "f.allowed_callers"),
@@ -147,7 +190,7 @@ def test_the_hosted_tool_comes_once_and_reads_the_merged_definition():
     assert to_tools([HOSTED, merged, {"type": "web_search"}, HOSTED]) == [
         merged.definition(),
         {"type": "web_search"},
-        {"type": "tool_search"},
+        SEARCH,
         HOSTED,
     ]
     assert merged.definition()["defer_loading"] is True
@@ -172,3 +215,276 @@ def test_chat_nests_tools_and_refuses_ptc():
     for only in (HOSTED, FunctionTool(name="f", allowed_callers=["programmatic"])):
         with pytest.raises(ValueError, match="no Programmatic Tool Calling"):
             chat.to_tools([only])
+
+
+def taking(annotation, returns=str):
+    def f(a: annotation) -> returns: ...
+
+    return tool(f)
+
+
+def test_namespaces_are_merged_and_the_search_tool_comes_once():
+    plain = FunctionTool(name="f", namespace="crm", defer_loading=True)
+    note = CustomTool(name="g", namespace=Namespace("crm", "Customers."))
+    other = FunctionTool(name="f", namespace="shop")
+    crm = {"type": "namespace", "name": "crm", "description": "Customers."}
+    sent = to_tools([plain, other, note])
+    assert sent == [
+        crm | {"tools": [plain.definition(), note.definition()]},
+        {"type": "namespace", "name": "shop", "description": "shop", "tools": [other.definition()]},
+        SEARCH,
+    ]
+    assert (note.namespace, pack.namespace, repr(note)) == ("crm", None, "CustomTool('g')")
+    assert [TypeAdapter(ToolParam).validate_python(each)["type"] for each in sent]
+    native, client = crm | {"tools": [{"type": "custom", "name": "h"}]}, SEARCH | {"execution": "client"}
+    assert to_tools([client, native, plain]) == [client, crm | {"tools": [*native["tools"], plain.definition()]}]
+    with pytest.raises(ValueError, match="two tools are named 'f'"):
+        to_tools([plain, plain])
+    with pytest.raises(ValueError, match="description"):
+        Namespace("crm", None)
+
+
+def test_chat_has_no_namespaces_and_sends_a_deferred_tool_whole():
+    assert chat.to_tools([FunctionTool(name="f", defer_loading=True), SEARCH]) == chat.to_tools(
+        [FunctionTool(name="f")]
+    )
+    with pytest.raises(ValueError, match="no namespaces, such as 'crm'"):
+        chat.to_tools([FunctionTool(name="f", namespace="crm")])
+
+
+def test_a_custom_tool_has_its_grammar_where_each_format_wants_it():
+    grammar = {"syntax": "regex", "definition": "a+"}
+    made = CustomTool(name="f", format={"type": "grammar", **grammar}, function=str.upper)
+    assert made.definition() == {"type": "custom", "name": "f", "description": "", "format": made.format}
+    (nested,) = chat.to_tools([made])
+    assert nested["custom"]["format"] == {"type": "grammar", "grammar": grammar}
+    assert TypeAdapter(ChatCompletionCustomToolParam).validate_python(nested) == nested
+    assert (made("a"), made.output_schema) == ("A", None)
+    with pytest.raises(ValueError, match=r"f\.format"):
+        CustomTool(name="f", format=grammar)
+
+
+class Delete(BaseModel):
+    id: str
+
+
+class Archive(BaseModel):
+    id: str
+    folder: str = Field("old", min_length=1)
+
+
+@dataclass
+class Move:
+    id: str
+    to: str = "inbox"
+
+
+class Now(BaseModel):
+    do: Delete
+
+
+class Later(BaseModel):
+    do: Archive
+
+
+class Short(BaseModel):
+    id: str = Field(max_length=1)
+
+
+class Numbered(BaseModel):
+    id: int
+
+
+class Wrapped(TypedDict):
+    do: Archive
+
+
+DELETE, ARCHIVE = {"id": "a"}, {"id": "a", "folder": None}
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent", "received"),
+    [
+        (Delete | Archive, ARCHIVE, Archive(id="a")),
+        (Archive | Delete | None, DELETE, Delete(id="a")),
+        (Delete | Archive | Move, {"id": "a", "to": None}, Move(id="a")),
+        (list[Delete | Archive], [ARCHIVE, DELETE], [Archive(id="a"), Delete(id="a")]),
+        (list[Delete] | list[Archive], [ARCHIVE], [Archive(id="a")]),
+        (tuple[int, Delete | Archive], [1, ARCHIVE], (1, Archive(id="a"))),
+        (Now | Later, {"do": ARCHIVE}, Later(do=Archive(id="a"))),
+        (Later | Now, {"do": DELETE}, Now(do=Delete(id="a"))),
+        (Now | Wrapped, {"do": ARCHIVE}, {"do": Archive(id="a")}),
+        (Numbered | Delete, {"id": "1"}, Delete(id="1")),
+        (Now | Later | Short, {"do": {"id": "a", "folder": "x"}}, Later(do=Archive(id="a", folder="x"))),
+        (Short | Delete, {"id": "long"}, Delete(id="long")),
+        (Move | Archive, DELETE, Move(id="a")),
+        (Delete | Archive, {"id": "a", "surprise": 1}, Delete(id="a")),
+    ],
+)
+def test_a_union_gives_the_member_whose_form_was_sent(annotation, sent, received):
+    assert taking(annotation).bind({"a": sent}) == {"a": received}
+
+
+def test_a_bad_member_of_a_union_is_an_error_and_never_another_member():
+    with pytest.raises(ValidationError, match=r"a\.0\.folder"):
+        taking(list[Delete | Archive]).bind({"a": [{"id": "a", "folder": ""}]})
+    with pytest.raises(ValidationError, match=r"a\.folder"):
+        taking(Delete | Archive).bind({"a": {"id": "a", "folder": 3}})
+    with pytest.raises(ValidationError, match=r"a\.do\.folder"):
+        taking(Now | Later).bind({"a": {"do": {"id": "a", "folder": 3}}})
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        (HttpUrl, "https://example.com/", "nowhere"),
+        (Path | None, "a/b", 1),
+        (bytes, "abc", 1),
+        (Base64Str, "YQ==", "Y"),
+        (SecretStr, "abc", 1),
+        (UUID4, "9f1c2b1e-5a0b-4c3d-8e7f-0123456789ab", "x"),
+        (Decimal, "1.5", "x"),
+        (date, "2026-01-01", "x"),
+        (tuple[int, str], [1, "a"], ["a", 1]),
+        (tuple[int, int], [1, 2], [1]),
+        (Literal[tuple(f"v{n}" for n in range(1001))], "v7", "x"),
+        (Literal[(*range(1000), "a")], "a", "x"),
+    ],
+    ids=lambda each: str(each)[:20],
+)
+def test_what_strict_mode_cannot_say_is_checked_on_our_side(annotation, good, bad):
+    made = taking(annotation)
+    assert FunctionTool(name="f", input_schema=made.input_schema).input_schema == made.input_schema
+    assert "(?!" not in str(made.input_schema)
+    Draft202012Validator(made.input_schema).validate({"a": good})
+    made.bind({"a": good})
+    with pytest.raises(ValidationError):
+        made.bind({"a": bad})
+
+
+def test_the_stand_in_refuses_a_strict_schema_that_the_api_would():
+    bad = FunctionTool(name="f").definition()
+    bad["parameters"] |= shape(a=TEXT | {"format": "uri"})
+    client = standin.client("lowest")
+    for tools in ([bad], [{"type": "namespace", "name": "n", "description": "n", "tools": [bad]}]):
+        with pytest.raises(openai.BadRequestError, match=r"strict-schema.*properties\.a\.format"):
+            client.responses.create(model="m", input="Go.", tools=tools)
+    with pytest.raises(openai.BadRequestError, match="strict-schema"):
+        client.chat.completions.create(
+            model="m", messages=[{"role": "user", "content": ""}], tools=chat.to_tools([bad])
+        )
+    client.responses.create(model="m", input="Go.", tools=[bad | {"name": "get_stock", "strict": False}])
+
+
+def test_a_schema_is_judged_once_and_may_be_malformed():
+    deep = TEXT
+    for _ in range(2_000):
+        deep = {"items": deep}
+    for parameters in (shape(a="string"), deep):
+        replay = Replay({"input": [], "tools": [{"name": "f", "strict": True, "parameters": parameters}]}, Ledger())
+        assert [each.rule.id for each in compare(replay)] == ["strict-schema"]
+        replay.parent = Turn(output=[], tools=replay.tools)
+        assert compare(replay) == []
+
+
+class Price(BaseModel):
+    net: Decimal = Field(Decimal(1), alias="netPrice")
+
+    @computed_field
+    def gross(self) -> Decimal:
+        return self.net * 2
+
+
+class Row(TypedDict, total=False):
+    net: Decimal
+
+
+def output(value, returns=str):
+    (item,) = parse_output([call()])
+    answer = to_input([item.result(value, taking(int, returns))])[0]
+    json.dumps(answer, ensure_ascii=False).encode()
+    return answer["output"]
+
+
+@pytest.mark.parametrize(
+    ("returns", "value", "text"),
+    [
+        (Decimal, Decimal("1.10"), '"1.10"'),
+        (Decimal, Decimal("1E+3"), '"1E+3"'),
+        (Decimal | None, 1.5, '"1.5"'),
+        (dict[str, list[Decimal]], {"a": [Decimal(1)]}, '{"a":["1"]}'),
+        (Row, {"net": Decimal(1)}, '{"net":"1"}'),
+        (Price, Price(), '{"netPrice":"1","gross":"2"}'),
+        (list[Price], [{"net": 2}], '[{"netPrice":"2","gross":"4"}]'),
+        (Move, Move("a"), '{"id":"a","to":"inbox"}'),
+        (bytes, b"a", '"a"'),
+        (set[int], {1}, "[1]"),
+        (timedelta, timedelta(days=1), '"P1D"'),
+        (int, Decimal(3), "3"),
+        (int, "3", "3"),
+        (int, True, "1"),
+        (float, Decimal("0.5"), "0.5"),
+        (Annotated[Decimal, PlainSerializer(float, return_type=float)], Decimal("0.5"), "0.5"),
+        (Annotated[int, PlainSerializer(str, return_type=str)], 3, '"3"'),
+        (dict[str, Any], {"a": Decimal("1.10"), True: Decimal("Infinity")}, '{"a":1.10,"true":"Infinity"}'),
+        (Delete, Delete.model_construct(id="\ud83d"), '{"id":"\\ud83d"}'),
+    ],
+)
+def test_a_result_matches_its_declared_schema(returns, value, text):
+    assert output(value, returns) == text
+    Draft202012Validator(taking(int, returns).output_schema).validate(json.loads(text))
+
+
+class Failure(BaseModel):
+    error: str
+
+
+@pytest.mark.parametrize("returns", [Price, Row, Move, int, list[Row], Annotated[int, PlainSerializer(str, str)]])
+def test_a_result_of_another_shape_goes_through(returns):
+    assert output({"error": "no"}, returns) == '{"error":"no"}'
+    if returns in (Price, Row, Move):
+        assert output(Failure(error="no"), returns) == '{"error":"no"}'
+
+
+@pytest.mark.parametrize("returns", [float, str])
+def test_nan_is_no_json(returns):
+    with pytest.raises(ValueError, match="JSON"):
+        output(float("nan"), returns)
+
+
+def test_half_a_surrogate_pair_travels_as_an_escape():
+    assert output("é\ud83d") == "é\\ud83d"
+    assert output([{"type": "input_text", "text": "\ud83d"}]) == [{"type": "input_text", "text": "\\ud83d"}]
+    assert output('{"id":"\ud83d"}', Delete) == output(Delete(id="\ud83d")) == '{"id":"\\ud83d"}'
+    assert output({"\ud83d": Decimal(1)}) == '{"\\ud83d":1}'
+    assert parse_output([call()])[0].error("\ud83d").output == '{"error":"\\ud83d"}'
+
+
+def find(db: "Unimported", query: "str", *, user: str = "all") -> "list[str]":  # noqa: F821
+    """Find."""
+    return [db, query, user]
+
+
+class Finder:
+    async def __call__(self, query: "str", user: str = "all") -> "list[str]":
+        """Find."""
+        return [query, user]
+
+
+def test_a_partial_hides_what_it_binds():
+    made = tool(partial(find, "db", user="ann"))
+    assert (made.name, made.description, made.input_schema["required"]) == ("find", "Find.", ["query"])
+    assert made(**made.bind({"query": "q"})) == ["db", "q", "ann"]
+    with pytest.raises(ValidationError):
+        made.bind({"query": "q", "user": "bob"})
+    assert tool(partial(made, query="q")).input_schema["required"] == []
+
+
+def test_a_callable_object_needs_a_name_and_may_be_async():
+    with pytest.raises(ValueError, match=r"Finder.*name="):
+        tool(Finder())
+    for function, user in ((Finder(), "all"), (partial(Finder(), user="ann"), "ann")):
+        made = tool(function, name="find")
+        assert made.description == "Find."
+        assert inspect.iscoroutinefunction(made.function)
+        assert asyncio.run(made(**made.bind({"query": "q"}))) == ["q", user]

@@ -115,7 +115,7 @@ def source_lines(item: Json | None) -> Figure:
     model = responses.KNOWN.get(item["type"], Item).__name__
     return pair(
         _excerpt(today.parse_output, "today.parse_output", _TODAY_RUNS.get(item["type"], "continue")),
-        _excerpt(responses.parse_output, f"parse_output, where model is {model}", "KNOWN.get", "model_validate"),
+        _excerpt(responses.parse_output, f"parse_output, where model is {model}", "KNOWN.get", "model.validated"),
     )
 
 

@@ -5,6 +5,7 @@ all that tells two members of a union apart. So the member is chosen first, and 
 """
 
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -51,10 +52,8 @@ class StrictReader:
         rivals = [each for each in self._members(node) if _could_be(value, each)]
         if len(rivals) == 1:
             return self._read_as(value, rivals[0], path, build=build)
-        # A program's arguments are not generated under the schema, so they may leave a property out altogether.
-        chosen = [each for each in rivals if self._fits(value, each, whole=True)]
         errors = []
-        for member in chosen or [each for each in rivals if self._fits(value, each, whole=False)]:
+        for member in self._closest(value, rivals):
             try:
                 return self._read_as(value, member, path, build=True)
             except ValidationError as error:
@@ -98,21 +97,27 @@ class StrictReader:
             return self._members(resolve(node["$ref"], self._root))
         return [each for option in node["anyOf"] for each in self._members(option)] if "anyOf" in node else [node]
 
-    def _fits(self, value: Any, node: Any, *, whole: bool) -> bool:
-        """Whether a value has a schema's shape at every depth. If `whole`, it must name every property."""
-        return any(self._fits_member(value, each, whole=whole) for each in self._members(node))
+    def _closest(self, value: Any, rivals: list[Json]) -> list[Json]:
+        """A program's arguments are not generated under the schema: they may lack a property, or mistype one."""
+        for whole, typed in product((True, False), repeat=2):
+            if found := [each for each in rivals if self._fits(value, each, whole, typed)]:
+                return found
+        return []
 
-    def _fits_member(self, value: Any, node: Json, *, whole: bool) -> bool:
+    def _fits(self, value: Any, node: Json, whole: bool, typed: bool) -> bool:
+        """Whether a value has a member's form at every depth: all of its keys if `whole`, its types if `typed`."""
+        if not isinstance(value, _NESTED):
+            return not typed or (_could_be(value, node) and value in node.get("enum", [node.get("const", value)]))
         if not _could_be(value, node):
             return False
         if isinstance(value, list):
-            return all(self._fits(each, _item(node, n), whole=whole) for n, each in enumerate(value))
-        if isinstance(value, dict):
+            parts = [(each, _item(node, n)) for n, each in enumerate(value)]
+        else:
             fields, required = node.get("properties", {}), node.get("required", ())
-            named = value.keys() == fields.keys() if whole else value.keys() <= fields.keys()
-            given = (key for key, each in value.items() if each is not None or key in required)
-            return named and all(self._fits(value[key], fields[key], whole=whole) for key in given)
-        return value in node.get("enum", [node.get("const", value)])
+            if not (value.keys() == fields.keys() if whole else value.keys() <= fields.keys()):
+                return False
+            parts = [(each, fields[key]) for key, each in value.items() if each is not None or key in required]
+        return all(any(self._fits(part, each, whole, typed) for each in self._members(kind)) for part, kind in parts)
 
 
 def _could_be(value: Any, node: Json) -> bool:

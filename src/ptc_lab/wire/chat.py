@@ -133,9 +133,9 @@ def to_tools(tools: Iterable[Tool]) -> list[Json]:
 
 def _definition(flat: Json) -> Json:
     inner = without(flat, "type", "allowed_callers", "output_schema", "defer_loading")
-    match inner.get("format"):
-        case {"type": "grammar", "definition": _} as grammar:
-            inner["format"] = {"type": "grammar", "grammar": without(grammar, "type")}
+    grammar = inner.get("format")
+    if isinstance(grammar, dict) and "definition" in grammar:
+        inner["format"] = {"type": "grammar", "grammar": without(grammar, "type")}
     return inner
 
 

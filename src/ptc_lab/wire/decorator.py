@@ -46,7 +46,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
             "description": inspect.getdoc(target) or inspect.cleandoc(_code_of(target).__doc__ or ""),
             "input_schema": create_model(str(name), __config__=ConfigDict(extra="forbid"), **fields),
         }
-        returned = Annotated[hints.get("return", Any), None]
+        returned: Any = Annotated[hints.get("return", Any), None]
         if get_args(returned)[0] not in _PROSE and "output_schema" not in (options.get("provider_options") or {}):
             derived["output_schema"] = returned
         if "input_schema" in options:
@@ -72,7 +72,8 @@ def _code_of(target: Callable[..., Any]) -> Callable[..., Any]:
     """The function that holds a callable's annotations."""
     target = inspect.unwrap(target)
     method = type(target).__call__
-    return inspect.unwrap(method) if inspect.isfunction(method) else target
+    code: Callable[..., Any] = inspect.unwrap(method) if inspect.isfunction(method) else target
+    return code
 
 
 def _hints(target: Callable[..., Any], parameters: dict[str, Any], returned: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One frozen type for each kind of item. Each keeps the fields that it does not know, and remembers which were sent."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -17,6 +17,12 @@ class Item(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", strict=True, defer_build=True)
 
     type: str = Field(description="Which kind of item this is.")
+
+    @classmethod
+    def validated(cls, fields: Json) -> Self:
+        """`model_validate` without its wrapper, which a batch of thousands would notice."""
+        item: Self = cls.__pydantic_validator__.validate_python(fields)
+        return item
 
 
 class Caller(BaseModel):
@@ -125,7 +131,7 @@ class Call(Item):
         fields: Json = {"type": f"{self.type}_output", "call_id": self.call_id, "output": output}
         if self.caller is not None:
             fields["caller"] = self.caller
-        return (FunctionCallOutput if self.type == "function_call" else CustomToolCallOutput)(**fields)
+        return (FunctionCallOutput if self.type == "function_call" else CustomToolCallOutput).validated(fields)
 
     def error(self, message: str) -> CallOutput:
         """A failure, as JSON: prose under an `output_schema` is refused."""

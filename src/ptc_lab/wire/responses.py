@@ -37,7 +37,7 @@ def parse_output(response: object) -> list[Item]:
     for index, raw in enumerate(output_of(response)):
         model = KNOWN.get(raw["type"], Item)
         try:
-            items.append(model.model_validate(raw))
+            items.append(model.validated(raw))
         except ValidationError as error:
             place = f"output[{index}] ({raw['type']})"
             raise ParseError(explain(error, place)) from None

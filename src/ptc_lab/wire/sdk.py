@@ -10,7 +10,7 @@ from .values import Json
 
 
 def fields_of(model: BaseModel) -> Json:
-    """A deep copy of the fields that arrived. This is `model_dump` without its wrapper, which costs as much again."""
+    """A deep copy of the fields that arrived. This is `model_dump` without its slow wrapper."""
     fields: Json = model.__pydantic_serializer__.to_python(model, by_alias=True, exclude_unset=True, warnings=False)
     return fields
 

@@ -73,7 +73,7 @@ class BaseTool:
         self.namespace = self.group.name if self.group else None
 
         given = optional | {"allowed_callers": allowed_callers, "defer_loading": defer_loading or None}
-        self._native = own | {key: value for key, value in given.items() if value is not None}
+        self._native: Json = own | {key: value for key, value in given.items() if value is not None}
         for key, value in (provider_options or {}).items():
             if key in self._native:
                 raise ValueError(

@@ -2,6 +2,7 @@ import asyncio
 import enum
 import inspect
 import json
+import re
 import socket
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -295,6 +296,20 @@ class Numbered(BaseModel):
     id: int
 
 
+class Pair(BaseModel):
+    one: Archive
+    other: Delete
+
+
+class Halves(BaseModel):
+    one: Archive
+    other: Archive
+
+
+class Explained(Archive):
+    reason: str
+
+
 class Wrapped(TypedDict):
     do: Archive
 
@@ -316,6 +331,13 @@ DELETE, ARCHIVE = {"id": "a"}, {"id": "a", "folder": None}
         (Now | Wrapped, {"do": ARCHIVE}, {"do": Archive(id="a")}),
         (Numbered | Delete, {"id": "1"}, Delete(id="1")),
         (Now | Later | Short, {"do": {"id": "a", "folder": "x"}}, Later(do=Archive(id="a", folder="x"))),
+        (Now | Later, {"do": DELETE, "surprise": []}, Now(do=Delete(id="a"))),
+        (list[Delete] | list[list[Delete]], [[DELETE]], [[Delete(id="a")]]),
+        (Delete, DELETE | {"surprise": {}}, Delete(id="a")),
+        (list[Delete | Archive] | list[Move], [ARCHIVE, DELETE], [Archive(id="a"), Delete(id="a")]),
+        (Pair | Halves, {"one": ARCHIVE, "other": ARCHIVE}, Halves(one=Archive(id="a"), other=Archive(id="a"))),
+        (Delete | Archive, ARCHIVE | {"surprise": 1}, Archive(id="a")),
+        (list[Delete | Archive], [ARCHIVE, ARCHIVE], [Archive(id="a")] * 2),
         (Short | Delete, {"id": "long"}, Delete(id="long")),
         (Move | Archive, DELETE, Move(id="a")),
         (Delete | Archive, {"id": "a", "surprise": 1}, Delete(id="a")),
@@ -330,6 +352,10 @@ def test_a_bad_member_of_a_union_is_an_error_and_never_another_member():
         taking(list[Delete | Archive]).bind({"a": [{"id": "a", "folder": ""}]})
     with pytest.raises(ValidationError, match=r"a\.folder"):
         taking(Delete | Archive).bind({"a": {"id": "a", "folder": 3}})
+    with pytest.raises(ValidationError, match=r"a\.reason"):
+        taking(Delete | Explained).bind({"a": ARCHIVE})
+    with pytest.raises(ValidationError):
+        taking(Delete | Archive).bind({"a": []})
     with pytest.raises(ValidationError, match=r"a\.do\.folder"):
         taking(Now | Later).bind({"a": {"do": {"id": "a", "folder": 3}}})
 
@@ -344,6 +370,7 @@ def test_a_bad_member_of_a_union_is_an_error_and_never_another_member():
         (SecretStr, "abc", 1),
         (UUID4, "9f1c2b1e-5a0b-4c3d-8e7f-0123456789ab", "x"),
         (Decimal, "1.5", "x"),
+        (Annotated[str, Field(pattern=re.compile("^(?!x)"))], "a", "x"),
         (date, "2026-01-01", "x"),
         (tuple[int, str], [1, "a"], ["a", 1]),
         (tuple[int, int], [1, 2], [1]),
@@ -417,6 +444,7 @@ def output(value, returns=str):
         (Price, Price(), '{"netPrice":"1","gross":"2"}'),
         (list[Price], [{"net": 2}], '[{"netPrice":"2","gross":"4"}]'),
         (Move, Move("a"), '{"id":"a","to":"inbox"}'),
+        (list[Any], [Decimal(1), (Decimal(2),)], "[1,[2]]"),
         (bytes, b"a", '"a"'),
         (set[int], {1}, "[1]"),
         (timedelta, timedelta(days=1), '"P1D"'),

@@ -50,6 +50,9 @@ class StrictReader:
         if not isinstance(value, _NESTED):
             return value
         rivals = [each for each in self._members(node) if _could_be(value, each)]
+        able = [each for each in rivals if all(key in value for key in each.get("required", ()))]
+        if len(rivals) > 1 and len(able) == 1 and not _strays(value, able[0]):
+            rivals = able
         if len(rivals) == 1:
             return self._read_as(value, rivals[0], path, build=build)
         errors = []
@@ -91,18 +94,19 @@ class StrictReader:
 
     def _members(self, node: Any) -> list[Json]:
         """The alternatives that a schema stands for, with references followed."""
-        if not isinstance(node, dict):
+        if not isinstance(node, dict):  # a property that the schema does not have
             return []
         if "$ref" in node:
             return self._members(resolve(node["$ref"], self._root))
         return [each for option in node["anyOf"] for each in self._members(option)] if "anyOf" in node else [node]
 
     def _closest(self, value: Any, rivals: list[Json]) -> list[Json]:
-        """A program's arguments are not generated under the schema: they may lack a property, or mistype one."""
+        """A program's arguments are not generated under the schema: they may lack, add or mistype a property."""
         for whole, typed in product((True, False), repeat=2):
             if found := [each for each in rivals if self._fits(value, each, whole, typed)]:
                 return found
-        return []
+        fewest = min((_strays(value, each) for each in rivals), default=0)
+        return [each for each in rivals if isinstance(value, dict) and _strays(value, each) == fewest]
 
     def _fits(self, value: Any, node: Json, whole: bool, typed: bool) -> bool:
         """Whether a value has a member's form at every depth: all of its keys if `whole`, its types if `typed`."""
@@ -121,15 +125,18 @@ class StrictReader:
 
 
 def _could_be(value: Any, node: Json) -> bool:
-    """A first look: the right type, and for an object its required keys and its tags."""
+    """A first look: the right type, and for an object its tags."""
     if "type" in node and _TYPES.get(type(value), set()).isdisjoint(types_of(node)):
         return False
     if not isinstance(value, dict):
         return True
     tags = ((value.get(key), field) for key, field in node.get("properties", {}).items() if "const" in field)
-    return all(key in value for key in node.get("required", ())) and all(
-        sent in (None, field["const"]) for sent, field in tags
-    )
+    return all(sent in (None, field["const"]) for sent, field in tags)
+
+
+def _strays(value: Any, node: Json) -> int:
+    """How many of an object's keys the schema does not have."""
+    return len(value.keys() - node.get("properties", ())) if isinstance(value, dict) else 0
 
 
 def _item(node: Json, index: int) -> Any:

@@ -78,7 +78,7 @@ def derive(
     for node, _ in walk(schema, ""):
         for key in ("title", "discriminator", "uniqueItems"):
             node.pop(key, None)
-        if _LOOKAROUND.search(node.get("pattern", "")):  # as in a Decimal's, which does not even admit 1E+3
+        if _LOOKAROUND.search(node.get("pattern", "")):  # the API's regex engine has none
             del node["pattern"]
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")

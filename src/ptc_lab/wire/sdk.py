@@ -10,9 +10,23 @@ from .values import Json
 
 
 def fields_of(model: BaseModel) -> Json:
-    """A deep copy of the fields that arrived. This is `model_dump` without its slow wrapper."""
-    fields: Json = model.__pydantic_serializer__.to_python(model, by_alias=True, exclude_unset=True, warnings=False)
+    """A deep copy of the fields that arrived. Calls come in thousands, and hold only text and a caller."""
+    if model.__pydantic_extra__:
+        return _dump(model)
+    held, sent = model.__dict__, model.__pydantic_fields_set__
+    fields = held.copy()
+    for key, value in held.items():
+        if key not in sent:
+            del fields[key]
+        elif type(value) is not str:
+            if key != "caller" or not isinstance(value, BaseModel):
+                return _dump(model)
+            fields[key] = fields_of(value)
     return fields
+
+
+def _dump(model: BaseModel) -> Json:
+    return model.model_dump(by_alias=True, exclude_unset=True, warnings=False)
 
 
 def plain(value: object) -> Any:
@@ -51,7 +65,7 @@ def output_of(response: object) -> list[Json]:
             raise ParseError(f"output[{index}]: an item is an object with a `type`")
         # An object knows which of its nulls arrived. A dump does not, and one dumped item gives the others away.
         dumped = dumped or (item is held and is_dump(item))
-        items.append(_unparse(item))
+        items.append(_unparse(item) if "parsed_arguments" in item or "content" in item else item)
     if dumped:
         return [unpad(item) if isinstance(held, dict) else item for item, held in zip(items, output, strict=True)]
     return items

@@ -339,6 +339,7 @@ DELETE, ARCHIVE = {"id": "a"}, {"id": "a", "folder": None}
         (Delete | Archive, ARCHIVE | {"surprise": 1}, Archive(id="a")),
         (list[Delete | Archive], [ARCHIVE, ARCHIVE], [Archive(id="a")] * 2),
         (Short | Delete, {"id": "long"}, Delete(id="long")),
+        (Explained | Delete, DELETE, Delete(id="a")),
         (Move | Archive, DELETE, Move(id="a")),
         (Delete | Archive, {"id": "a", "surprise": 1}, Delete(id="a")),
     ],

@@ -5,6 +5,7 @@ all that tells two members of a union apart. So the member is chosen first, and 
 """
 
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -49,12 +50,13 @@ class StrictReader:
         if not isinstance(value, _NESTED):
             return value
         rivals = [each for each in self._members(node) if _could_be(value, each)]
+        able = [each for each in rivals if all(key in value for key in each.get("required", ()))]
+        if len(rivals) > 1 and len(able) == 1 and not _strays(value, able[0]):
+            rivals = able
         if len(rivals) == 1:
             return self._read_as(value, rivals[0], path, build=build)
-        # A program's arguments are not generated under the schema, so they may leave a property out altogether.
-        chosen = [each for each in rivals if self._fits(value, each, whole=True)]
         errors = []
-        for member in chosen or [each for each in rivals if self._fits(value, each, whole=False)]:
+        for member in self._closest(value, rivals):
             try:
                 return self._read_as(value, member, path, build=True)
             except ValidationError as error:
@@ -92,39 +94,49 @@ class StrictReader:
 
     def _members(self, node: Any) -> list[Json]:
         """The alternatives that a schema stands for, with references followed."""
-        if not isinstance(node, dict):
+        if not isinstance(node, dict):  # a property that the schema does not have
             return []
         if "$ref" in node:
             return self._members(resolve(node["$ref"], self._root))
         return [each for option in node["anyOf"] for each in self._members(option)] if "anyOf" in node else [node]
 
-    def _fits(self, value: Any, node: Any, *, whole: bool) -> bool:
-        """Whether a value has a schema's shape at every depth. If `whole`, it must name every property."""
-        return any(self._fits_member(value, each, whole=whole) for each in self._members(node))
+    def _closest(self, value: Any, rivals: list[Json]) -> list[Json]:
+        """A program's arguments are not generated under the schema: they may lack, add or mistype a property."""
+        for whole, typed in product((True, False), repeat=2):
+            if found := [each for each in rivals if self._fits(value, each, whole, typed)]:
+                return found
+        fewest = min((_strays(value, each) for each in rivals), default=0)
+        return [each for each in rivals if isinstance(value, dict) and _strays(value, each) == fewest]
 
-    def _fits_member(self, value: Any, node: Json, *, whole: bool) -> bool:
+    def _fits(self, value: Any, node: Json, whole: bool, typed: bool) -> bool:
+        """Whether a value has a member's form at every depth: all of its keys if `whole`, its types if `typed`."""
+        if not isinstance(value, _NESTED):
+            return not typed or (_could_be(value, node) and value in node.get("enum", [node.get("const", value)]))
         if not _could_be(value, node):
             return False
         if isinstance(value, list):
-            return all(self._fits(each, _item(node, n), whole=whole) for n, each in enumerate(value))
-        if isinstance(value, dict):
+            parts = [(each, _item(node, n)) for n, each in enumerate(value)]
+        else:
             fields, required = node.get("properties", {}), node.get("required", ())
-            named = value.keys() == fields.keys() if whole else value.keys() <= fields.keys()
-            given = (key for key, each in value.items() if each is not None or key in required)
-            return named and all(self._fits(value[key], fields[key], whole=whole) for key in given)
-        return value in node.get("enum", [node.get("const", value)])
+            if not (value.keys() == fields.keys() if whole else value.keys() <= fields.keys()):
+                return False
+            parts = [(each, fields[key]) for key, each in value.items() if each is not None or key in required]
+        return all(any(self._fits(part, each, whole, typed) for each in self._members(kind)) for part, kind in parts)
 
 
 def _could_be(value: Any, node: Json) -> bool:
-    """A first look: the right type, and for an object its required keys and its tags."""
+    """A first look: the right type, and for an object its tags."""
     if "type" in node and _TYPES.get(type(value), set()).isdisjoint(types_of(node)):
         return False
     if not isinstance(value, dict):
         return True
     tags = ((value.get(key), field) for key, field in node.get("properties", {}).items() if "const" in field)
-    return all(key in value for key in node.get("required", ())) and all(
-        sent in (None, field["const"]) for sent, field in tags
-    )
+    return all(sent in (None, field["const"]) for sent, field in tags)
+
+
+def _strays(value: Any, node: Json) -> int:
+    """How many of an object's keys the schema does not have."""
+    return len(value.keys() - node.get("properties", ())) if isinstance(value, dict) else 0
 
 
 def _item(node: Json, index: int) -> Any:

@@ -17,7 +17,7 @@ from .timing import Row, race
 SHAPES = {
     "short runs": ("order", {}),
     "long runs": (standin.lowest(100, one_by_one=True), {}),
-    "restart loops": ("order", {"before_request": drop_program}),
+    "restart loops": ("order", {"before_request": drop_program, "max_restarts": 10}),
 }
 
 

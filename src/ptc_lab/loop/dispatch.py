@@ -63,17 +63,11 @@ def _validator(tool: FunctionTool) -> Callable[[Any], Any]:
     return lambda arguments: best_match(validator.iter_errors(arguments))
 
 
-def _is_async(function: object) -> bool:
-    while isinstance(function, partial):
-        function = function.func
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
-
-
 class Dispatcher:
     def __init__(self, tools: Sequence[Tool], definitions: list[Json]) -> None:
         self._tools = {(each.namespace, each.name): each for each in tools if isinstance(each, BaseTool)}
         self._definitions = {(space, name_of(each)): each for space, each in flatten(definitions)}
-        self._async = {key: _is_async(each.function) for key, each in self._tools.items()}
+        self._async = {key: inspect.iscoroutinefunction(each.function) for key, each in self._tools.items()}
         self._validators = {
             each: _validator(each)
             for each in self._tools.values()

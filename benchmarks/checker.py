@@ -49,5 +49,5 @@ def measure() -> Iterator[Row]:
                 while (size := path.stat().st_size) < megabytes * 10**6:
                     with suppress(TurnLimitError):
                         run(client, model="m", input=f"Task {size}.", tools=tools, **options)
-                times = race(partial(check, path), partial(loads, path), 3)
+                times = race(partial(check, path), partial(loads, path), rounds=3)
                 yield f"check {megabytes} MB of {shape} / json.loads", *times, 5

@@ -20,25 +20,25 @@ def measure() -> Iterator[Row]:
     def ours(output: object = small) -> object:
         return to_input(parse_output(output))
 
-    times = race(ours, lambda: [item.to_dict() for item in theirs.validate_python(small)], 15)
+    times = race(ours, lambda: [item.to_dict() for item in theirs.validate_python(small)], rounds=15)
     yield "parse and serialize 1,000 calls / openai", *times, 0.15
 
     def as_json() -> object:
         return json.loads(json.dumps(small))
 
-    yield "the same / json.dumps and json.loads of them", *race(ours, as_json, 40), 1.5
+    yield "the same / json.dumps and json.loads of them", *race(ours, as_json, rounds=40), 1.5
     held = partial(ours, Response.construct(output=small))
-    yield "the same from openai objects / json.dumps and json.loads", *race(held, as_json, 40), 2.5
+    yield "the same from openai objects / json.dumps and json.loads", *race(held, as_json, rounds=40), 2.5
 
     # A small result that is dropped at once reuses warm memory, which even json.loads shows as worse than linear.
     def kept(output: list[dict[str, object]]) -> object:
         return (items := parse_output(output)), to_input(items)
 
-    once, ten_times = race(lambda: kept(large), lambda: [kept(small) for _ in range(10)], 25)
+    once, ten_times = race(lambda: kept(large), lambda: [kept(small) for _ in range(10)], rounds=25)
     yield "10,000 calls / 1,000, the mean of ten whose results are kept", once, ten_times / 10, 12
-    yield "10,000 calls / 1,000, each result dropped", *race(lambda: ours(large), ours, 25), None
+    yield "10,000 calls / 1,000, each result dropped", *race(lambda: ours(large), ours, rounds=25), None
     texts = (partial(json.loads, json.dumps(each)) for each in (large, small))
-    yield "the same for json.loads", *race(*texts, 25), None
+    yield "the same for json.loads", *race(*texts, rounds=25), None
 
     def load(name: str) -> object:
         return subprocess.run([sys.executable, "-c", f"import {name}"], check=True)

@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import agents
@@ -55,18 +54,26 @@ async def theirs(client: openai.AsyncOpenAI, stream: bool) -> str:
     return result.final_output
 
 
+def compared(url: str, stream: bool) -> list[float]:
+    blocking, waiting = (kind(base_url=url, api_key="none") for kind in (openai.OpenAI, openai.AsyncOpenAI))
+    answers = set()
+    with asyncio.Runner() as runner:
+        times = race(
+            lambda: answers.add(run(blocking, **OURS, stream=stream).text),
+            lambda: answers.add(runner.run(arun(waiting, **OURS, stream=stream)).text),
+            lambda: answers.add(runner.run(theirs(waiting, stream))),
+            rounds=3,
+            clock=time.process_time,
+        )
+    assert len(answers) == 1
+    return times
+
+
 def measure() -> Iterator[Row]:
     jobs = (("fan-out of 1,000", standin.lowest(1000), 0.1), ("200 awaits", standin.lowest(200, one_by_one=True), 0.05))
     for title, scenario, target in jobs:
-        with served(scenario) as url, asyncio.Runner() as runner:
-            blocking, waiting = (kind(base_url=url, api_key="none") for kind in (openai.OpenAI, openai.AsyncOpenAI))
+        with served(scenario) as url:
             for stream in (False, True):
-                ours = {
-                    "run": partial(run, blocking, **OURS, stream=stream),
-                    "arun": lambda: runner.run(arun(waiting, **OURS, stream=stream)),  # noqa: B023
-                }
-                peer = lambda: runner.run(theirs(waiting, stream))  # noqa: B023, E731
-                assert ours["run"]().text == peer()
-                for name, work in ours.items():
-                    label = f"{title}, {name}{', streamed' if stream else ''}: CPU / openai-agents"
-                    yield label, *race(work, peer, 2, time.process_time), target
+                *ours, peer = compared(url, stream)
+                for name, seconds in zip(("run", "arun"), ours, strict=True):
+                    yield f"{title}, {name}{', streamed' if stream else ''}: CPU / openai-agents", seconds, peer, target

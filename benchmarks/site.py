@@ -29,12 +29,12 @@ def measure() -> Iterator[Row]:
             for notebook in sorted(assets.LESSONS.glob("*.py")):
                 python("-m", "marimo", "export", "html", "--force", notebook, "-o", Path(folder, "export.html"))
 
-        times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, 2)
+        times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, rounds=2)
         yield "build the site / marimo export html", *times, 1
 
         for lesson in contents.lessons():
             opened = partial(python, "-c", OPEN, lesson.notebook)
-            times = race(opened, partial(python, "-c", "import marimo, openai"), 3)
+            times = race(opened, partial(python, "-c", "import marimo, openai"), rounds=3)
             yield f"{lesson.notebook.name} ready / import marimo, openai", *times, 1.5
 
         def weight(page: Path) -> int:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ptc_lab import Result, run, standin
-from ptc_lab.standin.server import listening
+from ptc_lab.http.server import listening
 
 from .timing import Row, race
 
@@ -28,6 +28,10 @@ def measure() -> Iterator[Row]:
             await Response(next(replies), media_type="application/json")(scope, receive, send)
 
         with listening(canned) as peer:
-            yield "200 sequential awaits / canned replies", *race(partial(drive, url), partial(drive, peer), 11), 2
+            yield (
+                "200 sequential awaits / canned replies",
+                *race(partial(drive, url), partial(drive, peer), rounds=11),
+                2,
+            )
     with standin.serve(standin.lowest(10_000)) as large, standin.serve(standin.lowest(1_000)) as small:
-        yield "fan-out of 10,000 calls / 1,000", *race(partial(drive, large), partial(drive, small), 3), 15
+        yield "fan-out of 10,000 calls / 1,000", *race(partial(drive, large), partial(drive, small), rounds=3), 15

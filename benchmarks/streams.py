@@ -43,7 +43,7 @@ def responses_body(count: int) -> str:
 
 def growth(work: Callable[..., object], large: object, small: object) -> tuple[float, float]:
     """The small one is the mean of ten whose results are kept, so that both sides fill as much memory."""
-    once, ten_times = race(partial(work, large), lambda: [work(small) for _ in range(10)], 5)
+    once, ten_times = race(partial(work, large), lambda: [work(small) for _ in range(10)], rounds=5)
     return once, ten_times / 10
 
 
@@ -71,4 +71,4 @@ def measure() -> Iterator[Row]:
     for shape, scenario in (("short runs", "order"), ("long runs", standin.lowest(100, one_by_one=True))):
         run = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in trial(scenario).transcript).encode()
         data = run * (20 * 10**6 // len(run))
-        yield f"read 20 MB of {shape} / json.loads", *race(partial(iterate, data), partial(loads, data), 5), 1.3
+        yield f"read 20 MB of {shape} / json.loads", *race(partial(iterate, data), partial(loads, data), rounds=5), 1.3

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..contract import Ledger, Replay, Turn, Violation, compare
+from ..contract import Ledger, Replay, Turn, Violation, compare, shapes
 from ..contract.loading import loaded
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
@@ -10,7 +10,6 @@ from ..wire.formats import format_of
 from ..wire.kinds import CALLS, has_program, owner_of, spelled, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
-from . import shapes
 
 
 @dataclass(eq=False, slots=True)

@@ -11,12 +11,11 @@ from ..wire.errors import ParseError, RestartError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, CallOutput, Item
 from ..wire.kinds import ANSWERED_BY, awaiting, final_messages, input_items, is_resume, owner_of, question_id, text_of
-from ..wire.sdk import plain
 from ..wire.stream import Progress, Reader
 from ..wire.values import Json
 from .dispatch import Dispatcher, Job, denial, reply
 from .endpoints import Endpoint, Route, Target
-from .options import Options, sort
+from .options import Options, as_json, sort
 from .results import Pending, Result
 from .state import State
 
@@ -69,9 +68,9 @@ class Conversation:
         items = [
             item
             for each in input_items(given)
-            for item in (parser.to_input([each]) if isinstance(each, Item) else [plain(each)])
+            for item in (parser.to_input([each]) if isinstance(each, Item) else [each])
         ]
-        history, fields = wire.opening(items, rest, options.store)
+        history, fields = wire.opening(as_json(items), rest, options.store)
         state = State.model_construct(options={}, fields=fields, had_tools=False, history=history)
         return cls(target, options, state)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from ..transcript import Exchange, exchange
 from ..transcript.bodies import Unreadable, http_exchange, value_of
@@ -17,10 +18,11 @@ from ..wire.items import Item
 from ..wire.stream import FailedStreamError, OnEvent
 from ..wire.tools import Tool
 from ..wire.values import Json
-from .batch import Batch, shared_loop
+from .batch import Batch
 from .conversation import Ask, Conversation, Work
 from .endpoints import Target
 from .results import Result
+from .threads import shared_loop
 
 Input = str | Sequence[Json | Item]
 Approvals = Mapping[str, bool] | None
@@ -136,9 +138,11 @@ def _post(talk: Conversation, ask: Ask) -> Any:
     # Not `responses.create`, which spends longer retyping a large body than the stand-in does answering it.
     options: Any = {"security": {"bearer_auth": True}, **talk.options.http}
     client: Any = ask.endpoint.client
-    return client.post(
-        talk.format.path, body=ask.request, cast_to=httpx2.Response, options=options, stream=bool(ask.reader)
-    )
+    body: Json = {"body": ask.request}
+    if type(client) in (openai.OpenAI, openai.AsyncOpenAI) and not talk.options.before_request:
+        with suppress(ValueError):  # three times as fast as the package's encoder, but Azure's client reads the dict
+            body = {"content": to_json(ask.request)}
+    return client.post(talk.format.path, cast_to=httpx2.Response, options=options, stream=bool(ask.reader), **body)
 
 
 def _events(reply: httpx2.Response) -> httpx2.EventSource:

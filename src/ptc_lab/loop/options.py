@@ -1,5 +1,6 @@
 """Sort a run's keyword arguments: the loop's own, the connection's, and the fields of each request."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
@@ -7,10 +8,12 @@ from importlib import import_module
 from typing import Any, Literal, Protocol
 
 import openai
+from pydantic_core import to_jsonable_python
 
 from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
 from ..wire.items import Item
+from ..wire.sdk import plain
 from ..wire.stream import OnEvent
 from ..wire.tools import Tool
 from ..wire.values import Json
@@ -67,10 +70,16 @@ class Options:
 _OWN = {each.name for each in fields(Options)} - {"http"}
 
 
+def as_json(value: Any) -> Any:
+    """A copy in which each `openai` object, however deep, is the dict that would be sent for it."""
+    return json.loads(json.dumps(value, default=lambda each: to_jsonable_python(plain(each))))
+
+
 def sort(given: Json) -> tuple[Options, Json]:
     """The loop's options, and the rest, which go into each request."""
     given = {key: value for key, value in given.items() if not isinstance(value, openai.Omit | openai.NotGiven)}
     http = {name: given[key] for key, name in _HTTP.items() if key in given and (given[key] or key == "timeout")}
+    given |= as_json({key: given[key] for key in given.keys() - {*_UNSTORED, *_HTTP}})
     options = Options(http=http, **{key: value for key, value in given.items() if key in _OWN})
     rest = {key: value for key, value in given.items() if key not in _OWN and key not in _HTTP}
     if rest:

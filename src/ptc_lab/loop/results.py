@@ -1,6 +1,6 @@
 """What a run gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..transcript import Transcript
@@ -73,15 +73,15 @@ class Pending:
 class Result:
     text: str
     """Empty while anything is pending."""
-    transcript: Transcript
+    transcript: Transcript = field(repr=False)
     """The exchanges of this call to `run` or `resume`."""
     turns: int
     """Responses that the model had a part in. One that only resumes a program is not a turn."""
-    history: list[Json]
+    history: list[Json] = field(repr=False)
     """The whole conversation. Once the run has ended, add a user message, and it is the `input` of the next."""
     usage: Usage
-    endpoint: Endpoint
+    endpoint: Endpoint = field(repr=False)
     """The one that answered, and that owns the signed items in `history`."""
     pending: list[Pending]
-    state: str | None
+    state: str | None = field(repr=False)
     """What `resume` takes, if anything is pending."""

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .. import today
-from ..checker import shapes
-from ..contract import Ledger, Replay, Turn, Violation
+from ..contract import Ledger, Replay, Turn, Violation, shapes
 from ..contract import compare as judge
 from ..contract.losses import Altered, Misplaced, Missing, Unanswered
 from ..transcript import Exchange

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..assets import STAND_IN_MODEL
-from ..checker import Finding, Findings, check, shapes
+from ..checker import Finding, Findings, check
+from ..contract import shapes
 from ..contract.ledger import cue_of
 from ..transcript import Exchange, Source
 from ..wire.formats import format_of

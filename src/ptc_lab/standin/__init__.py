@@ -61,7 +61,8 @@ def serve(
     port: int = 0,
 ) -> Iterator[str]:
     """Serve on 127.0.0.1, by default on a free port. Yields the `base_url`."""
-    from .server import application, listening  # slow to import, and a client in this process needs neither
+    from ..http.server import listening  # slow to import, and a client in this process needs neither
+    from .server import application
 
     with closing(Runtime()) as runtime:
         app = application(StandIn(choose(scenario, program), runtime, seed, record))

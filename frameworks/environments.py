@@ -1,11 +1,14 @@
-"""One virtual environment for each package, and scripts run inside it, apart from the user's keys and settings."""
+"""One environment for each package, and scripts run inside it, apart from the user's keys and settings."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +32,8 @@ _SETTINGS = {
 }
 
 Done = subprocess.CompletedProcess[str]
+Start = Callable[[Sequence[str], str, Path], Done]
+"""Takes the arguments, the base URL and the working folder."""
 
 
 class Failure(Exception):
@@ -39,28 +44,77 @@ def package_of(requirement: str) -> str:
     return re.split(r"[\[=]", requirement)[0]
 
 
-def install(requirements: Sequence[str], python: str | None, *, latest: bool) -> tuple[Path, str]:
-    """A fresh environment. Returns its interpreter, and the version of the first requirement in it."""
-    uv, package = os.environ.get("UV") or "uv", package_of(requirements[0])
+def install(requirements: Sequence[str], python: str | None, *, npm: bool, latest: bool) -> tuple[Path, str]:
+    """Make the environment, or bring it up to date. Returns its folder, and the version of the first requirement."""
+    package = package_of(requirements[0])
     folder = HERE / ".envs" / package
-    interpreter = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if npm:
+        wanted = [f"{package_of(each)}@latest" if latest else each.replace("==", "@") for each in requirements]
+        command = [shutil.which("npm") or "npm", "install", "--prefix", folder, "--engine-strict", "--ignore-scripts"]
+        succeeded(_run([*command, "--no-package-lock", "--no-audit", *wanted], INSTALL_SECONDS))
+        return folder, json.loads((folder / "node_modules" / package / "package.json").read_bytes())["version"]
+    uv, interpreter = os.environ.get("UV") or "uv", interpreter_of(folder)
     wanted = ["--upgrade", *(each.split("==")[0] for each in requirements)] if latest else requirements
     for command in (
-        [uv, "venv", "--clear", "--no-project", "--python", python or sys.executable, folder],
+        [uv, "venv", "--allow-existing", "--no-project", "--python", python or sys.executable, folder],
         [uv, "pip", "install", "--python", interpreter, *wanted],
     ):
         succeeded(_run(command, INSTALL_SECONDS))
     ask = f"from importlib.metadata import version; print(version({package!r}))"
-    return interpreter, succeeded(_run([interpreter, "-I", "-c", ask], RUN_SECONDS)).strip()
+    return folder, succeeded(_run([interpreter, "-I", "-c", ask], RUN_SECONDS)).strip()
 
 
-def execute(interpreter: Path, script: str, *arguments: str, url: str = "", stdin: str = "") -> Done:
-    """Run a script in an empty home folder, with a dummy key."""
+def interpreter_of(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def execute(environment: Path, script: Path, *, stdin: str = "") -> Done:
+    with _home() as (home, env):
+        return _run([*_python(environment), script], RUN_SECONDS, env=env, cwd=home, input=stdin)
+
+
+@contextmanager
+def starter(environment: Path, script: Path) -> Iterator[Start]:
+    """A function that runs the script in a new process. On Linux, Python's slow imports are done once, and forked."""
+    with _home() as (home, env):
+        if script.suffix == ".mjs":
+            command = ["node", shutil.copy(script, environment)]  # node looks for packages beside the script
+        elif sys.platform != "linux":
+            command = [*_python(environment), script]
+        else:
+            with _warm([*_python(environment), "--warm", script], env=env, cwd=home) as start:
+                yield start
+            return
+        yield lambda arguments, url, folder: _run(
+            [*command, *arguments], RUN_SECONDS, env=env | {"OPENAI_BASE_URL": url}, cwd=folder
+        )
+
+
+@contextmanager
+def _warm(command: Sequence[Any], **options: Any) -> Iterator[Start]:
+    def start(arguments: Sequence[str], url: str, folder: Path) -> Done:
+        job = {"arguments": arguments, "url": url, "folder": str(folder), "seconds": RUN_SECONDS}
+        with suppress(BrokenPipeError):
+            os.write(parent.stdin.fileno(), f"{json.dumps(job)}\n".encode())
+        if not (code := parent.stdout.readline()):
+            raise Failure(f"The imports of {command[-1]} failed.")
+        printed = [(folder / name).read_text(encoding="utf-8", errors="replace") for name in ("stdout", "stderr")]
+        return subprocess.CompletedProcess([command[-1], *arguments], int(code), *printed)
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as parent:
+        yield start
+
+
+@contextmanager
+def _home() -> Iterator[tuple[str, dict[str, str]]]:
+    """An empty home folder, and variables that name it and hold a dummy key."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _SETTINGS
-        env |= {"HOME": home, "USERPROFILE": home, "OPENAI_BASE_URL": url}
-        command = [interpreter, "-I", "-X", "utf8", HERE / "offline.py", HERE / script, *arguments]
-        return _run(command, RUN_SECONDS, env=env, cwd=home, input=stdin)
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        yield home, inherited | _SETTINGS | {"HOME": home, "USERPROFILE": home}
+
+
+def _python(environment: Path) -> list[object]:
+    return [interpreter_of(environment), "-I", "-X", "utf8", HERE / "offline.py"]
 
 
 def succeeded(done: Done) -> str:
@@ -79,6 +133,6 @@ def _run(command: Sequence[object], seconds: int, **options: Any) -> Done:
             list(map(str, command)), capture_output=True, encoding="utf-8", errors="replace", timeout=seconds, **options
         )
     except FileNotFoundError:
-        raise Failure(f"{command[0]} was not found. Put uv on PATH, or its path in UV.") from None
+        raise Failure(f"{command[0]} was not found. Put it on PATH; uv's path may also be in UV.") from None
     except subprocess.TimeoutExpired as error:
         raise Failure(str(error)) from None

@@ -40,10 +40,10 @@ def outputs() -> list[list[Json]]:
     return cases + [json.loads(line)["output"] for line in lines]
 
 
-def compare(interpreter: Path) -> tuple[int, list[str]]:
+def compare(environment: Path) -> tuple[int, list[str]]:
     """The number of cases, and a description of each that differs."""
     cases = outputs()
-    printed = succeeded(execute(interpreter, "real_openhands.py", stdin=json.dumps(cases)))
+    printed = succeeded(execute(environment, HERE / "real_openhands.py", stdin=json.dumps(cases)))
     real = json.loads(printed.splitlines()[-1])
     # How OpenHands derives a schema is not imitated, so ours starts from its result.
     schema = real["tool"]["parameters"]

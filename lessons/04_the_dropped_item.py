@@ -19,6 +19,7 @@ def _():
         NotebookOnly,
         Steps,
         fold,
+        frameworks,
         navigation,
         pair,
         predict,
@@ -41,6 +42,7 @@ def _():
         compare_run,
         flow,
         fold,
+        frameworks,
         mo,
         navigation,
         pair,
@@ -209,8 +211,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, flow, yours):
-    _sent = yours.framework_comparisons()
+def _(Choice, Explorable, flow, frameworks):
+    _sent = frameworks.comparisons()
     whose = Explorable(
         "whose",
         {"framework": Choice("Framework", list(_sent), start="pydantic-ai")},

@@ -9,7 +9,7 @@ def _():
     import marimo as mo
 
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Guess, NotebookOnly, navigation, predict, prose, remember, style, yours
+    from ptc_lab.teach import Guess, NotebookOnly, frameworks, navigation, predict, prose, remember, style, yours
     from ptc_lab.teach.experiments import drop_program, trial
     from ptc_lab.teach.watch import watch
 
@@ -19,6 +19,7 @@ def _():
         MODEL,
         NotebookOnly,
         drop_program,
+        frameworks,
         mo,
         navigation,
         predict,
@@ -139,8 +140,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(yours):
-    yours.framework_table()
+def _(frameworks):
+    frameworks.table()
 
 
 @app.cell(hide_code=True)

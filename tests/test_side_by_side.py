@@ -8,7 +8,7 @@ from support import CALLER, P, R, call, message
 from ptc_lab import standin
 from ptc_lab.report import flow
 from ptc_lab.report.comparison import compare, compare_run
-from ptc_lab.teach import yours
+from ptc_lab.teach import frameworks
 from ptc_lab.teach.experiments import trial
 
 PTC = ["direct", "programmatic"]
@@ -57,8 +57,8 @@ def test_only_lines_that_run_are_marked():
 
 
 def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
-    rows = {row["name"]: row for row in yours.framework_results()["rows"]}
-    headlines = {name: each.sides[0].headline for name, each in yours.framework_comparisons().items()}
+    rows = {row["name"]: row for row in frameworks.results()["rows"]}
+    headlines = {name: each.sides[0].headline for name, each in frameworks.comparisons().items()}
     assert headlines["openai-agents"] == "loses nothing" and headlines["tessaract"] == "loses caller"
     for name, headline in headlines.items():
         assert ("program" in headline) == (rows[name]["plain"]["outcome"] == "starts over")

@@ -96,6 +96,22 @@ def learn(folder: Path, show: bool) -> None:
 
 
 @main.command()
+@click.argument("name", required=False)
+def recipe(name: str | None) -> None:
+    """List the example agents, one for each framework, or print the one for NAME."""
+    from .recipes import catalog
+
+    recipes = {each.key: each for each in catalog()}
+    if name is None:
+        for key, each in recipes.items():
+            click.echo(f"{key:<22}{each.language:<12}repaired by {'ptc-lab proxy' if each.proxied else 'an HTTP client'}")
+    elif name in recipes:
+        click.echo(recipes[name].text(), nl=False)
+    else:
+        raise PTCError(f"no recipe is named {name!r}; there are: {', '.join(recipes)}")
+
+
+@main.command()
 @click.argument("file")
 @click.option("--html", type=_PATH, help="Also write the figure, as one self-contained page.")
 def compare(file: str, html: Path | None) -> None:

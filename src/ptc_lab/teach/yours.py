@@ -1,21 +1,19 @@
 """The notebooks' door to the reader's own things: a pasted response, an uploaded transcript, the live API."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 
 import openai
 
-from .. import assets, standin
+from .. import standin
 from ..checker import check
 from ..loop import run
 from ..report import flow, sequence
-from ..report.comparison import Comparison, compare, compare_sent
+from ..report.comparison import compare
 from ..report.markup import Figure, Panes, draw
 from ..transcript import Exchange
 from ..transcript.read import read_bytes, read_response
 from ..wire.errors import ParseError, PTCError
-from ..wire.values import Json
 from .explorable import Explorable, Steps
 from .guard import note
 
@@ -59,21 +57,3 @@ def live(model: str) -> Figure:
     except (PTCError, openai.OpenAIError) as error:
         transcript = getattr(error, "transcript", None)
         return Figure(note(error).html + (report(transcript, "The live run so far").html if transcript else ""))
-
-
-def framework_results() -> Json:
-    results: Json = json.loads((assets.ROOT / "frameworks" / "results.json").read_text(encoding="utf-8"))
-    return results
-
-
-def framework_comparisons() -> dict[str, Comparison]:
-    """By name: what each framework that runs its own loop, or loses something, sent after the first response."""
-    rows = (row for row in framework_results()["rows"] if row["plain"]["first_loss"] or "ours" not in row["loop"])
-    return {
-        row["name"]: compare_sent(f"{row['name']} {row['version']}", row["sample"]["output"], row["sample"]["input"])
-        for row in rows
-    }
-
-
-def framework_table() -> Figure:
-    return draw("tables.frameworks", framework_results())

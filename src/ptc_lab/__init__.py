@@ -41,10 +41,12 @@ from .wire.tools import CustomTool, FunctionTool, Namespace, to_tools
 if TYPE_CHECKING:
     from . import standin
     from .http.record import async_recording, recording
+    from .http.repair import async_repairing, repairing
     from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
 
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
+    **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
     "recording": ".http.record",
     "async_recording": ".http.record",
 }
@@ -54,8 +56,9 @@ __all__ = [
     "EndpointsFailedError", "Finding", "Findings", "FunctionCall", "FunctionCallOutput", "FunctionTool",
     "IncompleteError", "Item", "Message", "Namespace", "NoEndpointError", "PTCError", "ParseError", "Pending",
     "Program", "ProgramOutput", "Progress", "Reasoning", "RestartError", "Result", "StreamError", "ToolError",
-    "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "chat", "check", "parse_output",
-    "parse_stream", "read", "recording", "resume", "run", "standin", "to_input", "to_tools", "today", "tool",
+    "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "async_repairing", "chat", "check",
+    "parse_output", "parse_stream", "read", "recording", "repairing", "resume", "run", "standin", "to_input",
+    "to_tools", "today", "tool",
 ]  # fmt: skip
 
 

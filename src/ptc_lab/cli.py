@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,38 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+def _until_interrupted() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
+
+
+@main.command()
+@click.option("--upstream", required=True, metavar="URL", help="The agent's own base URL: https://api.openai.com/v1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0 takes a free one.")
+@click.option(
+    "--programmatic", multiple=True, metavar="NAME", help="A tool that programs may call. Repeat it for more."
+)
+@click.option("--state", type=_PATH, help="A SQLite file in which waiting programs outlive this process.")
+@click.option("--record", type=_PATH, help="Append each mended exchange to this transcript.")
+def proxy(upstream: str, port: int, programmatic: tuple[str, ...], state: Path | None, record: Path | None) -> None:
+    """Mend any agent's requests on their way to the API.
+
+    \b
+    It listens on 127.0.0.1 only, and passes the agent's own key on.
+    Limits: 64 MB a request, 15 minutes of silence, no WebSockets.
+    It remembers responses for 30 days, and 256 MB of them.
+    """
+    from .http.proxy import serve
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("ptc_lab.repair").setLevel(logging.INFO)
+    with serve(upstream, programmatic, state, record, port) as url:
+        click.echo(f"PTC Lab proxy at {url}. Give that to your agent as its base URL. Ctrl-C stops it.")
+        _until_interrupted()
 
 
 @main.command()
@@ -179,13 +211,8 @@ def serve(
             raise PTCError(f"{script}: {error}") from None
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ptc_lab.standin").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with standin.serve(chosen, seed=seed, record=record, port=port) as url:
         click.echo(f"PTC Lab stand-in at {url} (not OpenAI: the model is scripted). Ctrl-C stops it.")
         if chosen.tools:
             click.echo(f"Scenario {chosen.name}: {chosen.task} Declare the tools: {', '.join(chosen.tools)}.")
-        try:
-            while True:
-                time.sleep(3600)
-        except KeyboardInterrupt:
-            pass
+        _until_interrupted()

@@ -31,7 +31,7 @@ async def body_of(request: Request, limit: int) -> bytes:
 
 
 @contextmanager
-def listening(app: ASGIApp, port: int = 0) -> Iterator[str]:
+def listening(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
     """Serve on a thread until the block ends. Yields the base URL."""
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
@@ -41,7 +41,7 @@ def listening(app: ASGIApp, port: int = 0) -> Iterator[str]:
             access_log=False,
             server_header=False,
             date_header=False,
-            lifespan="off",
+            lifespan="on" if lifespan else "off",
             ws="none",
             timeout_graceful_shutdown=3,
         )

@@ -1,0 +1,367 @@
+"""Lossy clients, through the repair, against the stand-in."""
+
+import asyncio
+import json
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import openai
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
+
+from ptc_lab import arun, async_repairing, check, parse_stream, repairing, run, standin, to_input, to_tools, today
+from ptc_lab.http import store
+from ptc_lab.repair.prose import as_json
+from ptc_lab.standin.api import StandIn
+from ptc_lab.standin.runtime import SHARED
+from ptc_lab.standin.scenarios import choose
+from ptc_lab.wire.sdk import without
+
+NAMES = ["get_stock", "get_demand", "place_order"]
+PTC = to_tools(standin.Warehouse().tools())
+PLAIN = [without(each, "allowed_callers") for each in PTC[:-1]]
+
+
+class Upstream:
+    """The stand-in, or canned replies, behind the repair."""
+
+    def __init__(self, scenario="order", replies=None):
+        self.transcript, self.bodies, self.replies = [], [], replies
+        self.api = StandIn(choose(scenario, None), SHARED, record=self.transcript.append)
+
+    def __call__(self, request):
+        self.bodies.append(request.content)
+        if self.replies is not None:
+            reply = self.replies.pop(0)
+            return (
+                httpx2.Response(200, json={"id": f"resp_{len(self.bodies)}", "output": reply})
+                if isinstance(reply, list)
+                else reply
+            )
+        reply = self.api.handle(request.method, request.url.path, request.content)
+        return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
+
+    def client(self, programmatic=(), key="k", sync=True, **options):
+        kind, http = (openai.OpenAI, repairing) if sync else (openai.AsyncOpenAI, async_repairing)
+        http_client = http(programmatic, transport=httpx2.MockTransport(self), **options)
+        return kind(api_key=key, base_url="http://up.invalid/v1", max_retries=0, http_client=http_client)
+
+    @property
+    def last(self):
+        return json.loads(self.bodies[-1])
+
+
+def ask(client, history, tools=PTC, stream=False, **fields):
+    body = {"model": "m", "input": history, "tools": tools, "store": False, "stream": stream, **fields}
+    reply = client.post("/responses", body=body, cast_to=httpx2.Response)
+    if stream:
+        return to_input(parse_stream(json.loads(line[5:]) for line in reply.text.splitlines() if line[:5] == "data:"))
+    return reply.json()["output"]
+
+
+def answers_to(output, shelf):
+    calls = (item for item in output if item["type"] == "function_call")
+    values = ((item, getattr(shelf, item["name"])(**json.loads(item["arguments"]))) for item in calls)
+    link = lambda item: {"caller": item["caller"]} if "caller" in item else {}  # noqa: E731
+    return [
+        {"type": "function_call_output", "call_id": item["call_id"], "output": value.model_dump_json(), **link(item)}
+        for item, value in values
+    ]
+
+
+def converse(clients, lose=list, tasks=1, **options):
+    """A loop that stops at the first response with no call, as many do."""
+    history, shelf, texts = [], standin.Warehouse(), []
+    for number in range(tasks):
+        history.append({"role": "user", "content": f"Task {number}."})
+        for _ in range(12):
+            output = ask(clients(), lose(history), **options)
+            history += [*output, *(answers := answers_to(output, shelf))]
+            if not answers:
+                texts.append(output[-1]["content"][0]["text"])
+                break
+    return texts, shelf, history
+
+
+def dropping(*types):
+    return lambda items: [item for item in items if item.get("type") not in types]
+
+
+def stripping(*fields):
+    return lambda items: [without(item, *fields) for item in items]
+
+
+def grouped(items):
+    """By type, within each task."""
+    order, task = ["reasoning", "program", "function_call", "function_call_output", "program_output", "message"], [0]
+    keyed = [
+        (
+            task.__setitem__(0, task[0] + ("type" not in item)) or task[0],
+            order.index(item["type"]) if "type" in item else -1,
+        )
+        for item in items
+    ]
+    return [item for _, item in sorted(zip(keyed, items, strict=True), key=lambda pair: pair[0])]
+
+
+LOSSES = {
+    "program": dropping("program"),
+    "program_output": dropping("program_output"),
+    "reasoning": dropping("reasoning"),
+    "calls": dropping("function_call"),
+    "caller": stripping("caller"),
+    "ids": stripping("id"),
+    "sealed": stripping("fingerprint", "encrypted_content"),
+    "status": stripping("status", "phase"),
+    "order": grouped,
+    "nulls": lambda items: [item | {"status": None} if item.get("type") == "reasoning" else item for item in items],
+    "prose": lambda items: [
+        item | {"output": str(json.loads(item["output"]))} if item.get("output", "").startswith('{"') else item
+        for item in items
+    ],
+    "texts": lambda items: [
+        {"role": "assistant", "content": item["content"][0]["text"]} if item.get("type") == "message" else item
+        for item in items
+    ],
+}
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(sorted(LOSSES)), unique=True, max_size=5).map(sorted),
+    st.sampled_from(["order", "lowest", "late"]),
+    st.booleans(),
+    st.booleans(),
+    st.booleans(),
+)
+def test_any_lossy_client_finishes_and_mending_twice_changes_nothing(
+    tmp_path_factory, losses, scenario, stream, aware, one_process
+):
+    def lose(items):
+        for name in losses:
+            items = LOSSES[name](items)
+        return items
+
+    upstream, state = Upstream(scenario), tmp_path_factory.mktemp("state") / "state.db"
+    first = upstream.client(NAMES, state=state)
+    clients = (lambda: first) if one_process else (lambda: upstream.client(NAMES, state=state))
+    texts, shelf, _ = converse(clients, lose, 2, stream=stream, tools=PTC if aware else PLAIN)
+    assert len(texts) == 2 and len(shelf.orders) == (2 if scenario == "order" else 0)
+    findings = check(upstream.transcript)
+    assert findings.ok and findings == []
+    for body in upstream.bodies[-2:]:
+        again = Upstream(replies=[httpx2.Response(500)])
+        with pytest.raises(openai.InternalServerError):
+            again.client(NAMES, state=state).post("/responses", content=body, cast_to=object)
+        assert again.bodies == [body]
+
+
+@pytest.mark.parametrize("options", [{}, {"stream": True}, {"store": True}, {"store": True, "stream": True}])
+@pytest.mark.parametrize("scenario", ["order", "late"])
+@pytest.mark.parametrize("sync", [True, False])
+def test_todays_loop_finishes(sync, scenario, options, caplog):
+    upstream, shelf = Upstream(scenario), standin.Warehouse()
+    options = {"model": "m", "input": "Go.", "tools": shelf.tools(), "parser": today, **options}
+    client = upstream.client(NAMES, sync=sync)
+    with caplog.at_level(logging.INFO, "ptc_lab.repair"):
+        result = run(client, **options) if sync else asyncio.run(arun(client, **options))
+    assert check(upstream.transcript).ok and len(shelf.orders) == (scenario == "order")
+    assert result.usage.total_tokens == sum(each["response"]["usage"]["total_tokens"] for each in upstream.transcript)
+    assert "mended a request: " in caplog.text and "caller" in caplog.text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_loses_nothing_is_passed_through_byte_for_byte(stream):
+    upstream, seen = Upstream(), []
+    hooks = {"response": [lambda reply: seen.append((reply.request.content, reply.read()))]}
+    replies = []
+    relay = httpx2.MockTransport(lambda request: replies.append(upstream(request)) or replies[-1])
+    client = openai.OpenAI(
+        api_key="k", base_url="http://up.invalid/v1", http_client=repairing(NAMES, transport=relay, event_hooks=hooks)
+    )
+    converse(lambda: client, tasks=2, stream=stream)
+    assert seen == [(body, reply.content) for body, reply in zip(upstream.bodies, replies, strict=True)]
+
+
+def test_a_client_that_loses_nothing_needs_no_memory():
+    for tools in (PTC, [*PLAIN[:2], PLAIN[2], PTC[-1]]):
+        upstream = Upstream()
+        assert len(converse(upstream.client, tasks=2, tools=tools)[1].orders) == 2
+
+
+def test_only_the_named_tools_are_opened(caplog):
+    upstream = Upstream(replies=[[message()], [message()]])
+    grouped_tools = {"type": "namespace", "name": "crm", "tools": [PLAIN[0], PLAIN[1]]}
+    ask(upstream.client(["get_stock", "crm__get_demand", "typo"]), [USER], [*PLAIN, grouped_tools])
+    *flat, space, hosted = upstream.last["tools"]
+    both = ["direct", "programmatic"]
+    assert [each.get("allowed_callers") for each in (*flat, *space["tools"])] == [both, None, None, None, both]
+    assert hosted == PTC[-1] and "typo" in caplog.text
+    ask(upstream.client(["other"]), [USER], PLAIN)
+    assert upstream.last["tools"] == PLAIN
+    with pytest.raises(ValueError, match="a list"):
+        repairing("get_stock")
+
+
+def test_a_client_from_before_ptc_sees_none_of_it():
+    client = Upstream("late").client(NAMES)
+    history, shelf = [USER], standin.Warehouse()
+    for _ in range(3):
+        with client.responses.stream(model="m", input=history, tools=PLAIN, store=False) as stream:
+            events = [event.to_dict(warnings=False) for event in stream]
+        output = to_input(parse_stream(events))
+        history += [*output, *answers_to(output, shelf)]
+        assert not any(word in json.dumps(events) for word in ("program", 'caller": {'))
+        assert [event["sequence_number"] for event in events] == list(range(len(events)))
+    assert kinds(output) == ["message"] and history[2]["status"] == "completed"
+
+
+def second_task(edit):
+    upstream = Upstream()
+    client = upstream.client()
+    *_, history = converse(lambda: client)
+    sent = edit(stripping("caller")(dropping("program", "program_output")(history)))
+    ask(client, [*sent, USER])
+    return sent, upstream.last["input"][:-1], history
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda items: [],
+        lambda items: [items[0], items[-1]],
+        lambda items: [items[0], {"role": "assistant", "content": "A summary."}],
+        lambda items: [{"type": "compaction", "encrypted_content": "x"}, items[-1]],
+    ],
+)
+def test_a_finished_turn_stays_trimmed(edit):
+    sent, mended, _ = second_task(edit)
+    assert mended == sent
+
+
+@pytest.mark.parametrize("keep_id", [False, True])
+def test_edited_messages_stay_edited_while_the_rest_comes_back(keep_id):
+    def edit(items):
+        reply = {"role": "assistant", "content": "[redacted]"} | ({"id": items[-1]["id"]} if keep_id else {})
+        return [{"role": "user", "content": "Edited."}, *items[1:-1], reply]
+
+    sent, mended, history = second_task(edit)
+    assert mended == [sent[0], *history[1:-1], sent[-1]]
+
+
+def test_a_window_that_cuts_into_a_program_gets_it_whole():
+    _, mended, history = second_task(lambda items: [items[0], *items[-3:]])
+    assert mended == history
+
+
+def test_a_direct_call_may_be_edited_or_trimmed_and_merged_messages_are_parted():
+    first = [R, message("One.", phase="commentary"), message("Two.", id="msg_2", phase="commentary"), call(1), call(2)]
+    upstream = Upstream(replies=[first, [message()]])
+    client = upstream.client()
+    ask(client, [USER])
+    edited = call(1, arguments='{"n":2}')
+    ask(client, [USER, {"role": "assistant", "content": "One.\nTwo."}, edited, answer(1)])
+    assert upstream.last["input"] == [USER, *first[:3], edited, answer(1)]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("loss", [["program"], ["program", "caller"], ["program", "caller", "completed"]])
+@pytest.mark.parametrize("why", ["no state", "another key", "expired"])
+def test_a_forgotten_program_is_refused_and_never_starts_over(why, loss, stream, tmp_path, monkeypatch):
+    upstream, shelf, state = Upstream(), standin.Warehouse(), tmp_path / "state.db"
+    output = ask(upstream.client(state=state), [USER])
+    history = [USER, *output, *answers_to(output, shelf)]
+    for name in loss:
+        history = (
+            LOSSES[name](history)
+            if name in LOSSES
+            else [each | {"status": name} if "name" in each else each for each in history]
+        )
+    if why == "expired":
+        monkeypatch.setattr(store, "MAX_DAYS", 0)
+    later = upstream.client(key="other" if why == "another key" else "k", state=None if why == "no state" else state)
+    with pytest.raises(Exception, match="does not remember"):
+        ask(later, history, stream=stream)
+    assert len(upstream.bodies) == 1 + ("completed" in loss)
+    assert "fingerprint" not in upstream.bodies[-1].decode()
+
+
+def test_an_id_that_an_endpoint_reuses_leaks_nothing():
+    mine, yours = (
+        [R | {"id": f"rs_{n}", "encrypted_content": n}, call(0, arguments=f'"{n}"', id=f"fc_{n}")] for n in "ab"
+    )
+    upstream = Upstream(replies=[mine, yours, [message()]])
+    client = upstream.client()
+    ask(client, [USER]), ask(client, [{"role": "user", "content": "Other."}])
+    ask(client, [{"role": "user", "content": "Mine."}, without(mine[1], "id"), answer(0)])
+    assert "rs_b" not in upstream.bodies[-1].decode()
+
+
+def test_sixteen_conversations_at_once_each_get_their_own_answer():
+    client = Upstream(choose(None, "text(await tools.whoami({}) + await tools.whoami({}))")).client(["whoami"])
+
+    def agent(name):
+        history = [USER]
+        while (output := ask(client, history, [{"type": "function", "name": "whoami"}]))[-1]["type"] != "message":
+            history += [output[-1], {"type": "function_call_output", "call_id": output[-1]["call_id"], "output": name}]
+        return output[-1]["content"][0]["text"]
+
+    names = [f"<{n}>" for n in range(16)]
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(agent, names)) == [name * 2 for name in names]
+
+
+def test_asking_again_has_a_limit_and_its_failure_reaches_the_client():
+    upstream = Upstream(replies=[[]] * 9)
+    assert ask(upstream.client(), [USER]) == [] and len(upstream.bodies) == 5
+    late = sse([{"type": "response.completed", "response": {"id": "r", "output": [P, PO]}}])
+    busy = {"error": {"message": "Busy."}}
+    for first, stream in (([P, PO], False), (httpx2.Response(200, text=late), True)):
+        with pytest.raises(Exception, match="Busy"):
+            ask(Upstream(replies=[first, httpx2.Response(429, json=busy)]).client(), [USER], stream=stream)
+
+
+def test_a_stream_goes_on_as_it_arrives():
+    seen = []
+
+    def chunks():
+        yield b'data: {"type":"response.output_item.added","output_index":0,"item":{"type":"reas'
+        yield b'oning"}}\r\n\r\n: a comment\n\n'
+        assert seen, "the first event was held back"
+        yield sse([{"type": "response.completed", "response": {"output": [P, call(caller=CALLER)]}}]).encode()
+
+    client = Upstream(replies=[httpx2.Response(200, content=chunks())]).client(NAMES)
+    for event in client.responses.create(model="m", input="Go.", tools=PLAIN, stream=True):
+        seen.append(event.type)
+    assert seen == ["response.output_item.added", "response.completed"]
+
+
+@pytest.mark.parametrize(
+    "body", [b"{", b"[]", b'{"input": [1]}', b'{"input": 7}', b'{"input": "x", "tools": 3}', b'{"input": "\\ud83d"}']
+)
+def test_a_body_that_is_odd_goes_on_as_it_is(body):
+    upstream = Upstream(replies=[httpx2.Response(200, text="<html>")])
+    assert upstream.client(NAMES).post("/responses", content=body, cast_to=httpx2.Response).text == "<html>"
+    assert upstream.bodies == [body]
+
+
+@pytest.mark.parametrize(
+    ("output", "due"),
+    [
+        ("The user said no.", {"error": "The user said no."}),
+        ("{'a': None, 'b': (1, -2.5)}", {"a": None, "b": [1, -2.5]}),
+        (
+            "sku='a b=c' units=3 by=Person(name=\"O'Neil\", age=4)",
+            {"sku": "a b=c", "units": 3, "by": {"name": "O'Neil", "age": 4}},
+        ),
+        ("__import__('os').getcwd()", {"error": "__import__('os').getcwd()"}),
+        ([{"type": "input_text", "text": '{"a": 1}'}], {"a": 1}),
+        ("", {"error": ""}),
+    ],
+)
+def test_prose_becomes_json(output, due):
+    assert json.loads(as_json(output, {"type": "object"})) == due
+    assert as_json("plain", {"type": "string"}) == '"plain"'

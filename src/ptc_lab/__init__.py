@@ -42,9 +42,11 @@ if TYPE_CHECKING:
     from . import standin
     from .http.record import async_recording, recording
     from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
+    from .trials import conformance
 
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
+    "conformance": ".trials",
     "recording": ".http.record",
     "async_recording": ".http.record",
 }
@@ -54,8 +56,9 @@ __all__ = [
     "EndpointsFailedError", "Finding", "Findings", "FunctionCall", "FunctionCallOutput", "FunctionTool",
     "IncompleteError", "Item", "Message", "Namespace", "NoEndpointError", "PTCError", "ParseError", "Pending",
     "Program", "ProgramOutput", "Progress", "Reasoning", "RestartError", "Result", "StreamError", "ToolError",
-    "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "chat", "check", "parse_output",
-    "parse_stream", "read", "recording", "resume", "run", "standin", "to_input", "to_tools", "today", "tool",
+    "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "chat", "check", "conformance",
+    "parse_output", "parse_stream", "read", "recording", "resume", "run", "standin", "to_input", "to_tools", "today",
+    "tool",
 ]  # fmt: skip
 
 

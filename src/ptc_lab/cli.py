@@ -145,6 +145,48 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
         sys.exit(1 if findings.errors else 3)
 
 
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True)
+@click.option("--call", "calls", multiple=True, required=True, metavar="NAME(JSON)", help="A call that really runs.")
+@click.option("--repair", is_flag=True, help="Put the proxy in between, to see whether the one line would mend it.")
+@click.option("--case", "cases", multiple=True, metavar="NAME", help="Only one, several, batch, late or failing.")
+@click.option("--timeout", type=float, default=60, show_default=True, help="Seconds for each case.")
+@click.option("--record", type=_PATH, help="Append the stand-in's side of the traffic to this transcript.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for CI. Progress goes to standard error.")
+def test(
+    command: tuple[str, ...],
+    calls: tuple[str, ...],
+    repair: bool,
+    cases: tuple[str, ...],
+    timeout: float,
+    record: Path | None,
+    as_json: bool,
+) -> None:
+    """Run your agent against the stand-in, once for each case. --call and --case may be repeated.
+
+    \b
+    ptc-lab test --call 'get_ticket({"id": "T1"})' -- python my_agent.py
+
+    \b
+    Exit 0: every case finishes.
+    Exit 1: one does not.
+    Exit 2: the test could not run.
+    """
+    from .trials import Trial, agents, results
+    from .trials.cases import plan
+
+    trial = Trial(agents.command(command), plan(calls, cases), repair=repair, timeout=timeout, record=record)
+    report = trial.report
+    click.echo(f"{results.notice(report.plan)}\n\n{results.HEADING}", err=as_json)
+    with agents.interruptible():
+        for case in report.plan:
+            click.echo(results.label(case), nl=False, err=as_json)
+            click.echo(results.cells(trial.run(case)), err=as_json)
+    click.echo(json.dumps(report.to_dict(), indent=2) if as_json else f"\n{report.diagnosis('--repair')}")
+    if not report.ok:
+        sys.exit(1)
+
+
 @main.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
 @click.option("--scenario", help="lowest (the default), dependent, order, failing or late.")

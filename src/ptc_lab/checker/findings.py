@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..contract import Rule
-from ..contract.rule import Severity
+from ..contract.rule import MENDED, Severity
 from ..transcript import Source
 from ..wire.values import Json
 
@@ -49,6 +49,11 @@ class Finding:
     @property
     def repair(self) -> str:
         return " ".join(self.repairs)
+
+    @property
+    def mendable(self) -> bool:
+        """Whether it is an error that the one-line repair undoes."""
+        return self.severity == "error" and self.rule.id in MENDED
 
     def to_dict(self) -> Json:
         own = ("severity", "file", "request", "message", "repair", "repeated_calls", "consequences", "more")

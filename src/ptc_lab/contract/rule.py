@@ -1,6 +1,6 @@
 """What a rule is. Nothing was tried against the live API, so each reaction carries its grade."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -26,6 +26,22 @@ REPLAY = (
     "with the types and fields that your code does not know."
 )
 COPY_CALLER = "Keep the caller field of each call, and copy it unchanged onto the output item that answers the call."
+MENDED = frozenset(
+    {
+        "program-dropped", "program-and-caller-dropped", "caller-lost", "program-changed", "reordered",
+        "reasoning-dropped", "namespace-dropped", "output-not-json",
+    }
+)  # fmt: skip
+"""The rules whose losses `repairing()` and the proxy undo."""
+
+
+def one_line(names: Sequence[str] = ("NAME",)) -> str:
+    """The repair for someone who cannot change the loop. `names` are the tools that a program may call."""
+    flags = " ".join(f"--programmatic {name}" for name in names)
+    return (
+        f"If the loop is not yours, give its OpenAI client http_client=ptc_lab.repairing(programmatic={list(names)}) "
+        f"(async_repairing if it is async), or point it at: ptc-lab proxy --upstream URL {flags}"
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from click import style
 
 from ..checker import Finding, Findings
+from ..contract.rule import one_line
 from ..transcript.secrets import hide_keys
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], hide_keys(text))
 
 
-def _entry(heading: str, text: str, hang: str = "") -> str:
+def entry(heading: str, text: str, hang: str = "") -> str:
     width = max(shutil.get_terminal_size().columns - 11, 30)
     lines = textwrap.wrap(
         printable(text[:2000]), width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
@@ -33,22 +34,30 @@ def _entry(heading: str, text: str, hang: str = "") -> str:
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    rule, place = finding.rule, f"{finding.file}: " if finding.file else ""
+    place = f"{finding.file}: " if finding.file else ""
     lead = style(f"{finding.severity}: ", _COLOURS[finding.severity], bold=True)
     yield lead + style(printable(place + finding.message[:2000]), bold=True)
+    yield from finding_lines(finding)
+    yield ""
+
+
+def finding_lines(finding: Finding) -> Iterator[str]:
+    """All that follows a finding's message."""
+    rule = finding.rule
     more = [f"and {finding.more} more of the kind"] if finding.more else []
     for index, consequence in enumerate(finding.consequences + more):
-        yield _entry("" if index else "Also", consequence, hang="  ")
-    yield _entry("The API", f"{rule.reaction} [{rule.grade}]")
-    yield _entry("Repair", finding.repair)
-    yield _entry("Lesson", f"{rule.link} (open the course with: ptc-lab site --open)")
-    yield ""
+        yield entry("" if index else "Also", consequence, hang="  ")
+    yield entry("The API", f"{rule.reaction} [{rule.grade}]")
+    yield entry("Repair", finding.repair)
+    yield entry("Lesson", f"{rule.link} (open the course with: ptc-lab site --open)")
 
 
 def findings_text(findings: Findings) -> str:
     lines = [line for finding in findings[:MAX_ROWS] for line in _finding(finding)]
     if len(findings) > MAX_ROWS:
         lines.append(f"... and {len(findings) - MAX_ROWS} more; --json lists them all")
+    if any(each.mendable for each in findings):
+        lines += [entry("One line", one_line()), ""]
     return "\n".join([*lines, style(printable(findings.summary()), bold=True)])
 
 
@@ -73,5 +82,5 @@ def comparison_text(comparison: "Comparison") -> str:
     if len(pairs) > MAX_ROWS:
         lines.append(f"... and {len(pairs) - MAX_ROWS} more, counted below")
     summaries = (style(printable(f"{MARKS[side.state]} {side.summary}"), bold=True) for side in comparison.sides)
-    notes = (style(each, dim=True) for each in (KEY, f"{ABOUT} To test your own agent, use ptc-lab check."))
+    notes = (style(each, dim=True) for each in (KEY, f"{ABOUT} To test your own agent, use ptc-lab test."))
     return "\n".join([*lines, "", *summaries, *notes])

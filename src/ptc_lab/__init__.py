@@ -43,10 +43,12 @@ if TYPE_CHECKING:
     from .http.record import async_recording, recording
     from .http.repair import async_repairing, repairing
     from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
+    from .trials import conformance
 
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
     **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
+    "conformance": ".trials",
     "recording": ".http.record",
     "async_recording": ".http.record",
 }
@@ -57,8 +59,8 @@ __all__ = [
     "IncompleteError", "Item", "Message", "Namespace", "NoEndpointError", "PTCError", "ParseError", "Pending",
     "Program", "ProgramOutput", "Progress", "Reasoning", "RestartError", "Result", "StreamError", "ToolError",
     "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "async_repairing", "chat", "check",
-    "parse_output", "parse_stream", "read", "recording", "repairing", "resume", "run", "standin", "to_input",
-    "to_tools", "today", "tool",
+    "conformance", "parse_output", "parse_stream", "read", "recording", "repairing", "resume", "run", "standin",
+    "to_input", "to_tools", "today", "tool",
 ]  # fmt: skip
 
 

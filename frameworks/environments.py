@@ -110,7 +110,7 @@ def _home() -> Iterator[tuple[str, dict[str, str]]]:
     """An empty home folder, and variables that name it and hold a dummy key."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        yield home, inherited | _SETTINGS | {"HOME": home, "USERPROFILE": home}
+        yield home, inherited | _SETTINGS | {"HOME": home, "USERPROFILE": home, "NODE_COMPILE_CACHE": home}
 
 
 def _python(environment: Path) -> list[object]:

@@ -3,76 +3,60 @@
 import argparse
 import json
 import sys
-import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import cache
 from pathlib import Path
 
 import parity
-from environments import HERE, Failure, install, package_of
-from runs import SCENARIO, Json, drive
+from environments import HERE, Failure, install, package_of, starter
+from runs import CALLS, MODES, SETUPS, Json, drive, flows_of, sample
+
+from ptc_lab.recipes import Recipe, catalog
 
 RESULTS = HERE / "results.json"
-CATALOG: list[Json] = tomllib.loads((HERE / "catalog.toml").read_text(encoding="utf-8"))["framework"]
+CATALOG = catalog()
 
 
-def names_of(framework: Json) -> set[str]:
-    return {framework["name"], package_of(framework["install"][0])}
+def names_of(recipe: Recipe) -> set[str]:
+    return {recipe.key, package_of(recipe.install[0])}
 
 
-def both_ways(interpreter: Path, command: list[str], title: str, sample: Json | None = None) -> Json:
-    runs = {}
-    for mode in ("plain", "streamed"):
-        run = runs[mode] = drive(
-            interpreter, command, stream=mode == "streamed", sample=sample if mode == "plain" else None
-        )
-        outcome = run["outcome"] + (", by a 400 of our own" if run["ours"] else "")
-        print(f"{title:<34}{mode:<10}{outcome} ({run['grade']}); orders: {run['orders']}", flush=True)
-    return runs
+def measure(recipe: Recipe, environment: Path, version: str) -> Json:
+    row: Json = {"name": recipe.name, "version": version, "date": date.today().isoformat()}
+    row |= {"recipe": recipe.key, "loop": recipe.loop, "line": recipe.line}
+    with starter(environment, recipe.path) as start:
+        for setup in SETUPS:
+            runs = row[setup] = {
+                flow: {mode: drive(start, recipe, setup, flow, mode) for mode in MODES} for flow in flows_of(recipe)
+            }
+            failed = [f"{flow} ({mode})" for flow in runs for mode, run in runs[flow].items() if run["failed"]]
+            print(f"{recipe.name:<24}{setup:<15}{'fails: ' + ', '.join(failed) if failed else 'finishes'}", flush=True)
+            if failed and setup != "as_is" and not recipe.limit:
+                raise Failure(f"{recipe.name} does not finish with the repair. Mend that, or give the row a `limit`.")
+        return row | {"limit": recipe.limit, "sample": sample(start)}
 
 
-def finishes(runs: Json) -> bool:
-    return all(run["outcome"] == "finishes" for run in runs.values())
-
-
-def measure(framework: Json, interpreter: Path, version: str) -> Json:
-    sample: Json = {}
-    runs = both_ways(interpreter, [framework["driver"]], f"{framework['name']} {version}", sample)
-    workaround = None
-    if not finishes(runs) and (known := framework.get("workaround")):
-        mended = both_ways(interpreter, known["command"], "  with the workaround")
-        if not finishes(mended):
-            raise Failure(f"The workaround for {framework['name']} does not finish. Mend it, or take it out.")
-        workaround = {"text": known["text"], **mended}
-    return {
-        "name": framework["name"],
-        "package": package_of(framework["install"][0]),
-        "version": version,
-        "date": date.today().isoformat(),
-        "driver": framework["driver"],
-        "loop": framework["loop"],
-        **runs,
-        "workaround": workaround,
-        "sample": sample,
-    }
-
-
-def update(chosen: list[Json], *, latest: bool) -> list[str]:
+def update(chosen: list[Recipe], *, latest: bool) -> list[str]:
     """Replace the chosen rows, once all of them are measured. Returns where `today` differs from OpenHands."""
     before = json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {"rows": []}
     rows = {row["name"]: row for row in before["rows"]}
     match, differences = before.get("today_matches_openhands"), list[str]()
     install_once = cache(install)
-    for framework in chosen:
-        interpreter, version = install_once(tuple(framework["install"]), framework.get("python"), latest=latest)
-        row = rows[framework["name"]] = measure(framework, interpreter, version)
-        if row["package"] == "openhands-sdk":
-            cases, differences = parity.compare(interpreter)
-            match = {"version": version, "date": row["date"], "cases": cases, "matches": not differences}
-            print(f"ptc_lab.today matches OpenHands in {cases - len(differences)} of {cases} cases")
-    ordered = [rows[each["name"]] for each in CATALOG if each["name"] in rows]
-    results = {"scenario": SCENARIO, "today_matches_openhands": match, "rows": ordered}
-    RESULTS.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8", newline="\n")
+    installed = {
+        each.name: install_once(tuple(each.install), each.python, npm=each.language != "python", latest=latest)
+        for each in chosen
+    }
+    with ThreadPoolExecutor(2) as pool:
+        rows |= {row["name"]: row for row in pool.map(lambda each: measure(each, *installed[each.name]), chosen)}
+    if "openhands-sdk" in installed:
+        environment, version = installed["openhands-sdk"]
+        cases, differences = parity.compare(environment)
+        match = {"version": version, "date": date.today().isoformat(), "cases": cases, "matches": not differences}
+        print(f"ptc_lab.today matches OpenHands in {cases - len(differences)} of {cases} cases")
+    ordered = [rows[each.name] for each in CATALOG if each.name in rows]
+    results = {"calls": CALLS, "today_matches_openhands": match, "rows": ordered}
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8", newline="\n")
     return differences
 
 

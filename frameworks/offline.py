@@ -4,6 +4,7 @@ With --warm before SCRIPT, import what it imports, once, and fork a run for each
 """
 
 import ast
+import atexit
 import gc
 import json
 import os
@@ -11,6 +12,8 @@ import runpy
 import signal
 import sys
 import traceback
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +38,23 @@ def fork_runs(script: str) -> list[str]:
     """Returns in each child, with its arguments. The parent prints each child's exit code."""
     codes = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    imports = [each for each in ast.parse(Path(script).read_bytes()).body if isinstance(each, ast.Import | ast.ImportFrom)]
+    imports = [
+        each for each in ast.parse(Path(script).read_bytes()).body if isinstance(each, ast.Import | ast.ImportFrom)
+    ]
     exec(compile(ast.Module(imports, []), script, "exec"), {})
-    if "openai" in sys.modules:
-        __import__("openai.resources.responses")  # which openai loads on first use
-    sys.stdout.flush()
-    gc.freeze()
+    used = Path("modules").resolve()
+    used.touch()
     for line in sys.stdin:
         job = json.loads(line)
+        for name in used.read_text().split():  # what the last run imported on first use
+            with suppress(ImportError):
+                import_module(name)
+        sys.stdout.flush()
+        gc.freeze()
         if child := os.fork():
             print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), file=codes, flush=True)
             continue
+        atexit.register(lambda: used.write_text(" ".join(sys.modules)))
         signal.alarm(job["seconds"])
         os.chdir(job["folder"])
         os.environ["OPENAI_BASE_URL"] = job["url"]

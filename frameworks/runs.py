@@ -1,70 +1,107 @@
-"""One driver against the stand-in, and what its transcript shows."""
+"""One recipe through the trial behind `ptc-lab test`, and what that shows."""
 
 import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from environments import execute, failure
+from environments import Done, Failure, Start, failure
 
 import ptc_lab
-from ptc_lab.teach.experiments import grade_of
-from ptc_lab.wire.kinds import text_of
+from ptc_lab.recipes import Recipe
+from ptc_lab.trials import Trial
+from ptc_lab.trials.agents import Ending
+from ptc_lab.trials.cases import FINISHED, ON_PURPOSE, plan, tally
+from ptc_lab.trials.verdict import Verdict
 
 Json = dict[str, Any]
-SCENARIO = "order"
-OUTCOMES = {"finished": "finishes", "restarted": "starts over", "refused": "refused", "no-program": "direct calls"}
+CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
+FLOWS = {"task": [], "second turn": ["--again"], "approval": ["--approve"], "denial": ["--deny"]}
+MODES = {"plain": [], "streamed": ["--stream"]}
+SETUPS = ("as_is", "repaired", "as_is_proxied")
+CASES = {"task": [], "second turn": ["several"], "approval": ["batch"], "denial": ["several"]}
+"""None named means all five."""
+PAUSED, MAX_PROCESSES = 75, 6
 _ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
 
 
-def drive(interpreter: Path, command: list[str], *, stream: bool, sample: Json | None = None) -> Json:
-    """Raises Failure unless the way the driver ended agrees with its transcript.
+def flows_of(recipe: Recipe) -> list[str]:
+    return list(FLOWS) if recipe.approvals else ["task", "second turn"]
 
-    `sample` is given the first response's `output`, and the `input` that followed it.
-    """
+
+def to_the_end(start: Start, arguments: list[str], url: str) -> list[Done]:
+    """A process, and another for each pause. They share a folder and nothing else."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        processes = [start(arguments, url, Path(folder))]
+        while processes[-1].returncode == PAUSED and len(processes) < MAX_PROCESSES:
+            processes.append(start(arguments, url, Path(folder)))
+    return processes
+
+
+def drive(start: Start, recipe: Recipe, setup: str, flow: str, mode: str) -> Json:
+    """Raises Failure where the recipe, and not the client, is at fault."""
+    arguments = [*([] if setup == "repaired" else ["--as-is"]), *FLOWS[flow], *MODES[mode]]
+    proxied = recipe.proxied if setup == "repaired" else setup == "as_is_proxied"
+    processes: list[Done] = []
+
+    def runner(url: str, *_: object) -> Ending:
+        processes[:] = to_the_end(start, arguments, url)
+        code = processes[-1].returncode
+        return Ending(crash=f"exited with code {code}" if code else None, exit_code=code)
+
+    cases = plan(CALLS, CASES[flow])
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "transcript.jsonl")
-        with ptc_lab.standin.serve(SCENARIO, record=path, seed=0) as url:
-            done = execute(interpreter, *command, *["--stream"] * stream, url=url)
-        try:
-            transcript = ptc_lab.read(path)
-            run = classify(transcript, orders=done.stdout.count("place_order ran"))
-        except (ptc_lab.ParseError, ValueError) as error:
-            raise failure(done, error) from None
-    if done.returncode not in ((0, 1) if run["outcome"] == "refused" else (0,)):  # a 400 may end it in an exception
-        raise failure(done, f"it exited with {done.returncode}")
-    if any(bool(each["request"].get("stream")) != stream for each in transcript):
-        raise failure(done, f"it did not send stream={stream} with every request")
-    if _answer(transcript) not in done.stdout:
-        raise failure(done, "it did not print the model's answer")
-    if sample is not None:
-        given = transcript[1]["request"]["input"]  # less the prompt, which is the framework's own text
-        replayed = [item for item in given if item.get("role") not in ("system", "developer", "user")]
-        sample.update(output=transcript[0]["response"]["output"], input=replayed)
-    return run
+        record = Path(folder, "transcript.jsonl")
+        trial = Trial(runner, cases, repair=proxied, timeout=60, record=record)
+        for case in cases:
+            verdict = trial.run(case)
+            orders = sum(count for call, count in tally([case]).items() if call.name == "place_order")
+            if fault := _fault(verdict, processes, flow, orders):
+                raise failure(processes[-1], f"in the case {case.name}, {fault}")
+        if any(bool(each["request"].get("stream")) != (mode == "streamed") for each in ptc_lab.read(record)):
+            raise failure(processes[-1], f"not every request was {mode}")
+    return summary(trial.report.cases)
 
 
-def classify(transcript: list[Json], *, orders: int) -> Json:
-    """Raises ValueError for a conversation that ends in none of the four outcomes."""
-    findings = ptc_lab.check(transcript)
-    refusal = transcript[-1]["response"].get("error")
-    cause = next(iter(findings.errors), None)
-    outcome = OUTCOMES.get(findings.outcome)
-    if outcome is None or (cause and cause.rule.id == "request-failed") or not (cause or _answer(transcript)):
-        raise ValueError(f"the conversation ends in no outcome: {'; '.join(each.message for each in findings)}")
-    cause = cause or next((each for each in findings if each.rule.id.startswith("hosted-tool")), None)
-    ours = bool(refusal and refusal["code"] == "ptc_lab")
+def _fault(verdict: Verdict, processes: list[Done], flow: str, orders: int) -> str | None:
+    if (
+        not verdict.requests
+        or verdict.outcome in ("no-program", "tool-missing")
+        or processes[-1].returncode in (3, -14)
+    ):
+        return verdict.cause
+    if not verdict.ok:
+        return None
+    printed = "".join(each.stdout for each in processes)
+    due = orders * {"denial": 0, "second turn": 2}.get(flow, 1)
+    if (ran := printed.count("place_order ran")) != due:
+        return f"place_order ran {ran} times, not {due}"
+    if flow in ("approval", "denial") and len(processes) == 1:
+        return "it never paused"
+    return None if FINISHED in printed or ON_PURPOSE in printed else "it did not print the model's answer"
+
+
+def summary(verdicts: list[Verdict]) -> Json:
+    """The first case that fails speaks for the run. A crash is the client's own doing, so it has no grade."""
+    first = next((each for each in verdicts if not each.ok), verdicts[0])
+    rule = first.finding.rule if first.finding else None
     return {
-        "first_loss": _ID.sub("", findings.errors[0].message) if findings.errors else None,
-        "rule": cause.rule.id if cause else None,
-        "outcome": outcome,
-        "ours": ours,
-        "grade": grade_of(findings),
-        "orders": orders,
-        "requests": findings.requests,
+        "outcome": first.outcome,
+        "failed": [each.name for each in verdicts if not each.ok],
+        "grade": rule.grade if rule else None if first.outcome == "crashed" else "documented",
+        "rule": rule.id if rule else None,
+        "first_loss": _ID.sub("", first.finding.message) if first.finding else None,
     }
 
 
-def _answer(transcript: list[Json]) -> str:
-    output = transcript[-1]["response"].get("output", ())
-    return "".join(text_of(item["content"]) for item in output if item["type"] == "message")
+def sample(start: Start) -> Json:
+    """From the `order` scenario: the first response's `output`, and the `input` that followed, less the prompt."""
+    with tempfile.TemporaryDirectory() as folder:
+        record = Path(folder, "transcript.jsonl")
+        with ptc_lab.standin.serve("order", record=record, seed=0) as url:
+            to_the_end(start, ["--as-is"], url)
+        first, *rest = ptc_lab.read(record)
+    if not rest:
+        raise Failure("The recipe did not answer the first response of the order scenario.")
+    replayed = [item for item in rest[0]["request"]["input"] if item.get("role") not in ("system", "developer", "user")]
+    return {"output": first["response"]["output"], "input": replayed}

@@ -1,137 +1,104 @@
-"""The framework table: its classification, its data file and its failures. Nothing here installs a package."""
+"""The framework table: its runs, its data file, its recipes and its failures. Nothing here installs a package."""
 
 import json
+import re
+import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
 
-import openai
 import pytest
+from click.testing import CliRunner
 
-import ptc_lab
-from ptc_lab import standin, today
+from ptc_lab import cli
 from ptc_lab.contract import RULES
+from ptc_lab.teach import frameworks
 
-FOLDER = Path(__file__).parents[1] / "frameworks"
-sys.path.insert(0, str(FOLDER))
+sys.path.insert(0, str(Path(__file__).parents[1] / "frameworks"))
 
-import environments  # noqa: E402
-import measure  # noqa: E402
-import runs  # noqa: E402
+import environments
+import measure
+import runs
 
-PYTHON = Path(sys.executable)
-RESULTS = json.loads(measure.RESULTS.read_text(encoding="utf-8"))
-FINISHES = {
-    "first_loss": None, "rule": None, "outcome": "finishes", "ours": False, "grade": "documented", "orders": 1,
-    "requests": 3,
-}  # fmt: skip
+ENVIRONMENT = Path(sys.prefix)
+RESULTS = frameworks.results()
+RECIPES = {each.key: each for each in measure.CATALOG}
+FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
 
 
-def classified(tmp_path, *, change=lambda items: items, declare=ptc_lab.to_tools, turns=4):
-    """A loop that passes its history through `change` on the way out."""
-    path, warehouse = tmp_path / "run.jsonl", standin.Warehouse()
-    client, history = standin.client("order", record=path), []
-    tools = {each.name: each for each in warehouse.tools()}
-    with suppress(openai.BadRequestError):
-        for _ in range(turns):
-            sent = [{"role": "user", "content": "Order."}, *change(ptc_lab.to_input(history))]
-            items = ptc_lab.parse_output(client.responses.create(model="m", input=sent, tools=declare(tools.values())))
-            calls = [item for item in items if isinstance(item, ptc_lab.FunctionCall)]
-            history += [*items, *(call.result(tools[call.name](**json.loads(call.arguments))) for call in calls)]
-            if not calls:
-                break
-    return runs.classify(ptc_lab.read(path), orders=len(warehouse.orders))
+def driven(tmp_path, old, new, setup="as_is", flow="second turn"):
+    """The openai recipe, with one edit."""
+    script, source = tmp_path / "agent.py", RECIPES["openai"].path.read_text()
+    assert old in source
+    script.write_text(source.replace(old, new))
+    with environments.starter(ENVIRONMENT, script) as start:
+        return runs.drive(start, RECIPES["openai"], setup, flow, "plain")
 
 
-def dropping(*types):
-    return lambda items: [item for item in items if item["type"] not in types]
-
-
-def without_caller(items):
-    return [{key: value for key, value in item.items() if key != "caller"} for item in items]
-
-
-def test_a_whole_replay_finishes(tmp_path):
-    assert classified(tmp_path) == FINISHES
-
-
-@pytest.mark.parametrize(
-    ("change", "rule", "outcome", "ours", "grade", "orders"),
-    [
-        (dropping("program"), "program-dropped", "starts over", False, "recorded", 4),
-        (
-            lambda x: without_caller(dropping("program")(x)),
-            "program-and-caller-dropped",
-            "starts over",
-            False,
-            "assumed",
-            4,
-        ),
-        (without_caller, "caller-lost", "refused", True, "assumed", 1),
-        (dropping("reasoning"), "reasoning-dropped", "refused", False, "reported", 1),
-    ],
-)
-def test_a_loss_gets_its_outcome_and_grade(tmp_path, change, rule, outcome, ours, grade, orders):
-    run = classified(tmp_path, change=change)
-    assert [run[key] for key in ("rule", "outcome", "ours", "grade", "orders")] == [rule, outcome, ours, grade, orders]
-    assert run["first_loss"].startswith("request 2 lacks ")
-    assert "_" not in run["first_loss"].replace("function_call", "")
-
-
-def test_the_right_answer_without_a_program_is_not_a_pass(tmp_path):
-    assert classified(tmp_path, declare=today.to_tools) == FINISHES | {"outcome": "direct calls"}
-
-
-def test_direct_calls_name_the_half_of_the_declaration_that_is_missing(tmp_path):
-    run = classified(tmp_path, declare=lambda tools: ptc_lab.to_tools(tools)[:-1])
-    assert (run["outcome"], run["rule"], run["grade"]) == ("direct calls", "hosted-tool-missing", "assumed")
-
-
-@pytest.mark.parametrize("fault", [{"turns": 2}, {"declare": lambda tools: ptc_lab.to_tools(tools)[:1]}])
-def test_a_broken_driver_is_no_outcome(tmp_path, fault):
-    with pytest.raises(ValueError, match="no outcome"):
-        classified(tmp_path, **fault)
-
-
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("driver", ["with_openai", "with_openai_agents"])
 @pytest.mark.slow
-def test_drivers_finish(driver, stream):
-    assert runs.drive(PYTHON, [f"drivers/{driver}.py"], stream=stream) == FINISHES
+def test_a_loss_gets_its_outcome_and_grade(tmp_path):
+    run = driven(tmp_path, '["call_id", "caller"]', '["call_id"]')
+    assert [run[key] for key in ("outcome", "rule", "grade")] == ["refused", "caller-lost", "assumed"]
+    assert run["failed"] == ["several"] and "_" not in run["first_loss"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("import json", "raise KeyError('early')", "early"),
-        ("        break", "        raise KeyError('late')", "late"),
-        ('"--stream" not in sys.argv', "False", "did not send stream=False"),
-        ("print(response.output_text)", "pass", "did not print"),
+        ("import json", "import no_such_module", "imports"),
+        ("MODEL, TURNS =", "raise KeyError('early')\nMODEL, TURNS =", "early"),
+        ("OpenAI(), PTC_TOOLS", "OpenAI(), TOOLS", "never enables PTC"),
+        ('"--stream" not in sys.argv', "False", "not every request was plain"),
+        ('"--again" in sys.argv', "False", "ran 1 times, not 2"),
+        ("print(converse", "(converse", "did not print"),
     ],
 )
 @pytest.mark.slow
-def test_a_driver_that_misbehaves_fails(tmp_path, old, new, message):
-    script = tmp_path / "driver.py"
-    script.write_text((FOLDER / "drivers/with_openai.py").read_text().replace(old, new))
+def test_a_recipe_that_misbehaves_is_no_result(tmp_path, old, new, message):
     with pytest.raises(environments.Failure, match=message):
-        runs.drive(PYTHON, [str(script)], stream=False)
+        driven(tmp_path, old, new)
 
 
-def test_a_driver_sees_none_of_the_users_keys(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_line_carries_an_approval_to_a_new_process():
+    recipe = RECIPES["openai-agents"]
+    with environments.starter(ENVIRONMENT, recipe.path) as start:
+        assert runs.drive(start, recipe, "repaired", "approval", "streamed") == FINISHES
+
+
+@pytest.mark.slow
+def test_a_printed_recipe_passes_the_commands_in_its_comment(tmp_path):
+    text = CliRunner().invoke(cli.main, ["recipe", "openai"]).output
+    (tmp_path / "with_openai.py").write_text(text)
+    commands = re.findall(r"ptc-lab test --call '(.*)' -- python (.*)", text)
+    assert len(commands) == 2
+    for call, arguments in commands:
+        test = [sys.executable, "-c", "from ptc_lab.cli import main; main()", "test", "--case", "one", "--call", call]
+        subprocess.run([*test, "--", sys.executable, *arguments.split()], cwd=tmp_path, check=True)
+
+
+def test_recipes_are_listed_and_an_unknown_name_is_refused():
+    listed = CliRunner().invoke(cli.main, ["recipe"]).output
+    assert [line.split()[0] for line in listed.splitlines()] == list(RECIPES)
+    unknown = CliRunner().invoke(cli.main, ["recipe", "../catalog.toml"])
+    assert unknown.exit_code == 2 and "pydantic-ai" in unknown.output
+
+
+def test_a_recipe_sees_none_of_the_users_keys(tmp_path, monkeypatch):
     for name in ("OPENAI_API_KEY", "LANGSMITH_API_KEY"):
         monkeypatch.setenv(name, "a-real-key")
     (tmp_path / "show.py").write_text("import os; print(dict(os.environ))")
-    shown = environments.succeeded(environments.execute(PYTHON, str(tmp_path / "show.py")))
+    shown = environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "show.py"))
     assert "OPENAI_API_KEY" in shown
     assert "a-real-key" not in shown
 
 
-def test_a_remote_look_up_ends_the_driver(tmp_path):
+def test_a_remote_look_up_ends_the_recipe(tmp_path):
     # Only the audit event is raised: nothing is looked up, even if the guard is broken.
     (tmp_path / "call.py").write_text("import sys; sys.audit('socket.getaddrinfo', 'example.invalid', 443, 0, 0, 0)")
     with pytest.raises(environments.Failure, match=r"before it reached example\.invalid"):
-        environments.succeeded(environments.execute(PYTHON, str(tmp_path / "call.py")))
+        environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "call.py"))
 
 
 @pytest.fixture
@@ -144,7 +111,9 @@ def results(tmp_path, monkeypatch):
 
 @pytest.fixture
 def installed(monkeypatch):
-    monkeypatch.setattr(measure, "install", lambda *_, **__: (PYTHON, "99"))
+    monkeypatch.setattr(measure, "install", lambda *_, **__: (ENVIRONMENT, "99"))
+    monkeypatch.setattr(measure, "starter", lambda *_: nullcontext())
+    monkeypatch.setattr(measure, "sample", lambda _: {})
     monkeypatch.setattr(measure, "drive", lambda *_, **__: FINISHES)
 
 
@@ -159,7 +128,7 @@ def test_a_subset_updates_only_its_rows(results, installed):
     measure.main(["litellm"])
     after = json.loads(results.read_text())
     changed = [new for old, new in zip(RESULTS["rows"], after["rows"], strict=True) if old != new]
-    assert [(row["package"], row["version"], row["workaround"]) for row in changed] == [("litellm", "99", None)] * 2
+    assert [(row["name"].split()[0], row["version"]) for row in changed] == [("litellm", "99")] * 2
     assert after["today_matches_openhands"] == RESULTS["today_matches_openhands"]
 
 
@@ -170,26 +139,47 @@ def test_a_mismatch_with_openhands_is_recorded_and_fails(results, installed, mon
     assert json.loads(results.read_text())["today_matches_openhands"]["matches"] is False
 
 
+def test_a_client_that_fails_when_repaired_leaves_the_data_alone(results, installed, monkeypatch):
+    monkeypatch.setattr(measure, "drive", lambda *_: FINISHES | {"failed": ["late"]})
+    with pytest.raises(SystemExit, match="does not finish with the repair"):
+        measure.main(["tessaract"])
+    assert json.loads(results.read_text()) == RESULTS
+
+
 def test_the_data_file_has_its_shape():
-    assert list(RESULTS) == ["scenario", "today_matches_openhands", "rows"]
+    assert list(RESULTS) == ["calls", "today_matches_openhands", "rows"]
     shape = {key: type(value) for key, value in RESULTS["today_matches_openhands"].items()}
     assert shape == {"version": str, "date": str, "cases": int, "matches": bool}
     assert RESULTS["today_matches_openhands"]["matches"]
-    assert [row["name"] for row in RESULTS["rows"]] == [each["name"] for each in measure.CATALOG]
+    assert [row["name"] for row in RESULTS["rows"]] == [each.name for each in measure.CATALOG]
 
 
-@pytest.mark.parametrize("framework", measure.CATALOG, ids=lambda each: each["name"])
-def test_each_row_agrees_with_the_catalog_and_the_rules(framework):
-    row = next(row for row in RESULTS["rows"] if row["name"] == framework["name"])
+@pytest.mark.parametrize("row", RESULTS["rows"], ids=lambda row: row["name"])
+def test_each_row_agrees_with_the_catalog_and_the_rules(row):
+    recipe = RECIPES[row["recipe"]]
     assert row["sample"]["output"][1]["type"] == "program" and row["sample"]["input"][-1]["output"]
-    assert framework["install"][0].endswith(f"=={row['version']}"), "move the pin in catalog.toml"
-    assert (row["driver"], row["loop"]) == (framework["driver"], framework["loop"])
-    assert "ptc_lab" not in (FOLDER / row["driver"]).read_text()
+    assert recipe.install[0].endswith(f"=={row['version']}"), "move the pin in catalog.toml"
+    assert (row["loop"], row["limit"]) == (recipe.loop, recipe.limit)
     date.fromisoformat(row["date"])
-    for run in (row["plain"], row["streamed"]):
-        assert run.keys() == FINISHES.keys()
-        assert run["grade"] == ("assumed" if run["ours"] else RULES[run["rule"]].grade if run["rule"] else "documented")
-        assert bool(run["first_loss"]) == (run["outcome"] in ("starts over", "refused"))
-        assert (run["orders"] > 1) == (run["outcome"] == "starts over")
-    if row["workaround"]:
-        assert row["workaround"] == {"text": framework["workaround"]["text"], "plain": FINISHES, "streamed": FINISHES}
+    every = {setup: [run for modes in row[setup].values() for run in modes.values()] for setup in runs.SETUPS}
+    assert all(len(each) == 2 * len(runs.flows_of(recipe)) for each in every.values())
+    assert all(run["grade"] == RULES[run["rule"]].grade for run in every["as_is"] if run["rule"])
+    assert all(run == FINISHES for run in every["repaired"])
+    assert any(run["failed"] for run in every["as_is_proxied"]) == bool(recipe.limit)
+
+
+@pytest.mark.parametrize("row", RESULTS["rows"], ids=lambda row: row["name"])
+def test_the_line_to_copy_is_the_one_that_ran(row):
+    recipe, (_, text) = RECIPES[row["recipe"]], frameworks.lines()[row["name"]]
+    source = "\n".join(line.strip() for line in recipe.path.read_text().splitlines())
+    assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
+    assert ("ptc-lab proxy" in text) != ("repairing(" in text)
+
+
+def test_one_failed_run_takes_the_tick_away(monkeypatch):
+    results = frameworks.results()
+    row = results["rows"][0]
+    row["repaired"]["second turn"]["streamed"] |= {"outcome": "unfinished", "failed": ["batch"]}
+    monkeypatch.setattr(frameworks, "results", lambda: results | {"rows": [row]})
+    html = frameworks.table().html
+    assert html.count("✓") == 1 and "✕ stops early</span> on second turn (streamed only)" in html

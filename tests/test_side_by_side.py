@@ -61,7 +61,7 @@ def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
     headlines = {name: each.sides[0].headline for name, each in frameworks.comparisons().items()}
     assert headlines["openai-agents"] == "loses nothing" and headlines["tessaract"] == "loses caller"
     for name, headline in headlines.items():
-        assert ("program" in headline) == (rows[name]["plain"]["outcome"] == "starts over")
+        assert ("program" in headline) == (rows[name]["as_is"]["task"]["plain"]["outcome"] == "restarted")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ let modelProvider, hosted = [], options;
 if (has("--as-is")) {
   modelProvider = new OpenAIProvider();
   hosted = [programmaticToolCallingTool()];
-  options = { allowedCallers: ["direct", "programmatic"] };
+  options = { allowedCallers: ["direct", "programmatic"], outputSchema: Order };
 } else {
   modelProvider = new OpenAIProvider({ baseURL: PROXY_URL });
 }

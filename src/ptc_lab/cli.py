@@ -136,7 +136,9 @@ def recipe(name: str | None) -> None:
     recipes = {each.key: each for each in catalog()}
     if name is None:
         for key, each in recipes.items():
-            click.echo(f"{key:<22}{each.language:<12}repaired by {'ptc-lab proxy' if each.proxied else 'an HTTP client'}")
+            click.echo(
+                f"{key:<22}{each.language:<12}repaired by {'ptc-lab proxy' if each.proxied else 'an HTTP client'}"
+            )
     elif name in recipes:
         click.echo(recipes[name].text(), nl=False)
     else:

@@ -20,6 +20,8 @@ class Recipe:
     line: str
     python: str | None = None
     approvals: bool = False
+    limit: str | None = None
+    """What the client itself does that no repair can undo."""
 
     @property
     def key(self) -> str:
@@ -57,7 +59,9 @@ class Recipe:
             "It also takes --stream, and --again for a second user turn.",
         ]
         if self.approvals:
-            usage.append("With --approve or --deny it saves its run and exits with 75; the next run gives the decision.")
+            usage.append(
+                "With --approve or --deny it saves its run and exits with 75; the next run gives the decision."
+            )
         return self._comment("\n".join(usage)) + "\n" + self.path.read_text(encoding="utf-8")
 
     def _comment(self, text: str) -> str:

@@ -1,45 +1,20 @@
 """The client's own CPU time, beside openai-agents. The stand-in runs in another process, so it is not counted."""
 
 import asyncio
-import re
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import agents
 import openai
 
 from ptc_lab import arun, run, standin
 
+from .repair import served
 from .timing import Row, race
 
 agents.set_tracing_disabled(True)
 SHELF = standin.Warehouse()
 OURS = {"model": "m", "input": "Go.", "tools": SHELF.tools("get_stock")}
-
-
-@contextmanager
-def served(scenario: standin.Scenario) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "program.js").write_text(scenario.program)
-        command = [
-            "-c",
-            "from ptc_lab.cli import main; main()",
-            "serve",
-            "--port",
-            "0",
-            "--program",
-            f"{folder}/program.js",
-        ]
-        with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as server:
-            try:
-                yield re.search(r"http\S+", server.stdout.readline())[0]
-            finally:
-                server.terminate()
 
 
 async def theirs(client: openai.AsyncOpenAI, stream: bool) -> str:
@@ -72,7 +47,7 @@ def compared(url: str, stream: bool) -> list[float]:
 def measure() -> Iterator[Row]:
     jobs = (("fan-out of 1,000", standin.lowest(1000), 0.1), ("200 awaits", standin.lowest(200, one_by_one=True), 0.05))
     for title, scenario, target in jobs:
-        with served(scenario) as url:
+        with served(scenario.program) as url:
             for stream in (False, True):
                 *ours, peer = compared(url, stream)
                 for name, seconds in zip(("run", "arun"), ours, strict=True):

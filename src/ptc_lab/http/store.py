@@ -25,7 +25,7 @@ _SCHEMA = (
     "CREATE TABLE turns (id INTEGER PRIMARY KEY, made REAL NOT NULL, waiting TEXT, body BLOB NOT NULL)",
     "CREATE INDEX turns_made ON turns (made)",
     "CREATE INDEX turns_waiting ON turns (waiting)",
-    "CREATE TABLE keys (key TEXT PRIMARY KEY, mark TEXT, turn INTEGER REFERENCES turns ON DELETE CASCADE) WITHOUT ROWID",
+    "CREATE TABLE keys (key TEXT PRIMARY KEY, mark TEXT, turn INT REFERENCES turns ON DELETE CASCADE) WITHOUT ROWID",
     "CREATE INDEX keys_turn ON keys (turn)",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {VERSION}",

@@ -238,6 +238,8 @@ class Passage:
                     return event
                 shown = self._take(whole)
                 self.over = self.again
+                if self._asks and self._turn.ids:  # a stream keeps the id that it began with
+                    shown = {**shown, "id": self._turn.ids[0]}
                 return None if self.again else event if shown is whole else {**event, "response": shown}
             if self._asks and kind != "response.failed":
                 return None

@@ -144,6 +144,13 @@ def compare_sent(name: str, output: list[Json], sent: list[Json]) -> Comparison:
     return Comparison(output, _sides([output], _values(sent), (name, sent)))
 
 
+def compare_requests(outputs: list[list[Json]], **sent: list[Json]) -> Comparison:
+    """Two versions of the request that follows these responses, each under its name."""
+    (one, first), (other, second) = sent.items()
+    due = [_sent_back(responses, output, _values(second))[len(output) :] for output in outputs]
+    return Comparison(outputs[-1], (_side(one, outputs, due, first), _side(other, outputs, due, second)))
+
+
 def _values(items: list[Json]) -> dict[str | None, object]:
     return {answer_id(item): item["output"] for item in items if "output" in item}
 

@@ -44,14 +44,16 @@ def _as_dict(function: Callable[..., Any], /, **arguments: object) -> Json:
     return result
 
 
-def _behind(hop: Edit, client: openai.OpenAI) -> openai.OpenAI:
+def leading_to(client: openai.OpenAI, hop: Edit = dict) -> httpx2.MockTransport:
+    """A transport that hands each request, edited by `hop`, to a client of the stand-in."""
+
     def relay(request: httpx2.Request) -> httpx2.Response:
         try:
             return client.post("/responses", body=hop(json.loads(request.content)), cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             return error.response
 
-    return client.with_options(http_client=httpx2.Client(transport=httpx2.MockTransport(relay)))
+    return httpx2.MockTransport(relay)
 
 
 def watch(
@@ -81,7 +83,9 @@ def watch(
             each.name: partial(_as_dict, getattr(warehouse, each.name)) for each in tools
         }
         client = standin.client(chosen, seed=0, record=keep)
-        return agent(Bench(_behind(hop, client) if hop else client, chosen.task, to_tools(tools), functions, warehouse))
+        if hop:
+            client = client.with_options(http_client=httpx2.Client(transport=leading_to(client, hop)))
+        return agent(Bench(client, chosen.task, to_tools(tools), functions, warehouse))
 
     done = attempt(work)
     problem = done.problem or (None if transcript else "Your code sent no request, so there is nothing to draw.")

@@ -187,8 +187,8 @@ def test_no_report_shows_a_key(cli, tmp_path):
 
 
 LAYERS = [
-    {"cli"}, {"publish"}, {"teach"}, {"conformance"}, {"standin", "report"}, {"loop", "http"}, {"checker", "repair"},
-    {"contract"}, {"transcript", "today"}, {"wire", "contents"}, {"assets"},
+    {"cli"}, {"publish"}, {"teach"}, {"conformance", "probe"}, {"standin", "report"}, {"loop", "http"},
+    {"checker", "repair"}, {"contract"}, {"transcript", "today"}, {"wire", "contents"}, {"assets"},
 ]  # fmt: skip
 
 

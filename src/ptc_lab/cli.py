@@ -189,3 +189,44 @@ def serve(
                 time.sleep(3600)
         except KeyboardInterrupt:
             pass
+
+
+@main.command()
+@click.option("--base-url", required=True, metavar="URL", help="Such as https://api.openai.com/v1.")
+@click.option("--model", required=True, metavar="NAME", help="A model that can write programs.")
+@click.option("--out", type=_PATH, default="ptc-probe.jsonl", show_default=True, help="A new file for the transcript.")
+@click.option("--timeout", type=click.IntRange(1, 3600), default=120, show_default=True, help="Seconds for a request.")
+@click.option("--yes", is_flag=True, help="Send without asking.")
+def probe(base_url: str, model: str, out: Path, timeout: int, yes: bool) -> None:
+    """Try what PTC Lab only assumes on an endpoint, with OPENAI_API_KEY. This may cost money, so it asks first.
+
+    \b
+    Exit 0: all went as expected.
+    Exit 1: the endpoint differs.
+    Exit 2: bad input, or no consent.
+    Exit 3: no difference, but something could not be told, or it was the stand-in.
+    Exit 130: interrupted.
+    """
+    from .probe import Endpoint, Session, text
+
+    session = Session(Endpoint(base_url, model, timeout), out)
+    for line in text.plan(session):
+        _say(line)
+    if not yes and not _agrees("Send them?"):
+        raise PTCError("nothing was sent. Answer yes in a terminal, or pass --yes")
+    try:
+        for line in text.table(session):
+            _say(line)
+        code = session.exit_code
+    except KeyboardInterrupt:
+        code = 130
+    for line in text.summary(session):
+        _say(line)
+    sys.exit(code)
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return bool(sys.stdin and sys.stdin.isatty() and click.confirm(question))
+    except click.Abort:
+        return False

@@ -108,7 +108,7 @@ def _drawn(transcript: Sequence[Exchange], findings: Findings) -> list[int]:
     return sorted({1, total, *notable, *(position - 1 for position in notable)} - {0})
 
 
-def _is_stand_in(exchange: Exchange) -> bool:
+def is_stand_in(exchange: Exchange) -> bool:
     response = exchange.get("response") or {}
     return response.get("model") == STAND_IN_MODEL or "PTC Lab stand-in" in (error_message(response) or "")
 
@@ -134,7 +134,7 @@ def sequence(
         source = sources[position - 1] if len(sources) == len(transcript) else Source("", position)
         legs.append(_leg(transcript[position - 1], position, source, position - last - 1, findings))
         last = position
-    server = "stand-in" if any(map(_is_stand_in, transcript)) else "API"
+    server = "stand-in" if any(map(is_stand_in, transcript)) else "API"
     return draw("sequence.diagram", title, legs, ending, tone_of(findings), grade, server)
 
 

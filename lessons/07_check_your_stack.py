@@ -145,8 +145,11 @@ def _(yours):
 
 @app.cell(hide_code=True)
 def _(NotebookOnly, mo, prose):
+    from ptc_lab.teach.live import Live
+
+    live = Live()
     model = mo.ui.text("gpt-5.6-sol", label="Model")
-    go_live = mo.ui.run_button(label="Run on the live API (costs money)", kind="warn")
+    go_live = mo.ui.button(value=0, on_click=lambda n: n + 1, label="Run on the live API (costs money)", kind="warn")
     NotebookOnly(
         [
             prose("""
@@ -160,12 +163,12 @@ def _(NotebookOnly, mo, prose):
             go_live,
         ]
     )
-    return go_live, model
+    return go_live, live, model
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, go_live, model, yours):
-    NotebookOnly(yours.live(model.value) if go_live.value else "")
+def _(NotebookOnly, go_live, live, model):
+    NotebookOnly(live.show(model.value, go_live.value))
 
 
 @app.cell(hide_code=True)

@@ -1,14 +1,16 @@
 import itertools
 import runpy
+import socket
 
-import httpx2
-import openai
 import pytest
+from starlette.responses import JSONResponse
 
 from ptc_lab import assets, standin
-from ptc_lab.teach import Guess, costs, predict, refunds, yours
+from ptc_lab.http.server import listening
+from ptc_lab.teach import Guess, costs, live, predict, refunds, yours
 from ptc_lab.teach.anatomy import waiting_lines
 from ptc_lab.teach.experiments import switched, trial
+from ptc_lab.teach.guard import note
 
 pytestmark = pytest.mark.slow
 
@@ -50,24 +52,52 @@ def test_a_prediction_that_the_library_contradicts_fails_the_build():
         predict("p", "Which?", [Guess("This", False)])
 
 
-def test_the_live_button_sends_nothing_until_pressed_and_checks_what_it_sent(monkeypatch):
-    with standin.serve("order") as url:
-        sent = []
-        send = httpx2.Client.send
-        monkeypatch.setattr(
-            httpx2.Client,
-            "send",
-            lambda self, request, **kw: (sent.append(request.url.host), send(self, request, **kw))[1],
-        )
-        monkeypatch.setenv("OPENAI_BASE_URL", url)
-        monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
-        assert str(openai.OpenAI().base_url).startswith(url)
+@pytest.fixture
+def aim(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    return lambda url: monkeypatch.setenv("OPENAI_BASE_URL", url)
+
+
+def test_the_live_button_pays_once_for_each_deliberate_press_and_keeps_its_result(aim, monkeypatch):
+    sent, now, button = [], [0], live.Live()
+    monkeypatch.setattr(live, "monotonic", lambda: now[0])
+    with standin.serve("order", record=sent.append) as url:
+        aim(url)
         names_in(7)
-        assert "127.0.0.1" not in sent
-        shown = yours.live("m").html
-    assert "No problem in 3 requests" in shown and "sk-" not in shown
-    monkeypatch.delenv("OPENAI_API_KEY")
-    assert "Nothing was sent" in yours.live("m").html
+        assert not button.show("m", 0).html and not sent
+        shown = button.show("m", 1).html
+        assert "No problem in 3 requests" in shown and "stand-in, not OpenAI" in shown
+        assert shown in button.show("m", 2).html
+        now[0] += 60
+        assert button.show("another", 2).html == shown
+        assert "Name a model" in button.show(" ", 3).html and len(sent) == 3
+        assert "another on" in button.show("another", 4).html and len(sent) == 6
+        assert all(each["request"]["max_output_tokens"] for each in sent)
+        monkeypatch.delenv("OPENAI_API_KEY")
+        assert "Nothing was sent" in yours.live("m").html and len(sent) == 6
+
+
+def test_the_live_button_draws_no_response_where_none_came(aim, monkeypatch):
+    monkeypatch.setattr(live, "SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        aim(f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
+        assert live.Live().press("m") == note("127.0.0.1 was silent for 0.2 seconds.")
+    assert live.Live().press("m") == note("The connection to 127.0.0.1 failed.")
+    aim("http://127.0.0.1:port")
+    assert "not a URL" in live.Live().press("m").html
+
+
+def test_the_live_button_never_retries_or_shows_the_key(aim):
+    sent = []
+
+    async def app(scope, receive, send):
+        sent.append(scope["path"])
+        await JSONResponse({"error": {"message": "Slow down, not-a-real-key"}}, 429)(scope, receive, send)
+
+    with listening(app) as url:
+        aim(url)
+        shown = live.Live().press("m").html
+    assert len(sent) == 1 and "429" in shown and "not-a-real-key" not in shown
 
 
 @pytest.fixture(scope="module")

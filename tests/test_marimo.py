@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from support import P, R
 
-from ptc_lab import contents
+from ptc_lab import contents, standin
 from ptc_lab.publish.editor import MARIMO_OPTIONS
 from ptc_lab.publish.learn import copy_lessons
 from ptc_lab.teach import exercise
@@ -22,13 +22,25 @@ PATIENT = {"timeout": 60_000}
 
 
 @pytest.fixture(scope="module")
-def editor(tmp_path_factory, free_port):
+def paid():
+    """The exchanges of the stand-in that the live button reaches."""
+    return []
+
+
+@pytest.fixture(scope="module")
+def live_environment(paid):
+    with standin.serve("order", record=paid.append) as url:
+        yield {"OPENAI_API_KEY": "none", "OPENAI_BASE_URL": url}
+
+
+@pytest.fixture(scope="module")
+def editor(tmp_path_factory, free_port, live_environment):
     folder, port = tmp_path_factory.mktemp("marimo"), free_port()
     copy_lessons(folder)
     options = [*MARIMO_OPTIONS, "--headless", "--no-token", "--port", str(port)]
     command = [sys.executable, "-m", "marimo", "edit", *options, folder]
     home = {f"XDG_{name}_HOME": str(folder / ".home") for name in ("CONFIG", "STATE", "CACHE")}
-    with subprocess.Popen(command, cwd=folder, env={**os.environ, **home, "OPENAI_API_KEY": ""}) as server:
+    with subprocess.Popen(command, cwd=folder, env={**os.environ, **home, **live_environment}) as server:
         try:
             for _ in range(300):
                 try:
@@ -119,10 +131,17 @@ def test_the_checks_go_green_when_the_learner_runs_their_cell(notebook):
     expect(page.locator(".goals .met")).to_have_count(5, **PATIENT)
 
 
-def test_an_uploaded_transcript_is_checked_and_the_live_button_needs_a_key(notebook, tmp_path):
+def test_an_uploaded_transcript_is_checked_and_the_live_button_pays_once(notebook, tmp_path, paid):
     page = notebook(7)
     trial("order", drop_caller).transcript.save(tmp_path / "run.jsonl")
     page.locator("marimo-file input[type=file]").set_input_files(tmp_path / "run.jsonl")
     says(page, "lacks the caller of")
-    page.get_by_role("button", name="Run on the live API").click()
-    says(page, "Nothing was sent")
+    assert not paid
+    page.get_by_role("button", name="Run on the live API").dblclick(delay=100)
+    says(page, "A press during a run")
+    model = page.locator("marimo-text input").last
+    model.fill("another")
+    model.blur()
+    expect(page.locator(".ptc").get_by_text("A press during a run")).to_have_count(0, **PATIENT)
+    says(page, "No problem in 3 requests")
+    assert len(paid) == 3

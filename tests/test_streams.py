@@ -74,7 +74,7 @@ def test_progress_is_the_same_in_both_formats():
             "text_delta",
             "item_done",
             "response_completed",
-        "tool_finished",
+            "tool_finished",
         }
         assert "".join(step.delta for step in seen if step.kind == "text_delta") == run.text
         assert json.loads("".join(step.delta for step in seen if step.name == "place_order")) == {

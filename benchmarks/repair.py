@@ -14,7 +14,7 @@ import httpx2
 import openai
 import psutil
 
-from ptc_lab import repairing, run, standin, today, tool
+from ptc_lab import repairing, run, standin, to_tools, today, tool
 from ptc_lab.http.store import Scoped, Store
 from ptc_lab.repair import Repair
 from ptc_lab.teach.experiments import drop_caller, drop_program, trial
@@ -22,6 +22,7 @@ from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 from .timing import Row, race
 
 TOOLS = standin.Warehouse().tools("get_stock")
+UNOPENED = to_tools(standin.Warehouse().tools("get_stock", callers=None))
 
 
 @contextmanager
@@ -54,7 +55,13 @@ def awaits() -> Iterator[Row]:
 
         def agent(base: str, http: httpx2.Client | None = None, parser: object = None) -> object:
             client = openai.OpenAI(base_url=base, api_key="none", http_client=http)
-            return lambda: answers.add(run(client, model="m", input="Go.", tools=TOOLS, parser=parser).text)
+            options = {
+                "tools": TOOLS,
+                "parser": parser,
+                "max_turns": 999,
+                "extra_body": {"tools": UNOPENED} if parser else None,
+            }
+            return lambda: answers.add(run(client, model="m", input="Go.", **options).text)
 
         ways = {
             "repairing(), a sound client": (agent(url, repairing()), 1.25),

@@ -159,6 +159,8 @@ class Model:
         for name, (_, each) in self.tools.known.items():
             if name in code and each["type"] == "function" and each.get("output_schema") is None:
                 log.info("%a has no output_schema, so the program gets its result as a string (assumed)", name)
+                if self.scenario.direct:  # the code is our own, and a model would know to parse
+                    code = re.sub(rf"tools\.{re.escape(name)}\(\{{.*?\}}\)", r"\g<0>.then(JSON.parse)", code)
         opening = self.mint.program(code, reasoned=not again)  # the recorded restart has no reasoning
         return [*opening, *self._advance(opening[-1], self.history + opening)]
 

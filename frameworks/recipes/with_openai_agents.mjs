@@ -22,7 +22,8 @@ let modelProvider, hosted = [], options;
 if (has("--as-is")) {
   modelProvider = new OpenAIProvider();
   hosted = [programmaticToolCallingTool()];
-  options = { allowedCallers: ["direct", "programmatic"], outputSchema: Order };
+  const errorFunction = () => ({ sku: "", units: 0 }); // without one, a denial under an outputSchema ends the run
+  options = { allowedCallers: ["direct", "programmatic"], outputSchema: Order, errorFunction };
 } else {
   modelProvider = new OpenAIProvider({ baseURL: PROXY_URL });
 }

@@ -178,10 +178,13 @@ def test(
     trial = Trial(agents.command(command), plan(calls, cases), repair=repair, timeout=timeout, record=record)
     report = trial.report
     click.echo(f"{results.notice(report.plan)}\n\n{results.HEADING}", err=as_json)
-    with agents.interruptible():
+    try:
         for case in report.plan:
             click.echo(results.label(case), nl=False, err=as_json)
             click.echo(results.cells(trial.run(case)), err=as_json)
+    except KeyboardInterrupt:
+        click.echo(err=True)
+        raise PTCError("interrupted, and the agent was stopped") from None
     click.echo(json.dumps(report.to_dict(), indent=2) if as_json else f"\n{report.diagnosis('--repair')}")
     if not report.ok:
         sys.exit(1)

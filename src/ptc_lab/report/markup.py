@@ -13,6 +13,7 @@ from pygments.token import Token, is_token_subtype
 
 from .. import assets, contents
 from ..contract import GRADES
+from ..contract.rule import one_line
 from ..transcript.secrets import hide_keys
 from .sources import GUIDE, cited
 
@@ -129,7 +130,7 @@ TEMPLATES = Environment(
 TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade, cited=cited)
 TEMPLATES.filters["lesson_title"] = contents.title_of
 TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
-TEMPLATES.globals.update(stylesheet=stylesheet, str=str)
+TEMPLATES.globals.update(stylesheet=stylesheet, str=str, one_line=one_line)
 
 
 def draw(name: str, /, *args: object, **values: object) -> Figure:

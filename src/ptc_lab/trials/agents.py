@@ -17,7 +17,6 @@ from functools import partial
 from typing import NamedTuple
 
 from ..transcript.secrets import hide_keys
-from ..wire.errors import PTCError
 from .cases import UsageError
 
 DUMMY_KEY = "ptc-lab-test"
@@ -62,23 +61,23 @@ def command(words: Sequence[str]) -> Runner:
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
-    """The agent has a session of its own, so no signal for us reaches it. Unwind on each, and so kill it."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in fatal:
-        signal.signal(number, signal.default_int_handler)
+def _signals_deferred() -> Iterator[list[int]]:
+    """The agent has a session of its own, so our signals miss it. Each waits until the agent has been killed."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    caught: list[int] = []
+    before = {number: signal.signal(number, lambda got, _: caught.append(got)) for number in heeded}
     try:
-        yield
-    except KeyboardInterrupt:
-        raise PTCError("interrupted, and the agent was stopped") from None
+        yield caught
     finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading.Event) -> Ending:
-    with tempfile.TemporaryFile() as stderr:
+    with tempfile.TemporaryFile() as stderr, _signals_deferred() as caught:
         process = subprocess.Popen(
             words,
             env=environment(url),
@@ -89,8 +88,8 @@ def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading
         )
         try:
             deadline = time.monotonic() + timeout
-            while (code := process.poll()) is None and time.monotonic() < deadline and not stop.wait(_POLL):
-                pass
+            while (code := process.poll()) is None and time.monotonic() < deadline and not (caught or stop.is_set()):
+                stop.wait(_POLL)
         finally:
             _kill_group(process)
         stderr.seek(max(stderr.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))

@@ -26,24 +26,30 @@ class Examiner(StandIn):
         """Each method and path that was asked for, served or not."""
         self.stopped = threading.Event()
         """Set at a restart. The last exchange holds the program, which the agent never got."""
+        self.why_stopped = ""
         self.lock = threading.Lock()
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
         with self.lock:
-            if not self.stopped.is_set():
+            if not self.why_stopped:
                 self.routes.append(f"{method} {path}")
                 before = len(self.exchanges)
                 reply = super().handle(method, path, body)
-                if not (sent("program", *self.exchanges[before:]) and self._starts_over()):
+                if not sent("program", *self.exchanges[before:]) or not (cause := self._restart()):
                     return reply
+                self.why_stopped = f"{cause}, so the test stopped the agent before a call could repeat"
                 self.stopped.set()
-            return refused(ours("the program started over, so the test stops here, before a call can repeat"))
+            return refused(ours(self.why_stopped))
 
-    def _starts_over(self) -> bool:
+    def _restart(self) -> str | None:
+        """Why the program in the last exchange is not that of a new user turn."""
         *earlier, last = self.exchanges
-        if check(self.exchanges).restarts or len(sent("program", *earlier)) >= MAX_PROGRAMS:
-            return True
-        # The checker cannot tell a task sent again from a new run of the agent. Within one case there is no new run.
-        ended = {item["call_id"] for item in sent("program_output", *earlier)}
-        same = (each for each in earlier if each["request"] == last["request"])
-        return any(item["call_id"] not in ended for item in sent("program", *same))
+        programs = {item["call_id"] for item in sent("program", *earlier)}
+        if check(self.exchanges).restarts:
+            return "the program started over"
+        # The checker must allow for other runs of the agent in one file. A case has only one.
+        if programs - {item["call_id"] for item in sent("program_output", *earlier)}:
+            return "a new program began while the last had not ended"
+        if any(each["request"] == last["request"] and sent("program", each) for each in earlier):
+            return "the same task was sent again"
+        return f"more than {MAX_PROGRAMS} tasks were sent" if len(programs) >= MAX_PROGRAMS else None

@@ -43,7 +43,7 @@ def cells(verdict: Verdict) -> str:
 
 @dataclass(repr=False)
 class Report:
-    """True if it is `ok`. It prints as the command does, also in a failed assertion."""
+    """True if it is `ok`. It prints as the command does."""
 
     plan: Sequence[Case]
     tools: list[str]
@@ -62,7 +62,9 @@ class Report:
         return unstyle("\n".join([HEADING, *rows, "", self.diagnosis("repair=True")]))
 
     def __repr__(self) -> str:
-        return f"<Report: {self.summary()}>"
+        """With the first cause, for a failed assertion that has no message."""
+        first = next((f" {each.name}: {each.cause}" for each in self.cases if not each.ok), "")
+        return printable(f"<Report: {self.summary()}{first}>")
 
     def summary(self) -> str:
         passed, how = sum(each.ok for each in self.cases), " with the repair" if self.repaired else ""
@@ -104,6 +106,4 @@ class Report:
 def _is_mendable(verdict: Verdict) -> bool:
     if verdict.finding:
         return verdict.finding.mendable
-    if verdict.outcome in ("unfinished", "crashed"):  # the repair hides unknown items, and fetches a late message
-        return verdict.requests > 0
-    return verdict.outcome == "no-program"
+    return verdict.outcome == "no-program" or verdict.stranded

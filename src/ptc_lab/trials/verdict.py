@@ -13,7 +13,7 @@ from ..wire.tools import allows
 from ..wire.values import Json
 from .agents import Ending
 from .cases import Case, tool_names
-from .examiner import MAX_PROGRAMS, Examiner, sent
+from .examiner import Examiner, sent
 
 Outcome = Literal[
     "finished", "restarted", "refused", "broken", "unfinished", "incomplete", "crashed", "hung", "no-connection",
@@ -33,6 +33,8 @@ class Verdict:
     """What a restart asked for again. The agent never got them."""
     exit_code: int | None = None
     stderr: str = ""
+    stranded: bool = False
+    """The agent gave up at a response with neither call nor message, after which the repair asks again."""
 
     @property
     def ok(self) -> bool:
@@ -61,7 +63,7 @@ def judge(case: Case, api: Examiner, ending: Ending, timeout: float) -> Verdict:
         or _programs(case, exchanges, findings)
         or ("finished", None)
     )
-    again = [item for kind in CALLS for item in sent(kind, exchanges[-1])] if api.stopped.is_set() else []
+    again = [item for kind in CALLS for item in sent(kind, exchanges[-1])] if api.why_stopped else []
     return Verdict(
         name=case.name,
         outcome=outcome,
@@ -71,6 +73,7 @@ def judge(case: Case, api: Examiner, ending: Ending, timeout: float) -> Verdict:
         repeated_calls=[hide_keys(spelled(each)) for each in again],
         exit_code=ending.exit_code,
         stderr="" if outcome in ("finished", "restarted") else ending.stderr,
+        stranded=bool(exchanges and sent("program_output", exchanges[-1]) and not sent("message", exchanges[-1])),
     )
 
 
@@ -78,11 +81,7 @@ Failure = tuple[Outcome, str] | None
 
 
 def _restart(api: Examiner) -> Failure:
-    if not api.stopped.is_set():
-        return None
-    if len(sent("program", *api.exchanges)) > MAX_PROGRAMS:
-        return "restarted", f"the agent began more than {MAX_PROGRAMS} tasks, so the test stopped it"
-    return "restarted", "the program started over, and the test stopped the agent before a call could repeat"
+    return ("restarted", api.why_stopped) if api.why_stopped else None
 
 
 def _setup(case: Case, exchanges: list[Exchange], findings: Findings) -> Failure:

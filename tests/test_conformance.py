@@ -8,13 +8,14 @@ import threading
 import tomllib
 from pathlib import Path
 
+import httpx2
 import psutil
 import pytest
 from openai import OpenAI
 from plain_agent import Agent
 
 import ptc_lab
-from ptc_lab import check, conformance, read
+from ptc_lab import check, conformance, read, standin
 from ptc_lab.contract import RULES
 from ptc_lab.contract.rule import MENDED
 from ptc_lab.report.pages import check_page
@@ -72,7 +73,10 @@ def test_a_restart_is_stopped_before_the_call_repeats(tmp_path):
     assert check(tmp_path / "run.jsonl").outcome == "restarted"
 
 
-@pytest.mark.parametrize(("first", "cause"), [({"limit": 1}, "had not ended"), ({}, "same task")])
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [({"limit": 1}, "started over"), ({"limit": 1, "task": "Something else."}, "started over"), ({}, "same task")],
+)
 def test_an_agent_that_tries_its_task_again_is_stopped(first, cause):
     again = Agent()
     verdict = one(lambda url: (Agent(**first)(url), again(url)))
@@ -108,7 +112,14 @@ def crash_at_the_end(url):
         (Agent(names=["other"]), "failing", "tool-missing", "named get_ticket", False),
         (chat, "one", "chat-completions", "Chat Completions", False),
         (lambda url: None, "one", "no-connection", "never reached", False),
-        (lambda url: OpenAI(base_url=url, api_key="none").models.list(), "one", "crashed", "GET /v1/models", False),
+        (
+            lambda url: OpenAI(base_url=url, api_key="none").models.list(),
+            "one",
+            "refused",
+            "GET /v1/models got a 404",
+            False,
+        ),
+        (lambda url: httpx2.post(f"{url}/responses", trust_env=False), "one", "refused", "Content-Type", False),
         (lambda url: sys.exit(3), "one", "crashed", "SystemExit", False),
         (crash_at_the_end, "one", "crashed", "KeyError: 'sk-[hidden]'", False),
         (Agent(limit=1), "one", "unfinished", "before the final message", False),
@@ -190,14 +201,22 @@ def test_the_command_gets_no_real_key_and_no_proxy(monkeypatch):
         Agent(declared={"output_schema": {"type": "object"}}, output="prose"),
         Agent(edit=lambda items: [each | {"code": "1"} if "code" in each else each for each in items]),
         Agent(edit=lambda items: sorted(items, key=lambda each: each.get("type") == "program")),
+        Agent(edit=lambda items: items + [each for each in items if each.get("type") == "reasoning"]),
     ],
-    ids=["knows no PTC", "reasoning", "prose", "changed", "reordered"],
+    ids=["knows no PTC", "reasoning", "prose", "changed", "reordered", "duplicate"],
 )
 def test_the_repair_mends_what_the_report_says_it_may(agent):
     assert "One line" in str(conformance(agent, [CALL], cases=["several"]))
     report = conformance(agent, [CALL], repair=True)
     assert report.ok, str(report)
     assert "with the repair" in str(report) and "repairing(programmatic=['get_ticket'])" in str(report)
+
+
+def test_the_repair_reaches_the_stand_in_past_the_environments_proxy(monkeypatch):
+    with standin.serve() as elsewhere:
+        monkeypatch.setenv("http_proxy", elsewhere.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "corp.example")
+        assert one(Agent(), repair=True).ok
 
 
 def test_a_crash_shows_the_end_of_stderr_as_text(cli):

@@ -29,7 +29,7 @@ COPY_CALLER = "Keep the caller field of each call, and copy it unchanged onto th
 MENDED = frozenset(
     {
         "program-dropped", "program-and-caller-dropped", "caller-lost", "program-changed", "reordered",
-        "reasoning-dropped", "namespace-dropped", "output-not-json",
+        "reasoning-dropped", "namespace-dropped", "output-not-json", "duplicate-item",
     }
 )  # fmt: skip
 """The rules whose losses `repairing()` and the proxy undo."""

@@ -41,7 +41,8 @@ def _checked(upstream: str) -> httpx2.URL:
 
 
 def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
-    client = async_client(wrap, follow_redirects=False)
+    # A proxy that the environment names could not reach this machine's own port.
+    client = async_client(wrap, follow_redirects=False, trust_env=upstream.host != "127.0.0.1")
 
     async def forward(request: Request) -> httpx2.Response:
         path: bytes = request.scope["raw_path"]

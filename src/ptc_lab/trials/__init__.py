@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 
+from ..http.proxy import serve
 from ..http.server import listening
 from ..standin.runtime import Runtime
-from ..standin.server import application
 from ..transcript.format import append, prepare
 from .agents import Runner, run_function
 from .cases import Case, UsageError, plan, tool_names
@@ -64,10 +64,8 @@ class Trial:
             if self.record:
                 path = self.record
                 stack.callback(lambda: append(path, *api.exchanges))
-            url = stack.enter_context(listening(application(api)))
+            url = stack.enter_context(listening(api))
             if self.report.repaired:
-                from ..http.proxy import serve
-
                 url = stack.enter_context(serve(url, programmatic=self.report.tools))
             ending = self.runner(url, self.timeout, api.stopped)
         return judge(case, api, ending, self.timeout)

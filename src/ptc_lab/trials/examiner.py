@@ -2,13 +2,16 @@
 
 import threading
 
+from starlette.types import Message, Receive, Scope, Send
+
 from ..checker import check
 from ..standin import Scenario
 from ..standin.api import Reply, StandIn, refused
 from ..standin.refusals import ours
 from ..standin.runtime import Runtime
+from ..standin.server import application
 from ..transcript import Exchange
-from ..wire.values import Json
+from ..wire.values import Json, loads
 
 MAX_PROGRAMS = 10
 
@@ -22,17 +25,29 @@ class Examiner(StandIn):
     def __init__(self, scenario: Scenario, runtime: Runtime) -> None:
         self.exchanges: list[Exchange] = []
         super().__init__(scenario, runtime, record=self.exchanges.append)
-        self.routes: list[str] = []
-        """Each method and path that was asked for, served or not."""
+        self.turned_away = ""
+        """The last request that got an error, and why. Some get it before they become an exchange."""
         self.stopped = threading.Event()
         """Set at a restart. The last exchange holds the program, which the agent never got."""
         self.why_stopped = ""
         self.lock = threading.Lock()
 
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status = 200
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            if status != 200 and message.get("body"):
+                why = loads(message["body"].decode())["error"]["message"]
+                self.turned_away = f"{scope['method']} {scope['path'][:200]} got a {status}: {why[:300]}"
+            await send(message)
+
+        await application(self)(scope, receive, watch)
+
     def handle(self, method: str, path: str, body: bytes) -> Reply:
         with self.lock:
             if not self.why_stopped:
-                self.routes.append(f"{method} {path}")
                 before = len(self.exchanges)
                 reply = super().handle(method, path, body)
                 if not sent("program", *self.exchanges[before:]) or not (cause := self._restart()):
@@ -45,11 +60,9 @@ class Examiner(StandIn):
         """Why the program in the last exchange is not that of a new user turn."""
         *earlier, last = self.exchanges
         programs = {item["call_id"] for item in sent("program", *earlier)}
-        if check(self.exchanges).restarts:
+        waiting = programs - {item["call_id"] for item in sent("program_output", *earlier)}
+        if waiting or check(self.exchanges).restarts:
             return "the program started over"
-        # The checker must allow for other runs of the agent in one file. A case has only one.
-        if programs - {item["call_id"] for item in sent("program_output", *earlier)}:
-            return "a new program began while the last had not ended"
         if any(each["request"] == last["request"] and sent("program", each) for each in earlier):
             return "the same task was sent again"
         return f"more than {MAX_PROGRAMS} tasks were sent" if len(programs) >= MAX_PROGRAMS else None

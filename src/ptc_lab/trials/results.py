@@ -78,7 +78,7 @@ class Report:
         """`switch` is how this user turns the repair on."""
         lines = list(self._failures(switch))
         if self.ok and self.repaired:
-            lines += [entry("To keep", one_line(self.tools)), ""]
+            lines += [entry("One line", one_line(self.tools)), ""]
         return "\n".join([*lines, style(self.summary(), bold=True)])
 
     def _failures(self, switch: str) -> Iterator[str]:

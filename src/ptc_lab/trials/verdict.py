@@ -120,9 +120,10 @@ def _error(findings: Findings) -> Failure:
 def _silence(api: Examiner, ending: Ending, timeout: float) -> Failure:
     if any(each["request"] for each in api.exchanges):
         return None
-    heard = f"asked only for {api.routes[0]}, which failed" if api.routes else "never reached the stand-in"
+    if api.turned_away:
+        return "refused", f"no request could be served. {api.turned_away}"
     outcome, how = _agent(ending, timeout) or ("no-connection", "the agent ended")
-    return outcome, f"{how}, and {heard}"
+    return outcome, f"{how}, and never reached the stand-in"
 
 
 def _agent(ending: Ending, timeout: float) -> Failure:

@@ -68,10 +68,18 @@ def edited(tmp_path):
         (6, ('== "response.output_item.added"', '== "response.output_item.done"'), "holds the finished items"),
         (6, ('== "response.output_item.added"', '== "nothing"'), "lacks an item"),
         (6, ("event.item.to_dict()", "event.items"), "AttributeError"),
-        (7, ('key != "id"', 'key != "caller"'), "lacks the caller of"),
+        (7, ("range(10)", "range(9)"), "a late message: fails unfinished"),
+        (7, ("if not calls:", "if response.output_text and not calls:"), "a late message: passes"),
+        (7, ("[*items, *(", "[*calls, *("), "restarted"),
+        (
+            8,
+            ('["place_order", "get_stock"]', '["get_stock", "place_order"]'),
+            "as it arrives it loses nothing. The run finishes",
+        ),
+        (8, ('["place_order", "get_stock"]', '["get_stock"]'), "falls back to direct calls"),
+        (8, ('["place_order", "get_stock"]', '"get_stock"'), "expected a list"),
         (9, ("max_restarts=1", "max_restarts=0"), "RestartError"),
         (9, ("def refund(", "def pay_back(", "[get_ticket, refund]", "[get_ticket, pay_back]"), "paid nothing"),
-        (7, ('key != "id"', "True"), "It finishes"),
     ],
 )
 def test_an_edit_gives_a_true_figure_or_a_plain_note(edited, number, changes, says):

@@ -19,7 +19,7 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 _NOWHERE = "http://stand-in.invalid/v1"
 
 
-def _transport(api: StandIn) -> httpx2.MockTransport:
+def transport(api: StandIn) -> httpx2.MockTransport:
     def answer(request: httpx2.Request) -> httpx2.Response:
         reply = api.handle(request.method, request.url.path, request.content)
         return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
@@ -36,8 +36,8 @@ def client(
     record: Record = None,
 ) -> openai.OpenAI:
     """A real `openai` client whose requests never leave this process. With a seed, ids and timestamps repeat."""
-    transport = _transport(StandIn(choose(scenario, program), SHARED, seed, record))
-    return openai.OpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.Client(transport=transport))
+    inside = transport(StandIn(choose(scenario, program), SHARED, seed, record))
+    return openai.OpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.Client(transport=inside))
 
 
 def async_client(
@@ -47,8 +47,8 @@ def async_client(
     seed: int | None = None,
     record: Record = None,
 ) -> openai.AsyncOpenAI:
-    transport = _transport(StandIn(choose(scenario, program), SHARED, seed, record))
-    return openai.AsyncOpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.AsyncClient(transport=transport))
+    inside = transport(StandIn(choose(scenario, program), SHARED, seed, record))
+    return openai.AsyncOpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.AsyncClient(transport=inside))
 
 
 @contextmanager

@@ -77,11 +77,11 @@ def awaits() -> Iterator[Row]:
 
 def mending(pauses: int) -> object:
     """The last request of a run, mended by a process that has only the state to go by."""
-    repair, memory = Repair(), Scoped(Store(), "")
+    repair, store = Repair(), Store()
     for exchange in trial(standin.lowest(pauses, one_by_one=True)).transcript:
         body = json.dumps(drop_caller(drop_program(exchange["request"]))).encode()
-        repair.begin(body, memory, "").whole(json.dumps(exchange["response"]).encode())
-    return lambda: Repair().begin(body, memory, "")
+        repair.begin(body, Scoped(store, ""), "").whole(json.dumps(exchange["response"]).encode())
+    return lambda: Repair().begin(body, Scoped(store, ""), "")
 
 
 def memory() -> Row:

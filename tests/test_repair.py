@@ -12,7 +12,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
 
-from ptc_lab import arun, async_repairing, check, parse_stream, repairing, run, standin, to_input, to_tools, today
+from ptc_lab import (
+    arun,
+    async_repairing,
+    check,
+    parse_stream,
+    read,
+    repairing,
+    run,
+    standin,
+    to_input,
+    to_tools,
+    today,
+    tool,
+)
 from ptc_lab.http import store
 from ptc_lab.repair.prose import as_json
 from ptc_lab.standin.api import StandIn
@@ -365,3 +378,36 @@ def test_a_body_that_is_odd_goes_on_as_it_is(body):
 def test_prose_becomes_json(output, due):
     assert json.loads(as_json(output, {"type": "object"})) == due
     assert as_json("plain", {"type": "string"}) == '"plain"'
+
+
+def test_what_real_frameworks_sent_is_mended(shared):
+    for path in sorted((shared / "captures").glob("*.jsonl")):
+        captured = read(path)
+        upstream = Upstream(replies=[httpx2.Response(200, json=each["response"]) for each in captured] * 2)
+        client, mended = upstream.client(), []
+        for each in captured:
+            client.post("/responses", body={**each["request"], "stream": False}, cast_to=object)
+            mended.append(
+                {
+                    "request": upstream.last,
+                    "response": each["response"],
+                    **({"events": []} if each["request"].get("stream") else {}),
+                }
+            )
+        assert check(mended).errors == [], path.name
+
+
+@pytest.mark.parametrize(
+    "lose", [stripping("namespace", "caller"), dropping("tool_search_call", "tool_search_output", "program")]
+)
+def test_searches_and_namespaces_come_back(lose):
+    shelf = standin.Warehouse()
+    stock = tool(shelf.get_stock, namespace="shop", defer_loading=True, allowed_callers=["direct", "programmatic"])
+    steps = (
+        {"search": ["shop"]},
+        {"program": "text(await tools.shop__get_stock({sku: 'nut'}))"},
+        {"call": "shop__get_stock", "arguments": {"sku": "bolt"}},
+    )
+    upstream = Upstream(standin.script(*steps))
+    texts, *_ = converse(upstream.client().with_options, lose, 2, tools=to_tools([stock]))
+    assert len(texts) == 2 and check(upstream.transcript) == []

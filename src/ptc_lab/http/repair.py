@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx2
 
-from ..repair import Passage, Repair
+from ..repair import Passage, Relay, Repair
 from ..repair.frames import decoded
 from ..wire.errors import PTCError
 from ..wire.formats import RESPONSES, format_at
@@ -117,39 +117,40 @@ class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     def __init__(self, inner: Any, request: httpx2.Request, passage: Passage, reply: httpx2.Response) -> None:
         self.inner, self.request, self.passage, self.reply = inner, request, passage, reply
+        self.relay = Relay(passage)
 
     def __iter__(self) -> Iterator[bytes]:
-        passage = self.passage
+        passage, relay = self.passage, self.relay
         while self.reply.status_code == 200:
-            passage.restart_stream()
+            relay.begin()
             with closing(self.reply):
                 for chunk in self.reply.iter_bytes():
-                    yield passage.streamed(chunk)
-                    if passage.over:
+                    yield relay.feed(chunk)
+                    if relay.over:
                         break
-            yield passage.streamed(b"")
+            yield relay.end()
             if not passage.again:
                 return
             self.reply = self.inner.handle_request(_carrying(self.request, passage))
         yield self._failure(self.reply.read())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        passage = self.passage
+        passage, relay = self.passage, self.relay
         while self.reply.status_code == 200:
-            passage.restart_stream()
+            relay.begin()
             async with aclosing(self.reply):
                 async for chunk in self.reply.aiter_bytes():
-                    yield passage.streamed(chunk)
-                    if passage.over:
+                    yield relay.feed(chunk)
+                    if relay.over:
                         break
-            yield passage.streamed(b"")
+            yield relay.end()
             if not passage.again:
                 return
             self.reply = await self.inner.handle_async_request(_carrying(self.request, passage))
         yield self._failure(await self.reply.aread())
 
     def _failure(self, body: bytes) -> bytes:
-        return self.passage.failure(decoded(body) or f"asked again, the endpoint answered {self.reply.status_code}")
+        return self.relay.failure(decoded(body) or f"asked again, the endpoint answered {self.reply.status_code}")
 
     def close(self) -> None:
         self.reply.close()

@@ -10,7 +10,7 @@ import time
 import weakref
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from ..repair import Remembered
@@ -75,7 +75,8 @@ class Store:
         self._connections[os.getpid()] = database
         return database
 
-    def find(self, scope: str, keys: Collection[str]) -> dict[str, Remembered]:
+    def find(self, scope: str, keys: Collection[str], turns: dict[int, Remembered]) -> dict[str, Remembered]:
+        """`turns` holds the rows that are read already, and gets the others."""
         if not keys:
             return {}
         try:
@@ -84,11 +85,11 @@ class Store:
                 found = database.execute(_FIND, (json.dumps([*keys]), scope)).fetchall()
                 rows = database.execute(
                     "SELECT turns.id, body FROM json_each(?) CROSS JOIN turns ON turns.id = value WHERE made > ?",
-                    (json.dumps([*{turn for _, turn in found}]), _oldest()),
+                    (json.dumps([*{turn for _, turn in found} - turns.keys()]), _oldest()),
                 ).fetchall()
         except sqlite3.Error as error:
             raise PTCError(f"PTC Lab repair: its state cannot be read: {error}") from None
-        turns = {number: Remembered(**decoded(body)) for number, body in rows}
+        turns |= {number: Remembered(**decoded(body)) for number, body in rows}
         return {key: turns[number] for key, number in found if number in turns}
 
     def keep(self, scope: str, turn: Remembered) -> None:
@@ -96,7 +97,7 @@ class Store:
         ended = turn.programs("program_output")
         waiting = min(turn.programs() - ended, default=None)
         marks = [
-            (scope + key, hashlib.sha256(ascii(mark).encode()).hexdigest()[:12]) for key, mark in turn.keys().items()
+            (scope + key, hashlib.sha256(ascii(mark).encode()).hexdigest()[:12]) for key, mark in turn.marks().items()
         ]
         try:
             with self._lock, self._database() as database:
@@ -127,13 +128,14 @@ class Store:
 
 @dataclass(frozen=True)
 class Scoped:
-    """A store as one credential sees it."""
+    """A store as one request sees it, with its credential."""
 
     store: Store
     scope: str
+    _read: dict[int, Remembered] = field(default_factory=dict)
 
     def find(self, keys: Collection[str]) -> dict[str, Remembered]:
-        return self.store.find(self.scope, keys)
+        return self.store.find(self.scope, keys, self._read)
 
     def keep(self, turn: Remembered) -> None:
         self.store.keep(self.scope, turn)

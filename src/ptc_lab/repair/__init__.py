@@ -3,5 +3,6 @@
 from .memory import Memory, Remembered
 from .mend import ForgottenError
 from .passage import Passage, Repair
+from .relay import Relay
 
-__all__ = ["ForgottenError", "Memory", "Passage", "Remembered", "Repair"]
+__all__ = ["ForgottenError", "Memory", "Passage", "Relay", "Remembered", "Repair"]

@@ -23,7 +23,7 @@ class Remembered:
     """Those answers, if the calls were a program's."""
     compaction: object = None
 
-    def keys(self) -> dict[str, str]:
+    def marks(self) -> dict[str, str]:
         """Each key with a mark of its item. One key with two marks is an id that the endpoint reuses."""
         found = {f"id {name}": "" for name in self.ids}
         for item in self.output:
@@ -42,7 +42,9 @@ _TELLING = ("id", "call_id", "name", "arguments", "input", "code")
 class Memory(Protocol):
     """The responses that one credential has received."""
 
-    def find(self, keys: Collection[str]) -> dict[str, Remembered]: ...
+    def find(self, keys: Collection[str]) -> dict[str, Remembered]:
+        """A response is the same object each time that it is found."""
+
     def keep(self, turn: Remembered) -> None: ...
 
 
@@ -78,14 +80,7 @@ class Recall:
         """In order. What is left of a program whose start is forgotten is of no use."""
 
     def _fetch(self, keys: Iterable[str]) -> None:
-        found = self._memory.find([key for key in keys if key not in self._known])
-        for turn in dict.fromkeys(found.values()):
-            own = [key for key in turn.keys() if found.get(key, turn) is turn]  # noqa: SIM118
-            earlier = next((self._known[key] for key in own if key in self._known and key.startswith("id ")), None)
-            same = earlier if earlier and earlier.ids == turn.ids else turn
-            for key in own:
-                if key in found or key.startswith(("id ", "end ")):
-                    self._known.setdefault(key, same)
+        self._known |= self._memory.find([key for key in keys if key not in self._known])
 
     def _add_endings(self, turns: dict[Remembered, None], items: list[Json], owners: list[Remembered | None]) -> None:
         """A client that knows no programs keeps nothing of the last response but a text. The answer before it tells."""
@@ -98,22 +93,21 @@ class Recall:
         }
         self._fetch(f"end {program}" for program in followed)
         for program, (owner, index) in followed.items():
-            if (end := self._known.get(f"end {program}")) and end.parent in owner.keys():  # noqa: SIM118
+            if (end := self._known.get(f"end {program}")) and end.parent in owner.marks():
                 turns[end], self.opens[end] = None, index
 
     def _with_ancestors(self, turns: dict[Remembered, None]) -> list[Remembered]:
         """In the request's order, but each after its parent. A program needs all of its responses."""
-        places = {turn: place for place, turn in enumerate(turns)}
         ordered: dict[Remembered, None] = {}
         endings = {self._known.get(end.parent or ""): end for end in self.opens}
-        for last in (turn for turn in places if turn not in self.opens):
+        for last in (turn for turn in turns if turn not in self.opens):
             line, turn = dict[Remembered, None](), last
             while turn not in ordered and turn not in line:
                 line[turn] = None
                 if turn.parent and turn.programs() - turn.programs("program") and turn.parent not in self._known:
                     self._fetch([turn.parent])
                 parent = self._known.get(turn.parent or "")
-                if parent is None or not (parent in places or parent.programs() & turn.programs()):
+                if parent is None or not (parent in turns or parent.programs() & turn.programs()):
                     break
                 turn = parent
             for turn in reversed(line):

@@ -1,4 +1,4 @@
-"""One request's way through the repair, out and back, plain or streamed. A transport does the sending."""
+"""One request's way through the repair, out and back. A transport does the sending."""
 
 import logging
 from collections import Counter, deque
@@ -10,9 +10,8 @@ from typing import Any
 from ..contract import shapes
 from ..wire.formats import RESPONSES
 from ..wire.kinds import awaiting, is_reply, owner_of
-from ..wire.sdk import error_message
 from ..wire.values import Json
-from .frames import Frames, decoded, encoded, event_in, framed
+from .frames import decoded, encoded
 from .memory import Memory, Recall, Remembered, keys_of
 from .mend import ForgottenError, continued, doubtful_call, mend
 from .opening import disguised, has_hosted_tool, opened
@@ -22,7 +21,6 @@ log = logging.getLogger("ptc_lab.repair")
 MAX_ASKS = 4
 """How often one request is followed up, for a message that has not come."""
 _RECENT, _RECENT_BYTES = 32, 2**21
-_ENDS = ("response.completed", "response.incomplete")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +58,7 @@ class Repair:
         fresh = given[len(recent.given) :] if recent else given
         if shapes.request_fault({**request, "input": fresh}):
             return None
-        if recent and not {key for item in fresh for key in keys_of(item)[-1:]} <= recent.turn.keys().keys():
+        if recent and not {key for item in fresh for key in keys_of(item)[-1:]} <= recent.turn.marks().keys():
             recent = None
         return Passage(self, memory, scope, body, request, given, recent)
 
@@ -69,7 +67,7 @@ class Repair:
             size = len(each.given)
             if each.scope == scope and size < len(given) and given[size - 1] == each.given[-1]:
                 asked = {key for item in given[size:] if isinstance(item, dict) for key in keys_of(item)}
-                if asked & each.turn.keys().keys() and given[:size] == each.given:
+                if asked & each.turn.marks().keys() and given[:size] == each.given:
                     with suppress(ValueError):
                         self.recent.remove(each)
                     return each
@@ -77,7 +75,7 @@ class Repair:
 
 
 class Passage:
-    """Send `body`. Give the reply to `whole` or to `streamed`, and for as long as `again` is true, send `body` anew."""
+    """Send `body`. Give the reply to `whole` or to a Relay, and for as long as `again` is true, send `body` anew."""
 
     def __init__(
         self,
@@ -93,7 +91,7 @@ class Passage:
         self._own_tools, self._small = RESPONSES.tools(request), len(body) <= _RECENT_BYTES
         aware, self._request = has_hosted_tool(self._own_tools), request
         self._open_tools()
-        self._hiding = not aware and has_hosted_tool(RESPONSES.tools(self._request))
+        self.hiding = not aware and has_hosted_tool(RESPONSES.tools(self._request))
         if recent:
             mended = mend(self._request, given[len(recent.given) :], [recent.turn], {})
         else:
@@ -113,16 +111,9 @@ class Passage:
 
         parent, answers = continued(mended)
         compaction = mended.replay.compaction or (recent.turn.compaction if recent else None)
-        self._turn = Remembered([], [], {}, request.get("store") is not False, parent, answers, compaction)
+        self.turn = Remembered([], [], {}, request.get("store") is not False, parent, answers, compaction)
         self._usage: Any = None
-        self._asks = 0
-        self._frames = Frames()
-        self._done: dict[int, Json] = {}
-        self._places: dict[int, int | None] = {}
-        """From an item's place in the stream that is arriving to its place for the client."""
-        self._shown = self._sequence = 0
-        self.over = False
-        """Whether the rest of the stream that is arriving is of no use."""
+        self.asks = 0
 
     def _open_tools(self) -> None:
         repair = self._repair
@@ -144,19 +135,20 @@ class Passage:
         if not isinstance(response, dict) or shapes.response_fault(response) or "choices" in response:
             return content
         for item in response["output"]:
-            self._guard(item)
-        shown = self._take(response)
+            self.guard(item)
+        shown = self.take(response)
         return content if shown is response else encoded(shown)
 
-    def _guard(self, item: Json) -> None:
+    def guard(self, item: Json) -> None:
         """After a doubtful call, a new program is taken for a restart. A piece of an older one lifts the doubt."""
         if self._doubt and item.get("type") == "program":
             raise ForgottenError(self._doubt)
         if owner_of(item):
             self._doubt = None
 
-    def _take(self, response: Json) -> Json:
-        turn, output = self._turn, response["output"]
+    def take(self, response: Json) -> Json:
+        """Remember a response, and give it as the client is to see it. The same object, if that is as it came."""
+        turn, output = self.turn, response["output"]
         turn.output = turn.output + output
         turn.ids += [response["id"]] if response.get("id") else []
         self._usage = _added(self._usage, response.get("usage"))
@@ -167,10 +159,10 @@ class Passage:
             silent
             and response.get("status") in ("completed", None)
             and not response.get("error")
-            and self._asks < MAX_ASKS
+            and self.asks < MAX_ASKS
         )
         if self.again:
-            self._asks += 1
+            self.asks += 1
             log.info("asked again, for the response had neither a call nor a message")
             self.body = encoded(
                 {**self._request, "input": [] if self._request.get("conversation") else self._items + turn.output}
@@ -184,10 +176,10 @@ class Passage:
             and not self._request.keys() & {"previous_response_id", "conversation"}
         ):
             self._repair.recent.append(_Recent(self._scope, self._given, self._items, self._changed, turn))
-        return self._view({**response, "output": turn.output, "usage": self._usage} if self._asks else response)
+        return self.view({**response, "output": turn.output, "usage": self._usage} if self.asks else response)
 
-    def _view(self, response: Json) -> Json:
-        if not self._hiding:
+    def view(self, response: Json) -> Json:
+        if not self.hiding:
             return response
         echo = {"tools": self._own_tools} if "tools" in response else {}
         return {
@@ -195,73 +187,6 @@ class Passage:
             **echo,
             "output": [each for item in response.get("output") or () if (each := disguised(item))],
         }
-
-    def streamed(self, chunk: bytes) -> bytes:
-        """What the client gets now of a stream's next bytes. Give it b"" at the stream's end."""
-        frames = self._frames.cut(chunk) if chunk else [bytes(self._frames.rest)]
-        return b"".join(self._frame(each) for each in frames if not self.over)
-
-    def restart_stream(self) -> None:
-        self.again, self.over, self._frames, self._done, self._places = False, False, Frames(), {}, {}
-
-    def failure(self, error: object) -> bytes:
-        """The event that ends a stream which cannot go on."""
-        self.again, self.over = False, True
-        fields = {"code": "ptc_lab_repair", "message": error_message(error) or str(error), "param": None}
-        return framed({"type": "error", **fields, "error": fields, "sequence_number": self._sequence})
-
-    def _frame(self, frame: bytes) -> bytes:
-        event = event_in(frame)
-        try:
-            shown = self._event(event)
-        except ForgottenError as error:
-            log.warning("%s", error)
-            return self.failure(error)
-        if shown is None:
-            return b""
-        self._sequence += bool(event)
-        if not event or not (self._hiding or self._asks or shown is not event):
-            return frame
-        return framed({**shown, "sequence_number": self._sequence - 1} if "sequence_number" in shown else shown)
-
-    def _event(self, event: Json) -> Json | None:
-        kind, item, at = event.get("type"), event.get("item"), event.get("output_index")
-        if isinstance(response := event.get("response"), dict):
-            if kind in _ENDS:
-                # Some gateways leave `output` out of the last event.
-                whole = (
-                    response
-                    if response.get("output")
-                    else {**response, "output": [each for _, each in sorted(self._done.items())]}
-                )
-                if shapes.response_fault(whole):
-                    return event
-                shown = self._take(whole)
-                self.over = self.again
-                if self._asks and self._turn.ids:  # a stream keeps the id that it began with
-                    shown = {**shown, "id": self._turn.ids[0]}
-                return None if self.again else event if shown is whole else {**event, "response": shown}
-            if self._asks and kind != "response.failed":
-                return None
-            return {**event, "response": self._view(response)} if self._hiding else event
-        if not isinstance(at, int):
-            return event
-        if isinstance(item, dict):
-            self._guard(item)
-            if finished := kind == "response.output_item.done":
-                self._done[at] = item
-                self._turn.done[str(item.get("id"))] = {
-                    key: item[key] for key in ("fingerprint", "encrypted_content") if key in item
-                }
-            item = disguised(item, finished=finished) if self._hiding else item
-            if at not in self._places:
-                self._places[at] = None if item is None else self._shown
-                self._shown += item is not None
-        if not (self._hiding or self._asks):
-            return event
-        if (place := self._places.get(at, at)) is None:
-            return None
-        return {**event, "output_index": place, **({"item": item} if "item" in event else {})}
 
 
 def _listed(notes: Counter[str]) -> str:

@@ -47,8 +47,8 @@ if TYPE_CHECKING:
 
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
-    **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
     "conformance": ".trials",
+    **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
     "recording": ".http.record",
     "async_recording": ".http.record",
 }

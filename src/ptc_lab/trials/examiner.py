@@ -2,13 +2,16 @@
 
 import threading
 
+from starlette.types import Message, Receive, Scope, Send
+
 from ..checker import check
 from ..standin import Scenario
 from ..standin.api import Reply, StandIn, refused
 from ..standin.refusals import ours
 from ..standin.runtime import Runtime
+from ..standin.server import application
 from ..transcript import Exchange
-from ..wire.values import Json
+from ..wire.values import Json, loads
 
 MAX_PROGRAMS = 10
 
@@ -22,28 +25,44 @@ class Examiner(StandIn):
     def __init__(self, scenario: Scenario, runtime: Runtime) -> None:
         self.exchanges: list[Exchange] = []
         super().__init__(scenario, runtime, record=self.exchanges.append)
-        self.routes: list[str] = []
-        """Each method and path that was asked for, served or not."""
+        self.turned_away = ""
+        """The last request that got an error, and why. Some get it before they become an exchange."""
         self.stopped = threading.Event()
         """Set at a restart. The last exchange holds the program, which the agent never got."""
+        self.why_stopped = ""
         self.lock = threading.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status = 200
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            if status != 200 and message.get("body"):
+                why = loads(message["body"].decode())["error"]["message"]
+                self.turned_away = f"{scope['method']} {scope['path'][:200]} got a {status}: {why[:300]}"
+            await send(message)
+
+        await application(self)(scope, receive, watch)
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
         with self.lock:
-            if not self.stopped.is_set():
-                self.routes.append(f"{method} {path}")
+            if not self.why_stopped:
                 before = len(self.exchanges)
                 reply = super().handle(method, path, body)
-                if not (sent("program", *self.exchanges[before:]) and self._starts_over()):
+                if not sent("program", *self.exchanges[before:]) or not (cause := self._restart()):
                     return reply
+                self.why_stopped = f"{cause}, so the test stopped the agent before a call could repeat"
                 self.stopped.set()
-            return refused(ours("the program started over, so the test stops here, before a call can repeat"))
+            return refused(ours(self.why_stopped))
 
-    def _starts_over(self) -> bool:
+    def _restart(self) -> str | None:
+        """Why the program in the last exchange is not that of a new user turn."""
         *earlier, last = self.exchanges
-        if check(self.exchanges).restarts or len(sent("program", *earlier)) >= MAX_PROGRAMS:
-            return True
-        # The checker cannot tell a task sent again from a new run of the agent. Within one case there is no new run.
-        ended = {item["call_id"] for item in sent("program_output", *earlier)}
-        same = (each for each in earlier if each["request"] == last["request"])
-        return any(item["call_id"] not in ended for item in sent("program", *same))
+        programs = {item["call_id"] for item in sent("program", *earlier)}
+        waiting = programs - {item["call_id"] for item in sent("program_output", *earlier)}
+        if waiting or check(self.exchanges).restarts:
+            return "the program started over"
+        if any(each["request"] == last["request"] and sent("program", each) for each in earlier):
+            return "the same task was sent again"
+        return f"more than {MAX_PROGRAMS} tasks were sent" if len(programs) >= MAX_PROGRAMS else None

@@ -43,7 +43,7 @@ def cells(verdict: Verdict) -> str:
 
 @dataclass(repr=False)
 class Report:
-    """True if it is `ok`. It prints as the command does, also in a failed assertion."""
+    """True if it is `ok`. It prints as the command does."""
 
     plan: Sequence[Case]
     tools: list[str]
@@ -62,7 +62,9 @@ class Report:
         return unstyle("\n".join([HEADING, *rows, "", self.diagnosis("repair=True")]))
 
     def __repr__(self) -> str:
-        return f"<Report: {self.summary()}>"
+        """With the first cause, for a failed assertion that has no message."""
+        first = next((f" {each.name}: {each.cause}" for each in self.cases if not each.ok), "")
+        return printable(f"<Report: {self.summary()}{first}>")
 
     def summary(self) -> str:
         passed, how = sum(each.ok for each in self.cases), " with the repair" if self.repaired else ""
@@ -76,7 +78,7 @@ class Report:
         """`switch` is how this user turns the repair on."""
         lines = list(self._failures(switch))
         if self.ok and self.repaired:
-            lines += [entry("To keep", one_line(self.tools)), ""]
+            lines += [entry("One line", one_line(self.tools)), ""]
         return "\n".join([*lines, style(self.summary(), bold=True)])
 
     def _failures(self, switch: str) -> Iterator[str]:
@@ -104,6 +106,4 @@ class Report:
 def _is_mendable(verdict: Verdict) -> bool:
     if verdict.finding:
         return verdict.finding.mendable
-    if verdict.outcome in ("unfinished", "crashed"):  # the repair hides unknown items, and fetches a late message
-        return verdict.requests > 0
-    return verdict.outcome == "no-program"
+    return verdict.outcome == "no-program" or verdict.stranded

@@ -4,25 +4,24 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
+from ..contract.rule import GRADES
 from ..recipes import FOLDER, catalog
 from ..report.comparison import Comparison, compare_sent
 from ..report.markup import Figure, draw
+from ..trials.cases import plan
 from ..wire.values import Json
 
 
 class _Verdict(NamedTuple):
     words: str
-    grade: str | None = None
+    grade: str | None
     where: str = ""
     loss: str | None = None
-
-    @property
-    def fine(self) -> bool:
-        return self is _FINISHES
+    fine: bool = False
 
 
-_FINISHES = _Verdict("finishes", "documented")
-_WORDS = {"restarted": "starts over", "crashed": "raises an error", "unfinished": "stops early"}
+_FINISHES = _Verdict("finishes", "documented", fine=True)
+_WORDS = {"restarted": "starts over", "crashed": "throws", "unfinished": "stops early"}
 
 
 def results() -> Json:
@@ -31,32 +30,36 @@ def results() -> Json:
 
 
 def table() -> Figure:
-    return draw("tables.frameworks", [_shown(row) for row in results()["rows"]])
+    measured = results()
+    cases = {each.name: each.about for each in plan(measured["calls"])}
+    rows = []
+    for row in measured["rows"]:
+        failures = {setup: _failures(row[setup], cases) for setup in ("as_is", "repaired")}
+        cells = {setup: found[0] if found else _FINISHES for setup, found in failures.items()}
+        rows.append(row | cells | {"flows": list(row["as_is"]), "failures": failures["as_is"]})
+    return draw("tables.frameworks", rows)
 
 
-def _shown(row: Json) -> Json:
-    cells = {setup: next(iter(_verdicts(row[setup])), _FINISHES) for setup in ("as_is", "repaired")}
-    return row | cells | {"flows": list(row["as_is"]), "failures": _verdicts(row["as_is"])}
-
-
-def _verdicts(runs: Json) -> list[_Verdict]:
-    """Each different way of failing, with where it happens unless that is everywhere."""
-    places: defaultdict[tuple[str, str | None], list[tuple[str, str]]] = defaultdict(list)
+def _failures(runs: Json, cases: dict[str, str]) -> list[_Verdict]:
+    """Each outcome once, with its weakest grade, and with where it happens unless the task itself always has it."""
+    outcomes: defaultdict[str, list[Json]] = defaultdict(list)
     for flow, modes in runs.items():
         for mode, run in modes.items():
             if run["failed"]:
-                places[run["outcome"], run["rule"]].append((flow, mode))
+                outcomes[run["outcome"]].append(run | {"flow": flow, "mode": mode})
     verdicts = []
-    for (outcome, _), found in places.items():
-        flow, mode = found[0]
-        first, flows = runs[flow][mode], list(dict.fromkeys(flow for flow, _ in found))
-        where = [] if flow == "task" else [f"on {' or '.join(flows)}"]
-        if "one" not in first["failed"] and flow == "task":
-            where.append(f"in the case {' or '.join(first['failed'])}")
-        if all(each == mode for _, each in found):
-            where.append(f"({mode} only)")
-        words = _WORDS.get(outcome, outcome)
-        verdicts.append(_Verdict(words, first["grade"], " ".join(where), first["first_loss"]))
+    for outcome, found in outcomes.items():
+        first = found[0]
+        if first["flow"] != "task":
+            where = "on " + " or ".join(dict.fromkeys(each["flow"] for each in found))
+        elif len(first["failed"]) < len(cases):
+            where = "on " + " or ".join(cases[name] for name in first["failed"])
+        else:
+            where = ""
+        if all(each["mode"] == first["mode"] for each in found):
+            where += f" ({first['mode']} only)"
+        grade = max((each["grade"] for each in found if each["grade"]), key=list(GRADES).index, default=None)
+        verdicts.append(_Verdict(_WORDS.get(outcome, outcome), grade, where, first["first_loss"]))
     return verdicts
 
 

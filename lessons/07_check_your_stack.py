@@ -9,9 +9,19 @@ def _():
     import marimo as mo
 
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Guess, NotebookOnly, frameworks, navigation, predict, prose, remember, style, yours
+    from ptc_lab.teach import (
+        Guess,
+        NotebookOnly,
+        frameworks,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        testing,
+        yours,
+    )
     from ptc_lab.teach.experiments import drop_program, trial
-    from ptc_lab.teach.watch import watch
 
     style()
     return (
@@ -25,8 +35,8 @@ def _():
         predict,
         prose,
         remember,
+        testing,
         trial,
-        watch,
         yours,
     )
 
@@ -41,18 +51,44 @@ def _(prose):
     prose("""
     # Check your own stack
 
-    One line records what your agent sends, and one command says what it lost.
+    One command runs your agent, in any language, and says what it lost.
 
-    A right answer proves little: against canned replies, four frameworks that drop the program still give one. Look
-    at the traffic instead. This client saves each request and response, without the headers:
-
-    ```python
-    client = OpenAI(http_client=ptc_lab.recording("run.jsonl"))
+    ```sh
+    ptc-lab test --call 'get_stock({"sku": "bolt"})' -- python my_agent.py
     ```
 
-    Run your agent, then run `ptc-lab check run.jsonl`. It also reads vcrpy cassettes and HAR files. If your
-    framework takes no HTTP client, point it at `ptc-lab serve --record run.jsonl` instead.
+    It starts the stand-in, and points your agent at it with a dummy key. The model then writes programs that make
+    the calls you named. Those really run, so name a harmless one.
+
+    ## Five cases
+
+    A loop can pass the easy case and still be wrong. Here is the same test on a function. This loop keeps every
+    item, and fails one of the five.
     """)
+
+
+@app.cell
+def _(MODEL):
+    from ptc_lab import parse_output, to_input
+
+    def agent(client, tools):
+        history = [{"role": "user", "content": "How many bolts are left?"}]
+        for _ in range(10):
+            response = client.responses.create(model=MODEL, input=history, tools=tools)
+            items = parse_output(response)
+            calls = [item for item in items if item.type == "function_call"]
+            answers = [call.result({"units": 12}) for call in calls]
+            history += to_input(items + answers)
+            # Try "if response.output_text and not calls".
+            if not calls:
+                return response.output_text
+
+    return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(agent, testing):
+    testing.cases(lambda client, tools: agent(client, tools))
 
 
 @app.cell(hide_code=True)
@@ -86,34 +122,20 @@ def _(prose):
     prose("""
     ## Read a diagnosis
 
-    This agent has a sound loop, and a session store that strips one field from each item. The checker compares what
-    the API sent with what came back. It leads with the first loss, and folds the consequences under it.
+    For a run that has already happened, `ptc-lab check run.jsonl` compares what the API sent with what came back.
+    It reads cassettes and HAR files, and what this client records, which is every body and no header:
+
+    ```python
+    client = OpenAI(http_client=ptc_lab.recording("run.jsonl"))
+    ```
+
+    Here is its report on the agent that ordered twice. It leads with the first loss.
     """)
 
 
-@app.cell
-def _(MODEL):
-    from ptc_lab import run
-
-    def stored(item):
-        # Try "caller", "fingerprint" or "status" in place of "id".
-        return {key: value for key, value in item.items() if key != "id"}
-
-    def agent(client, question, tools):
-        return run(
-            client,
-            model=MODEL,
-            input=question,
-            tools=tools,
-            before_request=lambda body: body | {"input": [*map(stored, body["input"])]},
-        )
-
-    return (agent,)
-
-
 @app.cell(hide_code=True)
-def _(agent, watch):
-    watch(lambda bench: agent(bench.client, bench.question, bench.warehouse.tools())).report()
+def _(drop_program, trial, yours):
+    yours.report(trial("order", drop_program, max_turns=2).transcript, "The run")
 
 
 @app.cell(hide_code=True)
@@ -133,9 +155,9 @@ def _(prose):
     prose("""
     ## How the frameworks do
 
-    We ran each on the same order, plain and streamed, with PTC switched on by whatever means it offers. What it
-    sent is measured. What became of the run is the stand-in's doing, so that carries a grade. Newer versions may
-    differ: `python dev.py frameworks` measures again.
+    Each went through `ptc-lab test` twice: as it is, with PTC switched on by whatever means it offers, and with
+    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's, so each carries a grade.
+    With a key, `ptc-lab probe` tries the assumed ones on a real endpoint.
     """)
 
 

@@ -70,11 +70,11 @@ def edited(tmp_path):
         (6, ("event.item.to_dict()", "event.items"), "AttributeError"),
         (7, ("range(10)", "range(9)"), "a late message: fails unfinished"),
         (7, ("if not calls:", "if response.output_text and not calls:"), "a late message: passes"),
-        (7, ("[*items, *(", "[*calls, *("), "restarted"),
+        (7, ("items + answers", "calls + answers"), "restarted"),
         (
             8,
             ('["place_order", "get_stock"]', '["get_stock", "place_order"]'),
-            "as it arrives it loses nothing. The run finishes",
+            "Mended, it loses nothing. The run finishes",
         ),
         (8, ('["place_order", "get_stock"]', '["get_stock"]'), "falls back to direct calls"),
         (8, ('["place_order", "get_stock"]', '"get_stock"'), "expected a list"),

@@ -8,7 +8,7 @@ import httpx2
 import openai
 
 from .. import standin, today
-from ..http.repair import repairing
+from ..http.repair import log, repairing
 from ..loop import resume, run
 from ..report import flow
 from ..report.comparison import compare_requests
@@ -43,7 +43,7 @@ class Mending:
         sides = {"The agent sent": before[1:], "The API received": after[1:]}
         comparison = replace(compare_requests(run.outputs[: number - 1], **sides), before=before[:1])
         old, new = comparison.sides
-        status = f"Request {number} {old.headline}, and as it arrives it {new.headline}. The run {run.verdict[3:]}"
+        status = f"As sent, request {number} {old.headline}. Mended, it {new.headline}. The run {run.verdict[3:]}"
         return {"status": status, "flow": flow.diagram(comparison), "requests": flow.next_requests(comparison)}
 
 
@@ -69,6 +69,7 @@ def forgetting() -> str:
         return inner.with_options(http_client=repairing([each.name for each in tools], transport=leading_to(inner)))
 
     paused = run(process(), model=standin.MODEL, input="Order.", tools=tools, parser=today)
+    log.addFilter(silence := lambda _: False)  # the refusal is the lesson's to tell
     try:
         approve = {paused.pending[0].call_id: True}
         again = resume(process(), paused.state or "", tools=tools, approve=approve, parser=today)
@@ -76,4 +77,6 @@ def forgetting() -> str:
         return "refused"
     except RestartError:
         return "restarted"
+    finally:
+        log.removeFilter(silence)
     return "restarted" if again.pending else "finished"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import httpx2
 
 from .. import standin
+from ..report.ids import abbreviator
 from ..report.markup import Figure
 from ..standin.runtime import SHARED
 from ..trials.agents import Ending
@@ -29,5 +30,6 @@ def cases(agent: Callable[..., object]) -> Figure:
         if not problem or problem.startswith(REFUSED):
             verdict = judge(case, api, Ending(crash="raised an error" if problem else None), SECONDS)
             problem = "" if verdict.ok else f"{verdict.outcome}: {verdict.cause}."
+            problem = abbreviator(problem)(problem)
         checks.append(Check(f"`{case.name}`: {case.about}", not problem, problem))
     return checklist(checks)

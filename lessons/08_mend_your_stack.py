@@ -1,0 +1,173 @@
+import marimo
+
+__generated_with = "0.26.1"
+app = marimo.App(width="medium", app_title="Mend your stack")
+
+
+@app.cell(hide_code=True)
+def _():
+    from ptc_lab.teach import (
+        Choice,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        frameworks,
+        mending,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+    )
+
+    style()
+    return (
+        Choice,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        frameworks,
+        mending,
+        navigation,
+        predict,
+        prose,
+        remember,
+    )
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    # Mend your stack
+
+    You may not own the parser. One line applies the two-sided fix from outside.
+
+    The *repair* sits between your agent and the API. On the way out it opens the tools that you name to programs.
+    It remembers each response, and on the way back it puts in whatever your agent lost. An agent that never asked
+    for programs is not even shown them.
+
+    ## Before and after
+
+    The agent here has today's parser and knows nothing of PTC. Only its client is new. `transport` leads to the
+    stand-in; at home, leave it out.
+    """)
+
+
+@app.cell
+def _():
+    from openai import OpenAI
+
+    from ptc_lab import repairing
+
+    def connect(transport):
+        # Try leaving out "place_order": no program may then call it.
+        http = repairing(programmatic=["place_order", "get_stock"], transport=transport)
+        return OpenAI(api_key="none", http_client=http)
+
+    return (connect,)
+
+
+@app.cell(hide_code=True)
+def _(Explorable, Steps, connect, mending):
+    mended = mending.mended(lambda transport: connect(transport))
+    request = Explorable("request", {"number": Steps("Request", mended.numbers)}, mended.panes)
+    knobs = request.ui()
+    return knobs, request
+
+
+@app.cell(hide_code=True)
+def _(knobs, request):
+    request.view(knobs)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    What you changed on purpose stays: trimmed turns that have finished, edited messages, compaction. We have run
+    the repair against the stand-in only. What it sends is what OpenAI's guide asks for. [[documented]]
+    """)
+
+
+@app.cell(hide_code=True)
+def _(Guess, mending, predict):
+    _end = mending.forgetting()
+    predict(
+        "forgotten",
+        "The order waits for approval, and your server restarts. The repair kept no `state`. What happens on approval?",
+        [
+            Guess(
+                "The program finishes",
+                _end == "finished",
+                "Your agent never held the program, and the repair's copy is gone.",
+            ),
+            Guess(
+                "The order is placed again",
+                _end == "restarted",
+                "That is what the API would do, so the repair does not send it.",
+            ),
+            Guess(
+                "The request is refused",
+                _end == "refused",
+                'With an error that says why. Pass `state="repair.db"`, and it finishes.',
+            ),
+        ],
+    )
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## The line to copy
+
+    Name your own tools, and only those that are safe for a program. Where a framework takes no such client, the
+    line points it at `ptc-lab proxy`. For a whole agent that works, run `ptc-lab recipe`.
+    """)
+
+
+@app.cell(hide_code=True)
+def _(Choice, Explorable, code, frameworks):
+    _lines = frameworks.lines()
+    line = Explorable(
+        "line",
+        {"framework": Choice("Framework", list(_lines), start="pydantic-ai")},
+        lambda framework: {"line": code(_lines[framework][1], _lines[framework][0])},
+    )
+    line_knobs = line.ui()
+    return line, line_knobs
+
+
+@app.cell(hide_code=True)
+def _(line, line_knobs):
+    line.view(line_knobs)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    ## When to fix the parser instead
+
+    If you own the loop, [mend it](the-two-sided-fix.html#mend-a-parser). It takes a few lines, and needs no second
+    copy of your conversations. Do so too if your servers share no disk, if keys change in mid-run, or if you want
+    programs in your own traces. Whichever you choose, `ptc-lab test` [shows that it worked](check-your-stack.html).
+    """)
+
+
+@app.cell(hide_code=True)
+def _(remember):
+    remember("The repair is a memory. Give it a `state` file if a program may outlive the process.")
+
+
+@app.cell(hide_code=True)
+def _(navigation):
+    navigation(__file__)
+
+
+if __name__ == "__main__":
+    app.run()

@@ -228,13 +228,18 @@ def _(whose, whose_knobs):
 
 
 @app.cell(hide_code=True)
+def _(prose):
+    prose("## Try your own response")
+
+
+@app.cell(hide_code=True)
 def _(mo):
     latest, set_latest = mo.state(None)
     return latest, set_latest
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, prose, set_latest):
+def _(NotebookOnly, mo, set_latest, standin, trial, yours):
     upload = mo.ui.file(
         label="Upload a response",
         max_size=50_000_000,
@@ -245,7 +250,7 @@ def _(NotebookOnly, mo, prose, set_latest):
         full_width=True,
         on_change=lambda text: set_latest(("the pasted text", text.encode()) if text.strip() else None),
     )
-    NotebookOnly([prose("## Try your own response"), upload, pasted])
+    NotebookOnly([upload, pasted], lambda: yours.compare_in_page(trial(standin.lowest(3)).transcript[0]["response"]))
 
 
 @app.cell(hide_code=True)

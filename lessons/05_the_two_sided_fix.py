@@ -144,7 +144,7 @@ def _(prose):
 
     ## Mend a parser
 
-    This one has the three faults of the way back. In the notebook, edit it and run the cell until the checks pass.
+    This one has the three faults of the way back. Edit it, and run it until the checks pass.
     """)
 
 
@@ -170,7 +170,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _(answer, exercise, replay):
-    exercise.checklist(exercise.parser_checks(lambda output: replay(output), lambda call, value: answer(call, value)))
+    exercise.editable(exercise.parser_checks(lambda output: replay(output), lambda call, value: answer(call, value)))
 
 
 @app.cell(hide_code=True)
@@ -192,7 +192,8 @@ def _(prose):
     ## From memory
 
     Now finish the loop without looking back. You may use `replay`, `answer` and `json` from above. If you get
-    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3.
+    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3. This one talks to the stand-in, so
+    it runs only in [the notebook](#get-ptc-lab).
     """)
 
 

@@ -21,13 +21,14 @@ def _():
         testing,
         yours,
     )
-    from ptc_lab.teach.experiments import drop_program, trial
+    from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 
     style()
     return (
         Guess,
         MODEL,
         NotebookOnly,
+        drop_caller,
         drop_program,
         frameworks,
         mo,
@@ -139,9 +140,17 @@ def _(drop_program, trial, yours):
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, prose):
+def _(prose):
+    prose("## Check your own")
+
+
+@app.cell(hide_code=True)
+def _(NotebookOnly, drop_caller, drop_program, mo, prose, trial, yours):
     upload = mo.ui.file(label="Upload a transcript, cassette or HAR", multiple=True, max_size=100_000_000)
-    NotebookOnly([prose("## Check your own\n\nThe file stays on this computer."), upload])
+    NotebookOnly(
+        [prose("The file stays on this computer."), upload],
+        lambda: yours.check_in_page(trial("dependent", drop_program, drop_caller, max_turns=2).transcript),
+    )
     return (upload,)
 
 
@@ -156,8 +165,9 @@ def _(prose):
     ## How the frameworks do
 
     Each went through `ptc-lab test` twice: as it is, with PTC switched on by whatever means it offers, and with
-    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's, so each carries a grade.
-    With a key, `ptc-lab probe` tries the assumed ones on a real endpoint.
+    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's. To finish on a whole
+    request is the real API's rule too. [[documented]] Each failure has its own grade, and with a key,
+    `ptc-lab probe` tries the assumed ones on a real endpoint.
     """)
 
 

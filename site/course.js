@@ -23,9 +23,15 @@ async function copy(button, text) {
   setTimeout(() => (button.textContent = label), 1500);
 }
 
+function element(tag, className = "", ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
 function addCopyButtons(root) {
   for (const block of root.querySelectorAll(".code:not(:has(button))")) {
-    const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+    const button = Object.assign(element("button", "", "Copy"), { type: "button" });
     button.onclick = () => copy(button, block.querySelector("pre").textContent);
     block.append(button);
   }
@@ -35,7 +41,7 @@ const linked = () => new URLSearchParams(location.hash.includes("=") ? location.
 
 function explorable(figure) {
   const states = JSON.parse(figure.dataset.states);
-  const form = figure.querySelector("form");
+  const form = figure.querySelector("form"), share = figure.querySelector("[data-share]");
   const inputs = [...new Set([...form.querySelectorAll("input")].map((input) => form.elements[input.name]))];
   const templates = figure.querySelectorAll(":scope > template");
   const panes = figure.querySelectorAll("[data-pane]");
@@ -86,7 +92,7 @@ function explorable(figure) {
     if (sameExample && inputs[last].type === "range" && state[last] === current[last] + 1) figure.dataset.moved = "forward";
     else delete figure.dataset.moved;
     show(state);
-    link();
+    if (share) link();
   };
   form.onsubmit = (event) => event.preventDefault();
   for (const button of form.querySelectorAll("[data-by]"))
@@ -94,9 +100,10 @@ function explorable(figure) {
       button.parentNode.querySelector("input").stepUp(+button.dataset.by);
       form.oninput();
     };
-  figure.querySelector("[data-share]").onclick = (event) => (link(), copy(event.target, location.href));
-  addEventListener("hashchange", restore);
   restore();
+  if (!share) return;
+  share.onclick = () => (link(), copy(share, location.href));
+  addEventListener("hashchange", restore);
 }
 
 function reveal() {

@@ -4,8 +4,9 @@
   const root = document.querySelector(".playground"), find = (selector) => root.querySelector(selector);
   const { harness, job, globals, seconds, maxPauses, stopped, units, recount, wanted, misses, shown } =
     JSON.parse(root.dataset.setup);
-  const editor = find("textarea"), lines = find(".editor div"), output = find(".played");
+  const editor = find("textarea"), output = find(".played");
   const runButton = find("[data-run]"), undoButton = find("[data-undo]");
+  const number = codeEditor(find(".editor"), "  ", () => runButton.click());
 
   // The worker. Its first message is the job, and each later one the outputs for a pause.
   function work(globals) {
@@ -87,12 +88,7 @@
     return batches.length > 1 ? [["run"], misses.pauses] : [["run", "one-pause"]];
   }
 
-  function element(tag, className = "", ...children) {
-    const made = Object.assign(document.createElement(tag), { className });
-    made.append(...children);
-    return made;
-  }
-  const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  const count = (many, noun) => `${many} ${noun}${many === 1 ? "" : "s"}`;
   const more = (all, limit, noun) =>
     all.length > limit ? element("p", "aside", `… and ${count(all.length - limit, `more ${noun}`)}`) : "";
   const cut = (text, limit) => [...text].slice(0, limit).join("");
@@ -116,7 +112,7 @@
   let ticks = savedTicks(), undo = memory.get("undo"), running = null;
 
   function draw(miss = "") {
-    lines.replaceChildren(...editor.value.split("\n").map((line) => element("div", "", element("span", "", line))));
+    number();
     for (const goal of root.querySelectorAll("[data-goal]")) {
       const said = goal.querySelector(".unseen"), met = ticks.includes(goal.dataset.goal);
       if (goal.classList.contains("met") !== met) said.textContent = met ? ": done" : "";
@@ -131,11 +127,6 @@
   }
 
   editor.oninput = () => (memory.set("program", editor.value), draw());
-  editor.onkeydown = (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    runButton.click();
-  };
 
   runButton.onclick = async () => {
     if (running) return;
@@ -149,8 +140,7 @@
     earn(met);
     draw(miss);
     show(run);
-    if (run.status === "incomplete" && code === editor.value)
-      lines.children[run.result.match(/\(line (\d+)\)$/)?.[1] - 1]?.classList.add("at-fault");
+    if (run.status === "incomplete" && code === editor.value) number(run.result.match(/\(line (\d+)\)$/)?.[1]);
   };
 
   // `keep` is what Undo will bring back.

@@ -38,7 +38,9 @@ def test_every_state_of_every_figure_fits_a_phone(visit):
 
 
 def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
-    assert min(cell.bounding_box()["width"] for cell in visit("check-your-stack.html", 375).locator("td").all()) > 300
+    page = visit("the-request.html", 375)
+    page.evaluate("for (const fold of document.querySelectorAll('main details')) fold.open = true")
+    assert min(cell.bounding_box()["width"] for cell in page.locator(".sheet td").all()) > 300
 
 
 @pytest.mark.parametrize("name", PAGES)

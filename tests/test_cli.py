@@ -187,7 +187,7 @@ def test_no_report_shows_a_key(cli, tmp_path):
 
 
 LAYERS = [
-    {"cli"}, {"publish"}, {"teach"}, {"trials", "probe"}, {"standin", "report"}, {"loop", "http"},
+    {"cli"}, {"publish"}, {"teach"}, {"trials", "probe", "own"}, {"standin", "report"}, {"loop", "http"},
     {"checker", "repair"}, {"contract"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
 ]  # fmt: skip
 

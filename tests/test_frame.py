@@ -19,7 +19,7 @@ def _():
     prose("# Home\\n\\nIts lede.")
 @app.cell
 def _():
-    from ptc_lab.teach.explorable import Choice, Explorable, Steps
+    from ptc_lab.teach import Choice, Explorable, Steps
     lengths = {"long": 4, "short": 2}
     figure = Explorable(
         "figure",

@@ -7,10 +7,10 @@ from starlette.responses import JSONResponse
 
 from ptc_lab import assets, standin
 from ptc_lab.http.server import listening
-from ptc_lab.teach import Guess, costs, live, predict, refunds, yours
+from ptc_lab.report.markup import note
+from ptc_lab.teach import Guess, costs, live, predict, refunds
 from ptc_lab.teach.anatomy import waiting_lines
 from ptc_lab.teach.experiments import switched, trial
-from ptc_lab.teach.guard import note
 
 pytestmark = pytest.mark.slow
 
@@ -74,7 +74,7 @@ def test_the_live_button_pays_once_for_each_deliberate_press_and_keeps_its_resul
         assert "another on" in button.show("another", 4).html and len(sent) == 6
         assert all(each["request"]["max_output_tokens"] for each in sent)
         monkeypatch.delenv("OPENAI_API_KEY")
-        assert "Nothing was sent" in yours.live("m").html and len(sent) == 6
+        assert "Nothing was sent" in live.Live().press("m").html and len(sent) == 6
 
 
 def test_the_live_button_draws_no_response_where_none_came(aim, monkeypatch):

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from .report.terminal import comparison_text, findings_text, printable
-from .wire.errors import ParseError, PTCError
+from .wire.errors import PTCError
 
 _PATH = click.Path(path_type=Path)
 
@@ -150,15 +150,10 @@ def recipe(name: str | None) -> None:
 @click.option("--html", type=_PATH, help="Also write the figure, as one self-contained page.")
 def compare(file: str, html: Path | None) -> None:
     """Put the response in FILE (or -) through today's parser, that of OpenHands, and the fixed one."""
-    from .report import comparison
-    from .transcript.read import read_response
+    from .report.comparison import compare_file
 
     name, data = _load(file)
-    response = read_response(name, data)
-    try:
-        result = comparison.compare(response)
-    except ParseError as error:
-        raise ParseError(f"{name}: {error}") from None
+    result = compare_file(name, data)
     if html:
         from .report import pages
 

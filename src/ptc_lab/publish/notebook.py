@@ -32,7 +32,7 @@ class Page:
 
 def _html(output: object, place: str) -> str:
     if isinstance(output, NotebookOnly):
-        output = output.on_site
+        output = output.on_site() if callable(output.on_site) else output.on_site
     if output is None:
         return ""
     if hasattr(output, "__html__"):
@@ -64,12 +64,14 @@ def visible_sources(notebook: Path) -> list[str | None]:
 def _body(notebook: Path, outputs: Sequence[object]) -> Markup:
     sources = visible_sources(notebook)
     sources = sources[len(sources) - len(outputs) :]  # a setup cell has no output
-    parts = []
-    for number, (source, output) in enumerate(zip(sources, outputs, strict=True), 1):
-        shown_below = number < len(outputs) and getattr(outputs[number], "shows_source", False)
-        if source and not shown_below:
+    parts, outputs = [], list(outputs)
+    for number, source in enumerate(sources, 1):
+        below = outputs[number] if number < len(outputs) else None
+        if source and (editor := getattr(below, "with_source", None)):  # the next figure shows this code itself
+            outputs[number] = editor(source)
+        elif source:
             parts.append(f'<div class="cell">{code(source).html}</div>')
-        parts.append(_html(output, f"{notebook}, cell {number}"))
+        parts.append(_html(outputs[number - 1], f"{notebook}, cell {number}"))
     return Markup("\n".join(parts))
 
 

@@ -10,6 +10,7 @@ from .. import assets, contents
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN
+from . import python
 from .folder import replace_contents
 from .notebook import Audit, BuildError, Page, render
 
@@ -35,6 +36,15 @@ def _page(own: contents.Lesson, new: contents.Lesson, say: Callable[[str], None]
         return render(new)
 
 
+def _runtime(say: Callable[[str], None]) -> python.Runtime | None:
+    try:
+        return python.runtime(say)
+    except python.MissingError as error:
+        say(f"The site has no Python: {error}")
+        say("Its pages will give a command in place of checking the reader's own file or code. Build again to add it.")
+        return None
+
+
 def files(lessons: Path, base: str, say: Callable[[str], None]) -> dict[str, bytes]:
     editions = zip(contents.lessons(lessons, new=False), contents.lessons(lessons), strict=True)
     pages = [_page(own, new, say) for own, new in editions]
@@ -44,13 +54,16 @@ def files(lessons: Path, base: str, say: Callable[[str], None]) -> dict[str, byt
     pages.append(Page("reference.html", "Reference", "Every item and rule, with its evidence.", Markup(reference)))
     made = {"course.css": str(stylesheet(page=True))}
     made |= {script.name: script.read_text(encoding="utf-8") for script in sorted(assets.SITE.glob("*.js"))}
+    runtime = _runtime(say) if any('class="own"' in page.body for page in pages) else None
+    shared = {"pages": pages, "parts": contents.PARTS, "base": base, "preview": PREVIEW}
     frame = TEMPLATES.get_template("page.html")
     for page in pages:
         if page.file in made:
             raise BuildError(f"{lessons}: two pages would be named {page.file}")
-        made[page.file] = frame.render(page=page, pages=pages, parts=contents.PARTS, base=base, preview=PREVIEW)
+        made[page.file] = frame.render(page=page, python=runtime and runtime.listing, **shared)
         Audit(page.notebook or page.file).feed(made[page.file])
-    return {name: text.encode() for name, text in made.items()} | {PREVIEW: (assets.SITE / PREVIEW).read_bytes()}
+    others = {PREVIEW: (assets.SITE / PREVIEW).read_bytes()} | (runtime.files if runtime else {})
+    return {name: text.encode() for name, text in made.items()} | others
 
 
 def build(

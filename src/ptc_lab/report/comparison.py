@@ -9,6 +9,7 @@ from ..contract import Ledger, Replay, Turn, Violation, shapes
 from ..contract import compare as judge
 from ..contract.losses import Altered, Misplaced, Missing, Unanswered
 from ..transcript import Exchange
+from ..transcript.read import read_response
 from ..wire import responses
 from ..wire.errors import ParseError
 from ..wire.items import Call
@@ -129,6 +130,14 @@ def compare(response: object) -> Comparison:
     if fault := shapes.response_fault({"output": output}):
         raise ParseError(fault)
     return Comparison(output, _sides([output], {}))
+
+
+def compare_file(name: str, data: bytes) -> Comparison:
+    response = read_response(name, data)
+    try:
+        return compare(response)
+    except ParseError as error:
+        raise ParseError(f"{name}: {error}") from None
 
 
 def compare_run(transcript: Sequence[Exchange], number: int) -> Comparison:

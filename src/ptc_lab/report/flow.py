@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from textwrap import dedent
 
 from .. import today
@@ -95,6 +96,7 @@ def _body(function: Callable[..., object]) -> str:
     return inspect.getsource(function).rpartition('"""\n')[2]
 
 
+@cache
 def _excerpt(function: Callable[..., object], title: str, *running: str) -> Figure:
     """A few lines of a function, around the ones that hold `running`, which are marked."""
     lines = _body(function).rstrip().split("\n")
@@ -130,8 +132,8 @@ def answering_lines(answer: Json) -> Figure:
     )
 
 
-def stepped(comparison: Comparison, step: int) -> Panes | None:
-    """The panes of the lesson's main figure."""
+def stepped(comparison: Comparison, step: int, requests: Figure | None = None) -> Panes | None:
+    """The panes of the lesson's main figure. `requests` is the same at every step, so it may be drawn once."""
     if step > steps_in(comparison):
         return None
     old, new = comparison.sides
@@ -151,7 +153,7 @@ def stepped(comparison: Comparison, step: int) -> Panes | None:
         "status": status,
         "flow": diagram(comparison, step),
         "source": source,
-        "requests": next_requests(comparison),
+        "requests": requests or next_requests(comparison),
     }
 
 

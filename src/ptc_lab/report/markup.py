@@ -147,6 +147,11 @@ def code(
     return draw("parts.code", list(zip(highlight(source, language), indents, strict=False)), mark, note, title)
 
 
+def note(text: object) -> Figure:
+    """What went wrong, in place of a figure."""
+    return draw("parts.problem", shorten(text))
+
+
 def pair(left: Figure, right: Figure) -> Figure:
     """Side by side, or one above the other where there is no room."""
     return draw("parts.pair", left, right)

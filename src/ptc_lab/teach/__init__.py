@@ -1,7 +1,8 @@
 """What the notebooks are made of. Users edit copies of the notebooks, so these names last."""
 
 from ..report.markup import Figure, code, fold, pair
-from .explorable import Choice, Explorable, Steps, Switch
+from ..report.states import Choice, Steps, Switch
+from .explorable import Explorable
 from .notebook import NotebookOnly, navigation, style
 from .text import Guess, predict, prose, remember
 

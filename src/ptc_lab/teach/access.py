@@ -9,7 +9,7 @@ from typing import Any
 import openai
 
 from .. import standin, today
-from ..report.markup import Figure, Panes, as_json, code, draw, pair
+from ..report.markup import Figure, Panes, as_json, code, draw, note, pair
 from ..standin.scenarios import Scenario, Steps
 from ..wire.kinds import awaiting, program_of
 from ..wire.responses import parse_output, to_input
@@ -17,7 +17,7 @@ from ..wire.sdk import without
 from ..wire.tools import HOSTED, flatten, script_name
 from ..wire.values import Json
 from .experiments import with_hosted_tool
-from .guard import attempt, note
+from .guard import attempt
 
 MAX_TOOLS = 8
 _PTC_KEYS = ("allowed_callers", "output_schema", HOSTED)

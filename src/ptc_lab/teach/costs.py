@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from .. import standin
-from ..report.markup import Figure, Panes, draw
+from ..report.markup import Figure, Panes, draw, note
 from ..wire.kinds import CALLS
 from .experiments import Trial, trial
-from .guard import note
 from .watch import watch
 
 COUNTS = [1, 2, 4, 8, 16, 32]

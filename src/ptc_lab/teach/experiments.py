@@ -12,7 +12,7 @@ from .. import standin
 from ..checker import Finding, Findings, Outcome, check
 from ..contract import Grade
 from ..loop import run
-from ..report.markup import Figure, grade, pair
+from ..report.markup import Figure, grade, note, pair
 from ..report.sequence import diagnosis, sequence
 from ..standin.scenarios import choose
 from ..transcript import Exchange
@@ -21,7 +21,6 @@ from ..wire.kinds import CALLS, is_resume
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, to_tools
 from ..wire.values import Json
-from .guard import note
 
 Edit = Callable[[Json], Json]
 ENDINGS: dict[Outcome, str] = {

@@ -20,7 +20,7 @@ class _Verdict(NamedTuple):
     fine: bool = False
 
 
-_FINISHES = _Verdict("finishes", "documented", fine=True)
+_FINISHES = _Verdict("finishes", None, fine=True)
 _WORDS = {"restarted": "starts over", "crashed": "throws", "unfinished": "stops early"}
 
 

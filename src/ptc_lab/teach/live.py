@@ -12,10 +12,9 @@ from ..loop import run
 from ..probe.endpoint import MAX_OUTPUT_TOKENS
 from ..probe.privacy import api_key, hidden
 from ..report import sequence
-from ..report.markup import Figure
+from ..report.markup import Figure, note
 from ..transcript.secrets import clean_error
 from ..wire.errors import PTCError
-from .guard import note
 
 SECONDS = 60.0
 REST = 5.0

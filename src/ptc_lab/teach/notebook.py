@@ -1,5 +1,6 @@
 """What a notebook has and a page has not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +12,13 @@ from ..report.markup import Figure, draw, stylesheet
 
 @dataclass(frozen=True)
 class NotebookOnly:
-    """Something that needs a running Python, such as an upload. The site shows `on_site` instead, or nothing."""
+    """Something that needs a running Python, such as an upload. The site shows `on_site` instead, or nothing.
+
+    That may be a function, so that a notebook does not wait for what it will not show.
+    """
 
     shown: object
-    on_site: Figure | None = None
+    on_site: Figure | Callable[[], Figure] | None = None
 
     def _display_(self) -> object:
         return mo.vstack(self.shown if isinstance(self.shown, list) else [self.shown])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from textwrap import dedent
-from typing import ClassVar
+from typing import Self
 
 from .. import standin
 from ..report.markup import Figure, draw
@@ -126,7 +126,6 @@ class View:
 
     program: str
     note: str = ""
-    shows_source: ClassVar[bool] = True
 
     def _display_(self) -> Figure:
         if self.note:
@@ -135,6 +134,9 @@ class View:
         met, miss = judge(self.program, run)
         _EARNED.update(met)
         return draw("playground.report", GOALS, _EARNED, run, SHOWN, miss=miss)
+
+    def with_source(self, _: str) -> Self:
+        return self
 
     def __html__(self) -> str:
         program = self.program.strip("\n") or STARTER

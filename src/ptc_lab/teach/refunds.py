@@ -7,13 +7,12 @@ from typing import Any, Literal
 
 from .. import standin
 from ..loop import Pending
-from ..report.markup import Panes, code, draw, pair
+from ..report.markup import Panes, code, draw, note, pair
 from ..report.sequence import sequence
 from ..wire.decorator import tool
 from ..wire.errors import ToolError
 from ..wire.values import Json
 from .experiments import Edit, Trial, drop_program, trial
-from .guard import note
 from .watch import watch
 
 CENTS = 4000

@@ -6,14 +6,14 @@ from typing import Any
 
 from .. import standin
 from ..report.ids import abbreviator
-from ..report.markup import Figure, Panes, code, draw, pair, shorten
+from ..report.markup import Figure, Panes, code, draw, note, pair, shorten
 from ..wire import chat
 from ..wire.items import Item
 from ..wire.responses import to_input
 from ..wire.sdk import plain
 from ..wire.tools import to_tools
 from ..wire.values import Json
-from .guard import attempt, note
+from .guard import attempt
 
 _CARRIES = {"program": "code", "function_call": "arguments"}
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import httpx2
 
 from .. import standin
+from ..own.faults import REFUSED
+from ..own.parser import Check, checklist
 from ..report.ids import abbreviator
 from ..report.markup import Figure
 from ..standin.runtime import SHARED
@@ -13,8 +15,7 @@ from ..trials.cases import plan
 from ..trials.examiner import Examiner
 from ..trials.verdict import judge
 from ..wire.tools import to_tools
-from .exercise import Check, checklist
-from .guard import REFUSED, SECONDS, attempt
+from .guard import SECONDS, attempt
 
 
 def cases(agent: Callable[..., object]) -> Figure:

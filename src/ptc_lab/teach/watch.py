@@ -10,13 +10,14 @@ import httpx2
 import openai
 
 from .. import standin
+from ..own.faults import REFUSED, Stop
 from ..standin.scenarios import choose
 from ..transcript import Exchange
 from ..wire.kinds import has_program
 from ..wire.tools import FunctionTool, to_tools
 from ..wire.values import Json
 from .experiments import Edit, Trial
-from .guard import REFUSED, Stop, attempt
+from .guard import attempt
 
 MAX_REQUESTS, MAX_PROGRAMS = 80, 5
 

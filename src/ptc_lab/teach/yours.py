@@ -1,39 +1,43 @@
-"""The notebooks' door to the reader's own things: a pasted response or an uploaded transcript."""
+"""The lessons' door to the reader's own files: in a notebook, and in a page, which runs `own.page`."""
 
+import json
 from collections.abc import Iterable, Sequence
 
 from ..checker import check
-from ..report import flow, sequence
-from ..report.comparison import compare
-from ..report.markup import Figure, Panes, draw
+from ..own import files
+from ..report import sequence
+from ..report.markup import Figure, draw, note
 from ..transcript import Exchange
-from ..transcript.read import read_bytes, read_response
+from ..transcript.bodies import MAX_BYTES
 from ..wire.errors import ParseError
-from .explorable import Explorable, Steps
-from .guard import note
+from ..wire.values import Json
+from .explorable import Explorable
 
 
 def compared(name: str, data: bytes) -> Explorable | Figure:
     """The side-by-side of a saved response, or a note that says why there is none."""
     try:
-        comparison = compare(read_response(name, data))
+        return Explorable(**vars(files.compared(name, data)))
     except ParseError as error:
         return note(error)
-    last = flow.steps_in(comparison)
-
-    def panes(step: int) -> Panes | None:
-        shown = flow.stepped(comparison, step)
-        return shown and {"from": draw("parts.source", name), **shown}
-
-    return Explorable("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
 
 
 def report(transcript: Sequence[Exchange], title: str) -> Figure:
     return sequence.report(transcript, check(transcript), title)
 
 
-def checked(files: Iterable[tuple[str, bytes]]) -> Figure:
+def checked(given: Iterable[tuple[str, bytes]]) -> Figure:
     try:
-        return report(read_bytes(files), "Your run")
+        return sequence.report(*files.checked(given), "Your run")
     except ParseError as error:
         return note(error)
+
+
+def compare_in_page(sample: Json | None) -> Figure:
+    """`sample` is a response."""
+    return draw("own.files", "compare", "a response", json.dumps(sample, indent=1), MAX_BYTES)
+
+
+def check_in_page(sample: Sequence[Exchange]) -> Figure:
+    text = "".join(f"{json.dumps(each)}\n" for each in sample)
+    return draw("own.files", "check", "a transcript, cassette or HAR", text, MAX_BYTES)

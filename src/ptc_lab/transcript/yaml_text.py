@@ -8,6 +8,16 @@ from ..wire.errors import ParseError
 from .bodies import MAX_BYTES, MAX_NESTING, LimitError
 
 MAX_YAML_NODES = 1_000_000
+# PyYAML's parser in C and the one in Python, which a page uses, word the same fault differently.
+_CAUSES = {
+    "end of stream": "the file ends inside a quoted text",
+    "escape": "a quoted text has a bad escape",
+    "cannot start": "a value starts with a tab or another character that none may start with",
+    "undefined alias": "an alias has no anchor",
+    "duplicate anchor": "two anchors have one name",
+    "not allowed": "a colon or a dash is out of place",
+    "expected": "a bracket, colon, comma or indent is missing or out of place",
+}
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -34,8 +44,10 @@ def yaml_documents(text: str, place: str) -> list[Any]:
         raise
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        raise ParseError(f"{place}{where}: broken YAML: {getattr(error, 'problem', 'not text')}") from None
+        line = min(mark.line, text.rstrip().count("\n")) + 1 if mark else None
+        problem = getattr(error, "problem", "special characters")
+        cause = next((cause for sign, cause in _CAUSES.items() if sign in problem), problem)
+        raise ParseError(f"{place}{f', line {line}' if line else ''}: broken YAML: {cause}") from None
     except (ValueError, LookupError):
         raise ParseError(f"{place}: broken YAML: a value does not fit its type") from None
 

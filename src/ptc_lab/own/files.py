@@ -1,0 +1,28 @@
+"""A pasted response or an uploaded transcript. What cannot be read raises the command's ParseError."""
+
+from collections.abc import Iterable
+
+from ..checker import Findings, check
+from ..report import flow
+from ..report.comparison import compare_file
+from ..report.markup import Panes, draw
+from ..report.states import States, Steps
+from ..transcript import Transcript
+from ..transcript.read import read_bytes
+
+
+def compared(name: str, data: bytes) -> States:
+    """The side-by-side, at its last step."""
+    comparison = compare_file(name, data)
+    last, requests = flow.steps_in(comparison), flow.next_requests(comparison)
+
+    def panes(step: int) -> Panes | None:
+        shown = flow.stepped(comparison, step, requests)
+        return shown and {"from": draw("parts.source", name), **shown}
+
+    return States("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
+
+
+def checked(files: Iterable[tuple[str, bytes]]) -> tuple[Transcript, Findings]:
+    transcript = read_bytes(files)
+    return transcript, check(transcript)

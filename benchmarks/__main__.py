@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib import import_module
 
-SUITES = ("library", "streams", "loop", "repair", "standin", "checker", "site")
+SUITES = ("library", "streams", "loop", "repair", "standin", "checker", "site", "page")
 
 if unknown := set(sys.argv[1:]) - set(SUITES):
     sys.exit(f"no benchmark is named {unknown.pop()}; there are: {', '.join(SUITES)}")

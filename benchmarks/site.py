@@ -1,4 +1,3 @@
-import gzip
 import subprocess
 import sys
 import tempfile
@@ -36,15 +35,3 @@ def measure() -> Iterator[Row]:
             opened = partial(python, "-c", OPEN, lesson.notebook)
             times = race(opened, partial(python, "-c", "import marimo, openai"), rounds=3)
             yield f"{lesson.notebook.name} ready / import marimo, openai", *times, 1.5
-
-        def weight(page: Path) -> int:
-            html = page.read_bytes()
-            loaded = [each for each in out.iterdir() if each.suffix in (".css", ".js") and each.name.encode() in html]
-            return sum(len(gzip.compress(each.read_bytes())) for each in (page, *loaded))
-
-        yield (
-            "heaviest page with all that it loads, KB gzipped / 30",
-            max(map(weight, out.glob("*.html"))) / 1000,
-            30,
-            1,
-        )

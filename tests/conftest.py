@@ -1,6 +1,9 @@
 import json
 import os
 import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -49,6 +52,21 @@ def cli():
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     return build(tmp_path_factory.mktemp("root") / "any" / "prefix").parent
+
+
+@pytest.fixture
+def hosted(site):
+    """The site's address, under a prefix, and each request that arrives there: method, path, status and headers."""
+    seen = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, code="-", size="-"):
+            seen.append((self.command, self.path, int(code), str(self.headers)))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=site.parents[1])) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/any/prefix/", seen
+        server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,9 @@
-import functools
-import gzip
-import http.server
-import threading
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from benchmarks.page import weight
 from ptc_lab import contents
 
 PAGES = [*(each.page for each in contents.lessons()), "reference.html"]
@@ -44,12 +41,8 @@ def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_with_all_it_loads_is_at_most_30_kb(site, name):
-    page = (site / name).read_bytes()
-    loaded = [
-        path.read_bytes() for path in site.iterdir() if path.suffix in (".css", ".js") and path.name.encode() in page
-    ]
-    assert sum(len(gzip.compress(each)) for each in (page, *loaded)) <= 30_000
+def test_a_page_with_all_it_loads_at_first_is_at_most_30_kb(site, name):
+    assert weight(site / name) <= 30_000
 
 
 def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
@@ -100,19 +93,13 @@ def test_the_home_page_has_the_figure_on_its_first_screen(visit):
     expect(visit("index.html").locator(".flow").last).to_be_in_viewport(ratio=1)
 
 
-def test_it_works_under_a_url_prefix_with_copy_and_theme(browser, site):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site.parent.parent)
-    with (
-        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
-        browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context,
-    ):
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+def test_it_works_under_a_url_prefix_with_copy_and_theme(browser, hosted):
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
         page = context.new_page()
-        page.goto(f"http://127.0.0.1:{server.server_port}/any/prefix/")
+        page.goto(hosted[0])
         page.get_by_role("button", name="Dark").click()
         page.locator("[rel=next]").click()
         expect(page.locator("html")).to_have_css("color-scheme", "dark")
         page.get_by_role("button", name="Copy", exact=True).first.click()
         expect(page.get_by_text("Copied")).to_be_visible()
         assert page.evaluate("navigator.clipboard.readText()").startswith('const skus = ["bolt"')
-        server.shutdown()

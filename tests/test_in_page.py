@@ -1,13 +1,10 @@
 """The library inside the static page: it agrees with the command, keeps the file at home, and fails plainly."""
 
-import functools
 import gzip
-import http.server
 import json
 import re
 import shutil
-import threading
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -53,6 +50,7 @@ def agrees(page, cli, task, paths, report):
         assert page.inner_text(".busy") in done.output
     else:
         written = Markup(report.read_text(encoding="utf-8")).striptags()
+        outcome.locator(".falling").evaluate_all("all => all.forEach((copy) => copy.remove())")
         for pane in outcome.locator("[data-pane=flow] .panel, [data-pane=requests] .pair > div").all():
             assert Markup(pane.inner_html()).striptags() in written, paths
     return done.exit_code
@@ -139,25 +137,9 @@ def test_a_response_is_stepped_and_the_latest_input_wins(tool):
     expect(page.locator(".outcome")).to_be_empty()
 
 
-@contextmanager
-def serving(site):
-    """Yields the site's address, under a prefix, and a list of each request's line and status."""
-    seen = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_request(self, code="-", size="-"):
-            seen.append((self.command, self.path, int(code), str(self.headers)))
-
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=site.parents[1])
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/{site.parent.name}/{site.name}/", seen
-        server.shutdown()
-
-
-def test_over_http_it_loads_on_first_touch_once_for_all_pages_and_no_request_carries_the_file(browser, site):
-    with serving(site) as (url, seen), browser.new_context() as context:
+def test_over_http_it_loads_on_first_touch_once_for_all_pages_and_no_request_carries_the_file(browser, site, hosted):
+    url, seen = hosted
+    with browser.new_context() as context:
         asked, page = [], context.new_page()
         context.on("request", lambda request: request.url.startswith("data:") or asked.append(request))
         page.goto(url + PAGES["check"], wait_until="networkidle")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
@@ -96,7 +97,12 @@ def highlight(source: str, language: str) -> list[Markup]:
 
 
 def inline_json(value: object, limit: int = 90, abbreviate: Callable[[str], str] = str) -> Markup:
-    return highlight(shorten(abbreviate(json.dumps(value, ensure_ascii=False)), limit), "json")[0]
+    return _json_line(shorten(abbreviate(json.dumps(value, ensure_ascii=False)), limit))
+
+
+@lru_cache(1024)  # a figure shows most values twice, and many far more often
+def _json_line(text: str) -> Markup:
+    return highlight(text, "json")[0]
 
 
 def with_terms(text: str) -> Markup:

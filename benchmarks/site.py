@@ -15,6 +15,16 @@ import marimo
 for output in runpy.run_path(sys.argv[1])["app"].run()[0]:
     marimo.as_html(output)
 """
+FLOOR = """
+import marimo
+app = marimo.App()
+@app.cell
+def _():
+    import httpx2, marimo as mo, openai
+    canned = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"output": [{"type": "message", "content": []}]}))
+    openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=canned)).responses.create(model="m", input="")
+    mo.ui.switch(label="A control")
+"""
 
 
 def measure() -> Iterator[Row]:
@@ -31,7 +41,11 @@ def measure() -> Iterator[Row]:
         times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, rounds=2)
         yield "build the site / marimo export html", *times, 1
 
-        for lesson in contents.lessons():
-            opened = partial(python, "-c", OPEN, lesson.notebook)
-            times = race(opened, partial(python, "-c", "import marimo, openai"), rounds=3)
-            yield f"{lesson.notebook.name} ready / import marimo, openai", *times, 1.5
+        Path(folder, "floor.py").write_text(FLOOR)
+        notebooks = {each.notebook.name: (each.notebook, 1.5) for each in contents.lessons()}
+        notebooks["a notebook of one call and one control, none of it ours,"] = Path(folder, "floor.py"), None
+        for name, (notebook, target) in notebooks.items():
+            times = race(
+                partial(python, "-c", OPEN, notebook), partial(python, "-c", "import marimo, openai"), rounds=3
+            )
+            yield f"{name} ready / import marimo, openai", *times, target

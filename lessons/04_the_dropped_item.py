@@ -250,7 +250,7 @@ def _(NotebookOnly, mo, set_latest, standin, trial, yours):
         full_width=True,
         on_change=lambda text: set_latest(("the pasted text", text.encode()) if text.strip() else None),
     )
-    NotebookOnly([upload, pasted], lambda: yours.compare_in_page(trial(standin.lowest(3)).transcript[0]["response"]))
+    NotebookOnly([upload, pasted], lambda: yours.compare_in_page(trial(standin.lowest(3)).outputs[0]))
 
 
 @app.cell(hide_code=True)

@@ -30,6 +30,7 @@ jobs:
       - run: python build.py --url "$SITE_URL"
         env:
           SITE_URL: ${{ steps.pages.outputs.base_url }}
+      - run: test -f _site/python-licences.txt # a failed download must not replace a whole site
       - uses: actions/upload-pages-artifact@v4
         with:
           path: _site

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import uvicorn
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
@@ -33,6 +32,8 @@ async def body_of(request: Request, limit: int) -> bytes:
 @contextmanager
 def listening(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
     """Serve on a thread until the block ends. Yields the base URL."""
+    import uvicorn  # slow to import, and a notebook serves nothing
+
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
         config = uvicorn.Config(

@@ -52,7 +52,7 @@ def files(lessons: Path, base: str, say: Callable[[str], None]) -> dict[str, byt
         raise BuildError(f"{lessons}: no home page here; expected notebooks named 00_start.py, 01_..., and so on")
     reference = TEMPLATES.get_template("reference.html").render(items=KNOWN, rules=RULES.values(), grades=GRADES)
     pages.append(Page("reference.html", "Reference", "Every item and rule, with its evidence.", Markup(reference)))
-    made = {"course.css": str(stylesheet(page=True))}
+    made = {"course.css": re.sub(r"/\*.*?\*/|^ +", "", str(stylesheet(page=True)), flags=re.DOTALL | re.MULTILINE)}
     made |= {script.name: script.read_text(encoding="utf-8") for script in sorted(assets.SITE.glob("*.js"))}
     runtime = _runtime(say) if any('class="own"' in page.body for page in pages) else None
     shared = {"pages": pages, "parts": contents.PARTS, "base": base, "preview": PREVIEW}

@@ -29,9 +29,9 @@ def first_stream() -> list[Any]:
 def landmarks(events: list[Any]) -> list[tuple[int, str]]:
     """The events at which an item opens or closes, and the last: how many have come by then, and a label."""
     found = []
-    for count, event in enumerate(map(plain, events), 1):
-        if event.get("item", {}).get("type") in _CARRIES:
-            found.append((count, f"`{event['type'].rpartition('.')[2]}` `{event['item']['type']}`"))
+    for count, event in enumerate(events, 1):
+        if hasattr(event, "item") and event.item.type in _CARRIES:
+            found.append((count, f"`{event.type.rpartition('.')[2]}` `{event.item.type}`"))
     return [*found, (len(events), "`completed`")]
 
 
@@ -54,7 +54,7 @@ def stepped(events: list[Any], collect: Callable[[Any], Any], step: int) -> Pane
     marks = landmarks(events)
     count, label = marks[step - 1]
     arrived = events[:count]
-    finished = [each["item"] for each in map(plain, arrived) if each["type"] == "response.output_item.done"]
+    finished = [plain(each.item) for each in arrived if each.type == "response.output_item.done"]
 
     def held() -> list[Json]:
         items = collect(iter(arrived)) or []

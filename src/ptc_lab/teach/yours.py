@@ -33,9 +33,9 @@ def checked(given: Iterable[tuple[str, bytes]]) -> Figure:
         return note(error)
 
 
-def compare_in_page(sample: Json | None) -> Figure:
-    """`sample` is a response."""
-    return draw("own.files", "compare", "a response", json.dumps(sample, indent=1), MAX_BYTES)
+def compare_in_page(output: list[Json]) -> Figure:
+    """Its sample is a response with this `output`."""
+    return draw("own.files", "compare", "a response", json.dumps({"output": output}), MAX_BYTES)
 
 
 def check_in_page(sample: Sequence[Exchange]) -> Figure:

@@ -50,13 +50,13 @@ def _(prose):
     You may not own the parser. One line applies the two-sided fix from outside.
 
     The *repair* sits between your agent and the API. On the way out it opens the tools that you name to programs.
-    It remembers each response, and on the way back it puts in whatever your agent lost. An agent that never asked
-    for programs is not even shown them.
+    It remembers each response, and on the way back it puts in whatever your agent lost. That memory lasts as long as
+    the process, unless you give it a `state` file.
 
     ## Before and after
 
-    The agent here has today's parser and knows nothing of PTC. Only its client is new. `transport` leads to the
-    stand-in; at home, leave it out.
+    The agent here has today's parser and knows nothing of PTC. Only its client is new. At home, leave out
+    `transport`, which leads to the stand-in, and the dummy `api_key`.
     """)
 
 
@@ -90,6 +90,9 @@ def _(knobs, request):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
+    Both sides start from the response as the API sent it. An agent that never asked for programs is not even shown
+    them, so a strict parser has nothing to refuse.
+
     What you changed on purpose stays: trimmed turns that have finished, edited messages, compaction. We have run
     the repair against the stand-in only. What it sends is what OpenAI's guide asks for. [[documented]]
     """)
@@ -128,6 +131,9 @@ def _(prose):
 
     Name your own tools, and only those that are safe for a program. Where a framework takes no such client, the
     line points it at `ptc-lab proxy`. For a whole agent that works, run `ptc-lab recipe`.
+
+    The line adds no `output_schema`. Without one a program gets your tool's result as a string, and has to parse
+    it. [[assumed]] Declare one if your framework lets you.
     """)
 
 

@@ -48,6 +48,7 @@
         outcome.innerHTML = result.html; // Jinja has escaped all that came from the reader
         outcome.classList.remove("stale");
         outcome.querySelectorAll(".explorable").forEach(explorable);
+        for (const link of outcome.querySelectorAll("a")) link.target = "_blank"; // Back would not bring the file back
         say(result.status);
         shown(result);
       } catch (error) {

@@ -1,17 +1,25 @@
 import json
 import os
 import socket
+import subprocess
+import sys
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx2
+import psutil
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from ptc_lab import contents, standin
 from ptc_lab.cli import main
 from ptc_lab.publish import build
+from ptc_lab.publish.editor import MARIMO_OPTIONS
+from ptc_lab.publish.learn import copy_lessons
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=80, database=None)
 settings.load_profile("seeded")
@@ -109,3 +117,53 @@ def free_port():
             return probe.getsockname()[1]
 
     return find
+
+
+@pytest.fixture(scope="module")
+def paid():
+    """The exchanges of the stand-in that the live button reaches."""
+    return []
+
+
+@pytest.fixture(scope="module")
+def live_environment(paid):
+    with standin.serve("order", record=paid.append) as url:
+        yield {"OPENAI_API_KEY": "none", "OPENAI_BASE_URL": url}
+
+
+@pytest.fixture(scope="module")
+def editor(tmp_path_factory, free_port, live_environment):
+    folder, port = tmp_path_factory.mktemp("marimo"), free_port()
+    copy_lessons(folder)
+    options = [*MARIMO_OPTIONS, "--headless", "--no-token", "--port", str(port)]
+    command = [sys.executable, "-m", "marimo", "edit", *options, folder]
+    home = {f"XDG_{name}_HOME": str(folder / ".home") for name in ("CONFIG", "STATE", "CACHE")}
+    with subprocess.Popen(command, cwd=folder, env={**os.environ, **home, **live_environment}) as server:
+        try:
+            for _ in range(300):
+                try:
+                    httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False)
+                    break
+                except httpx2.TransportError:
+                    time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            for child in psutil.Process(server.pid).children(recursive=True):
+                child.kill()
+            server.kill()
+
+
+@pytest.fixture
+def notebook(browser, editor):
+    with browser.new_context(viewport={"width": 1280, "height": 5000}) as context:
+        context.route(lambda url: not url.startswith(editor), lambda route: route.abort())
+        context.set_default_timeout(60_000)
+
+        def open_notebook(number, last=".remember"):
+            page = context.new_page()
+            lesson = next(each for each in contents.lessons() if number in (each.number, each.page))
+            page.goto(f"{editor}/?file={lesson.notebook.name}")
+            page.wait_for_selector(f".ptc {last}")
+            return page
+
+        yield open_notebook

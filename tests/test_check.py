@@ -488,3 +488,12 @@ def test_checking_leaves_the_garbage_collector_on():
             yield exchange
 
     assert check(watched()).ok
+
+
+def test_the_same_request_twice_is_not_stated_as_a_certain_loss():
+    def opening(name):
+        program = P | {"id": f"cm_{name}", "call_id": name}
+        asked = call(name, caller={"type": "program", "caller_id": name})
+        return {"request": {"input": [USER]}, "response": {"output": [program, asked]}}
+
+    assert check([opening("a"), opening("b")])[0].message.endswith("unless it begins a new run")

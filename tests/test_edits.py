@@ -122,6 +122,21 @@ def test_a_replay_that_drops_the_ending_fails():
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "passed"),
+    [
+        (
+            "json.dumps(value)",
+            "value if isinstance(value, str) else json.dumps(value)",
+            [True, True, False, True, True],
+        ),
+        ('call["caller"]', 'call.pop("caller")', [True, True, False, False, False]),
+    ],
+)
+def test_prose_and_a_changed_call_earn_no_tick(old, new, passed):
+    assert ticks(exercise.SOLUTION.replace(old, new)) == passed
+
+
+@pytest.mark.parametrize(
     "body",
     ["while True:\n  try: 1 / 0\n  except Exception: pass", "while True:\n  __import__('time').sleep(0.05)"],
 )

@@ -97,9 +97,25 @@ def test_loose_bodies_in_any_encoding_are_checked_together_and_the_report_is_sav
     assert agrees(page, cli, "check", paths, tmp_path / "report.html") == 1
     pick(page, *reversed(paths))
     assert saved(page) == (tmp_path / "report.html").read_text(encoding="utf-8")
+    with page.expect_popup():  # so that the file and its report stay
+        page.click(".outcome dd > a:not(.grade)")
     page.fill("#own-text", "nonsense")
     expect(page.locator(".problem")).to_contain_text("the pasted text, line 1")
     expect(page.locator("[data-save]")).to_be_hidden()
+
+
+def test_thousands_of_requests_in_a_chain_do_not_overflow_the_browsers_stack(tool):
+    page = tool("check")
+    for link in (None, "resp_{}"):
+        run = [
+            {
+                "request": {"input": "Go.", "previous_response_id": link.format(n - 1) if link and n else None},
+                "response": {"id": f"resp_{n}", "output": [message(id=f"msg_{n}")]},
+            }
+            for n in range(12_000)
+        ]
+        drop(page, "many.jsonl", "\n".join(map(json.dumps, run)))
+        assert "in 12000 requests" in page.inner_text(".busy")
 
 
 def drop(page, name, text):
@@ -129,7 +145,7 @@ def test_a_response_is_stepped_and_the_latest_input_wins(tool):
     page = tool("compare")
     page.click("[data-sample]")
     drop(page, "mine.json", json.dumps([P]))
-    expect(page.locator(".own [data-pane=from]")).to_have_text("From mine.json")
+    expect(page.locator(".own [data-pane=from]")).to_have_text(re.compile("From mine.json.*loses program", re.DOTALL))
     page.click(".own [data-by='-1']")
     expect(page.locator(".own [data-pane=status]")).to_have_text("Step to the first item.")
     assert "#" not in page.url
@@ -271,6 +287,7 @@ def test_the_editor_indents_and_does_not_hold_the_keyboard(visit):
         ("return item", "return item | {'name': call['name']}"),
         ("return item", "return item | {'mine': 1}"),
         ("return item", "return [item]"),
+        ('call["caller"]', 'call.pop("caller")'),
     ],
 )
 def test_the_page_ticks_what_the_notebook_ticks(old, new):

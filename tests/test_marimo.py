@@ -1,74 +1,16 @@
 """The notebooks in a real `marimo edit`, from a copy that `learn` made."""
 
 import json
-import os
-import subprocess
-import sys
-import time
 
-import httpx2
-import psutil
 import pytest
 from playwright.sync_api import expect
 from support import P, R
 
-from ptc_lab import contents, standin
-from ptc_lab.publish.editor import MARIMO_OPTIONS
-from ptc_lab.publish.learn import copy_lessons
+from ptc_lab import contents
 from ptc_lab.teach import exercise
 from ptc_lab.teach.experiments import drop_caller, trial
 
 PATIENT = {"timeout": 60_000}
-
-
-@pytest.fixture(scope="module")
-def paid():
-    """The exchanges of the stand-in that the live button reaches."""
-    return []
-
-
-@pytest.fixture(scope="module")
-def live_environment(paid):
-    with standin.serve("order", record=paid.append) as url:
-        yield {"OPENAI_API_KEY": "none", "OPENAI_BASE_URL": url}
-
-
-@pytest.fixture(scope="module")
-def editor(tmp_path_factory, free_port, live_environment):
-    folder, port = tmp_path_factory.mktemp("marimo"), free_port()
-    copy_lessons(folder)
-    options = [*MARIMO_OPTIONS, "--headless", "--no-token", "--port", str(port)]
-    command = [sys.executable, "-m", "marimo", "edit", *options, folder]
-    home = {f"XDG_{name}_HOME": str(folder / ".home") for name in ("CONFIG", "STATE", "CACHE")}
-    with subprocess.Popen(command, cwd=folder, env={**os.environ, **home, **live_environment}) as server:
-        try:
-            for _ in range(300):
-                try:
-                    httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False)
-                    break
-                except httpx2.TransportError:
-                    time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            for child in psutil.Process(server.pid).children(recursive=True):
-                child.kill()
-            server.kill()
-
-
-@pytest.fixture
-def notebook(browser, editor):
-    with browser.new_context(viewport={"width": 1280, "height": 5000}) as context:
-        context.route(lambda url: not url.startswith(editor), lambda route: route.abort())
-        context.set_default_timeout(60_000)
-
-        def open_notebook(number, last=".remember"):
-            page = context.new_page()
-            lesson = next(each for each in contents.lessons() if number in (each.number, each.page))
-            page.goto(f"{editor}/?file={lesson.notebook.name}")
-            page.wait_for_selector(f".ptc {last}")
-            return page
-
-        yield open_notebook
 
 
 def says(page, text):

@@ -6,7 +6,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
-from test_marimo import editor, notebook, says  # noqa: F401
+from test_marimo import says
 
 from ptc_lab.teach import playground
 from ptc_lab.teach.playground import MISSES, ONE_PAUSE, STARTER, judge, play, view
@@ -193,7 +193,7 @@ def test_without_javascript_the_page_says_which_run_it_shows(visit):
     expect(page.locator("#playground-code")).not_to_be_editable()
 
 
-def test_in_marimo_the_program_is_a_cell(notebook):  # noqa: F811
+def test_in_marimo_the_program_is_a_cell(notebook):
     page = notebook(3)
     says(page, "after 6 pauses")
     page.locator(".cm-content", has_text="const scarce").click()

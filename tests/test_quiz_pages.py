@@ -4,7 +4,7 @@ import json
 
 import pytest
 from playwright.sync_api import expect
-from test_marimo import PATIENT, editor, notebook, says  # noqa: F401
+from test_marimo import PATIENT, says
 
 from ptc_lab import contents
 from ptc_lab.teach import quiz
@@ -121,7 +121,7 @@ def test_without_javascript_enter_and_back_keep_the_answers(visit):
     assert page.url == address
 
 
-def test_the_notebook_scores_retries_and_starts_again(notebook):  # noqa: F811
+def test_the_notebook_scores_retries_and_starts_again(notebook):
     page, questions = notebook("quiz.html", ".given"), quiz.load()
 
     def answer(some, right):

@@ -28,6 +28,9 @@ def check(transcript: Iterable[Exchange] | str | os.PathLike[str], *, no_program
 def _check(exchanges: Iterable[tuple[Source, Exchange]], *, no_program: bool = False) -> Findings:
     """Only the responses are held, so a large file needs little memory."""
     walk = Walk()
-    for source, exchange in exchanges:
-        walk.visit(source, exchange)
-    return account(walk, no_program=no_program)
+    try:
+        for source, exchange in exchanges:
+            walk.visit(source, exchange)
+        return account(walk, no_program=no_program)
+    finally:
+        walk.unlink()

@@ -104,7 +104,10 @@ class _Account:
             elif visit.dropped and (follows_from(violation, visit.dropped) or rule.id == "reasoning-stranded"):
                 cause, severity = self.drops.get(visit.conversation, rule), "error"
             sender = _name("response", self.walk.by_turn[loss.turn], visit) if loss.turn else ""
-            finding = self._note(visit, cause, f"request {visit.source.number} {loss.sentence(sender)}", severity)
+            doubt = ", unless it begins a new run" if visit.repeats and rule.effect == "restart" else ""
+            finding = self._note(
+                visit, cause, f"request {visit.source.number} {loss.sentence(sender)}{doubt}", severity
+            )
             finding.add_repairs(rule)
 
     def _failure(self, visit: Visit) -> None:

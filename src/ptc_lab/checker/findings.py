@@ -12,10 +12,10 @@ Outcome = Literal["finished", "restarted", "refused", "broken", "unfinished", "i
 """How a run ended. The three after the first have errors; the last three have none, but leave PTC untested."""
 
 _UNTESTED: dict[Outcome, str] = {
-    "unfinished": "the traffic stops before the run has ended.",
-    "incomplete": "a program ended incomplete, and none made up for it.",
-    "no-program": "no program ran. For one, a Responses request needs the hosted tool, and programmatic in a tool's "
-    "allowed_callers. If none is meant to run, pass --no-program.",
+    "unfinished": "PTC was not tested to the end: the traffic stops before the run has ended.",
+    "incomplete": "Not every program finished: one ended incomplete, and none made up for it.",
+    "no-program": "PTC was not tested: no program ran. For one, a Responses request needs the hosted tool, and "
+    "programmatic in a tool's allowed_callers. If none is meant to run, pass --no-program.",
 }
 
 
@@ -88,7 +88,7 @@ class Findings(list[Finding]):
             text = text if self else f"No problem in {requests}."
             return text if self.outcome == "finished" else f"{text} No program ran, and none was expected."
         if not errors:
-            return f"PTC was not tested: {_UNTESTED[self.outcome]} {text}"
+            return f"{_UNTESTED[self.outcome]} {text}"
         if start := self.mended_from:
             place = f"request {start.number}" + (f" of {start.file}" if start.file else "")
             text += f" The last run with a program, from {place} on, has no error."

@@ -62,6 +62,7 @@ def _adopt(visit: Visit, last: Visit, run: Run) -> None:
     visit.parent, last.continued = last, True
     visit.task = run.start.task or visit.task
     if not visit.dropped:
+        visit.repeats = visit.said == run.start.said and not visit.foreign_calls
         program = {"type": "program", "call_id": run.call_id}
         loss = Missing(item=program, at=0, program=run.call_id, turn=run.start.turn)
         visit.violations.insert(0, Violation(RULES["program-and-caller-dropped"], loss))

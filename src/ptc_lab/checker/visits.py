@@ -38,6 +38,8 @@ class Visit:
     said: list[str] = field(default_factory=list)
     """Its request's messages of unknown origin, the user's among them. Kept only where a lost program may show."""
     task: str = ""
+    repeats: bool = False
+    """Whether all that ties it to a lost program is that it makes the same request."""
     foreign_calls: list[str] = field(default_factory=list)
 
     @property
@@ -87,6 +89,13 @@ class Walk:
         self.requests += request is not None or visit.status >= 400  # the stand-in keeps no malformed request
         if response and not visit.failure and not visit.damage:
             self._response(visit, replay, response, exchange.get("events"))
+
+    def unlink(self) -> None:
+        """Python frees a chain by recursion, and in a browser a few thousand links overflow the stack."""
+        for visit in self.visits:
+            visit.parent = visit.retry = None
+            if visit.turn:
+                visit.turn.parent = None
 
     def _require(self, source: Source, fault: str | None) -> None:
         if fault:

@@ -18,7 +18,7 @@ def compared(name: str, data: bytes) -> States:
 
     def panes(step: int) -> Panes | None:
         shown = flow.stepped(comparison, step, requests)
-        return shown and {"from": draw("parts.source", name), **shown}
+        return shown and {"from": draw("parts.source", name, comparison.sides[0].summary), **shown}
 
     return States("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
 

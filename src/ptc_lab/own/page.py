@@ -63,7 +63,7 @@ def _checks(source: str, samples: parser.Samples) -> list[parser.Check]:
     functions: list[Any] = [names.get("replay"), names.get("answer")]
     replay, answer = functions
     tests = parser.tests(replay, answer, samples)
-    tests["In two tasks in a row, the checker finds no loss"] = lambda: parser.by_the_contract(replay, answer, samples)
+    tests[parser.BY_THE_CONTRACT] = lambda: parser.by_the_contract(replay, answer, samples)
     whys = {name: broken or _why(test) for name, test in tests.items()}
     return [parser.Check(name, not why, why) for name, why in whys.items()]
 

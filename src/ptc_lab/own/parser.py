@@ -13,7 +13,12 @@ from ..wire.kinds import CALLS, final_messages
 from ..wire.values import Json
 
 SECONDS = 3.0
-_VALUES: list[Json] = [{"sku": "bolt", "ok": True, "note": None}, {"name": "O'Neil", "rows": [1.5]}]
+BY_THE_CONTRACT = "In two tasks in a row, the checker finds no loss"
+_VALUES: list[Any] = [
+    {"sku": "bolt", "ok": True, "note": None},
+    {"name": "O'Neil", "rows": [1.5]},
+    "Error: no such part",
+]
 
 Replay = Callable[[list[Json]], Any]
 Answer = Callable[[Json, Json], Any]
@@ -71,7 +76,9 @@ def _keeps(replay: Replay, *outputs: list[Json]) -> str:
 def _answers(answer: Answer, calls: list[Json], wrong: Callable[[Json, Json, Json], str]) -> str:
     for call in calls:
         for value in _VALUES:
-            item = answer(deepcopy(call), deepcopy(value))
+            item = answer(given := deepcopy(call), deepcopy(value))
+            if given != call:
+                return "answer changes the call, which has to go back as it came."
             if why := wrong(call, value, item) if isinstance(item, dict) else "answer should return a dict.":
                 return why
     return ""
@@ -98,9 +105,10 @@ def two_tasks(
     for _ in range(2):  # only a second task sends the first one's ending back
         history.append({"role": "user", "content": "Order 40 bolts."})
         for _ in range(3):
-            output = ask({"input": history, "tools": tools, "store": False})
-            history += replay(deepcopy(output))
-            history += [answer(call, run(call)) for call in deepcopy(output) if call["type"] in CALLS]
+            output = deepcopy(ask({"input": history, "tools": tools, "store": False}))
+            calls = [item for item in output if item["type"] in CALLS]
+            history += replay(output)
+            history += [answer(call, run(call)) for call in calls]
             if final_messages(output):
                 break
         else:

@@ -11,6 +11,7 @@ from textwrap import dedent
 from markupsafe import Markup
 
 from ..contents import Lesson
+from ..report.markup import draw
 from ..teach import NotebookOnly, code, prose
 from ..wire.errors import PTCError
 
@@ -70,7 +71,7 @@ def _body(notebook: Path, outputs: Sequence[object]) -> Markup:
         if source and (editor := getattr(below, "with_source", None)):  # the next figure shows this code itself
             outputs[number] = editor(source)
         elif source:
-            parts.append(f'<div class="cell">{code(source).html}</div>')
+            parts.append(draw("parts.cell", code(source)).html)
         parts.append(_html(outputs[number - 1], f"{notebook}, cell {number}"))
     return Markup("\n".join(parts))
 

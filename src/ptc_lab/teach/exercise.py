@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 from .. import standin
@@ -110,12 +111,16 @@ def _loop_fault(agent: Callable[..., object], scenario: str, programs: bool) -> 
     return "" if run.text == due.text else f"It should return the final message's text: {due.text}"
 
 
+@dataclass(frozen=True)
 class Editable(Figure):
     """The parser's checks. On the site, the cell above them becomes an editor."""
 
+    checks: list[Check]
+
     def with_source(self, source: str) -> Figure:
-        return draw("own.exercise", source, self, json.dumps(samples()), SECONDS, endless(SECONDS))
+        shown = checklist([*self.checks[:-1], self.checks[-1]._replace(name=parser.BY_THE_CONTRACT)])
+        return draw("own.exercise", source, shown, json.dumps(samples()), SECONDS, endless(SECONDS))
 
 
 def editable(checks: list[Check]) -> Editable:
-    return Editable(checklist(checks).html)
+    return Editable(checklist(checks).html, checks)

@@ -21,6 +21,7 @@ from .pieces import EXPECTED, Piece, pieces
 from .secrets import hide_keys
 
 _PACKED = {b"\x1f\x8b": "a gzip file; unpack it with gunzip", b"PK\x03\x04": "a zip file; unpack it with unzip"}
+_PRINTED = re.compile(r"\s*\[?(\{'|[A-Z][\w\[\]]*\(\w+=)")
 _DEBUG_LOG = (
     "this is OPENAI_LOG=debug output, which holds no bodies. To record some, pass "
     'http_client=ptc_lab.recording("run.jsonl") to OpenAI()'
@@ -103,6 +104,10 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
     text = text_of(data, name, "surrogateescape")  # a line that is cut in mid-character spoils only itself
     if not text or text.isspace():
         raise ParseError(f"{name}: the file is empty")
+    if _PRINTED.match(text):
+        raise ParseError(
+            f"{name}: this is what Python prints, not JSON. Use response.to_json(), or json.dumps of a dict"
+        )
     if re.match(r"\s*(\{|\[\s*([\[\]{\"]|$))", text):
         return json_values(text, name)
     if SSE.match(text):

@@ -165,8 +165,8 @@ def _(prose):
     ## How the frameworks do
 
     Each went through `ptc-lab test` twice: as it is, with PTC switched on by whatever means it offers, and with
-    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's. To finish on a whole
-    request is the real API's rule too. [[documented]] Each failure has its own grade, and with a key,
+    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's. The real API too
+    resumes a program that comes back whole. [[documented]] Each failure has its own grade, and with a key,
     `ptc-lab probe` tries the assumed ones on a real endpoint.
     """)
 

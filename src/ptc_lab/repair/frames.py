@@ -15,7 +15,7 @@ _BLANK_LINE = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 def decoded(data: bytes) -> Any:
     """None if it is not JSON. Only `json` takes half a surrogate pair, which JavaScript clients do send."""
     try:
-        return from_json(data, allow_inf_nan=False)
+        return from_json(data, allow_inf_nan=False, cache_strings="keys")
     except ValueError:
         try:
             return json.loads(data)

@@ -43,10 +43,6 @@ def drop_caller(request: Json) -> Json:
     return {**request, "input": [without(item, "caller") for item in request["input"]]}
 
 
-def drop_outputs(request: Json) -> Json:
-    return {**request, "input": [item for item in request["input"] if item.get("type") != "function_call_output"]}
-
-
 def with_hosted_tool(tools: list[Json], wanted: bool) -> list[Json]:
     """With the hosted tool or without it, whatever `to_tools` decided."""
     return [each for each in tools if each["type"] != HOSTED] + ([{"type": HOSTED}] if wanted else [])

@@ -14,6 +14,8 @@ def _knob(control: Switch | Choice | Steps) -> Any:
         return mo.ui.switch(control.start, label=control.label)
     label, values = f"**{control.label}**", list[Any](control.values)
     start = values[0] if control.start is None else control.start
+    if isinstance(control, Choice) and len(values) > 6:  # marimo's row of radio buttons does not wrap
+        return mo.ui.dropdown(values, str(start), allow_select_none=False, label=label)
     if isinstance(control, Choice):
         return mo.ui.radio(values, str(start), label=label, inline=True)
     return mo.ui.slider(steps=values, value=int(start), label=label, show_value=True)

@@ -114,6 +114,10 @@ def test_the_parser_exercise_starts_broken_and_can_be_solved():
     assert ticks(exercise.SOLUTION) == [True] * 5
 
 
+def test_a_replay_that_uses_up_its_argument_is_right():
+    assert ticks(exercise.SOLUTION, replay=lambda output: [output.pop(0) for _ in list(output)]) == [True] * 5
+
+
 def test_a_replay_that_drops_the_ending_fails():
     def replay(output):
         return [item for item in output if item["type"] not in ("message", "program_output")]

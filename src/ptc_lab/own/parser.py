@@ -106,10 +106,10 @@ def two_tasks(
         history.append({"role": "user", "content": "Order 40 bolts."})
         for _ in range(3):
             output = deepcopy(ask({"input": history, "tools": tools, "store": False}))
-            calls = [item for item in output if item["type"] in CALLS]
+            calls, ended = [item for item in output if item["type"] in CALLS], final_messages(output)
             history += replay(output)
             history += [answer(call, run(call)) for call in calls]
-            if final_messages(output):
+            if ended:
                 break
         else:
             return

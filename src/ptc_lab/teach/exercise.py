@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from .. import standin
 from ..own import parser
 from ..own.faults import endless
-from ..own.parser import SECONDS, Answer, Check, Replay, Samples, checklist
+from ..own.parser import SECONDS, Answer, Check, Replay, Samples, Test, checklist
 from ..report.markup import Figure, draw
 from ..wire.kinds import CALLS
 from ..wire.values import Json
@@ -71,18 +71,26 @@ def _fault(run: Trial) -> str:
     return found or run.problem or ("" if run.findings.ok else run.verdict)
 
 
-def parser_checks(replay: Replay, answer: Answer) -> list[Check]:
-    checks, stuck = [], ""
-    for name, test in parser.tests(replay, answer, samples()).items():
-        done = attempt(test, SECONDS) if not stuck else None
-        why = stuck if done is None else done.problem or done.value or ""
-        stuck = why if "endless loop" in why else ""  # no need to wait for it again
+def in_turn(tests: dict[str, Test]) -> list[Check]:
+    """After an endless loop the rest fail with it: no need to wait for it again."""
+    checks, why = [], ""
+    for name, test in tests.items():
+        why = why if "endless loop" in why else test()
         checks.append(Check(name, not why, why))
-    why = stuck
-    if not stuck:
+    return checks
+
+
+def parser_checks(replay: Replay, answer: Answer) -> list[Check]:
+    def guarded(test: Test) -> str:
+        done = attempt(test, SECONDS)
+        return done.problem or done.value or ""
+
+    def orders() -> str:
         run = _two_orders(replay, answer)
-        why = _fault(run) or ("" if run.orders == 2 else f"The two tasks place {run.orders} in all.")
-    return [*checks, Check("On the stand-in, two tasks in a row place one order each", not why, why)]
+        return _fault(run) or ("" if run.orders == 2 else f"The two tasks place {run.orders} in all.")
+
+    alone = {name: partial(guarded, test) for name, test in parser.tests(replay, answer, samples()).items()}
+    return in_turn({**alone, "On the stand-in, two tasks in a row place one order each": orders})
 
 
 def loop_checks(agent: Callable[..., object]) -> list[Check]:
@@ -93,12 +101,7 @@ def loop_checks(agent: Callable[..., object]) -> list[Check]:
         "A `message` that comes a response late": ("late", True),
         "Direct calls, with no program": ("order", False),
     }
-    checks, stuck = [], ""
-    for name, (scenario, programs) in cases.items():
-        why = stuck or _loop_fault(agent, scenario, programs)
-        stuck = why if "endless loop" in why else ""
-        checks.append(Check(name, not why, why))
-    return checks
+    return in_turn({name: partial(_loop_fault, agent, *case) for name, case in cases.items()})
 
 
 def _loop_fault(agent: Callable[..., object], scenario: str, programs: bool) -> str:

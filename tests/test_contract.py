@@ -84,6 +84,11 @@ CHANGES = {
     "encrypted_content": [None, "x"],
     "phase": ["commentary"],
 }
+INSERTED = {
+    "message": {"role": "assistant", "content": "One moment."},
+    "empty message": {"role": "assistant", "content": ""},
+    "commentary": {"role": "assistant", "content": "One moment.", "phase": "commentary"},
+}
 
 
 def edits(request):
@@ -98,6 +103,8 @@ def edits(request):
         if len(items) > 1:
             yield having(f"drop {kind}", before + after)
         yield having(f"repeat {kind}", [*before, item, item, *after])
+        for name, inserted in INSERTED.items():
+            yield having(f"{name} after {kind}", [*before, item, inserted, *after])
         yield having(f"async_ on {kind}", [*before, item | {"async_": None}, *after])
         yield having(f"refer to {kind}", [*before, {"id": item["id"]} if "id" in item else item, *after])
         if after:
@@ -156,6 +163,8 @@ def agree(scenario, exchanges, number, request):
         return
     assert status == 200, response["error"]["message"]
     restarted = check([*earlier, {"request": request, "response": response}]).restarts
+    if restarted:
+        assert errors, "the stand-in starts over, and the checker foresees no error"
     if rule:
         assert has_program(response["output"]) and restarted
         assert rule in [each.rule.id for each in errors]

@@ -10,6 +10,7 @@ from ..wire.formats import format_of
 from ..wire.kinds import CALLS, has_program, owner_of, spelled, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
+from .streams import done_items
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +58,14 @@ class Run:
     result: Json | None = None
 
 
+def _is_disproved(violation: Violation, visit: Visit) -> bool:
+    """Return whether a rule only predicted a restart, and the response shows that the program went on."""
+    rule, loss = violation
+    if rule.effect != "restart" or rule.binding or visit.turn is None:
+        return False
+    return loss.program in visit.turn.programs
+
+
 class Walk:
     def __init__(self) -> None:
         self.visits: list[Visit] = []
@@ -86,9 +95,13 @@ class Walk:
         self._ledger.has_gaps = self._damaged or bool(self._background)
 
         replay = None if request is None else self._request(visit, request)
+        violations = compare(replay) if replay else []
         self.requests += request is not None or visit.status >= 400  # the stand-in keeps no malformed request
         if response and not visit.failure and not visit.damage:
             self._response(visit, replay, response, exchange.get("events"))
+        for violation in violations:
+            if not _is_disproved(violation, visit):
+                self._note(visit, violation)
 
     def unlink(self) -> None:
         """Python frees a chain by recursion, and in a browser a few thousand links overflow the stack."""
@@ -117,8 +130,6 @@ class Walk:
             if not earlier.turn:
                 visit.conversation = earlier.conversation
         self._attempts[point] = visit
-        for violation in compare(replay):
-            self._note(visit, violation)
         for index in replay.strangers:
             item = replay.items[index]
             if item.get("type") in CALLS:
@@ -157,8 +168,7 @@ class Walk:
         self.by_turn[turn] = visit
         if events:
             self._require(visit.source, shapes.events_fault(events))
-            done = (each.get("item") or {} for each in events if each.get("type") == "response.output_item.done")
-            turn.done = {item.get("id"): item for item in done}
+            turn.done = done_items(events, turn.output)
         elif replay is None or replay.request.get("stream"):
             turn.done = None
         if replay:

@@ -10,7 +10,7 @@ from .losses import Altered
 
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 _OUTPUT_ONLY = ("logprobs", "created_by", "parsed_arguments", "parsed", "async_")
-_SEALED = ("fingerprint", "encrypted_content")
+_CHANGE_IN_A_STREAM = ("id", "fingerprint", "encrypted_content")
 
 
 def alterations(sent: Sent, back: Json, at: int) -> Iterator[Altered]:
@@ -44,7 +44,7 @@ def _harmless(name: str, sent: Sent, got: Any) -> bool:
         return True
     if name == "status":  # a client may well say that a call is now completed
         return item.get("type") in CALLS or (got is None and item.get("type") in ("reasoning", "message"))
-    if name in _SEALED and got:  # a stream's `done` and `completed` differ, and either may go back
+    if name in _CHANGE_IN_A_STREAM and got:  # a stream's `done` and `completed` differ, and either may go back
         return sent.turn.done is None or got == sent.turn.done.get(item.get("id"), {}).get(name)
     if name == "caller":
         return program_of(item) is None and program_of({"caller": got}) is None

@@ -21,7 +21,8 @@ class Turn:
     loaders: list[Json] = field(default_factory=list)
     """The items before it that load tools."""
     done: dict[object, Json] | None = field(default_factory=dict)
-    """A stream's items as their `done` events gave them, by id. None if it was streamed and the events are gone."""
+    """A stream's items as their `done` events gave them, by the id that each has in `output`. None if it was streamed
+    and the events are gone."""
     compaction: object = None
     """The latest compaction item in its request."""
     depth: int = 0
@@ -85,6 +86,8 @@ class Ledger:
                 self.items[key] = sent
             if item.get("id"):
                 self.items[item["id"]] = sent
+            if turn.done and (done_id := turn.done.get(item.get("id"), {}).get("id")):
+                self.items[done_id] = sent  # some gateways give an item one id in `done` and another in `completed`
             if question := question_id(item):
                 self.questions[question] = sent
             elif is_reply(item) and (text := text_of(item.get("content")).strip()):

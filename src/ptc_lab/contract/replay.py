@@ -89,7 +89,7 @@ class Replay:
                     self.questions.setdefault(question, index)
                 elif sent is None and (own := cue_of(item)) is not None:
                     self.cue = own
-                elif sent is None and not item.get("id") and not item.get("call_id"):
+                elif sent is None and not item.get("call_id"):
                     nameless.append(index)
             self.sent.append(sent)
             self.by_type[kind or ("message" if "role" in item else "item_reference")].append(index)
@@ -107,11 +107,16 @@ class Replay:
                 due[id(latest.item)] = self.ledger.namesakes.get(id(sent.item), sent)
 
     def _match_by_place(self, nameless: list[int]) -> None:
-        """An item with no id is known by the one after it."""
+        """Match each item that has no id by the item after it.
+
+        An unknown id is matched in the same way where a stream's events are gone, since it may be the id from `done`.
+        """
         taken = {id(sent.item) for sent in self.sent if sent}
         for index in reversed(nameless):
             item, after = self.items[index], self.sent[index + 1] if index + 1 < len(self.items) else None
             if after is None:
+                continue
+            if item.get("id") and after.turn.done is not None:
                 continue
             for place in range(after.place - 1, -1, -1):
                 original = after.turn.output[place]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..wire.values import Json
 from . import edits, observe
 from .edits import Make, branch, changing, dropping
 from .observe import ACCEPTED, FAILS, REFUSED, RESTARTS, RESUMES, Reading, acceptance, result, result_holding
@@ -26,6 +27,12 @@ def _control(name: str, scene: Scene = PLAIN) -> Probe:
     return Probe(name, None, Pause.continuation, RESUMES, scene=scene, control=True)
 
 
+def _message_before_the_output(pause: Pause) -> Json:
+    request = pause.continuation()
+    request["input"].insert(-1, {"role": "assistant", "content": "I am looking that up."})
+    return request
+
+
 _CALL, _OUTPUT = "function_call", "function_call_output"
 _STRANGER = {"type": "program", "caller_id": "call_" + "0" * 24}
 _CHANGED = "program-changed"
@@ -44,6 +51,7 @@ PROBES = (
     Probe("code-changed", _CHANGED, changing("program", "code", lambda item: item["code"] + "\n// edited"), REFUSED),
     Probe("arguments-changed", _CHANGED, changing(_CALL, "arguments", lambda _: '{"sku":"other"}'), REFUSED),
     Probe("output-before-call", "reordered", edits.output_first, REFUSED),
+    Probe("message-inserted", "message-inserted", _message_before_the_output, RESTARTS),
     Probe("tools-omitted", "tools-omitted", edits.no_tools, FAILS),
     Probe("async_-added", "unknown-field", changing(_CALL, "async_", lambda _: None), REFUSED),
     Probe("parsed_arguments-added", "unknown-field", changing(_CALL, "parsed_arguments", lambda _: None), REFUSED),

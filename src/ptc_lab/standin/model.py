@@ -147,7 +147,8 @@ class Model:
         return enabled and (forced or all(opted_in) or (any(opted_in) and only_way))
 
     def _write_program(self, code: str, decisive: Violation | None) -> list[Json]:
-        again = self.progress.starts_over()
+        interrupted = decisive is not None and decisive.rule.id == "message-inserted"
+        again = self.progress.starts_over() or interrupted
         if again:
             # Calls under ids of the client's own bear no stamp, so the contract cannot know whose they were.
             lost = decisive and decisive.rule.effect == "restart"

@@ -32,6 +32,7 @@ _TABLE = (
     programs.caller_lost,
     programs.program_changed,
     programs.reordered,
+    programs.message_inserted,
     programs.tools_omitted,
     advice.hosted_tool_unused,
     advice.hosted_tool_missing,

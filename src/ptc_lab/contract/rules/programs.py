@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...wire.formats import CHAT, RESPONSES
-from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_answer, is_reply, owner_of, program_of
+from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, final_messages, is_answer, is_reply, owner_of, program_of
 from ...wire.tools import allows, flatten, script_name
 from ...wire.values import Json
 from ..differences import Differences
@@ -131,6 +131,11 @@ def program_changed(replay: Replay, different: Differences) -> Iterator[Loss]:
 def _passed_over(replay: Replay) -> Iterator[Loss]:
     """The model answers only once a program has ended, so an answer after one implies its result."""
     open_programs = {item.get("call_id"): index for index, item in replay.each("program")}
+    if replay.previous:
+        # The server holds the program, and only its latest calls are in sight.
+        for index, item in enumerate(replay.previous.output):
+            if program := program_of(item):
+                open_programs.setdefault(program, index)
     for _, result in replay.each("program_output"):
         open_programs.pop(result.get("call_id"), None)
     answers = [index for index, item in replay.each("message") if is_answer(item)] if open_programs else []
@@ -150,8 +155,10 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
 
 def _written_again(replay: Replay, index: int) -> bool:
     """Whether the same code follows within the task, so that this program was abandoned and has no result."""
-    task = takewhile(lambda item: not is_answer(item), replay.items[index + 1 :])
-    return any(item.get("type") == "program" and item.get("code") == replay.items[index].get("code") for item in task)
+    program = replay.items[index]
+    last_piece = max(at for at, item in enumerate(replay.items) if owner_of(item) == owner_of(program))
+    task = takewhile(lambda item: not is_answer(item), replay.items[last_piece + 1 :])
+    return any(item.get("type") == "program" and item.get("code") == program.get("code") for item in task)
 
 
 def _may_move(item: Json) -> bool:
@@ -187,6 +194,44 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
     for index in replay.strangers if programs else ():
         if (program := owner_of(replay.items[index])) and programs.get(program, index) > index:
             yield misplaced(programs[program], index)
+
+
+@Rule(
+    id="message-inserted",
+    passage="one-exchange#write-the-loop",
+    mistake="An assistant message of the client's own stands among the items of a waiting program",
+    reaction="Nobody has published the API's reaction. The stand-in takes the message for the end of the task, so the "
+    "model starts over.",
+    grade="assumed",
+    source="No evidence",
+    repairs=(
+        "Add no assistant message while a program waits. Keep a status text out of the history, or give it the phase "
+        "commentary.",
+    ),
+    effect="restart",
+)
+def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
+    # Only the last such message matters, since the model's task is all that follows it.
+    answers = [index for index, item in replay.each("message") if is_answer(item)]
+    if not answers or replay.ledger.has_gaps:
+        return
+    index = answers[-1]
+    programs_after = {owner_of(item) for item in replay.items[index + 1 :]} - {None}
+    if any(item.get("role") == "user" for item in replay.items[index + 1 :]):
+        # A new task has begun, so only a program that never ended is cut off.
+        programs_after -= {owner_of(item) for _, item in replay.each("program_output")}
+    if not programs_after:
+        return
+    sent = replay.sent[index]
+    for item in replay.items[:index]:
+        program = owner_of(item)
+        if program not in programs_after:
+            continue
+        if sent and program in sent.turn.programs and not final_messages(sent.turn.output):
+            continue  # the API itself sent the message while the program waited
+        why = f"an assistant message that stands among the items of the program {program}"
+        yield Surplus(item=replay.items[index], at=index - replay.start, program=program, why=why)
+        return
 
 
 @Rule(

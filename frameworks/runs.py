@@ -11,7 +11,8 @@ import ptc_lab
 from ptc_lab.recipes import Recipe
 from ptc_lab.trials import Trial
 from ptc_lab.trials.agents import Ending
-from ptc_lab.trials.cases import FINISHED, ON_PURPOSE, plan, tally
+from ptc_lab.trials.cases import plan, tally
+from ptc_lab.trials.program import FINISHED, ON_PURPOSE
 from ptc_lab.trials.verdict import Verdict
 
 Json = dict[str, Any]
@@ -66,7 +67,7 @@ def drive(start: Start, recipe: Recipe, setup: str, flow: str, mode: str) -> Jso
 def _fault(verdict: Verdict, processes: list[Done], flow: str, orders: int) -> str | None:
     if (
         not verdict.requests
-        or verdict.outcome in ("no-program", "tool-missing")
+        or verdict.outcome in ("no-program", "tool-missing", "bad-call")
         or processes[-1].returncode in (3, -14)
     ):
         return verdict.cause

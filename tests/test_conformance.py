@@ -21,11 +21,16 @@ from ptc_lab.contract.rule import MENDED
 from ptc_lab.report.pages import check_page
 from ptc_lab.report.terminal import findings_text
 from ptc_lab.teach.experiments import drop_program, trial
-from ptc_lab.trials.agents import DUMMY_KEY, environment
+from ptc_lab.trials.environment import DUMMY_KEY, environment
 
 slow = pytest.mark.slow
 CALL = 'get_ticket({"id":"T1"})'
 PLAIN = [sys.executable, Path(__file__).with_name("plain_agent.py")]
+
+
+@pytest.fixture(autouse=True)
+def no_delay(monkeypatch):
+    monkeypatch.setattr("ptc_lab.trials.recording_standin.FIRST_REPLY_SECONDS", 0)
 
 
 def one(agent, case="one", calls=(CALL,), **options):
@@ -67,20 +72,11 @@ def test_a_restart_is_stopped_before_the_call_repeats(tmp_path):
     assert "lacks the program" in case.pop("first_loss") and "started over" in case.pop("cause")
     assert case == {
         "name": "one", "ok": False, "outcome": "restarted", "rule": "program-dropped", "grade": "recorded",
-        "requests": 2, "repeated_calls": [CALL], "exit_code": None, "stderr": "",
+        "requests": 2, "repeated_calls": [CALL], "exit_code": None, "stderr": "", "notes": [],
+        "results": [{"call": CALL, "returned": "{}", "received": None, "unparsable": False}],
     }  # fmt: skip
     assert "repairing(programmatic=['get_ticket'])" in str(report) and "repair=True" in str(report)
     assert check(tmp_path / "run.jsonl").outcome == "restarted"
-
-
-@pytest.mark.parametrize(
-    ("first", "cause"),
-    [({"limit": 1}, "started over"), ({"limit": 1, "task": "Something else."}, "started over"), ({}, "same task")],
-)
-def test_an_agent_that_tries_its_task_again_is_stopped(first, cause):
-    again = Agent()
-    verdict = one(lambda url: (Agent(**first)(url), again(url)))
-    assert (verdict.outcome, again.ran) == ("restarted", []) and cause in verdict.cause
 
 
 def test_an_agent_that_never_runs_out_of_turns_is_stopped():
@@ -165,6 +161,7 @@ def test_an_async_agent_is_awaited_and_cancelled_if_it_hangs():
         (["--call", "a([1])"], "must be a JSON object"),
         (["--call", 'a({"id": [9007199254740993]})'], "would alter"),
         (["--call", "a()", "--case", "\x1b[2J"], "there are: one, several"),
+        (["--call", "a()", "--answer", " "], "answer: expected the text"),
         (["--call", "a()", "--timeout", "nan"], "timeout: expected seconds"),
         (["--call", "a()", "--record", "absent/folder/run.jsonl"], "No such file"),
         (["--call", "a()", "no-such-command"], "no such command"),
@@ -209,7 +206,46 @@ def test_the_repair_mends_what_the_report_says_it_may(agent):
     assert "One line" in str(conformance(agent, [CALL], cases=["several"]))
     report = conformance(agent, [CALL], repair=True)
     assert report.ok, str(report)
-    assert "with the repair" in str(report) and "repairing(programmatic=['get_ticket'])" in str(report)
+    assert "with the repair" in str(report) and "repairing(" not in str(report)
+    assert "  ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic get_ticket\n" in str(report)
+
+
+def test_the_command_gets_no_way_to_azure_or_to_a_websocket(monkeypatch):
+    secret = "0123456789abcdef0123456789abcdef"
+    removed = [
+        "AZURE_OPENAI_API_KEY",
+        "AZURE_OPENAI_KEY",
+        "AZURE_OPENAI_AD_TOKEN",
+        "AZURE_OPENAI_ENDPOINT",
+        "AZURE_OPENAI_BASE_URL",
+        "AZURE_API_KEY",
+        "AZURE_API_BASE",
+        "AZURE_AD_TOKEN",
+        "AZURE_AI_API_KEY",
+        "OPENAI_WEBSOCKET_BASE_URL",
+    ]
+    for name in [*removed, "MY_COPY"]:
+        monkeypatch.setenv(name, secret)
+    monkeypatch.setenv("AZURE_STORAGE_KEY", "for a tool")
+    given = environment("URL")
+    assert not set(removed) & set(given) and secret not in str(given)
+    assert given["AZURE_STORAGE_KEY"] == "for a tool"
+
+
+def test_only_the_end_of_stderr_is_kept_and_none_of_it_in_a_file(cli):
+    code = """
+import os, stat, sys
+for _ in range(2000):
+    sys.stderr.write("x" * 9999 + "\\n")
+sys.exit(f"is a file: {stat.S_ISREG(os.fstat(2).st_mode)}")
+"""
+    case = json.loads(cli("test", "--json", "--call", CALL, *python(code)).stdout)["cases"][0]
+    assert case["stderr"].endswith("is a file: False") and len(case["stderr"]) < 2000
+
+
+def test_a_command_that_never_asks_and_never_ends_is_told_how_to_test_a_server(cli):
+    shown = cli("test", "--call", CALL, "--timeout", "0.2", *python("import time; time.sleep(600)"))
+    assert shown.exit_code == 1 and "If the command is a server" in shown.output
 
 
 def test_the_repair_reaches_the_stand_in_past_the_environments_proxy(monkeypatch):

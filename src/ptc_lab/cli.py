@@ -193,8 +193,15 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
 @main.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True)
 @click.option("--call", "calls", multiple=True, required=True, metavar="NAME(JSON)", help="A call that really runs.")
-@click.option("--repair", is_flag=True, help="Put the proxy in between, to see whether the one line would mend it.")
-@click.option("--case", "cases", multiple=True, metavar="NAME", help="Only one, several, batch, late or failing.")
+@click.option("--repair", is_flag=True, help="Put ptc-lab proxy in between, to see whether it would fix the agent.")
+@click.option(
+    "--case",
+    "cases",
+    multiple=True,
+    metavar="NAME",
+    help="Only this case: one, several, batch, late, failing, or long (30 pauses), which runs only if named.",
+)
+@click.option("--answer", metavar="TEXT", help="The final message, where the generated one will not do.")
 @click.option("--timeout", type=float, default=60, show_default=True, help="Seconds for each case.")
 @click.option("--record", type=_PATH, help="Append the stand-in's side of the traffic to this transcript.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for CI. Progress goes to standard error.")
@@ -203,6 +210,7 @@ def test(
     calls: tuple[str, ...],
     repair: bool,
     cases: tuple[str, ...],
+    answer: str | None,
     timeout: float,
     record: Path | None,
     as_json: bool,
@@ -217,16 +225,18 @@ def test(
     Exit 1: one does not.
     Exit 2: the test could not run.
     """
-    from .trials import Trial, agents, results
+    from .trials import Trial, agents
     from .trials.cases import plan
+    from .trials.report import HEADING, cells, label, notice
 
-    trial = Trial(agents.command(command), plan(calls, cases), repair=repair, timeout=timeout, record=record)
+    runner = agents.command(command)
+    trial = Trial(runner, plan(calls, cases), repair=repair, timeout=timeout, record=record, answer=answer)
     report = trial.report
-    click.echo(f"{results.notice(report.plan)}\n\n{results.HEADING}", err=as_json)
+    click.echo(f"{notice(report.plan)}\n\n{HEADING}", err=as_json)
     try:
         for case in report.plan:
-            click.echo(results.label(case), nl=False, err=as_json)
-            click.echo(results.cells(trial.run(case)), err=as_json)
+            click.echo(label(case), nl=False, err=as_json)
+            click.echo(cells(trial.run(case)), err=as_json)
     except KeyboardInterrupt:
         click.echo(err=True)
         raise PTCError("interrupted, and the agent was stopped") from None

@@ -13,8 +13,8 @@ from ..report.markup import Figure
 from ..standin.runtime import SHARED
 from ..trials.agents import Ending
 from ..trials.cases import Case, plan
-from ..trials.examiner import Examiner
-from ..trials.verdict import judge
+from ..trials.judge import judge
+from ..trials.recording_standin import RecordingStandIn
 from ..wire.tools import to_tools
 from .exercise import in_turn
 from .guard import SECONDS, attempt
@@ -25,13 +25,13 @@ def cases(agent: Callable[..., object]) -> Figure:
     tools, client = to_tools(standin.Warehouse().tools("get_stock")), standin.client()
 
     def fault(case: Case) -> str:
-        api = Examiner(case.scenario, SHARED)
+        api = RecordingStandIn(case, SHARED, concurrent=False)
         api.seed = 0
         own = client.with_options(http_client=httpx2.Client(transport=standin.transport(api)))
         problem = attempt(lambda: agent(own, tools)).problem
         if problem and not problem.startswith(REFUSED):
             return problem
-        verdict = judge(case, api, Ending(crash="raised an error" if problem else None), SECONDS)
+        verdict = judge(case, api, Ending(crash="raised an error" if problem else None), timeout=SECONDS)
         why = "" if verdict.ok else f"{verdict.outcome}: {verdict.cause}."
         return abbreviator(why)(why)
 

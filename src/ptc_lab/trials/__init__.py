@@ -1,24 +1,28 @@
-"""Drive someone's agent against the stand-in. Not named `conformance`, which is the function's name."""
+"""Test someone's agent against the stand-in. The package is not named `conformance`, which is the function's name."""
 
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from ..http.proxy import serve
 from ..http.server import listening
 from ..standin.runtime import Runtime
 from ..transcript.format import append, prepare
+from ..wire.values import sendable
 from .agents import Runner, run_function
-from .cases import Case, UsageError, plan, tool_names
-from .examiner import Examiner
-from .results import Report
-from .verdict import Verdict, judge
+from .cases import Case, UsageError, plan, tally, tool_names
+from .judge import judge
+from .proxy import AgentSide, repairing_proxy
+from .recording_standin import RecordingStandIn
+from .report import Report
+from .verdict import Verdict
 
 __all__ = ["Report", "Trial", "conformance"]
 
 MAX_TIMEOUT = 86_400
-_SAME_EACH_TIME = ("hung", "no-connection", "chat-completions", "tool-missing", "no-program")
+_SAME_IN_EVERY_CASE = (
+    "hung", "no-connection", "chat-completions", "tool-missing", "no-program", "bad-call", "no-answer",
+)  # fmt: skip
 
 
 def conformance(
@@ -29,43 +33,69 @@ def conformance(
     timeout: float = 60,
     cases: Iterable[str] = (),
     record: str | os.PathLike[str] | None = None,
+    answer: str | None = None,
 ) -> Report:
-    """Run `agent(base_url)`, plain or async, once for each case. The `calls`, each `NAME(JSON)`, really run."""
+    """Run `agent(base_url)`, plain or async, once for each case.
+
+    The `calls`, each `NAME(JSON)`, really run. `answer` is the final message, where the generated one will not do.
+    """
     if not callable(agent):
         raise UsageError(f"agent: expected a function that takes a base URL, not {type(agent).__name__}")
-    trial = Trial(partial(run_function, agent), plan(calls, cases), repair=repair, timeout=timeout, record=record)
+    runner = partial(run_function, agent)
+    trial = Trial(runner, plan(calls, cases), repair=repair, timeout=timeout, record=record, answer=answer)
     for case in trial.report.plan:
         trial.run(case)
     return trial.report
 
 
 class Trial:
+    """One test of one agent. The caller runs each case in turn, so that it can show progress."""
+
     def __init__(
-        self, runner: Runner, cases: list[Case], *, repair: bool, timeout: float, record: str | os.PathLike[str] | None
+        self,
+        runner: Runner,
+        cases: list[Case],
+        *,
+        repair: bool,
+        timeout: float,
+        record: str | os.PathLike[str] | None,
+        answer: str | None = None,
     ) -> None:
         if not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT:
             raise UsageError(f"timeout: expected seconds, above 0 and at most {MAX_TIMEOUT}, not {timeout!r:.80}")
-        self.runner, self.timeout = runner, timeout
+        if answer is not None and (not isinstance(answer, str) or not answer.strip()):
+            raise UsageError(f"answer: expected the text of the final message, not {answer!r:.80}")
+        self.runner = runner
+        self.timeout = timeout
+        self.answer = None if answer is None else sendable(answer)
         self.record = None if record is None else prepare(record)
         self.report = Report(cases, tool_names(cases), repair)
 
     def run(self, case: Case) -> Verdict:
-        """Add one case to the report."""
-        done = self.report.cases
-        if bar := next((each for each in done if each.outcome in _SAME_EACH_TIME or not each.requests), None):
-            done.append(Verdict(case.name, "skipped", f"not run, since {bar.cause}"))
-        else:
-            done.append(self._examine(case))
-        return done[-1]
+        """Run one case, unless an earlier one shows that it cannot pass, and add it to the report."""
+        verdict = self._skip(case) or self._test(case)
+        self.report.cases.append(verdict)
+        return verdict
 
-    def _examine(self, case: Case) -> Verdict:
+    def _skip(self, case: Case) -> Verdict | None:
+        for earlier in self.report.cases:
+            if earlier.outcome in _SAME_IN_EVERY_CASE or not earlier.requests:
+                return Verdict(case.name, "skipped", f"not run, since {earlier.cause}")
+        return None
+
+    def _test(self, case: Case) -> Verdict:
+        agent_side = None
         with ExitStack() as stack:
-            api = Examiner(case.scenario, stack.enter_context(closing(Runtime())))
-            if self.record:
-                path = self.record
-                stack.callback(lambda: append(path, *api.exchanges))
+            runtime = stack.enter_context(closing(Runtime()))
+            api = RecordingStandIn(case, runtime, calls=list(tally(self.report.plan)), answer=self.answer)
+            stack.callback(self._save, api)
             url = stack.enter_context(listening(api))
             if self.report.repaired:
-                url = stack.enter_context(serve(url, programmatic=self.report.tools))
+                agent_side = AgentSide()
+                url = stack.enter_context(repairing_proxy(url, self.report.tools, agent_side))
             ending = self.runner(url, self.timeout, api.stopped)
-        return judge(case, api, ending, self.timeout)
+        return judge(case, api, ending, timeout=self.timeout, agent_side=agent_side)
+
+    def _save(self, api: RecordingStandIn) -> None:
+        if self.record:
+            append(self.record, *api.exchanges)

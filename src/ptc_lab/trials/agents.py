@@ -3,27 +3,32 @@
 import asyncio
 import inspect
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ..transcript.secrets import hide_keys
 from .cases import UsageError
+from .environment import environment
 
-DUMMY_KEY = "ptc-lab-test"
-_TAIL_BYTES, _TAIL_LINES, _POLL = 16_000, 12, 0.02
+TAIL_BYTES = 16_000
+_TAIL_LINES = 12
+_MAX_LINE = 500
+_POLL_SECONDS = 0.02
 
 
 class Ending(NamedTuple):
+    """How one run of the agent ended."""
+
     hung: bool = False
     crash: str | None = None
     """How it failed, as the rest of a sentence about the agent."""
@@ -36,68 +41,92 @@ Runner = Callable[[str, float, threading.Event], Ending]
 """Takes the base URL, the seconds allowed, and an event that is set once the test has seen enough."""
 
 
-def environment(url: str) -> dict[str, str]:
-    """Ours, without OpenAI's keys under any name, and with nothing between the agent and 127.0.0.1."""
-    keys = {os.environ.get(name) for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY")}
-    real = {key for key in keys if key and len(key) >= 20}  # a placeholder such as "1" is other variables' value too
-    given = {name: DUMMY_KEY if value in real else value for name, value in os.environ.items()}
-    given.pop("OPENAI_ADMIN_KEY", None)
-    direct = [given[name] for name in ("no_proxy", "NO_PROXY") if given.get(name)]
-    no_proxy = "*" if "*" in direct else ",".join([*dict.fromkeys(direct), "127.0.0.1"])
-    return given | {
-        "OPENAI_BASE_URL": url,
-        "OPENAI_API_BASE": url,
-        "OPENAI_API_KEY": DUMMY_KEY,
-        "OPENAI_AGENTS_DISABLE_TRACING": "1",  # traces go to OpenAI whatever the base URL
-        "NO_PROXY": no_proxy,
-        "no_proxy": no_proxy,
-    }
+class PipeTail:
+    """Reads a pipe on a thread, and keeps only its last bytes, so that an agent may write any amount."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._kept = b""
+        self._is_cut = False
+        self._thread = threading.Thread(target=self._read, args=(pipe,), name="ptc-lab stderr", daemon=True)
+        self._thread.start()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := os.read(pipe.fileno(), 65_536):
+                joined = self._kept + chunk
+                if len(joined) > TAIL_BYTES:
+                    self._is_cut = True
+                self._kept = joined[-TAIL_BYTES:]
+
+    def text(self) -> str:
+        """Return what was kept. Call this after the writer has ended."""
+        self._thread.join(1)  # a child that left the process group may hold the pipe open for good
+        text = self._kept.decode(errors="replace")
+        if self._is_cut:
+            # The cut may have split a key, and its second half would not be recognised as one.
+            return re.sub(r"^[\w*-]*", "…", text, count=1)
+        return text
 
 
 def command(words: Sequence[str]) -> Runner:
-    if not (found := shutil.which(words[0])):
+    """Return a runner for a command line, or raise UsageError if there is no such command."""
+    executable = shutil.which(words[0])
+    if not executable:
         raise UsageError(f"{words[0]}: no such command, or it is not executable")
-    return partial(_run_command, [found, *words[1:]])
+    return partial(_run_command, [executable, *words[1:]])
 
 
 @contextmanager
 def _signals_deferred() -> Iterator[list[int]]:
-    """The agent has a session of its own, so our signals miss it. Each waits until the agent has been killed."""
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    """Collect the signals that would end us, and raise KeyboardInterrupt for them when the block ends.
+
+    The agent has a session of its own, so these signals miss it. We must live long enough to kill it.
+    """
     caught: list[int] = []
-    before = {number: signal.signal(number, lambda got, _: caught.append(got)) for number in heeded}
+    handlers = {}
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:
+            handlers[number] = signal.signal(number, lambda got, _: caught.append(got))
     try:
         yield caught
     finally:
-        for number, handler in before.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)
     if caught:
         raise KeyboardInterrupt
 
 
 def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading.Event) -> Ending:
-    with tempfile.TemporaryFile() as stderr, _signals_deferred() as caught:
+    with _signals_deferred() as caught:
         process = subprocess.Popen(
             words,
+            bufsize=0,
             env=environment(url),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=stderr,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
         try:
+            assert process.stderr
+            stderr = PipeTail(process.stderr)
             deadline = time.monotonic() + timeout
-            while (code := process.poll()) is None and time.monotonic() < deadline and not (caught or stop.is_set()):
-                stop.wait(_POLL)
+            while process.poll() is None and time.monotonic() < deadline:
+                if caught or stop.wait(_POLL_SECONDS):
+                    break
+            code = process.poll()
         finally:
             _kill_group(process)
-        stderr.seek(max(stderr.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        tail = _tail(stderr.read(_TAIL_BYTES).decode(errors="replace"))
-    if not code:
-        return Ending(hung=code is None and not stop.is_set(), exit_code=code, stderr=tail)
-    crash = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
-    return Ending(crash=crash, exit_code=code, stderr=tail)
+
+    tail = _last_lines(stderr.text())
+    if code is None:
+        return Ending(hung=not stop.is_set(), stderr=tail)
+    if code > 0:
+        return Ending(crash=f"exited with code {code}", exit_code=code, stderr=tail)
+    if code < 0:
+        return Ending(crash=f"was killed by signal {-code}", exit_code=code, stderr=tail)
+    return Ending(exit_code=0, stderr=tail)
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:
@@ -110,22 +139,34 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
 
 
 def run_function(agent: Callable[[str], object], url: str, timeout: float, stop: threading.Event) -> Ending:
-    """On a thread, which cannot be killed: after `stop`, it is the stand-in's refusals that end the agent."""
+    """Run `agent(url)` on a thread.
+
+    A thread cannot be killed, so after `stop` it is the stand-in's refusals that end the agent.
+    """
     endings: list[Ending] = []
 
     def work() -> None:
-        try:
-            if inspect.isawaitable(result := agent(url)):
-                endings.append(Ending(hung=not asyncio.run(_ends_within(timeout, result))))
-        except BaseException as error:
-            if not (isinstance(error, SystemExit) and error.code in (None, 0)):
-                endings.append(Ending(crash=f"raised {type(error).__name__}", stderr=_tail(traceback.format_exc())))
-        endings.append(Ending())
+        endings.append(_call(agent, url, timeout))
 
     thread = threading.Thread(target=work, name="ptc-lab agent", daemon=True)
     thread.start()
     thread.join(timeout)
-    return endings[0] if endings else Ending(hung=True)
+    if not endings:
+        return Ending(hung=True)
+    return endings[0]
+
+
+def _call(agent: Callable[[str], object], url: str, timeout: float) -> Ending:
+    try:
+        result = agent(url)
+        if inspect.isawaitable(result):
+            in_time = asyncio.run(_ends_within(timeout, result))
+            return Ending(hung=not in_time)
+    except BaseException as error:
+        exited_cleanly = isinstance(error, SystemExit) and error.code in (None, 0)
+        if not exited_cleanly:
+            return Ending(crash=f"raised {type(error).__name__}", stderr=_last_lines(traceback.format_exc()))
+    return Ending()
 
 
 async def _ends_within(timeout: float, work: Awaitable[object]) -> bool:
@@ -138,5 +179,6 @@ async def _ends_within(timeout: float, work: Awaitable[object]) -> bool:
     return not limit.expired()
 
 
-def _tail(text: str) -> str:
-    return "\n".join(line[:500] for line in hide_keys(text).rstrip().splitlines()[-_TAIL_LINES:])
+def _last_lines(text: str) -> str:
+    lines = hide_keys(text).rstrip().splitlines()
+    return "\n".join(line[:_MAX_LINE] for line in lines[-_TAIL_LINES:])

@@ -1,0 +1,173 @@
+"""Tell an agent's conversations apart, and a new task from one that started over.
+
+The stand-in's ids are unique, so a request that quotes one belongs to that conversation. A request that quotes none is
+compared with the tasks before it.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from ..transcript import Exchange
+from ..wire.kinds import CALLS, final_messages, is_answer, owner_of, text_of
+from ..wire.values import Json, dumps, same_json
+from .traffic import input_of, output_of
+
+_ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
+_USER_FIELDS = ("user", "safety_identifier")
+
+
+@dataclass(eq=False)
+class Conversation:
+    positions: list[int] = field(default_factory=list)
+    """The indexes of its exchanges."""
+    task_count: int = 0
+
+
+@dataclass(eq=False)
+class Task:
+    """One user turn, from the request that got a program to the final message."""
+
+    request: Json
+    program_id: str
+    conversation: Conversation
+    is_first_turn: bool
+    arrived_at: int
+    """When its request arrived. Times are ticks of the stand-in's counter, which only give an order."""
+    released_at: int | None = None
+    """When the agent was given the program, if it was."""
+    continued_at: int = 0
+    """When a request last moved it on."""
+    is_finished: bool = False
+    ids: set[str] = field(default_factory=set)
+    calls: list[Json] = field(default_factory=list)
+
+
+class Conversations:
+    """Sorts exchanges into tasks and conversations. It holds no lock and never waits."""
+
+    def __init__(self) -> None:
+        self.tasks: list[Task] = []
+
+    def all(self) -> list[Conversation]:
+        return list(dict.fromkeys(task.conversation for task in self.tasks))
+
+    def follow(self, exchange: Exchange, *, position: int, now: int) -> None:
+        """Note an exchange that starts no program."""
+        output = output_of(exchange)
+        quoted = self._quoted_by(exchange["request"] or {})
+        if not quoted:
+            return
+        owners = {owner_of(item) for item in output}
+        task = quoted[-1]
+        for candidate in quoted:
+            if candidate.program_id in owners:
+                task = candidate
+        task.conversation.positions.append(position)
+        if output and not task.is_finished:
+            task.continued_at = now
+            task.is_finished = bool(final_messages(output))
+        _remember(task, exchange)
+
+    def interrupted_by(self, request: Json) -> Task | None:
+        """Return the task that a request is in the middle of. To get a new program for it is a restart."""
+        for task in self._quoted_by(request):
+            if not task.is_finished:
+                return task
+        for item in _current_turn(request):
+            if item.get("type") not in CALLS:
+                continue
+            for task in reversed(self.tasks):
+                if item.get("call_id") in task.ids:
+                    return task  # even a finished one: this request goes back to before its final message
+                # Some clients replay a call under an id of their own.
+                if not task.is_finished and any(_is_same_call(item, call) for call in task.calls):
+                    return task
+        return None
+
+    def begin(self, exchange: Exchange, program_id: str, *, position: int, arrived_at: int) -> Task:
+        """Note an exchange that starts a program, and return its task."""
+        request = exchange["request"] or {}
+        quoted = self._quoted_by(request)
+        conversation = quoted[-1].conversation if quoted else Conversation()
+        conversation.positions.append(position)
+        conversation.task_count += 1
+        task = Task(
+            request=request,
+            program_id=program_id,
+            conversation=conversation,
+            is_first_turn=not quoted,
+            arrived_at=arrived_at,
+        )
+        _remember(task, exchange)
+        self.tasks.append(task)
+        return task
+
+    def possible_originals(self, task: Task) -> list[Task]:
+        """Return the earlier tasks of which this one may be a second attempt."""
+        originals = []
+        for earlier in self.tasks:
+            if earlier.released_at is None or earlier.released_at > task.arrived_at:
+                continue  # the two were asked at once, so neither is a reaction to the other
+            if earlier.continued_at > task.arrived_at:
+                continue  # the agent went on with the earlier one, so it had not given that up
+            if earlier.is_finished:
+                if earlier.request == task.request:
+                    originals.append(earlier)
+            elif not _are_different_users(earlier, task) and _repeats_question(task.request, earlier.request):
+                originals.append(earlier)
+        return originals
+
+    def _quoted_by(self, request: Json) -> list[Task]:
+        text = dumps([request.get("input"), request.get("previous_response_id")])
+        ids = set(_ID.findall(text))
+        return [task for task in self.tasks if task.ids & ids]
+
+
+def _remember(task: Task, exchange: Exchange) -> None:
+    response = exchange["response"] or {}
+    for holder in [response, *output_of(exchange)]:
+        for key in ("id", "call_id"):
+            if holder.get(key):
+                task.ids.add(holder[key])
+        if holder.get("type") in CALLS:
+            task.calls.append(holder)
+
+
+def _current_turn(request: Json) -> list[Json]:
+    """Return the items after the last final message."""
+    turn: list[Json] = []
+    for item in input_of(request):
+        if is_answer(item):
+            turn = []
+        else:
+            turn.append(item)
+    return turn
+
+
+def _is_same_call(one: Json, other: Json) -> bool:
+    if one.get("name") != other.get("name") or one.get("input") != other.get("input"):
+        return False
+    return same_json(str(one.get("arguments")), str(other.get("arguments")))
+
+
+def _are_different_users(one: Task, other: Task) -> bool:
+    for name in _USER_FIELDS:
+        user, other_user = one.request.get(name), other.request.get(name)
+        if user and other_user and user != other_user:
+            return True
+    if one.is_first_turn or other.is_first_turn:
+        return False  # a first turn may be a later one whose history was lost
+    return one.conversation is not other.conversation
+
+
+def _repeats_question(request: Json, earlier: Json) -> bool:
+    """Return whether a request says all that the user said in an earlier one's turn, perhaps with more."""
+    said = "\n".join(text_of(item.get("content")) for item in input_of(request))
+    for item in _current_turn(earlier):
+        if item.get("role") != "user":
+            continue
+        question = text_of(item.get("content")).strip()
+        # Whole words only: "order 10" does not repeat "order 1".
+        if question and not re.search(rf"(?<!\w){re.escape(question)}(?!\w)", said):
+            return False
+    return True

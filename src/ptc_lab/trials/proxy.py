@@ -1,0 +1,56 @@
+"""The repairing proxy for `--repair`, with a record of the agent's side of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import httpx2
+from pydantic_core import from_json
+
+from ..http.layers import Layer, Transport
+from ..http.proxy import application
+from ..http.repair import layers
+from ..http.server import listening
+from ..wire.values import Json
+
+
+@dataclass
+class AgentSide:
+    """What passed between the agent and the proxy. It holds bodies only."""
+
+    requests: list[Json] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    """The messages of the errors that the repair itself gave."""
+
+
+@contextmanager
+def repairing_proxy(upstream: str, tools: list[str], agent_side: AgentSide) -> Iterator[str]:
+    """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
+    repair = layers(tools, None, None)
+    app = application(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
+    with listening(app, lifespan=True) as url:
+        yield url
+
+
+class _Watcher(Layer):
+    def __init__(self, inner: Transport, agent_side: AgentSide) -> None:
+        super().__init__(inner)
+        self.agent_side = agent_side
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if body := _json_object(await request.aread()):
+            self.agent_side.requests.append(body)
+        response: httpx2.Response = await self.inner.handle_async_request(request)
+        if response.status_code >= 400:
+            match _json_object(await response.aread()):
+                case {"error": {"code": "ptc_lab_repair", "message": str(message)}}:
+                    self.agent_side.refusals.append(message)
+        return response
+
+
+def _json_object(body: bytes) -> Json:
+    try:
+        value = from_json(body)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -188,7 +188,7 @@ def test_no_report_shows_a_key(cli, tmp_path):
 
 LAYERS = [
     {"cli"}, {"publish"}, {"teach"}, {"trials", "probe", "own"}, {"standin", "report"}, {"loop", "http"},
-    {"checker", "repair"}, {"contract"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
+    {"checker", "repair"}, {"contract", "store"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
 ]  # fmt: skip
 
 

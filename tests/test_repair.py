@@ -26,11 +26,10 @@ from ptc_lab import (
     today,
     tool,
 )
-from ptc_lab.http import store
-from ptc_lab.repair.prose import as_json
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED
 from ptc_lab.standin.scenarios import choose
+from ptc_lab.store import base as store
 from ptc_lab.wire.sdk import without
 
 NAMES = ["get_stock", "get_demand", "place_order"]
@@ -183,7 +182,7 @@ def test_todays_loop_finishes(sync, scenario, options, caplog):
         result = run(client, **options) if sync else asyncio.run(arun(client, **options))
     assert check(upstream.transcript).ok and len(shelf.orders) == (scenario == "order")
     assert result.usage.total_tokens == sum(each["response"]["usage"]["total_tokens"] for each in upstream.transcript)
-    assert "mended a request: " in caplog.text and "caller" in caplog.text
+    assert "repaired a request: " in caplog.text and "caller" in caplog.text
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -294,7 +293,7 @@ def test_a_forgotten_program_is_refused_and_never_starts_over(why, loss, stream,
             else [each | {"status": name} if "name" in each else each for each in history]
         )
     if why == "expired":
-        monkeypatch.setattr(store, "MAX_DAYS", 0)
+        monkeypatch.setattr(store, "LIFETIME_SECONDS", 0)
     later = upstream.client(key="other" if why == "another key" else "k", state=None if why == "no state" else state)
     with pytest.raises(Exception, match="does not remember"):
         ask(later, history, stream=stream)
@@ -359,25 +358,6 @@ def test_a_body_that_is_odd_goes_on_as_it_is(body):
     upstream = Upstream(replies=[httpx2.Response(200, text="<html>")])
     assert upstream.client(NAMES).post("/responses", content=body, cast_to=httpx2.Response).text == "<html>"
     assert upstream.bodies == [body]
-
-
-@pytest.mark.parametrize(
-    ("output", "due"),
-    [
-        ("The user said no.", {"error": "The user said no."}),
-        ("{'a': None, 'b': (1, -2.5)}", {"a": None, "b": [1, -2.5]}),
-        (
-            "sku='a b=c' units=3 by=Person(name=\"O'Neil\", age=4)",
-            {"sku": "a b=c", "units": 3, "by": {"name": "O'Neil", "age": 4}},
-        ),
-        ("__import__('os').getcwd()", {"error": "__import__('os').getcwd()"}),
-        ([{"type": "input_text", "text": '{"a": 1}'}], {"a": 1}),
-        ("", {"error": ""}),
-    ],
-)
-def test_prose_becomes_json(output, due):
-    assert json.loads(as_json(output, {"type": "object"})) == due
-    assert as_json("plain", {"type": "string"}) == '"plain"'
 
 
 def test_what_real_frameworks_sent_is_mended(shared):

@@ -3,6 +3,8 @@
 import gc
 import json
 import logging
+import os
+import re
 import signal
 import sys
 import time
@@ -15,6 +17,7 @@ import click
 
 from .report.terminal import comparison_text, findings_text, printable
 from .wire.errors import PTCError
+from .wire.values import Json
 
 _PATH = click.Path(path_type=Path)
 
@@ -73,25 +76,58 @@ def _until_interrupted() -> None:
 @click.option("--upstream", required=True, metavar="URL", help="The agent's own base URL: https://api.openai.com/v1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0 takes a free one.")
 @click.option(
-    "--programmatic", multiple=True, metavar="NAME", help="A tool that programs may call. Repeat it for more."
+    "--programmatic",
+    multiple=True,
+    metavar="NAME[=SCHEMA.json]",
+    help="A tool that programs may call, and optionally a file with the JSON Schema of its result. Repeat it for more.",
 )
-@click.option("--state", type=_PATH, help="A SQLite file in which waiting programs outlive this process.")
-@click.option("--record", type=_PATH, help="Append each mended exchange to this transcript.")
-def proxy(upstream: str, port: int, programmatic: tuple[str, ...], state: Path | None, record: Path | None) -> None:
-    """Mend any agent's requests on their way to the API.
+@click.option("--state", metavar="FILE|URL", help="A SQLite file or a redis:// URL in which to remember programs.")
+@click.option("--owner", metavar="NAME", help="Keep one memory under this name, whichever API key a request has.")
+@click.option("--record", type=_PATH, help="Append each repaired exchange to this transcript.")
+def proxy(
+    upstream: str, port: int, programmatic: tuple[str, ...], state: str | None, owner: str | None, record: Path | None
+) -> None:
+    """Put back what any agent drops of a program, on the way to the API.
 
     \b
     It listens on 127.0.0.1 only, and passes the agent's own key on.
     Limits: 64 MB a request, 15 minutes of silence, no WebSockets.
-    It remembers responses for 30 days, and 256 MB of them.
+    It remembers a program for 30 days, or without --state until it stops.
     """
     from .http.proxy import serve
+    from .http.proxy_log import log_to_stderr
 
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("ptc_lab.repair").setLevel(logging.INFO)
-    with serve(upstream, programmatic, state, record, port) as url:
+    if owner is not None and not owner.strip():
+        raise PTCError("--owner: expected a name that is not empty")
+    schemas = _read_programmatic_options(programmatic)
+    log_to_stderr()
+    with serve(upstream, schemas, state, record, port, owner=owner) as url:
         click.echo(f"PTC Lab proxy at {url}. Give that to your agent as its base URL. Ctrl-C stops it.")
         _until_interrupted()
+
+
+def _read_programmatic_options(options: tuple[str, ...]) -> dict[str, Json | None]:
+    """Read each NAME or NAME=SCHEMA.json, and return the schema of each name."""
+    from .transcript.bodies import text_of
+    from .wire.schema import checked
+
+    schemas: dict[str, Json | None] = {}
+    for option in options:
+        name, has_schema, file = option.partition("=")
+        if not re.fullmatch(r"[\w.-]+", name) or (has_schema and not file):
+            raise PTCError(f"--programmatic {option}: expected NAME or NAME=SCHEMA.json. Repeat it for each tool")
+        if not has_schema:
+            schemas.setdefault(name, None)
+            continue
+        text = text_of(_load(os.path.expanduser(file))[1], file)  # noqa: PTH111 (a shell leaves a ~ after "=" alone)
+        try:
+            schema = json.loads(text)
+            if not isinstance(schema, dict):
+                raise ValueError('expected a JSON Schema, such as {"type": "object"}')
+            schemas[name] = checked(schema, "schema")
+        except (ValueError, RecursionError) as error:
+            raise PTCError(f"{file}: {error}") from None
+    return schemas
 
 
 @main.command()

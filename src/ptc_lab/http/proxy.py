@@ -1,6 +1,6 @@
-"""The repair as a server on 127.0.0.1, for any language and any version of `openai`."""
+"""The repair as a server on 127.0.0.1, for an agent in any language and with any version of `openai`."""
 
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import httpx2
@@ -10,27 +10,45 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..repair.enable_ptc import Programmatic
+from ..repair.errors import log
+from ..store import Location
 from ..wire.errors import PTCError
-from .layers import Wrap, async_client
-from .repair import File, layers, refusal
+from .layers import Layer, Wrap, async_client
+from .proxy_log import REQUEST_ID_HEADER, start_request
+from .repair import File, error_response, layers
 from .server import NOT_FOR_PAGES, body_of, is_from_a_page, listening
 
 MAX_BODY = 64 * 2**20
 TIMEOUT = httpx2.Timeout(900, connect=10)
-_ONE_HOP = {b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect", b"host"}
-_ONE_HOP |= {b"proxy-authorization", b"proxy-authenticate", b"proxy-connection"}
+
+RawHeaders = list[tuple[bytes, bytes]]
+
+# These describe one connection and not the message, so a proxy must not pass them on (RFC 9110, section 7.6.1).
+_HOP_BY_HOP = {
+    b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect", b"host",
+    b"proxy-authorization", b"proxy-authenticate", b"proxy-connection",
+}  # fmt: skip
+_DECODABLE = ("gzip", "deflate", "identity")
 
 
 @contextmanager
 def serve(
-    upstream: str, programmatic: Collection[str] = (), state: File = None, record: File = None, port: int = 0
+    upstream: str,
+    programmatic: Programmatic = (),
+    state: Location = None,
+    record: File = None,
+    port: int = 0,
+    *,
+    owner: str | None = None,
 ) -> Iterator[str]:
-    """Yields the `base_url` to give the agent. `upstream` is the one that it had."""
-    with listening(application(_checked(upstream), layers(programmatic, state, record)), port, lifespan=True) as url:
+    """Run the proxy until the block ends, and yield the base URL to give the agent. `upstream` is the one it had."""
+    app = application(_read_upstream(upstream), layers(programmatic, state, record, owner=owner))
+    with listening(app, port, lifespan=True) as url:
         yield url
 
 
-def _checked(upstream: str) -> httpx2.URL:
+def _read_upstream(upstream: str) -> httpx2.URL:
     try:
         url = httpx2.URL(upstream)
     except httpx2.InvalidURL:
@@ -41,43 +59,30 @@ def _checked(upstream: str) -> httpx2.URL:
 
 
 def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
-    # A proxy that the environment names could not reach this machine's own port.
-    client = async_client(wrap, follow_redirects=False, trust_env=upstream.host != "127.0.0.1")
-
-    async def forward(request: Request) -> httpx2.Response:
-        path: bytes = request.scope["raw_path"]
-        if is_from_a_page(request):
-            return refusal(f"PTC Lab proxy: {NOT_FOR_PAGES}", 403)
-        if not path.startswith(b"/v1/") or ".." in request.scope["path"].split("/"):
-            return refusal("PTC Lab proxy: it serves only what is under /v1/. Does base_url end in /v1?", 404)
-        if "upgrade" in request.headers and "websocket" in request.headers["upgrade"].lower():
-            return refusal("PTC Lab proxy: it does not carry WebSockets. Use HTTP", 426)
-        if len(body := await body_of(request, MAX_BODY)) > MAX_BODY:
-            return refusal(f"PTC Lab proxy: the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
-        query = request.scope["query_string"]
-        url = upstream.copy_with(raw_path=upstream.raw_path.rstrip(b"/") + path[3:] + (query and b"?" + query))
-        headers = [(name, value) for name, value in request.headers.raw if name not in _ONE_HOP]
-        sent = httpx2.Request(
-            request.method, url, headers=headers, content=body, extensions={"timeout": TIMEOUT.as_dict()}
-        )
-        try:
-            return await client.send(sent, stream=True)
-        except httpx2.RequestError as error:
-            status = 504 if isinstance(error, httpx2.TimeoutException) else 502
-            return refusal(f"PTC Lab proxy: no answer from {upstream.host} ({type(error).__name__})", status)
-        finally:
-            client.cookies.clear()
+    """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
+    client = async_client(
+        lambda inner: wrap(_DecodableReplies(inner)),
+        follow_redirects=False,
+        trust_env=upstream.host != "127.0.0.1",  # a proxy that the environment names could not reach our own ports
+    )
 
     async def relay(scope: Scope, receive: Receive, send: Send) -> None:
+        request_id = start_request()
         try:
-            reply = await forward(Request(scope, receive))
+            reply = await _forward(Request(scope, receive), upstream, client)
         except ClientDisconnect:
             return
         async with aclosing(reply):
-            status, whole = reply.status_code, reply.is_stream_consumed
-            response = Response(reply.content, status) if whole else StreamingResponse(reply.aiter_raw(), status)
-            response.raw_headers = [(name, value) for name, value in reply.headers.raw if name.lower() not in _ONE_HOP]
-            await response(scope, receive, send)
+            if reply.is_stream_consumed:
+                response = Response(reply.content, reply.status_code)
+            else:
+                response = StreamingResponse(reply.aiter_raw(), reply.status_code)
+            response.raw_headers = [*_end_to_end(reply.headers.raw), (REQUEST_ID_HEADER, request_id.encode())]
+            try:
+                await response(scope, receive, send)
+            except httpx2.RequestError as error:
+                # The status has gone out already. Leaving the reply unfinished closes the agent's connection too.
+                log.warning("the reply from %s was cut off (%s)", upstream.host, type(error).__name__)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -85,3 +90,80 @@ def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
             yield
 
     return Starlette(routes=[Mount("", relay)], lifespan=lifespan)
+
+
+async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncClient) -> httpx2.Response:
+    """Send a request on, and return the reply with its body unread. Or refuse it."""
+    path = upstream_path(request.scope["raw_path"], upstream.raw_path)
+    if is_from_a_page(request):
+        return _refusal(NOT_FOR_PAGES, 403)
+    if path is None or ".." in request.scope["path"].split("/"):
+        return _refusal("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
+    if "websocket" in request.headers.get("upgrade", "").lower():
+        return _refusal("it does not carry WebSockets. Use HTTP", 426)
+    body = await body_of(request, MAX_BODY)
+    if len(body) > MAX_BODY:
+        return _refusal(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
+
+    if query := request.scope["query_string"]:
+        path += b"?" + query
+    forwarded = httpx2.Request(
+        request.method,
+        upstream.copy_with(raw_path=path),
+        headers=_end_to_end(request.headers.raw),
+        content=body,
+        extensions={"timeout": TIMEOUT.as_dict()},
+    )
+    try:
+        return await client.send(forwarded, stream=True)
+    except httpx2.RequestError as error:
+        status = 504 if isinstance(error, httpx2.TimeoutException) else 502
+        return _refusal(f"no usable answer from {upstream.host} ({type(error).__name__})", status)
+    finally:
+        client.cookies.clear()  # cookies are the agents' own, and must not pile up here
+
+
+def upstream_path(path: bytes, base: bytes) -> bytes | None:
+    """Return the path to ask upstream for, given the upstream URL's own path. Return None if we do not serve it."""
+    base = base.rstrip(b"/")
+    # An Azure client adds /openai/ to its azure_endpoint, which may be our address with or without /v1.
+    azure_path = path.removeprefix(b"/v1")
+    if not azure_path.startswith(b"/openai/"):
+        return base + path.removeprefix(b"/v1") if path.startswith(b"/v1/") else None
+
+    for azure_base in (b"/openai/v1", b"/openai"):
+        if base.endswith(azure_base):
+            return base.removesuffix(azure_base) + azure_path
+    if base.endswith(b"/v1"):  # an endpoint with OpenAI's own paths, such as the stand-in
+        return base + azure_path.removeprefix(b"/openai").removeprefix(b"/v1")
+    return base + azure_path
+
+
+def _end_to_end(headers: RawHeaders) -> RawHeaders:
+    """Remove the hop-by-hop headers: the standard ones, and any that the Connection header names."""
+    dropped = set(_HOP_BY_HOP)
+    for name, value in headers:
+        if name.lower() == b"connection":
+            dropped.update(named.strip() for named in value.lower().split(b","))
+    return [(name, value) for name, value in headers if name.lower() not in dropped]
+
+
+def _refusal(cause: str, status: int) -> httpx2.Response:
+    log.warning("refused: %s", cause)
+    return error_response(f"PTC Lab proxy: {cause}", status)
+
+
+class _DecodableReplies(Layer):
+    """Asks only for the encodings that both the agent and we can decode. The agent may accept Brotli, for example."""
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        accepted = request.headers.get_list("accept-encoding", split_commas=True)
+        shared = [coding for coding in accepted if coding.partition(";")[0].strip().lower() in _DECODABLE]
+        request.headers["accept-encoding"] = ", ".join(shared) or "identity"
+
+        reply: httpx2.Response = await self.inner.handle_async_request(request)
+        for coding in reply.headers.get_list("content-encoding", split_commas=True):
+            if coding.lower() not in _DECODABLE:
+                await reply.aclose()
+                raise httpx2.DecodingError("the reply has an encoding that was not asked for")
+        return reply

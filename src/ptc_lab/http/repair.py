@@ -1,159 +1,230 @@
-"""A transport that mends each Responses request. The proxy serves the same one."""
+"""HTTP clients that repair each Responses request. The proxy serves the same transport."""
 
-import hashlib
-import logging
 import os
-import re
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
+import anyio.to_thread
 import httpx2
 
-from ..repair import Passage, Relay, Repair
-from ..repair.frames import decoded
+from ..repair import Repair, RepairSession, StreamRewriter
+from ..repair.enable_ptc import Programmatic
+from ..repair.encoding import decode
+from ..repair.errors import ERROR_CODE, report_refusal
+from ..store import Location, StoreError
 from ..wire.errors import PTCError
 from ..wire.formats import RESPONSES, format_at
-from .layers import Layer, Transport, Wrap, async_client, client
+from ..wire.sdk import error_message
+from .layers import Layer, Transport, Wrap
 from .record import RecordingTransport
-from .store import Scoped, Store
+from .reusable import async_reusable_client, reusable_client
 
 File = str | os.PathLike[str] | None
-_CREDENTIAL = re.compile(r"auth|(api|subscription|virtual)-?key|^openai-(organization|project)$")
-_OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
-
-log = logging.getLogger("ptc_lab.repair")
+_Result = TypeVar("_Result")
+_HEADERS_ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
 
 def repairing(
-    programmatic: Collection[str] = (), state: File = None, record: File = None, **options: Any
+    programmatic: Programmatic = (),
+    state: Location = None,
+    record: File = None,
+    *,
+    owner: str | None = None,
+    **options: Any,
 ) -> httpx2.Client:
-    """For `OpenAI(http_client=...)`. Programs may call the tools named in `programmatic`. Options go to the client."""
-    return client(layers(programmatic, state, record), **options)
+    """Make a client for `OpenAI(http_client=...)` that puts back what your agent drops of a program.
+
+    Args:
+        programmatic: The names of the tools that programs may call. A mapping also gives each tool an
+            `output_schema`: a JSON Schema, a type that pydantic knows, or None.
+        state: Where waiting programs are remembered: a SQLite file or a `redis://` URL. Without it, they are
+            forgotten when the process ends.
+        record: A transcript to which each exchange is appended, as the endpoint saw it.
+        owner: A name for whose memory this is. Give one if the API key may change while a program waits.
+        **options: These go to the HTTP client, as `timeout` or `proxy` do.
+    """
+    return reusable_client(layers(programmatic, state, record, owner=owner), **options)
 
 
 def async_repairing(
-    programmatic: Collection[str] = (), state: File = None, record: File = None, **options: Any
+    programmatic: Programmatic = (),
+    state: Location = None,
+    record: File = None,
+    *,
+    owner: str | None = None,
+    **options: Any,
 ) -> httpx2.AsyncClient:
-    """For `AsyncOpenAI(http_client=...)`."""
-    return async_client(layers(programmatic, state, record), **options)
+    """Make a client for `AsyncOpenAI(http_client=...)`. The arguments are those of `repairing`."""
+    return async_reusable_client(layers(programmatic, state, record, owner=owner), **options)
 
 
-def layers(programmatic: Collection[str], state: File, record: File) -> Wrap:
-    """What is recorded is what the endpoint saw."""
-    repair, store = Repair(programmatic), Store(state)
-    return lambda inner: RepairingTransport(RecordingTransport(inner, record) if record else inner, repair, store)
+def layers(programmatic: Programmatic, state: Location, record: File, *, owner: str | None = None) -> Wrap:
+    """Return a function that puts the repair around a transport."""
+    repair = Repair(programmatic, state, owner)
+
+    def wrap(inner: Transport) -> Layer:
+        if record:
+            inner = RecordingTransport(inner, record)
+        return RepairingTransport(inner, repair)
+
+    return wrap
 
 
-def refusal(error: object, status: int = 400) -> httpx2.Response:
-    log.warning("%s", ascii(str(error))[1:-1])
-    body = {"message": str(error), "type": "invalid_request_error", "param": None, "code": "ptc_lab_repair"}
-    return httpx2.Response(status, json={"error": body})
-
-
-class RepairingTransport(Layer):
-    def __init__(self, inner: Transport, repair: Repair, store: Store) -> None:
-        super().__init__(inner)
-        self.repair, self.store = repair, store
-
-    def _begin(self, request: httpx2.Request, body: bytes) -> Passage | None:
-        """Only a hash of the credentials is kept, and it parts one owner's responses from another's."""
-        headers = sorted(each for each in request.headers.multi_items() if _CREDENTIAL.search(each[0]))
-        scope = hashlib.sha256(ascii((headers, request.url.query)).encode()).hexdigest()[:24]
-        return self.repair.begin(body, Scoped(self.store, scope), scope)
-
-    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        try:
-            passage = self._begin(request, request.read()) if _is_ours(request) else None
-            reply: httpx2.Response = self.inner.handle_request(_carrying(request, passage))
-            while passage and reply.status_code == 200:
-                if passage.is_stream(reply.headers.get("content-type", "")):
-                    return _instead(reply, stream=_Stream(self.inner, request, passage, reply))
-                content = passage.whole(reply.read())
-                if not passage.again:
-                    return _instead(reply, content=content)
-                reply = self.inner.handle_request(_carrying(request, passage))
-            return reply
-        except PTCError as error:
-            return refusal(error)
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        try:
-            passage = self._begin(request, await request.aread()) if _is_ours(request) else None
-            reply: httpx2.Response = await self.inner.handle_async_request(_carrying(request, passage))
-            while passage and reply.status_code == 200:
-                if passage.is_stream(reply.headers.get("content-type", "")):
-                    return _instead(reply, stream=_Stream(self.inner, request, passage, reply))
-                content = passage.whole(await reply.aread())
-                if not passage.again:
-                    return _instead(reply, content=content)
-                reply = await self.inner.handle_async_request(_carrying(request, passage))
-            return reply
-        except PTCError as error:
-            return refusal(error)
-
-
-def _is_ours(request: httpx2.Request) -> bool:
-    return request.method == "POST" and format_at(request.url.path) is RESPONSES
-
-
-def _carrying(request: httpx2.Request, passage: Passage | None) -> httpx2.Request:
-    if passage is None or passage.body is request.content:
-        return request
-    dropped = (*_OF_THE_BODY, "idempotency-key") if passage.again else _OF_THE_BODY  # a follow-up is a new request
-    headers = [(name, value) for name, value in request.headers.raw if name.decode().lower() not in dropped]
-    return httpx2.Request(
-        request.method, request.url, headers=headers, content=passage.body, extensions=request.extensions
+def error_response(message: str, status: int) -> httpx2.Response:
+    """Make a reply in the shape of the API's own errors."""
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return httpx2.Response(
+        status, json={"error": {"message": message, "type": kind, "param": None, "code": ERROR_CODE}}
     )
 
 
-def _instead(reply: httpx2.Response, **body: Any) -> httpx2.Response:
-    headers = [(name, value) for name, value in reply.headers.raw if name.decode().lower() not in _OF_THE_BODY]
-    return httpx2.Response(200, headers=headers, extensions=reply.extensions, **body)
+class RepairingTransport(Layer):
+    """Does the sending for a `RepairSession`. The two methods differ only in how they wait."""
+
+    def __init__(self, inner: Transport, repair: Repair) -> None:
+        super().__init__(inner)
+        self._repair = repair
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        try:
+            session = self._begin(request, request.read()) if _is_responses_request(request) else None
+            while True:
+                reply: httpx2.Response = self.inner.handle_request(_request_to_send(request, session))
+                if session is None:
+                    return reply
+                if reply.status_code != 200:
+                    if not session.fall_back(reply.status_code):
+                        return reply
+                    reply.read()
+                elif session.expects_stream(reply.headers.get("content-type", "")):
+                    return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
+                elif (body := session.receive_body(reply.read())) is not None:
+                    return _with_new_body(reply, content=body)
+        except PTCError as error:
+            return _refusal(error)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        try:
+            session = None
+            if _is_responses_request(request):
+                session = await _on_a_thread(partial(self._begin, request, await request.aread()))
+            while True:
+                reply: httpx2.Response = await self.inner.handle_async_request(_request_to_send(request, session))
+                if session is None:
+                    return reply
+                if reply.status_code != 200:
+                    if not session.fall_back(reply.status_code):
+                        return reply
+                    await reply.aread()
+                elif session.expects_stream(reply.headers.get("content-type", "")):
+                    return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
+                elif (body := await _on_a_thread(partial(session.receive_body, await reply.aread()))) is not None:
+                    return _with_new_body(reply, content=body)
+        except PTCError as error:
+            return _refusal(error)
+
+    def _begin(self, request: httpx2.Request, body: bytes) -> RepairSession | None:
+        return self._repair.begin(body, request.headers.multi_items(), request.url.query)
 
 
-class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """The client's one stream, which may be made of several."""
+async def _on_a_thread(work: Callable[[], _Result]) -> _Result:
+    """Run work that uses the store, without blocking the event loop.
 
-    def __init__(self, inner: Any, request: httpx2.Request, passage: Passage, reply: httpx2.Response) -> None:
-        self.inner, self.request, self.passage, self.reply = inner, request, passage, reply
-        self.relay = Relay(passage)
+    The limiter is this call's own, so that requests which wait for a slow store cannot use up the threads of others.
+    """
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+
+
+def _is_responses_request(request: httpx2.Request) -> bool:
+    return request.method == "POST" and format_at(request.url.path) is RESPONSES
+
+
+def _refusal(error: PTCError) -> httpx2.Response:
+    if isinstance(error, StoreError):
+        # A 503 makes most clients try again, which is safe: no call has reached the agent.
+        unavailable = StoreError(f"its state is unavailable, so it cannot keep track of programs. {error}")
+        return error_response(report_refusal(unavailable), 503)
+    return error_response(report_refusal(error), 400)
+
+
+def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> httpx2.Request:
+    """Return the client's request with the session's body."""
+    if session is None:
+        return request
+    headers = _without_body_headers(request.headers)
+    if not session.is_client_request:
+        headers.pop("idempotency-key", None)  # or the endpoint might repeat its answer to the first request
+    return httpx2.Request(
+        request.method, request.url, headers=headers, content=session.body, extensions=request.extensions
+    )
+
+
+def _with_new_body(reply: httpx2.Response, **body: Any) -> httpx2.Response:
+    return httpx2.Response(200, headers=_without_body_headers(reply.headers), extensions=reply.extensions, **body)
+
+
+def _without_body_headers(headers: httpx2.Headers) -> httpx2.Headers:
+    remaining = headers.copy()
+    for name in _HEADERS_ABOUT_THE_BODY:
+        remaining.pop(name, None)
+    return remaining
+
+
+class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """Does the sending for a `StreamRewriter`. The two iterators differ only in how they wait."""
+
+    def __init__(self, inner: Any, request: httpx2.Request, session: RepairSession, reply: httpx2.Response) -> None:
+        self._inner = inner
+        self._request = request
+        self._session = session
+        self._reply = reply
+        self._rewriter = StreamRewriter(session)
 
     def __iter__(self) -> Iterator[bytes]:
-        passage, relay = self.passage, self.relay
-        while self.reply.status_code == 200:
-            relay.begin()
-            with closing(self.reply):
-                for chunk in self.reply.iter_bytes():
-                    yield relay.feed(chunk)
-                    if relay.over:
+        rewriter = self._rewriter
+        while self._reply.status_code == 200:
+            rewriter.start()
+            with closing(self._reply):
+                chunks = self._reply.iter_bytes()
+                for chunk in chunks:
+                    yield rewriter.feed(chunk)
+                    if rewriter.has_ended:
                         break
-            yield relay.end()
-            if not passage.again:
+                yield rewriter.finish()
+                if not rewriter.is_over:
+                    yield from chunks
+            if not rewriter.needs_follow_up:
                 return
-            self.reply = self.inner.handle_request(_carrying(self.request, passage))
-        yield self._failure(self.reply.read())
+            self._reply = self._inner.handle_request(_request_to_send(self._request, self._session))
+        yield self._follow_up_failed(self._reply.read())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        passage, relay = self.passage, self.relay
-        while self.reply.status_code == 200:
-            relay.begin()
-            async with aclosing(self.reply):
-                async for chunk in self.reply.aiter_bytes():
-                    yield relay.feed(chunk)
-                    if relay.over:
+        rewriter = self._rewriter
+        while self._reply.status_code == 200:
+            rewriter.start()
+            async with aclosing(self._reply):
+                chunks = self._reply.aiter_bytes()
+                async for chunk in chunks:
+                    yield rewriter.feed(chunk)
+                    if rewriter.has_ended:
                         break
-            yield relay.end()
-            if not passage.again:
+                yield await _on_a_thread(rewriter.finish)
+                if not rewriter.is_over:
+                    async for chunk in chunks:
+                        yield chunk
+            if not rewriter.needs_follow_up:
                 return
-            self.reply = await self.inner.handle_async_request(_carrying(self.request, passage))
-        yield self._failure(await self.reply.aread())
+            self._reply = await self._inner.handle_async_request(_request_to_send(self._request, self._session))
+        yield self._follow_up_failed(await self._reply.aread())
 
-    def _failure(self, body: bytes) -> bytes:
-        return self.relay.failure(decoded(body) or f"asked again, the endpoint answered {self.reply.status_code}")
+    def _follow_up_failed(self, body: bytes) -> bytes:
+        cause = error_message(decode(body)) or f"asked again, the endpoint answered {self._reply.status_code}"
+        return self._rewriter.fail(cause)
 
     def close(self) -> None:
-        self.reply.close()
+        self._reply.close()
 
     async def aclose(self) -> None:
-        await self.reply.aclose()
+        await self._reply.aclose()

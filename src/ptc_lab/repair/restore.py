@@ -1,115 +1,115 @@
-"""Put back the items that a request lacks, and the order that it has lost. The client's own items keep theirs."""
+"""Rebuilds a history so that it holds each response of some runs, whole and in order.
 
-from collections import defaultdict, deque
-from collections.abc import Iterable
+Whatever else the client wrote stays as it is, and where it is.
+"""
 
-from ..contract import Replay, Turn
-from ..contract.losses import Missing
-from ..wire.kinds import answer_id, is_final, is_reply, owner_of, question_id, text_of
+from collections import Counter, defaultdict
+
+from ..wire.kinds import OUTPUTS, answer_id, program_of, question_id
 from ..wire.values import Json
+from .copies import ClientCopy
+from .history import History, pair_outputs_with_calls
+from .matching import Run, Step
 
 
-def words(messages: Iterable[Json]) -> str:
-    """What messages say, however a client split or joined them."""
-    return "".join("".join(text_of(each.get("content")).split()) for each in messages)
+def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Json]:
+    """Return the history with all that it lacks of these runs: items, their fields and their order.
+
+    `changes` counts what was put back, by the item's type or the field's name.
+    """
+    builder = _HistoryBuilder(history, changes)
+    claimed: set[int] = set()
+    copies_by_run = [[ClientCopy(history, step, claimed) for step in run.steps] for run in runs]
+    for copies in copies_by_run:
+        for copy in copies:
+            copy.claim_certain_items()
+    for copies in copies_by_run:
+        for copy in copies:
+            copy.claim_nearby_items()
+        builder.place_run(copies)
+    return _copy_callers_to_outputs(builder.build(), changes)
 
 
-class Restoration:
-    def __init__(self, replay: Replay, given: list[Json], missing: list[Missing], old_answers: list[Json]) -> None:
-        self._replay, self._given = replay, given
-        self._lost: defaultdict[Turn, set[int]] = defaultdict(set)
-        for loss in missing:
-            if loss.turn and loss.place < len(loss.turn.output) and loss.turn.output[loss.place] is loss.item:
-                self._lost[loss.turn].add(loss.place)
-        self._kept: defaultdict[Turn, dict[int, Json]] = defaultdict(dict)
-        self._used: set[int] = set()
-        """The indexes of the items that go out with a response, and not in their own place."""
-        for index, sent in enumerate(replay.sent):
-            if sent:
-                self._kept[sent.turn].setdefault(sent.place, given[index])
-                self._used.add(index)
-        self._answers = {answer_id(item): (-1, item) for item in old_answers}
-        for answered, index in reversed(replay.answers):
-            if answered in replay.ledger.questions and not replay.sent[index]:
-                self._answers[answered] = index, given[index]
-                self._used.add(index)
-        self._texts: defaultdict[Turn, list[Json]] = defaultdict(list)
-        self._claim_texts()
-        users = [index for index, item in enumerate(given) if "role" in item and not is_reply(item)]
-        self._last_prompt = max(users, default=-1)
+class _HistoryBuilder:
+    """Takes the client's copies out of the history, and puts each whole response where its copy began."""
 
-    def _claim_texts(self) -> None:
-        """An assistant's message with no id belongs to the response beside it, if that has lost one."""
-        replay, opens = self._replay, {index: turn for turn, index in self._replay.drawn.items()}
-        before: Turn | None = None
-        for index, (item, sent) in enumerate(zip(replay.items, replay.sent, strict=True)):
-            after = replay.sent[index + 1] if index + 1 < len(replay.items) else None
-            if sent or not is_reply(item):
-                before = sent.turn if sent else None
-                continue
-            near = [turn for turn in (opens.get(index), before, after.turn if after else None) if turn]
-            before = next((turn for turn in near if any(is_reply(turn.output[at]) for at in self._lost[turn])), None)
-            if before:
-                self._texts[before].append(item)
-            if before or (near and not words([item])):
-                self._used.add(index)
+    def __init__(self, history: History, changes: Counter[str]) -> None:
+        self._history = history
+        self._changes = changes
+        self._removed: set[int] = set()
+        self._inserted: defaultdict[int, list[Json]] = defaultdict(list)
+        """The items that go before each index of the history."""
 
-    def items(self) -> list[Json]:
-        starts = {index: turn for turn, index in self._replay.drawn.items()}
-        turns = deque(
-            sorted(
-                {*self._replay.drawn, *(each for each, lost in self._lost.items() if lost)}, key=lambda turn: turn.depth
-            )
-        )
+    def place_run(self, copies: list[ClientCopy]) -> None:
+        starts = self._start_indexes(copies)
+        for number, copy in enumerate(copies):
+            is_last = number == len(copies) - 1
+            next_step = None if is_last else copies[number + 1].step
+            span = range(starts[number], starts[number + 1])
+            self._place_response(copy, span, next_step)
+
+    def _start_indexes(self, copies: list[ClientCopy]) -> list[int]:
+        """Return the index at which each response goes, and then the history's length.
+
+        A response goes where its first item is, but never after the next response.
+        """
+        starts = [len(self._history.items)]
+        for copy in reversed(copies):
+            starts.append(min([starts[-1], *copy.indexes, *copy.step.outputs.values()]))
+        return starts[::-1]
+
+    def _place_response(self, copy: ClientCopy, span: range, next_step: Step | None) -> None:
+        """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
+        step = copy.step
+        calls = {question_id(item): item for item in copy.originals()}
+
+        if not step.on_server:
+            trimmed_outputs = self._trimmed_outputs(copy, next_step)
+            answered = step.outputs.keys() | trimmed_outputs.keys()
+            self._inserted[span.start] += copy.restored_items(answered, self._changes)
+            for call_id, output in trimmed_outputs.items():
+                self._changes[output["type"]] += 1
+                self._inserted[span.start].append(_with_caller(output, calls.get(call_id), self._changes))
+
+        for call_id, index in step.outputs.items():
+            output = _with_caller(self._history.items[index], calls.get(call_id), self._changes)
+            place = index if index in span else span.start
+            self._inserted[place].append(output)
+
+        self._removed.update(copy.indexes, step.outputs.values(), step.repeated_outputs)
+
+    def _trimmed_outputs(self, copy: ClientCopy, next_step: Step | None) -> dict[str, Json]:
+        """Return the tool outputs that the client once sent for a response's calls, and has since removed."""
+        trimmed: dict[str, Json] = {}
+        for output in next_step.record.tool_outputs if next_step else []:
+            call_id = answer_id(output)
+            if call_id and not copy.answers_call(call_id):
+                trimmed[call_id] = output
+        return trimmed
+
+    def build(self) -> list[Json]:
         items: list[Json] = []
-        for index, item in enumerate(self._given):
-            while index in starts and turns and turns[0].depth <= starts[index].depth:
-                block = self._block(turns.popleft())
-                asked = (self._answers.get(question_id(each) or "") for each in block.values())
-                items += [*block.values(), *(each for _, each in sorted(filter(None, asked), key=lambda pair: pair[0]))]
-            if index not in self._used:
+        for index, item in enumerate(self._history.items):
+            items += self._inserted.get(index, [])
+            if index not in self._removed:
                 items.append(item)
         return items
 
-    def _block(self, turn: Turn) -> dict[float, Json]:
-        """A response's items as they go back, by their place in it."""
-        output, lost = turn.output, self._lost[turn]
-        block: dict[float, Json] = {place: self._asked(item, output[place]) for place, item in self._kept[turn].items()}
-        block |= {place: output[place] for place in lost if self._goes_back(turn, output[place])}
-        self._settle_messages(turn, block)
-        for place in sorted(lost, reverse=True):  # reasoning goes back only with the very item that it led to
-            if output[place].get("type") == "reasoning" and place + 1 not in block:
-                block.pop(place, None)
-        return dict(sorted(block.items()))
 
-    def _asked(self, item: Json, original: Json) -> Json:
-        """A call that goes back by reference, or under another type, would hide its id from the search for answers."""
-        return original if question_id(original) and not question_id(item) else item
+def _copy_callers_to_outputs(items: list[Json], changes: Counter[str]) -> list[Json]:
+    """Give each output the `caller` of its call, where the history holds that program. This needs no memory."""
+    programs = {item.get("call_id") for item in items if item.get("type") == "program"}
+    for output_index, call_index in pair_outputs_with_calls(items).items():
+        if program_of(items[call_index]) in programs:
+            items[output_index] = _with_caller(items[output_index], items[call_index], changes)
+    return items
 
-    def _goes_back(self, turn: Turn, item: Json) -> bool:
-        if (question := question_id(item)) and not owner_of(item):  # a direct call may be trimmed with its answer
-            return question in self._answers or question in map(answer_id, turn.output)
-        if item.get("type") == "reasoning":
-            return bool(item.get("encrypted_content")) or turn.stored
-        # An answer that is taken off the end is one to be written again.
-        return (
-            not is_final(item)
-            or self._replay.drawn.get(turn, -1) <= self._last_prompt
-            or any(map(question_id, turn.output))
-        )
 
-    def _settle_messages(self, turn: Turn, block: dict[float, Json]) -> None:
-        """The same words go back as the messages that they came in. Other words are an edit, which stays."""
-        originals = {place: item for place, item in enumerate(turn.output) if is_reply(item)}
-        kept = {
-            place: item for place, item in sorted(self._kept[turn].items()) if place in originals and is_reply(item)
-        }
-        texts, lost = self._texts[turn], sorted(self._lost[turn] & originals.keys())
-        if not lost or not (texts or any(words([item]) != words([originals[place]]) for place, item in kept.items())):
-            return
-        if words([*texts, *kept.values()]) == words(originals.values()):
-            block.update(originals.items())
-            return
-        for place in lost:
-            block.pop(place, None)
-        block.update({lost[0] + number / (len(texts) + 1): item for number, item in enumerate(texts, 1)})
+def _with_caller(output: Json, call: Json | None, changes: Counter[str]) -> Json:
+    """Return a tool output with its call's `caller`, by which the endpoint finds the program to resume."""
+    if call is None or not program_of(call) or output.get("type") not in OUTPUTS:
+        return output
+    if output.get("caller") == call["caller"]:
+        return output
+    changes["caller"] += 1
+    return output | {"caller": call["caller"]}

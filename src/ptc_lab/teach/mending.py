@@ -8,8 +8,9 @@ import httpx2
 import openai
 
 from .. import standin, today
-from ..http.repair import log, repairing
+from ..http.repair import repairing
 from ..loop import resume, run
+from ..repair.errors import log
 from ..report import flow
 from ..report.comparison import compare_requests
 from ..report.markup import Panes

@@ -1,0 +1,146 @@
+"""HTTP clients that go on working after they were closed.
+
+Some frameworks wrap each request in `with OpenAI(http_client=ours)`, which closes our client every time. Here, closing
+only releases the idle connections, and waits with that until no request is using the client.
+"""
+
+import threading
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
+
+import httpx2
+
+from .layers import Layer, Transport, Wrap, async_client, client
+
+
+def reusable_client(wrap: Wrap, **options: Any) -> httpx2.Client:
+    """Make a client as `layers.client` does, which can be closed any number of times."""
+    built = client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
+    built.__class__ = _ReusableClient  # the openai package sets the defaults, and offers no class to derive from
+    return built
+
+
+def async_reusable_client(wrap: Wrap, **options: Any) -> httpx2.AsyncClient:
+    """Make a client as `layers.async_client` does, which can be closed any number of times."""
+    built = async_client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
+    built.__class__ = _AsyncReusableClient
+    return built
+
+
+class _ReusableClient(httpx2.Client):
+    def close(self) -> None:
+        for transport in filter(None, [self._transport, *self._mounts.values()]):
+            transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object, **named: object) -> None:
+        self.close()
+
+
+class _AsyncReusableClient(httpx2.AsyncClient):
+    async def aclose(self) -> None:
+        for transport in filter(None, [self._transport, *self._mounts.values()]):
+            await transport.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object, **named: object) -> None:
+        await self.aclose()
+
+
+class _CloseWhenIdle(Layer):
+    """Puts off closing a transport until its last response is closed, since that would cut off running requests."""
+
+    def __init__(self, inner: Transport) -> None:
+        super().__init__(inner)
+        self._lock = threading.RLock()
+        self._users = 0
+        self._close_is_due = False
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._add_user()
+        try:
+            response: httpx2.Response = self.inner.handle_request(request)
+        except BaseException:
+            self.release()
+            raise
+        if response.is_closed:
+            self.release()
+        else:
+            response.stream = _ReleasingStream(response.stream, self)
+        return response
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._add_user()
+        try:
+            response: httpx2.Response = await self.inner.handle_async_request(request)
+        except BaseException:
+            await self.arelease()
+            raise
+        if response.is_closed:
+            await self.arelease()
+        else:
+            response.stream = _ReleasingStream(response.stream, self)
+        return response
+
+    def close(self) -> None:
+        self._add_user()
+        self._close_is_due = True
+        self.release()
+
+    async def aclose(self) -> None:
+        self._add_user()
+        self._close_is_due = True
+        await self.arelease()
+
+    def release(self) -> None:
+        with self._lock:  # no other thread may start a request while the connections close
+            if self._remove_user():
+                self.inner.close()
+
+    async def arelease(self) -> None:
+        if self._remove_user():
+            await self.inner.aclose()
+
+    def _add_user(self) -> None:
+        with self._lock:
+            self._users += 1
+
+    def _remove_user(self) -> bool:
+        """Return True if it is now time to close."""
+        with self._lock:
+            self._users -= 1
+            if self._users > 0 or not self._close_is_due:
+                return False
+            self._close_is_due = False
+            return True
+
+
+class _ReleasingStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """A response's body, which tells its transport when it is closed."""
+
+    def __init__(self, stream: Any, transport: _CloseWhenIdle) -> None:
+        self._stream = stream
+        self._transport = transport
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self._stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            yield chunk
+
+    def close(self) -> None:
+        try:
+            self._stream.close()
+        finally:
+            self._transport.release()
+
+    async def aclose(self) -> None:
+        try:
+            await self._stream.aclose()
+        finally:
+            await self._transport.arelease()

@@ -1,0 +1,128 @@
+"""The request side of the fix: let programs call the tools that the user named.
+
+A client that did not ask for programs may not be able to parse them, so this module also hides them from it.
+"""
+
+from collections.abc import Collection, Mapping
+
+from pydantic import PydanticUserError
+
+from ..contract.loading import LOADERS, loaded
+from ..wire import schema
+from ..wire.kinds import PROGRAM_ITEMS, program_of
+from ..wire.sdk import without
+from ..wire.tools import HOSTED, allows, flatten, script_name
+from ..wire.values import Json
+from .errors import RepairError
+
+Programmatic = Collection[str] | Mapping[str, object]
+"""The names of the tools that programs may call. A mapping also gives each a JSON Schema, a type, or None."""
+
+Schemas = dict[str, Json | None]
+"""The `output_schema` to give each named tool, or None to leave the tool's own."""
+
+
+def read_programmatic(programmatic: Programmatic) -> Schemas:
+    """Check the user's `programmatic` argument, and turn each type in it into a JSON Schema."""
+    is_collection = isinstance(programmatic, Collection) and not isinstance(programmatic, str)
+    if not is_collection or not all(isinstance(name, str) and name for name in programmatic):
+        expected = "a list of tool names, or a mapping from names to schemas"
+        raise ValueError(f"programmatic: expected {expected}, not {programmatic!r:.80}")
+    if not isinstance(programmatic, Mapping):
+        return dict.fromkeys(programmatic)
+    return {name: _read_schema(given, f"programmatic[{name!r}]") for name, given in programmatic.items()}
+
+
+def _read_schema(given: object, place: str) -> Json | None:
+    if given is None:
+        return None
+    if isinstance(given, dict):
+        return schema.checked(given, place)
+    complaint = f"{place}: expected a JSON Schema, a type that pydantic knows, or None, not {given!r:.80}"
+    if isinstance(given, str | int | float | list | tuple):
+        raise ValueError(complaint)
+    try:
+        return schema.derive(given, "serialization")
+    except PydanticUserError:
+        raise ValueError(complaint) from None
+
+
+class RequestTools:
+    """The tools of one request, after those that the user named were enabled for programs."""
+
+    def __init__(self, request: Json, items: list[Json], schemas: Schemas) -> None:
+        self._schemas = schemas
+        self.names_found: set[str] = set()
+        """Those of the user's names that the request declares."""
+        self.client_tools: list[Json] = request.get("tools") or []
+        loaded_tools = loaded(items)  # by `additional_tools` items and by tool searches
+        self.client_asked_for_programs = _has_hosted_tool(self.client_tools + loaded_tools)
+
+        self.tools = self._enable_all(self.client_tools)
+        """The request's `tools` as they go to the endpoint."""
+        loaded_tools = self._enable_all(loaded_tools)
+        self.has_hosted_tool = self.client_asked_for_programs or bool(self.names_found)
+        if self.has_hosted_tool and not self.client_asked_for_programs:
+            self.tools.append({"type": HOSTED})
+
+        self._definitions: dict[str, Json] = {}
+        for namespace, tool in flatten(self.tools + loaded_tools):
+            self._definitions[script_name(namespace, tool)] = tool
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._definitions
+
+    def definition_for(self, call: Json) -> Json | None:
+        """Return the definition of the tool that a call names."""
+        return self._definitions.get(script_name(call.get("namespace"), call))
+
+    def has_added_schema(self, call: Json) -> bool:
+        """Tell whether the `output_schema` of a call's tool is the repair's, so that the client does not know of it."""
+        return self._schemas.get(script_name(call.get("namespace"), call)) is not None
+
+    def enable_in_items(self, items: list[Json]) -> list[Json]:
+        """Return a history in which the named tools are enabled inside the items that declare tools."""
+        enabled = []
+        for item in items:
+            if item.get("type") in LOADERS and item.get("tools"):
+                item = item | {"tools": self._enable_all(item["tools"])}
+            enabled.append(item)
+        return enabled
+
+    def _enable_all(self, tools: list[Json], namespace: str | None = None) -> list[Json]:
+        return [self._enable(tool, namespace) for tool in tools]
+
+    def _enable(self, tool: Json, namespace: str | None) -> Json:
+        if tool.get("type") == "namespace" and tool.get("tools"):
+            return tool | {"tools": self._enable_all(tool["tools"], tool.get("name"))}
+        name = script_name(namespace, tool)
+        if tool.get("type") not in ("function", "custom") or name not in self._schemas:
+            return tool
+
+        self.names_found.add(name)
+        if not allows(tool, "programmatic"):
+            callers = tool.get("allowed_callers") or ["direct"]
+            tool = tool | {"allowed_callers": [*callers, "programmatic"]}
+        if (output_schema := self._schemas[name]) is not None:
+            if tool["type"] == "custom":
+                raise RepairError(f"{name} is a custom tool, which cannot have an output_schema. Give it none.")
+            tool = tool | {"output_schema": output_schema}
+        return tool
+
+
+def _has_hosted_tool(tools: list[Json]) -> bool:
+    return any(tool.get("type") == HOSTED for tool in tools)
+
+
+def hide_program(item: Json, *, is_finished: bool = True) -> Json | None:
+    """Return a response's item as a client from before PTC expects it, or None if that client must not see it."""
+    if item.get("type") in PROGRAM_ITEMS:
+        return None
+    if not program_of(item):
+        return item
+    plain_item = without(item, "caller")
+    if is_finished and "status" in item:
+        # A program's call is "in_progress" even in a finished response, and some clients run only completed calls.
+        plain_item["status"] = "completed"
+    return plain_item

@@ -1,0 +1,57 @@
+"""How the repair reports: its logger, and the reasons for which it refuses a request."""
+
+import logging
+
+from ..wire.errors import PTCError
+
+log = logging.getLogger("ptc_lab.repair")
+
+ERROR_CODE = "ptc_lab_repair"
+"""The `code` of every error that the client gets from the repair and not from the endpoint."""
+
+
+class RepairError(PTCError):
+    """The repair refuses to go on, because that could run a tool twice or mix up two conversations."""
+
+
+def report_refusal(error: PTCError) -> str:
+    """Log why the repair cannot go on, and return the message for the client."""
+    log.warning("refused: %s", ascii(str(error))[1:-1])
+    return f"PTC Lab repair: {error}"
+
+
+def forgotten_program(call_id: str) -> RepairError:
+    return RepairError(
+        f"the call {call_id} may belong to a waiting program that the repair does not remember, so going on could "
+        "start the work over. Give every process the same `state`, and set `owner` if the API key changes. The agent "
+        "must send each call back with its id, name and arguments unchanged. If the memory is lost or has expired, "
+        "start a new conversation."
+    )
+
+
+def ambiguous_item(name: str) -> RepairError:
+    return RepairError(
+        f"{name} fits more than one remembered response, so the repair cannot tell which program to restore. This "
+        "happens when an endpoint reuses ids. Start a new conversation."
+    )
+
+
+def mixed_branches(call_id: str) -> RepairError:
+    return RepairError(
+        f"the request holds two different continuations of the program {call_id}. Send only one of them, or start a "
+        "new conversation."
+    )
+
+
+def missing_output(call_id: str) -> RepairError:
+    return RepairError(
+        f"a program waits for the call {call_id}, but the request holds neither that call nor its output. Answer "
+        "every call of the last response, and send each back with its id, name and arguments unchanged."
+    )
+
+
+def program_started_over(call_id: str) -> RepairError:
+    return RepairError(
+        f"the model wrote a new program while the program {call_id} was waiting. It was withheld, so that no tool "
+        "runs twice. Check that the agent adds no assistant message of its own while a call is open."
+    )

@@ -1,0 +1,132 @@
+"""The history that a request carries, with the look-ups that the repair needs."""
+
+from functools import cached_property
+
+from ..wire.kinds import answer_id, input_items, is_answer, is_reply, question_id
+from ..wire.values import Json
+from .encoding import digest
+from .identity import Trait, digest_of_output, traits_of_all
+from .records import waiting_program_ids
+
+
+class History:
+    """A request's `input` as the client sent it. It is never changed."""
+
+    def __init__(self, request: Json) -> None:
+        self.items: list[Json] = input_items(request.get("input") or [])
+        self.previous_response_id: str | None = request.get("previous_response_id")
+        self.conversation: object = request.get("conversation")
+        self._instructions = request.get("instructions")
+        self.call_of_output = pair_outputs_with_calls(self.items)
+        self.answered_calls = set(self.call_of_output.values())
+
+    @property
+    def continues_on_server(self) -> bool:
+        """Whether the endpoint holds the earlier items, so that the request carries only new ones."""
+        return bool(self.previous_response_id or self.conversation)
+
+    @cached_property
+    def contexts(self) -> list[str]:
+        """For each index, a hash of all that the client wrote before it. The last entry covers the whole history.
+
+        Two conversations differ in their context even where the endpoint gives them the same ids. The model's items
+        are left out, since those are what a client loses.
+        """
+        context = digest(self._instructions, self.previous_response_id, self.conversation)
+        contexts = [context]
+        for item in self.items:
+            if is_from_client(item):
+                context = digest(context, item.get("role"), item.get("content"), item.get("output"))
+            contexts.append(context)
+        return contexts
+
+    @cached_property
+    def current_turn_start(self) -> int:
+        """The index at which the current turn starts. What comes before it is finished.
+
+        A turn is finished once the assistant has given its answer and the user has written again.
+        """
+        user_has_written = False
+        for index in reversed(range(len(self.items))):
+            item = self.items[index]
+            if item.get("role") == "user":
+                user_has_written = True
+            elif user_has_written and is_answer(item):
+                return index + 1
+        return 0
+
+    @cached_property
+    def shows_waiting_program(self) -> bool:
+        """Whether the current turn, as the client sent it, has a part of a program and not its program_output."""
+        return bool(waiting_program_ids(self.items[self.current_turn_start :]))
+
+    @cached_property
+    def traits(self) -> set[Trait]:
+        return traits_of_all(self.items)
+
+    @cached_property
+    def output_digests(self) -> set[str]:
+        return {digest_of_output(item) for item in self.items if answer_id(item)}
+
+    @cached_property
+    def indexes_by_id(self) -> dict[str, list[int]]:
+        indexes: dict[str, list[int]] = {}
+        for index, item in enumerate(self.items):
+            if item.get("id"):
+                indexes.setdefault(item["id"], []).append(index)
+        return indexes
+
+    @cached_property
+    def last_compaction(self) -> int:
+        """The index of the last `compaction` item, or -1 if there is none."""
+        for index in reversed(range(len(self.items))):
+            if self.items[index].get("type") == "compaction":
+                return index
+        return -1
+
+    def has_user_message_after(self, index: int) -> bool:
+        return any(item.get("role") == "user" for item in self.items[index + 1 :])
+
+    def model_items_around(self, index: int) -> range:
+        """Return the indexes of the unbroken row of the model's items that holds `index`, or ends just before it."""
+        start = end = index
+        while start > 0 and not is_from_client(self.items[start - 1]):
+            start -= 1
+        while end < len(self.items) and not is_from_client(self.items[end]):
+            end += 1
+        return range(start, end)
+
+    def model_items_after(self, index: int) -> range:
+        """Return the indexes of the first row of the model's items after `index`. The range may be empty."""
+        for later in range(index + 1, len(self.items)):
+            if not is_from_client(self.items[later]):
+                return self.model_items_around(later)
+        return range(0)
+
+
+def is_from_client(item: Json) -> bool:
+    """Tell whether the client wrote an item: a tool output, or a message that is not the assistant's."""
+    if "role" in item:
+        return not is_reply(item)
+    return answer_id(item) is not None
+
+
+def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
+    """Map the index of each tool output to that of its call. An output whose call is absent is left out.
+
+    Ids may be reused, so an output belongs to the nearest call before it that has its id.
+    """
+    pairs: dict[int, int] = {}
+    latest_call: dict[str, int] = {}
+    outputs_before_their_call: dict[str, int] = {}
+    for index, item in enumerate(items):
+        if call_id := question_id(item):
+            latest_call[call_id] = index
+            if call_id in outputs_before_their_call:
+                pairs[outputs_before_their_call.pop(call_id)] = index
+        elif call_id := answer_id(item):
+            if call_id in latest_call:
+                pairs[index] = latest_call[call_id]
+            else:
+                outputs_before_their_call[call_id] = index
+    return pairs

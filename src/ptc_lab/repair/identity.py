@@ -1,0 +1,94 @@
+"""How an item in a request is recognized as one that the endpoint sent."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from ..wire.kinds import PROGRAM_ITEMS, answer_id, is_reply, question_id, text_of
+from ..wire.values import Json, is_json, loads
+from .encoding import digest
+
+_NOT_LETTER_OR_DIGIT = re.compile(r"[\W_]")
+_MIN_RANDOM_LENGTH = 20
+_MIN_RANDOM_VARIETY = 9
+
+Trait = tuple[str, str]
+"""Something by which an item can be recognized, such as ("id", "rs_123")."""
+
+
+def looks_random(identifier: str) -> bool:
+    """Tell whether an id is long and varied enough that no other conversation will have it.
+
+    OpenAI's ids are. Some gateways count instead, and give every conversation a `call_0` or a `functions.pay:0`.
+    """
+    last_part = identifier.rpartition("_")[2]
+    if ":" in last_part or "." in last_part:
+        return False
+    characters = _NOT_LETTER_OR_DIGIT.sub("", last_part)
+    return len(characters) >= _MIN_RANDOM_LENGTH and len(set(characters)) >= _MIN_RANDOM_VARIETY
+
+
+def call_signature(call: Json) -> str:
+    """Return a call's id, name and arguments as one text."""
+    arguments = call.get("arguments", call.get("input"))
+    if call.get("type") == "function_call" and isinstance(arguments, str):
+        # Many clients parse the arguments and write them again, with other spacing and in another key order.
+        text = arguments.strip() or "{}"
+        arguments = loads(text) if is_json(text) else text
+    return json.dumps([question_id(call), call.get("name"), arguments], sort_keys=True, default=str)
+
+
+def is_same_call(one: Json, other: Json) -> bool:
+    """Tell whether two calls agree in their id, name and arguments."""
+    if all(one.get(name) == other.get(name) for name in ("name", "arguments", "input")):
+        return question_id(one) == question_id(other)
+    return call_signature(one) == call_signature(other)
+
+
+def digest_of_output(tool_output: Json) -> str:
+    """Hash what a tool output says, and which call it answers."""
+    return digest(answer_id(tool_output), tool_output.get("output"), tool_output.get("approve"))
+
+
+def traits_of(item: Json) -> list[Trait]:
+    """List what a client may have kept of an item, the most telling first."""
+    traits: list[Trait] = []
+    if item.get("id"):
+        traits.append(("id", item["id"]))
+    if call_id := question_id(item):
+        traits.append(("call", call_id))
+    elif item.get("call_id"):
+        traits.append((str(item.get("type")), item["call_id"]))
+    if isinstance(item.get("encrypted_content"), str):
+        traits.append(("encrypted_content", item["encrypted_content"]))
+    if is_reply(item) and (text := text_without_spacing([item])):
+        traits.append(("text", text))
+    return traits
+
+
+def traits_of_all(items: Iterable[Json]) -> set[Trait]:
+    """Collect the traits of some items. A client may join messages into one, so their joined text counts too."""
+    traits: set[Trait] = set()
+    messages: list[Json] = []
+    for item in items:
+        traits.update(traits_of(item))
+        if is_reply(item):
+            messages.append(item)
+    if joined_text := text_without_spacing(messages):
+        traits.add(("text", joined_text))
+    return traits
+
+
+def main_id(item: Json) -> str | None:
+    """Return the id that a client is least likely to drop from a call or a program item, or None for other items."""
+    if item.get("type") in PROGRAM_ITEMS:
+        return item.get("call_id")
+    return question_id(item)
+
+
+def text_without_spacing(messages: Iterable[Json]) -> str:
+    """Return what some messages say, in a form that is the same however a client split or joined them."""
+    words: list[str] = []
+    for message in messages:
+        words += text_of(message.get("content")).split()
+    return "".join(words)

@@ -1,0 +1,257 @@
+"""Finds the remembered responses that a history continues. This is where rule 2 is kept: a match is never a guess."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..wire.kinds import answer_id, awaiting, question_id
+from ..wire.values import Json
+from .history import History
+from .identity import Trait, digest_of_output, is_same_call, traits_of_all
+from .memory import Memory
+from .records import (
+    Record,
+    ending_key,
+    record_key,
+    response_key,
+    waiting_program_ids,
+    without_credentials,
+)
+
+
+@dataclass(eq=False)
+class Step:
+    """One remembered response, and where the history shows it."""
+
+    record: Record
+    indexes: list[int] = field(default_factory=list)
+    """The items that show that the client received this response. There are none if it trimmed them all."""
+    outputs: dict[str, int] = field(default_factory=dict)
+    """The index of the tool output for each of its calls, by the call's id."""
+    repeated_outputs: list[int] = field(default_factory=list)
+    """The indexes of exact copies of those outputs."""
+    on_server: bool = False
+    """Whether the endpoint holds this response already, so that the request must not repeat it."""
+
+    @property
+    def all_indexes(self) -> list[int]:
+        return [*self.indexes, *self.outputs.values()]
+
+
+@dataclass(eq=False)
+class Run:
+    """A chain of responses, from the one that starts a program to the last one that the history shows."""
+
+    steps: list[Step]
+    has_sibling: bool = False
+    """Whether the history also holds another branch of the same run, so that neither can be restored."""
+
+    @property
+    def waiting_programs(self) -> set[str]:
+        return waiting_program_ids(self.steps[-1].record.output)
+
+    @property
+    def first_index(self) -> int:
+        return min(self._indexes(), default=0)
+
+    @property
+    def last_index(self) -> int:
+        return max(self._indexes(), default=0)
+
+    def _indexes(self) -> list[int]:
+        return [index for step in self.steps for index in step.all_indexes]
+
+
+@dataclass
+class Matches:
+    """What memory knows of a history. Each item that is named here is named by its index."""
+
+    runs: list[Run] = field(default_factory=list)
+    """In the order of the history."""
+    known: set[int] = field(default_factory=set)
+    """The calls and tool outputs whose response is known, be it a program's or one with direct calls."""
+    ambiguous: set[int] = field(default_factory=set)
+    """The items that fit two different responses."""
+    previous_response: Record | None = None
+    """The record that the request's `previous_response_id` names."""
+
+
+def match_history(history: History, memory: Memory) -> Matches:
+    """Look up everything in a history that may belong to a program."""
+    return _Matcher(history, memory).match()
+
+
+class _Matcher:
+    def __init__(self, history: History, memory: Memory) -> None:
+        self._history = history
+        self._memory = memory
+        self._matches = Matches()
+        self._steps: dict[str, Step] = {}
+        """By the record's id."""
+
+    def match(self) -> Matches:
+        self._match_previous_response()
+        self._match_items()
+        self._add_trimmed_steps()
+        self._matches.runs = self._group_into_runs()
+        for run in self._matches.runs:
+            self._add_ending(run)
+        return self._matches
+
+    def _match_previous_response(self) -> None:
+        if self._history.previous_response_id:
+            record = self._choose(self._memory.find(response_key(self._history.previous_response_id)))
+            self._matches.previous_response = record
+            if record is not None and not record.is_direct_calls_note:
+                self._step_for(record).on_server = True
+
+    def _match_items(self) -> None:
+        """Give each call, tool output, program item and reference to the step that it belongs to."""
+        history = self._history
+        # An output goes with its call. Only one whose call is absent is looked up by itself.
+        to_look_up = [index for index in range(len(history.items)) if index not in history.call_of_output]
+        sources = self._memory.find_sources(history, to_look_up)
+
+        records: dict[int, Record] = {}
+        open_calls = _OpenCalls(self._matches.previous_response)
+        for index in to_look_up:
+            item = history.items[index]
+            record = open_calls.take(item)
+            if record is None and index in sources:
+                record = self._choose(sources[index], context=history.contexts[index])
+                if record is None:
+                    self._matches.ambiguous.add(index)
+                    continue
+                open_calls = _OpenCalls(record)
+                open_calls.take(item)
+            if record is not None:
+                records[index] = record
+
+        for output_index, call_index in history.call_of_output.items():
+            if call_index in records:
+                records[output_index] = records[call_index]
+        for index in sorted(records):
+            self._assign(index, records[index])
+
+    def _assign(self, index: int, record: Record) -> None:
+        self._matches.known.add(index)
+        if record.is_direct_calls_note:
+            return
+        step = self._step_for(record)
+        item = self._history.items[index]
+        call_id = answer_id(item)
+        if call_id is None:
+            step.indexes.append(index)
+        elif call_id not in step.outputs:
+            step.outputs[call_id] = index
+        elif item == self._history.items[step.outputs[call_id]]:
+            step.repeated_outputs.append(index)
+
+    def _step_for(self, record: Record) -> Step:
+        if record.id not in self._steps:
+            self._steps[record.id] = Step(record, on_server=bool(self._history.conversation))
+        return self._steps[record.id]
+
+    def _add_trimmed_steps(self) -> None:
+        """Add the earlier responses of each program, where the client has trimmed them away."""
+        for step in list(self._steps.values()):
+            while not step.on_server and step.record.parent_id and step.record.parent_id not in self._steps:
+                parent = self._choose(self._memory.find(record_key(step.record.parent_id)))
+                if parent is None:
+                    break
+                step = self._step_for(parent)
+
+    def _group_into_runs(self) -> list[Run]:
+        parent_ids = {step.record.parent_id for step in self._steps.values()}
+        last_steps = [step for step in self._steps.values() if step.record.id not in parent_ids]
+
+        runs: list[Run] = []
+        run_of_first_step: dict[Step, Run] = {}
+        for last_step in last_steps:
+            steps = [last_step]
+            while (parent_id := steps[-1].record.parent_id) in self._steps:
+                steps.append(self._steps[parent_id])
+            run = Run(steps[::-1])
+            sibling = run_of_first_step.setdefault(run.steps[0], run)
+            if sibling is not run:
+                run.has_sibling = sibling.has_sibling = True
+            runs.append(run)
+        return sorted(runs, key=lambda run: run.last_index)
+
+    def _add_ending(self, run: Run) -> None:
+        """Add the response in which the program ended, if the history shows that the client received it.
+
+        A client that knows nothing of programs keeps only the text of that response, so no id leads to it. The tool
+        outputs before it do. They are no proof, though: the reply may have been lost, and this request be a retry.
+        """
+        history, last_step = self._history, run.steps[-1]
+        if not run.waiting_programs or not last_step.outputs:
+            return
+        following = history.model_items_after(max(last_step.outputs.values()))
+        if not following:
+            return
+
+        kept = traits_of_all(history.items[index] for index in following)
+        outputs = without_credentials(history.items[index] for index in last_step.outputs.values())
+        endings = self._memory.find(ending_key(last_step.record, outputs))
+        received = [ending for ending in endings if _traits_of_record(ending) & kept]
+        ending = self._choose(received, context=history.contexts[following.start], kept=kept)
+        if ending is not None:
+            run.steps.append(Step(ending, indexes=[following.start]))
+        elif received:
+            self._matches.ambiguous.add(following.start)
+
+    def _choose(
+        self, candidates: list[Record], *, context: str | None = None, kept: set[Trait] | None = None
+    ) -> Record | None:
+        """Return the one response that fits the history, or None if there is none or the evidence leaves two.
+
+        Retries and forks can give several responses the same key. `kept` is what the client kept of the response.
+        """
+        if len(candidates) > 1:
+            traits = self._history.traits if kept is None else kept
+            candidates = _best(candidates, self._follows_our_outputs)
+            candidates = _best(candidates, lambda record: record.context == context)
+            candidates = _best(candidates, lambda record: len(_traits_of_record(record) & traits))
+        if len({record.id for record in candidates}) != 1:
+            return None
+        return candidates[0]
+
+    def _follows_our_outputs(self, record: Record) -> bool:
+        """Tell whether the history holds the very tool outputs that led to a response."""
+        return all(digest_of_output(output) in self._history.output_digests for output in record.tool_outputs)
+
+
+class _OpenCalls:
+    """The calls of the latest matched response that the history has not shown yet.
+
+    Some clients put each output right after its call. That changes the context of the next call of the same response,
+    so it cannot always be found by its key.
+    """
+
+    def __init__(self, record: Record | None) -> None:
+        self._record = record
+        self._calls: dict[str | None, Json] = {}
+        for item in awaiting(record.output if record else []):
+            self._calls[question_id(item)] = item
+
+    def take(self, item: Json) -> Record | None:
+        """Return the response, if the item is one of its calls, or an output that stands in for one."""
+        call_id = question_id(item) or answer_id(item)
+        call = self._calls.get(call_id)
+        if call is None:
+            return None
+        is_whole_call = question_id(item) is not None
+        if is_whole_call and not is_same_call(item, call):
+            return None
+        del self._calls[call_id]
+        return self._record
+
+
+def _traits_of_record(record: Record) -> set[Trait]:
+    return traits_of_all(record.output + record.streamed_output)
+
+
+def _best(candidates: list[Record], score: Callable[[Record], int]) -> list[Record]:
+    """Return the candidates with the highest score."""
+    highest = max(score(record) for record in candidates)
+    return [record for record in candidates if score(record) == highest]

@@ -1,0 +1,46 @@
+"""Converts a state file of version 1, which ptc-lab 0.2.0 wrote, to today's records."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from ..store import Entry
+from ..wire.kinds import question_id
+from ..wire.values import Json
+from .encoding import decode
+from .memory import UNKNOWN_CONTEXT, make_entry
+from .records import Record, Response, keys_of_response, make_record, program_ids, waiting_program_ids
+
+# Each row of `turns` is one response. Each of its keys starts with the 24 characters of its owner.
+_READ_RESPONSES = """
+    SELECT made, body, (SELECT substr(key, 1, 24) FROM keys WHERE keys.turn = turns.id) AS owner
+    FROM turns WHERE owner IS NOT NULL ORDER BY id
+"""
+
+
+def migrated_owner(hash_of_credentials: str) -> str:
+    """Return the owner of the records that version 1 kept for these credentials."""
+    return f"version-1-{hash_of_credentials}"
+
+
+def entries_from_version_1(database: sqlite3.Connection) -> Iterator[tuple[float, Entry]]:
+    """Yield the entry for each response in the old tables, with the time at which it was added."""
+    waiting_records: dict[tuple[str, str], Record] = {}  # by owner, and by the name that version 1 gave a parent
+    for added, body, owner in database.execute(_READ_RESPONSES):
+        old = decode(body)
+        response = Response(old["output"], _streamed_output(old), old["ids"], old["stored"])
+
+        parent = waiting_records.get((owner, old["parent"]))
+        if parent is not None and waiting_program_ids(parent.output).isdisjoint(program_ids(response.output)):
+            parent = None
+        record = make_record(response, context=UNKNOWN_CONTEXT, parent=parent, tool_outputs=old["answers"])
+
+        for item in record.output:
+            if call_id := question_id(item):
+                waiting_records[owner, f"call {call_id}"] = record
+        keys = keys_of_response(response, record, parent)
+        yield added, make_entry(record, keys, owner=migrated_owner(owner))
+
+
+def _streamed_output(old: Json) -> list[Json]:
+    """Version 1 kept only the fields in which a `done` event may differ, by the item's id."""
+    return [item | old["done"].get(item.get("id"), {}) for item in old["output"]]

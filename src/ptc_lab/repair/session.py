@@ -1,0 +1,288 @@
+"""One request's way through the repair: from the client to the endpoint, and back."""
+
+from collections import Counter
+from typing import Any
+
+from ..contract import shapes
+from ..store import Location, StoreError, open_store
+from ..wire.kinds import awaiting, is_reply, owner_of, question_id
+from ..wire.values import Json
+from . import errors
+from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
+from .encoding import decode, encode
+from .errors import RepairError, log
+from .history import History
+from .json_results import convert_results
+from .matching import Run, match_history
+from .memory import Memory
+from .migration import entries_from_version_1, migrated_owner
+from .owner import Header, hash_of_credentials, named_owner, owner_of_request
+from .plan import make_plan
+from .records import Response, keys_of_response, make_record, program_ids, waiting_program_ids
+from .restore import restore
+
+MAX_FOLLOW_UPS = 4
+"""How often the repair asks again for a final message that has not come."""
+_REFUSALS_OF_CONTENT = (400, 404, 413, 422)
+"""The statuses with which an endpoint refuses something in a request's history."""
+
+
+class Repair:
+    """The settings and the store that all of a client's requests share."""
+
+    def __init__(self, programmatic: Programmatic = (), state: Location = None, owner: str | None = None) -> None:
+        if owner is not None and (not isinstance(owner, str) or not owner.strip()):
+            raise ValueError("owner: expected a name that is not empty")
+        self._schemas = read_programmatic(programmatic)
+        self._owner = None if owner is None else named_owner(owner)
+        self._store = open_store(state, upgrade=entries_from_version_1)
+        self._names_are_checked = False
+
+    def begin(self, body: bytes, headers: list[Header], query: bytes = b"") -> "RepairSession | None":
+        """Repair a request. This reads the store, so it blocks. It raises RepairError or StoreError to refuse.
+
+        Return None for a body that should go on untouched, such as a malformed one, which the endpoint will explain.
+        """
+        request = decode(body)
+        if not isinstance(request, dict) or "messages" in request or shapes.request_fault(request):
+            return None
+        if request.get("background"):
+            return None  # its response is fetched later, out of the repair's sight
+
+        history = History(request)
+        tools = RequestTools(request, history.items, self._schemas)
+        self._warn_of_unknown_names(tools)
+        memory = Memory(
+            self._store,
+            owner=self._owner or owner_of_request(headers, query),
+            migrated_owner=migrated_owner(hash_of_credentials(headers, query)),
+        )
+        hides_programs = bool(self._schemas) and not tools.client_asked_for_programs
+        return RepairSession(body, request, history=history, tools=tools, memory=memory, hides_programs=hides_programs)
+
+    def _warn_of_unknown_names(self, tools: RequestTools) -> None:
+        """Look for misspelled names once, in the first request that has tools."""
+        if self._names_are_checked or tools.is_empty:
+            return
+        self._names_are_checked = True
+        if unknown := self._schemas.keys() - tools.names_found:
+            log.warning("programmatic names %s, but the request has no such tool", ", ".join(sorted(unknown)))
+
+
+class RepairSession:
+    """The repair of one request. A transport uses it like this:
+
+    1. Send `body`.
+    2. If the endpoint answers with an error, and `fall_back` returns True, go to 1.
+    3. Give a successful response to `receive`. If that returns None, go to 1. Otherwise give its result to the client.
+    """
+
+    def __init__(
+        self, body: bytes, request: Json, *, history: History, tools: RequestTools, memory: Memory, hides_programs: bool
+    ) -> None:
+        self._client_body = body
+        self._client_request = request
+        self._history = history
+        self._tools = tools
+        self._memory = memory
+        self.hides_programs = hides_programs
+        """Whether the client is one that did not ask for programs, and so is not shown them."""
+
+        self._matches = match_history(history, memory)
+        self._plan = make_plan(history, self._matches, tools)
+        self._request = self._repaired_request(self._plan.finished_runs + self._plan.current_runs)
+        self.body = self._encode(self._request)
+        """What to send next."""
+        self.is_client_request = True
+        """False once `body` is a second request, which the client did not make."""
+
+        self._error_if_new_program = self._restart_error()
+        self._response = Response(stored=request.get("store") is not False)
+        """All that the endpoint has answered so far. After a follow-up, this is several responses joined."""
+        self._usage: Any = None
+        self.follow_ups = 0
+
+    # From the client to the endpoint
+
+    def _repaired_request(self, runs: list[Run]) -> Json:
+        """Return the client's request with these runs restored, and with programs enabled."""
+        changes: Counter[str] = Counter()
+        items = restore(self._history, runs, changes)
+        items = convert_results(items, tools=self._tools, remembered_calls=self._remembered_calls(), changes=changes)
+        if items != self._history.items:
+            log.info("repaired a request: %s", _describe(changes))
+        items = self._tools.enable_in_items(items)
+
+        request = dict(self._client_request)
+        if items != self._history.items:
+            request["input"] = items
+        if self._tools.tools != self._tools.client_tools:
+            request["tools"] = self._tools.tools
+        previous = self._matches.previous_response
+        if previous is not None and len(previous.response_ids) > 1:
+            request["previous_response_id"] = previous.response_ids[-1]  # the client may know only the first
+        return request
+
+    def _remembered_calls(self) -> dict[str, Json]:
+        calls: dict[str, Json] = {}
+        for run in self._matches.runs:
+            for step in run.steps:
+                for item in step.record.output + step.record.streamed_output:
+                    if call_id := question_id(item):
+                        calls[call_id] = item
+        return calls
+
+    def _encode(self, request: Json) -> bytes:
+        """A request that needs no repair goes on byte for byte."""
+        return self._client_body if request == self._client_request else encode(request)
+
+    def fall_back(self, status: int) -> bool:
+        """After a refusal, make `body` the request with its finished turns as the client sent them.
+
+        Return False if that would change nothing. The endpoint may no longer accept what it once sent, such as
+        reasoning that was encrypted for another deployment, and the conversation must not be stuck on that.
+        """
+        if status not in _REFUSALS_OF_CONTENT or not self.is_client_request or not self._plan.finished_runs:
+            return False
+        request = self._repaired_request(self._plan.current_runs)
+        if request == self._request:
+            return False
+        log.warning(
+            "the endpoint refused the repaired request (%d), so finished turns go as the client sent them", status
+        )
+        self._request = request
+        self.body = self._encode(request)
+        self.is_client_request = False
+        return True
+
+    # From the endpoint to the client
+
+    def expects_stream(self, content_type: str) -> bool:
+        """Tell whether a reply is a stream. Gateways mislabel streams, and some answer with plain JSON instead."""
+        if "event-stream" in content_type:
+            return True
+        return bool(self._request.get("stream")) and "json" not in content_type
+
+    def _restart_error(self) -> RepairError | None:
+        """Return the error to raise if the model answers with a new program, where that would repeat work."""
+        if self._plan.doubtful_call:
+            return errors.forgotten_program(self._plan.doubtful_call)
+        run = self._plan.waiting_run
+        if run is None or self._request == self._client_request:
+            return None
+        if self._history.has_user_message_after(run.last_index):
+            return None  # the user may have asked for something else
+        return errors.program_started_over(min(run.waiting_programs))
+
+    def check_item(self, item: Json) -> None:
+        """Raise RepairError if an item of the response shows that the model is starting over."""
+        if item.get("type") == "program" and self._error_if_new_program is not None:
+            raise self._error_if_new_program
+        if owner_of(item):
+            self._error_if_new_program = None  # the waiting program went on, so a later one is new work
+
+    def receive_body(self, body: bytes) -> bytes | None:
+        """Do as `receive` does, for the body of a reply. One that is not a response goes to the client as it is."""
+        response = decode(body)
+        if not isinstance(response, dict) or "choices" in response or shapes.response_fault(response):
+            return body
+        shown = self.receive(response)
+        if shown is None:
+            return None
+        return body if shown == response else encode(shown)
+
+    def receive(self, response: Json, streamed_output: list[Json] | None = None) -> Json | None:
+        """Take a whole response, and return it as the client should see it. Return None to have `body` sent.
+
+        This writes to the store, so it blocks. `streamed_output` holds the items of a stream's `done` events.
+        """
+        output: list[Json] = response["output"]
+        for item in output:
+            self.check_item(item)
+        self._response.output += output
+        self._response.streamed_output += streamed_output or output
+        if response.get("id"):
+            self._response.ids.append(response["id"])
+        self._usage = _add_usage(self._usage, response.get("usage"))
+
+        if self._lacks_final_message(response) and self.follow_ups < MAX_FOLLOW_UPS:
+            self._prepare_follow_up()
+            return None
+
+        self._remember()
+        if self.follow_ups:
+            response = response | {"output": self._response.output, "usage": self._usage}
+        return self.view(response)
+
+    def _lacks_final_message(self, response: Json) -> bool:
+        """Tell whether a program has ended and the model has not spoken yet. Many clients would stop at that point."""
+        if response.get("status") not in ("completed", None) or response.get("error"):
+            return False
+        output = self._response.output
+        if not output:
+            return self._plan.waiting_run is not None
+        has_message = any(is_reply(item) for item in output)
+        return output[-1].get("type") == "program_output" and not has_message and not awaiting(output)
+
+    def _prepare_follow_up(self) -> None:
+        log.info("asked again, since the response had neither a call nor a message")
+        self.follow_ups += 1
+        self.is_client_request = False
+        if self._history.conversation:
+            items = []  # the endpoint has added everything to the conversation
+        else:
+            items = History(self._request).items + self._response.output
+        self.body = encode(self._request | {"input": items})
+
+    def _remember(self) -> None:
+        """Store a response that has a part of a program.
+
+        Of direct calls, store only a note with their hashes. It tells them from the calls of a forgotten program.
+        """
+        output = self._response.output
+        programs = program_ids(output)
+        if not programs and not (self._tools.has_hosted_tool and awaiting(output)):
+            return
+
+        parent, tool_outputs = None, []
+        run = self._plan.waiting_run
+        if run is not None and run.waiting_programs & programs:
+            parent = run.steps[-1].record
+            tool_outputs = [self._history.items[index] for index in run.steps[-1].outputs.values()]
+        context = self._history.contexts[-1]
+        record = make_record(self._response, context=context, parent=parent, tool_outputs=tool_outputs)
+        try:
+            self._memory.save(record, keys_of_response(self._response, record, parent))
+        except StoreError as error:
+            if programs and (waiting_program_ids(output) or awaiting(output)):
+                raise  # better to fail now than after the client has run calls whose program is lost
+            log.error("a response was passed on but not remembered: %s", error)
+
+    def view(self, response: Json) -> Json:
+        """Return a response, whole or not, as the client should see it."""
+        if not self.hides_programs:
+            return response
+        shown = dict(response)
+        if "tools" in response and self._tools.tools != self._tools.client_tools:
+            shown["tools"] = self._tools.client_tools
+        if isinstance(response.get("output"), list):
+            items = (hide_program(item) if isinstance(item, dict) else item for item in response["output"])
+            shown["output"] = [item for item in items if item is not None]
+        return shown
+
+
+def _describe(changes: Counter[str]) -> str:
+    """List what was put back, in one line that is safe for a terminal."""
+    names = []
+    for name, count in changes.items():
+        names.append(name if count == 1 else f"{name} ({count})")
+    return ascii(", ".join(names) or "order, or a duplicate")[1:-1][:500]
+
+
+def _add_usage(one: Any, other: Any) -> Any:
+    """Add up the `usage` of two responses, field by field."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {name: _add_usage(one.get(name), other.get(name)) for name in one | other}
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return one + other
+    return one if other is None else other

@@ -1,0 +1,151 @@
+"""Passes a streamed response on to the client as it arrives, with the same changes as a whole response gets."""
+
+from ..contract import shapes
+from ..wire.errors import PTCError
+from ..wire.values import Json
+from .enable_ptc import hide_program
+from .errors import ERROR_CODE, RepairError, report_refusal
+from .session import RepairSession
+from .sse import FrameSplitter, make_frame, parse_frame
+
+_FINAL_EVENTS = ("response.completed", "response.incomplete")
+
+
+class StreamRewriter:
+    """Makes the client's one stream from the endpoint's streams. There are several if the repair has to ask again.
+
+    For each of the endpoint's streams: call `start`, then `feed` with each chunk until `has_ended`, then `finish`.
+    Each returns the bytes for the client. If `needs_follow_up` is then true, send the session's `body` and repeat.
+    """
+
+    def __init__(self, session: RepairSession) -> None:
+        self._session = session
+        self._first_response_id: object = None
+        self._items_shown = 0
+        self._events_shown = 0
+        self.start()
+
+    def start(self) -> None:
+        """Get ready for one of the endpoint's streams."""
+        self.needs_follow_up = False
+        self._has_failed = False
+        self._splitter = FrameSplitter()
+        self._final_frames: list[bytes] = []
+        """The final event and whatever came with it. They are held back until the response has been stored."""
+        self._done_items: dict[int, Json] = {}
+        self._client_indexes: dict[int, int | None] = {}
+        """The client's `output_index` for each of the endpoint's, or None for an item that is hidden."""
+        self._events_were_dropped = self._session.follow_ups > 0
+
+    @property
+    def has_ended(self) -> bool:
+        return self._has_failed or bool(self._final_frames)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the client must get nothing more of this stream, once `finish` has been called."""
+        return self._has_failed or self.needs_follow_up
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Take a chunk of the stream. This never blocks."""
+        return b"".join(self._feed_frame(frame) for frame in self._splitter.split(chunk))
+
+    def finish(self) -> bytes:
+        """Store the response, which blocks, and then release the final event."""
+        unfinished = bytes(self._splitter.unfinished)
+        shown = self._feed_frame(unfinished)  # the last event may lack its blank line
+        if self._has_failed or not self._final_frames:
+            return shown
+        final_frame, *later_frames = self._final_frames
+        try:
+            final_frame = self._receive_final_event(final_frame)
+        except PTCError as error:
+            return self.fail(report_refusal(error))
+        return b"" if self.needs_follow_up else final_frame + b"".join(later_frames)
+
+    def fail(self, message: str) -> bytes:
+        """Return an error event, which ends the client's stream."""
+        self._has_failed = True
+        error = {"code": ERROR_CODE, "message": message, "param": None}
+        # Some clients look for the fields at the top, and others under "error".
+        return make_frame({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
+
+    def _feed_frame(self, frame: bytes) -> bytes:
+        if self._has_failed:
+            return b""
+        event = parse_frame(frame)
+        if self._final_frames or (event and event.get("type") in _FINAL_EVENTS):
+            self._final_frames.append(frame)
+            return b""
+        if event is None:
+            return frame
+        try:
+            return self._frame_for(self._rewrite(event), original=event, frame=frame)
+        except RepairError as error:
+            return self.fail(report_refusal(error))
+
+    def _frame_for(self, shown: Json | None, *, original: Json, frame: bytes) -> bytes:
+        """Return the bytes for an event as the client should see it. `frame` holds the `original` event."""
+        if shown is None:
+            self._events_were_dropped = True
+            return b""
+        if self._events_were_dropped and "sequence_number" in shown:
+            shown = shown | {"sequence_number": self._events_shown}
+        self._events_shown += 1
+        return frame if shown == original else make_frame(shown)
+
+    def _rewrite(self, event: Json) -> Json | None:
+        """Return an event as the client should see it, or None if it should not."""
+        if isinstance(event.get("response"), dict):
+            if self._session.follow_ups and event.get("type") != "response.failed":
+                return None  # the client's stream has been opened already
+            self._first_response_id = self._first_response_id or event["response"].get("id")
+            return event | {"response": self._session.view(event["response"])}
+        if isinstance(event.get("output_index"), int):
+            return self._rewrite_item_event(event)
+        return event
+
+    def _rewrite_item_event(self, event: Json) -> Json | None:
+        index, item = event["output_index"], event.get("item")
+        if isinstance(item, dict):
+            self._session.check_item(item)
+            is_done = event.get("type") == "response.output_item.done"
+            if is_done:
+                self._done_items[index] = item
+            if self._session.hides_programs:
+                item = hide_program(item, is_finished=is_done)
+                event = event | {"item": item}
+            if index not in self._client_indexes:
+                self._client_indexes[index] = None if item is None else self._next_client_index(index)
+
+        client_index = self._client_indexes.get(index, index)
+        return None if client_index is None else event | {"output_index": client_index}
+
+    def _next_client_index(self, index: int) -> int:
+        """Number the items without gaps, once any was hidden or came in an earlier stream."""
+        client_index = self._items_shown if self._events_were_dropped else index
+        self._items_shown += 1
+        return client_index
+
+    def _receive_final_event(self, frame: bytes) -> bytes:
+        event = parse_frame(frame) or {}
+        response = event.get("response")
+        if not isinstance(response, dict):
+            return frame
+        done_items = [self._done_items[index] for index in sorted(self._done_items)]
+        listed_items = response.get("output") or []
+        if shapes.response_fault(response | {"output": listed_items}) or shapes.response_fault({"output": done_items}):
+            return frame
+
+        # Some gateways leave items out of the final event, and others send no `done` event for some.
+        output = done_items if len(done_items) > len(listed_items) else listed_items
+        streamed_output = done_items if len(done_items) == len(output) else None
+        shown = self._session.receive(response | {"output": output}, streamed_output)
+        if shown is None:
+            self.needs_follow_up = True
+            return b""
+        if not self._events_were_dropped and shown["output"] == output:
+            shown = self._session.view(response)  # nothing was hidden, so the client gets the list that was sent
+        if self._session.follow_ups and self._first_response_id:
+            shown = shown | {"id": self._first_response_id}  # a stream keeps the id that it began with
+        return self._frame_for(event | {"response": shown}, original=event, frame=frame)

@@ -1,0 +1,37 @@
+"""Storage that outlives a request: a SQLite file for one machine, or Redis for several."""
+
+import os
+import re
+
+from .base import Entry, Store, StoreError
+from .sqlite import SqliteStore, Upgrade
+
+__all__ = ["Entry", "Location", "Store", "StoreError", "open_store"]
+
+Location = str | os.PathLike[str] | None
+"""A file's path, a Redis URL, or None for a temporary store that ends with the process."""
+
+_REDIS_SCHEMES = ("redis", "rediss", "unix")
+_URL_SCHEME = re.compile(r"\s*([A-Za-z][\w+.-]+):/")  # one slash is enough, since Path() turns "//" into "/"
+
+
+def open_store(location: Location, *, upgrade: Upgrade) -> Store:
+    """Open the store at `location`, or raise StoreError. `upgrade` converts a SQLite file of version 1."""
+    if location is None:
+        return SqliteStore(None, upgrade=upgrade)
+
+    text = os.fspath(location)
+    if not text.strip():
+        raise StoreError("the state's location is empty. Give a file's path or a redis:// URL")
+
+    url = _URL_SCHEME.match(text)
+    if url is None:
+        return SqliteStore(text, upgrade=upgrade)
+    if url[1] not in _REDIS_SCHEMES:
+        raise StoreError(f"the state cannot be kept at a {url[1]}:// URL. Give a file's path or a redis:// URL")
+
+    try:
+        from .redis import RedisStore  # the redis package is optional
+    except ModuleNotFoundError:
+        raise StoreError("a Redis URL needs the redis package. Install the extra ptc-lab[redis]") from None
+    return RedisStore(text.strip())

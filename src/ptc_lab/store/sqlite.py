@@ -1,0 +1,188 @@
+"""A store in one SQLite file, which the processes of one machine can share.
+
+Users keep this file, so a change of its tables needs a new VERSION and a migration.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from . import base
+from .base import Entry, StoreError
+from .connections import Connections, FileConnections, TemporaryConnection
+
+VERSION = 2
+MAX_BYTES = 256 * 2**20
+
+Upgrade = Callable[[sqlite3.Connection], Iterable[tuple[float, Entry]]]
+"""Reads the tables of version 1, and gives each entry with the time at which it was added."""
+
+_APPLICATION_ID = int.from_bytes(b"PTCr")
+_CREATE_TABLES = (
+    """CREATE TABLE entries (
+        id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, added REAL NOT NULL, pin TEXT, value BLOB NOT NULL
+    )""",
+    "CREATE INDEX entries_by_age ON entries (added)",
+    "CREATE INDEX entries_by_pin ON entries (pin)",
+    """CREATE TABLE entry_keys (
+        key TEXT, entry INTEGER REFERENCES entries ON DELETE CASCADE, PRIMARY KEY (key, entry)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX entry_keys_by_entry ON entry_keys (entry)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+)
+# CROSS JOIN makes SQLite start from the list that we give it, and not from a whole table.
+_FIND_KEYS = """
+    SELECT entry_keys.key, entry FROM json_each(?) AS wanted CROSS JOIN entry_keys ON entry_keys.key = wanted.value
+    ORDER BY entry
+"""
+_FIND_VALUES = """
+    SELECT entries.id, entries.value FROM json_each(?) AS wanted CROSS JOIN entries ON entries.id = wanted.value
+    WHERE added > ?
+"""
+_INSERT_ENTRY = """
+    INSERT INTO entries (digest, added, pin, value) VALUES (?, ?, ?, ?)
+    ON CONFLICT (digest) DO UPDATE SET added = excluded.added
+"""
+_DELETE_OLDEST = "DELETE FROM entries WHERE id IN (SELECT id FROM entries ORDER BY id LIMIT 10)"
+_DELETE_OLDEST_UNPINNED = (
+    "DELETE FROM entries WHERE id IN (SELECT id FROM entries WHERE pin IS NULL ORDER BY id LIMIT 10)"
+)
+
+
+class SqliteStore:
+    """See `Store`. With no path, the database is a temporary one."""
+
+    def __init__(self, path: str | None, *, upgrade: Upgrade) -> None:
+        self._bytes_since_cleanup = 0
+        self._connections: Connections
+        if path is None:
+            self._name = "the temporary state file"
+            self._connections = TemporaryConnection()
+        else:
+            self._name = path
+            self._connections = FileConnections(_create_private_file(path))
+
+        with self._transaction() as database:
+            self._prepare_tables(database, upgrade)
+            _delete_expired_and_oldest(database)
+        if path is not None:
+            self._make_private_and_shareable(path)
+
+    def find(self, keys: Collection[str]) -> dict[str, list[bytes]]:
+        if not keys:
+            return {}
+        with self._connection() as database, database:
+            database.execute("BEGIN")  # both queries must see the same rows, since SQLite reuses the id of a row
+            matches = database.execute(_FIND_KEYS, [json.dumps(list(keys))]).fetchall()
+            row_ids = list({row_id for _key, row_id in matches})
+            values = dict(database.execute(_FIND_VALUES, [json.dumps(row_ids), _expiry_time()]))
+
+        found: dict[str, list[bytes]] = {}
+        for key, row_id in matches:
+            if row_id in values:
+                found.setdefault(key, []).append(values[row_id])
+        return found
+
+    def add(self, entry: Entry) -> None:
+        with self._transaction() as database:
+            _insert(database, entry, added=time.time())
+            self._bytes_since_cleanup += len(entry.value)
+            if self._bytes_since_cleanup > MAX_BYTES / 1000:
+                self._bytes_since_cleanup = 0
+                _delete_expired_and_oldest(database)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connections.borrow() as database:
+                yield database
+        except sqlite3.Error as error:
+            raise StoreError(f"{self._name}: this cannot hold the state: {error}") from None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Hold the file's write lock, and commit at the end unless there was an error."""
+        with self._connection() as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    def _prepare_tables(self, database: sqlite3.Connection, upgrade: Upgrade) -> None:
+        """Create the tables in a new file, or bring those of an old one up to date."""
+        is_empty = database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+        if is_empty:
+            _create_tables(database)
+            return
+        if _pragma(database, "application_id") != _APPLICATION_ID:
+            raise StoreError(f"{self._name}: this is some other database, so it is left alone. Name another file")
+
+        version = _pragma(database, "user_version")
+        if version == 1:
+            _create_tables(database)
+            for added, entry in upgrade(database):
+                _insert(database, entry, added=added)
+            database.execute("DROP TABLE keys")
+            database.execute("DROP TABLE turns")
+        elif version != VERSION:
+            raise StoreError(f"{self._name}: it has version {version}, and this ptc-lab reads {VERSION}. Upgrade it")
+
+    def _make_private_and_shareable(self, path: str) -> None:
+        """Call this only once the file is known to be ours."""
+        try:
+            Path(path).chmod(0o600)
+        except OSError as error:
+            raise StoreError(f"{path}: it cannot be made private to its owner: {error.strerror}") from None
+        # In WAL mode a writer does not block readers. The switch fails only if another process is making it too.
+        with self._connection() as database, suppress(sqlite3.OperationalError):
+            database.execute("PRAGMA journal_mode = WAL")
+
+
+def _create_private_file(path: str) -> Path:
+    """Create the file unless it exists, and return its absolute path."""
+    file = Path(path).absolute()
+    try:
+        if not file.exists():
+            file.touch(0o600)
+    except OSError as error:
+        raise StoreError(f"{path}: this cannot hold the state: {error.strerror}") from None
+    return file
+
+
+def _create_tables(database: sqlite3.Connection) -> None:
+    for statement in _CREATE_TABLES:
+        database.execute(statement)
+
+
+def _insert(database: sqlite3.Connection, entry: Entry, *, added: float) -> None:
+    digest = entry.digest
+    database.execute(_INSERT_ENTRY, [digest, added, entry.pin, entry.value])
+    (row_id,) = database.execute("SELECT id FROM entries WHERE digest = ?", [digest]).fetchone()
+    database.executemany("INSERT OR IGNORE INTO entry_keys VALUES (?, ?)", [(key, row_id) for key in entry.keys])
+    for label in entry.unpin:
+        database.execute("UPDATE entries SET pin = NULL WHERE pin = ?", [label])
+
+
+def _delete_expired_and_oldest(database: sqlite3.Connection) -> None:
+    """Delete what has expired. If the file is still too large, delete the oldest entries, pinned ones last."""
+    database.execute("DELETE FROM entries WHERE added <= ?", [_expiry_time()])
+    for statement in (_DELETE_OLDEST_UNPINNED, _DELETE_OLDEST):
+        while _bytes_in_use(database) > MAX_BYTES:
+            if database.execute(statement).rowcount == 0:
+                break
+
+
+def _expiry_time() -> float:
+    """Return the time before which an entry must have been added to be expired now."""
+    return time.time() - base.LIFETIME_SECONDS
+
+
+def _bytes_in_use(database: sqlite3.Connection) -> int:
+    pages = _pragma(database, "page_count") - _pragma(database, "freelist_count")
+    return pages * _pragma(database, "page_size")
+
+
+def _pragma(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA {name}").fetchone()[0])

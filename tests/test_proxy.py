@@ -1,83 +1,20 @@
-"""The repair's state file, and the proxy."""
+"""The proxy."""
 
 import gzip
 import re
-import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
-from pathlib import Path
 
 import httpx2
 import openai
 import pytest
 from starlette.requests import Request
 from starlette.responses import Response
-from support import CALLER, PO, USER, P, R, answer, call, kinds, message
-from test_repair import NAMES, PLAIN, Upstream, ask, converse
+from test_repair import NAMES, PLAIN, converse
 
-from ptc_lab import PTCError, check, repairing, standin
-from ptc_lab.http import proxy, store
+from ptc_lab import check, standin
+from ptc_lab.http import proxy
 from ptc_lab.http.server import listening
-
-WAITING = [R, P, call(caller=CALLER)]
-LOSSY = [USER, call(), answer()]
-
-
-def test_the_state_is_private_and_holds_no_key(tmp_path):
-    mcp = {"type": "mcp", "server_label": "s", "authorization": "SECRET"}
-    loaded = {"type": "tool_search_output", "id": "tso_1", "execution": "server", "tools": [mcp]}
-    (tmp_path / "state.db").touch(0o644)
-    client = Upstream(replies=[[loaded, *WAITING]]).client(key="SECRET", state=tmp_path / "state.db")
-    ask(client, [USER], [mcp])
-    for path in tmp_path.iterdir():
-        assert path.stat().st_mode & 0o077 == 0 and b"SECRET" not in path.read_bytes()
-
-
-def test_a_state_of_version_1_opens(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MAX_DAYS", 100_000)
-    state = shutil.copy(Path(__file__).parent / "data" / "repair-state-1.db", tmp_path)
-    upstream = Upstream(replies=[[PO, message()]])
-    ask(upstream.client(state=state), LOSSY)
-    assert upstream.last["input"] == [USER, *WAITING, answer(caller=CALLER)]
-
-
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        (None, "cannot hold"),
-        ("CREATE TABLE mine (a)", "some other database"),
-        (
-            f"CREATE TABLE t (a); PRAGMA application_id = {int.from_bytes(b'PTCr')}; PRAGMA user_version = 2",
-            "version 2",
-        ),
-    ],
-)
-def test_some_other_file_is_left_alone(tmp_path, script, cause):
-    path = tmp_path / "mine"
-    if script:
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript(script)
-    else:
-        path.write_text("My notes. " * 50)
-    before = path.read_bytes(), path.stat().st_mode
-    with pytest.raises(PTCError, match=cause):
-        repairing(state=path)
-    assert (path.read_bytes(), path.stat().st_mode) == before
-
-
-def test_the_state_is_bounded_and_a_waiting_program_goes_last(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MAX_BYTES", 200_000)
-    chatter = [[message("x" * 2000, id=f"msg_{n}")] for n in range(400)]
-    upstream = Upstream(replies=[WAITING, *chatter, [PO, message()]])
-    client = upstream.client(state=tmp_path / "state.db")
-    for _ in range(401):
-        ask(client, [USER])
-    with closing(sqlite3.connect(tmp_path / "state.db")) as database:
-        assert database.execute("SELECT count(*) FROM turns").fetchone()[0] < 100
-    ask(upstream.client(state=tmp_path / "state.db"), LOSSY)
-    assert kinds(upstream.last["input"])[2] == "program"
 
 
 @pytest.mark.slow
@@ -107,7 +44,8 @@ def test_each_request_may_go_through_another_proxy_process(tmp_path, stream):
             one.terminate(), other.terminate()
         logged = one.stderr.read() + other.stderr.read()
     assert "order-1" in texts[0] and len(shelf.orders) == 1 and check(tmp_path / "run.jsonl").ok
-    assert [line.startswith("mended a request: program, caller") for line in logged.splitlines()] == [True, True]
+    line = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S+ \[([0-9a-f]{8})\] repaired a request: program, .*caller.*"
+    assert len({re.fullmatch(line, each)[1] for each in logged.splitlines()}) == 2
     assert "SECRET" not in logged + (tmp_path / "run.jsonl").read_text()
 
 

@@ -149,7 +149,7 @@ LOSSES = {
     st.booleans(),
     st.booleans(),
 )
-def test_any_lossy_client_finishes_and_mending_twice_changes_nothing(
+def test_any_lossy_client_finishes_and_repairing_twice_changes_nothing(
     tmp_path_factory, losses, scenario, stream, aware, one_process
 ):
     def lose(items):
@@ -250,33 +250,40 @@ def second_task(edit):
     ],
 )
 def test_a_finished_turn_stays_trimmed(edit):
-    sent, mended, _ = second_task(edit)
-    assert mended == sent
+    sent, repaired, _ = second_task(edit)
+    assert repaired == sent
 
 
-@pytest.mark.parametrize("keep_id", [False, True])
-def test_edited_messages_stay_edited_while_the_rest_comes_back(keep_id):
+def test_edited_messages_stay_edited_while_the_rest_comes_back():
     def edit(items):
-        reply = {"role": "assistant", "content": "[redacted]"} | ({"id": items[-1]["id"]} if keep_id else {})
+        reply = {"role": "assistant", "content": "[redacted]", "id": items[-1]["id"]}
         return [{"role": "user", "content": "Edited."}, *items[1:-1], reply]
 
-    sent, mended, history = second_task(edit)
-    assert mended == [sent[0], *history[1:-1], sent[-1]]
+    sent, repaired, history = second_task(edit)
+    assert repaired == [sent[0], *history[1:-1], sent[-1]]
+
+
+def test_a_finished_turn_with_no_trace_of_its_ending_stays_as_it_was_sent():
+    sent, repaired, _ = second_task(lambda items: [*items[:-1], {"role": "assistant", "content": "[redacted]"}])
+    assert repaired == sent
 
 
 def test_a_window_that_cuts_into_a_program_gets_it_whole():
-    _, mended, history = second_task(lambda items: [items[0], *items[-3:]])
-    assert mended == history
+    _, repaired, history = second_task(lambda items: [items[0], *items[-3:]])
+    assert repaired == history
 
 
-def test_a_direct_call_may_be_edited_or_trimmed_and_merged_messages_are_parted():
-    first = [R, message("One.", phase="commentary"), message("Two.", id="msg_2", phase="commentary"), call(1), call(2)]
-    upstream = Upstream(replies=[first, [message()]])
+def test_a_direct_call_beside_a_program_may_be_edited_or_trimmed_and_joined_messages_are_parted():
+    waiting = [P, call(caller=CALLER)]
+    comments = [message("One.", phase="commentary"), message("Two.", id="msg_2", phase="commentary")]
+    ending = [PO, R, *comments, call(2), call(3)]
+    upstream = Upstream(replies=[waiting, ending, [message()]])
     client = upstream.client()
     ask(client, [USER])
-    edited = call(1, arguments='{"n":2}')
-    ask(client, [USER, {"role": "assistant", "content": "One.\nTwo."}, edited, answer(1)])
-    assert upstream.last["input"] == [USER, *first[:3], edited, answer(1)]
+    ask(client, [USER, call(), answer()])
+    edited = call(2, arguments='{"n":2}')
+    ask(client, [USER, call(), answer(), {"role": "assistant", "content": "One.\nTwo."}, edited, answer(2)])
+    assert upstream.last["input"] == [USER, *waiting, answer(caller=CALLER), PO, R, *comments, edited, answer(2)]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -327,8 +334,8 @@ def test_sixteen_conversations_at_once_each_get_their_own_answer():
 
 
 def test_asking_again_has_a_limit_and_its_failure_reaches_the_client():
-    upstream = Upstream(replies=[[]] * 9)
-    assert ask(upstream.client(), [USER]) == [] and len(upstream.bodies) == 5
+    upstream = Upstream(replies=[[P, PO], *[[]] * 9])
+    assert ask(upstream.client(), [USER]) == [P, PO] and len(upstream.bodies) == 5
     late = sse([{"type": "response.completed", "response": {"id": "r", "output": [P, PO]}}])
     busy = {"error": {"message": "Busy."}}
     for first, stream in (([P, PO], False), (httpx2.Response(200, text=late), True)):
@@ -360,21 +367,21 @@ def test_a_body_that_is_odd_goes_on_as_it_is(body):
     assert upstream.bodies == [body]
 
 
-def test_what_real_frameworks_sent_is_mended(shared):
+def test_what_real_frameworks_sent_is_repaired(shared):
     for path in sorted((shared / "captures").glob("*.jsonl")):
         captured = read(path)
         upstream = Upstream(replies=[httpx2.Response(200, json=each["response"]) for each in captured] * 2)
-        client, mended = upstream.client(), []
+        client, repaired = upstream.client(), []
         for each in captured:
             client.post("/responses", body={**each["request"], "stream": False}, cast_to=object)
-            mended.append(
+            repaired.append(
                 {
                     "request": upstream.last,
                     "response": each["response"],
                     **({"events": []} if each["request"].get("stream") else {}),
                 }
             )
-        assert check(mended).errors == [], path.name
+        assert check(repaired).errors == [], path.name
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,9 @@ def _may_answer_a_forgotten_program(
         tool = tools.definition_for(call)
         if not tools.has_hosted_tool or tool is None or not allows(tool, "programmatic"):
             return False
-        is_sure = not allows(tool, "direct") or _follows_a_waiting_program(index, history, plan)
+        # In a finished response, only a program's calls are still "in_progress" (recorded).
+        cannot_be_direct = not allows(tool, "direct") or call.get("status") == "in_progress"
+        is_sure = cannot_be_direct or _follows_a_waiting_program(index, history, plan)
 
     if is_sure and history.last_compaction < 0:  # a compaction item may stand for the program
         raise errors.forgotten_program(str(answer_id(output)))

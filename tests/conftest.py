@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +14,7 @@ from pathlib import Path
 import httpx2
 import psutil
 import pytest
+import redis
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -167,3 +170,42 @@ def notebook(browser, editor):
             return page
 
         yield open_notebook
+
+
+class RedisServer:
+    """A real redis-server on a loopback port, which a test can stop and start."""
+
+    def __init__(self, port, folder):
+        self.port, self.folder = port, folder
+        self.url = f"redis://:hunter2@127.0.0.1:{port}/0"
+
+    def start(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", "hunter2", "--appendonly", "yes"]
+        self.process = subprocess.Popen(["redis-server", *options], cwd=self.folder, stdout=subprocess.DEVNULL)
+        for _ in range(500):
+            with suppress(redis.RedisError), redis.Redis.from_url(self.url) as client:
+                client.ping()
+                return
+            time.sleep(0.02)
+        pytest.fail("redis-server did not start")
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+
+@pytest.fixture
+def redis_server(free_port, tmp_path_factory):
+    if not shutil.which("redis-server"):
+        why = "needs redis-server on PATH (Debian's package of that name)"
+        pytest.fail(why) if os.environ.get("PTC_LAB_REQUIRE_REDIS") else pytest.skip(why)
+    server = RedisServer(free_port(), tmp_path_factory.mktemp("redis"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def state(request, tmp_path):
+    """The location of an empty store of each kind."""
+    return request.getfixturevalue("redis_server").url if request.param == "redis" else str(tmp_path / "state.db")

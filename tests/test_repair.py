@@ -398,3 +398,107 @@ def test_searches_and_namespaces_come_back(lose):
     upstream = Upstream(standin.script(*steps))
     texts, *_ = converse(upstream.client().with_options, lose, 2, tools=to_tools([stock]))
     assert len(texts) == 2 and check(upstream.transcript) == []
+
+
+WAITING = [R, P, call(caller=CALLER)]
+TOOLS = [{"type": "function", "name": "f"}]
+REFUSED = httpx2.Response(400, json={"error": {"message": "It cannot be decrypted here."}})
+
+
+def test_a_history_with_no_program_passes_byte_for_byte_whatever_it_lost():
+    first = [R, message("Let me see."), call()]
+    upstream = Upstream(replies=[first, [], [message()]])
+    client = upstream.client()
+    ask(client, [USER])
+    body = json.dumps({"input": [USER, R | {"status": None}, call(), call(), answer(output="{'a': 1}")]}).encode()
+    client.post("/responses", content=body, cast_to=object)
+    assert upstream.bodies[1:] == [body]
+
+
+def test_a_program_may_follow_a_direct_call_to_the_same_tool():
+    upstream = Upstream(replies=[[call(7)], WAITING, [PO, message()]])
+    client, history = upstream.client(["f"]), [USER, call(7), answer(7)]
+    ask(client, [USER], TOOLS)
+    ask(client, history, TOOLS)
+    ask(client, [*history, call(), answer()], TOOLS)
+    assert upstream.last["input"] == [*history, *WAITING, answer(caller=CALLER)]
+
+
+def test_another_users_call_with_the_same_id_name_and_arguments_gets_no_program():
+    upstream = Upstream(replies=[WAITING, [message()]])
+    client, other = upstream.client(["f"]), [{"role": "user", "content": "Someone else."}, call(), answer()]
+    ask(client, [USER], TOOLS)
+    ask(client, other, TOOLS)
+    assert upstream.last["input"] == other
+
+
+def test_a_call_that_fits_two_responses_is_refused():
+    upstream = Upstream(replies=[WAITING, [P | {"code": "other"}, call(caller=CALLER)]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS), ask(client, [USER], TOOLS)
+    with pytest.raises(openai.BadRequestError, match="call_1 fits more than one"):
+        ask(client, [USER, call(), answer()], TOOLS)
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [([call(2, arguments='{"edited":1}'), answer(2)], "call_2"), ([], "holds neither that call nor its output")],
+)
+def test_a_batch_that_does_not_come_back_whole_is_refused(rest, cause):
+    upstream = Upstream(replies=[[*WAITING, call(2, caller=CALLER)]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    with pytest.raises(openai.BadRequestError, match=cause):
+        ask(client, [USER, call(), answer(), *rest], TOOLS)
+
+
+def test_when_a_finished_turn_is_refused_it_goes_as_the_client_sent_it_and_the_waiting_program_stays():
+    caller = {"type": "program", "caller_id": "call_q"}
+    second = [P | {"id": "cm_2", "call_id": "call_q"}, call(2, caller=caller)]
+    upstream = Upstream(replies=[WAITING, [PO, message()], REFUSED, second, REFUSED, REFUSED])
+    client, finished = upstream.client(["f"]), [USER, call(), answer(), message(), USER]
+    ask(client, finished[:1], TOOLS), ask(client, finished[:3], TOOLS), ask(client, finished, TOOLS)
+    assert [len(json.loads(body)["input"]) for body in upstream.bodies[2:]] == [8, 5]
+    with pytest.raises(openai.BadRequestError, match="decrypted"):
+        ask(client, [*finished, call(2), answer(2)], TOOLS)
+    assert upstream.last["input"] == [*finished, *second, answer(2, caller=caller)] and not upstream.replies
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_restart_that_the_clients_own_message_causes_is_withheld(stream):
+    client = Upstream().client(NAMES)
+    output = ask(client, [USER], PLAIN)
+    inserted = {"role": "assistant", "content": "One moment."}
+    with pytest.raises(Exception, match="withheld"):
+        ask(client, [USER, *output, inserted, *answers_to(output, standin.Warehouse())], PLAIN, stream=stream)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_a_client_may_leave_its_history_on_the_server(stream, by_reference):
+    upstream, shelf = Upstream("late"), standin.Warehouse()
+    client, history, previous = upstream.client(NAMES), [], openai.omit
+    for _ in range(2):
+        new = [USER]
+        while new:
+            history += new
+            reply = client.responses.create(
+                model="m",
+                input=history if by_reference else new,
+                tools=PLAIN,
+                stream=stream,
+                previous_response_id=previous,
+            )
+            reply = list(reply)[-1].response if stream else reply
+            previous = openai.omit if by_reference else reply.id
+            history += [{"type": "item_reference", "id": item.id} for item in reply.output]
+            new = answers_to([item.to_dict() for item in reply.output], shelf)
+        assert "short of" in reply.output_text
+    assert check(upstream.transcript) == []
+
+
+def test_tools_that_an_item_declares_are_enabled():
+    upstream = Upstream()
+    declared = {"type": "additional_tools", "role": "developer", "tools": PLAIN}
+    texts, shelf, _ = converse(upstream.client(NAMES).with_options, lambda items: [declared, *items], tools=[])
+    assert len(texts) == len(shelf.orders) == 1 and check(upstream.transcript).ok

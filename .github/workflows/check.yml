@@ -23,4 +23,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo apt-get update -qq && sudo apt-get install -qq redis-server
       - run: python dev.py check

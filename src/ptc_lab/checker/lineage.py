@@ -4,7 +4,7 @@ from collections import deque
 
 from ..contract import RULES, Violation
 from ..contract.losses import Missing
-from ..wire.kinds import CALLS, has_program, owner_of, spelled
+from ..wire.kinds import CALLS, has_program, owning_program, spelled
 from .visits import Run, Visit, Walk
 
 REACH = 64
@@ -33,7 +33,7 @@ def adopt_orphans(walk: Walk) -> None:
 
 
 def _waits(visit: Visit | None, unfinished: dict[str, Run]) -> Run | None:
-    owners = [owner_of(item) for item in visit.output] if visit else []
+    owners = [owning_program(item) for item in visit.output] if visit else []
     return next((unfinished[owner] for owner in reversed(owners) if owner in unfinished), None)
 
 

@@ -7,7 +7,7 @@ from ..contract.loading import loaded
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
 from ..wire.formats import format_of
-from ..wire.kinds import CALLS, has_program, owner_of, spelled, text_of
+from ..wire.kinds import CALLS, has_program, owning_program, spelled, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from .streams import done_items
@@ -191,7 +191,7 @@ class Walk:
 
     def _follow_programs(self, visit: Visit) -> None:
         for item in visit.output:
-            if owner := owner_of(item):
+            if owner := owning_program(item):
                 if item.get("type") == "program" or owner not in self._open:
                     self.runs.append(Run(owner, visit))
                     self._open.setdefault(owner, []).append(self.runs[-1])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..wire.kinds import final_messages, is_reply, owner_of
+from ..wire.kinds import final_messages, is_assistant_message, owning_program
 from ..wire.values import Json
 from .fields import alterations
 from .ledger import Sent, Turn, compaction_key
@@ -53,7 +53,7 @@ def _misplaced(replay: Replay, sent: Sent, index: int, before: int) -> Misplaced
     other = replay.original(before)
     return Misplaced(
         item=sent.item, at=index - replay.start, before=before - replay.start, other=other,
-        program=owner_of(sent.item) or owner_of(other), turn=sent.turn,
+        program=owning_program(sent.item) or owning_program(other), turn=sent.turn,
     )  # fmt: skip
 
 
@@ -62,8 +62,10 @@ def _missing(replay: Replay, kept: dict[Turn, dict[int, int]]) -> Iterator[Missi
     gaps = [turn for turn in kept if len(kept[turn]) < len(turn.output) or (turn.parent and turn.parent not in kept)]
     if not gaps:
         return
-    traces = {owner_of(replay.original(index)) for index in range(len(replay.items))}
-    traces |= {owner_of(sent.item) for answered, _ in replay.answers if (sent := replay.ledger.questions.get(answered))}
+    traces = {owning_program(replay.original(index)) for index in range(len(replay.items))}
+    traces |= {
+        owning_program(sent.item) for answered, _ in replay.answers if (sent := replay.ledger.questions.get(answered))
+    }
     due = {turn: replay.drawn[turn] for turn in gaps if not _trimmed_to_its_answer(turn, kept[turn], traces)}
     for turn in list(due):
         # A program goes back whole, so each of its responses needs the one before it.
@@ -78,7 +80,7 @@ def _trimmed_to_its_answer(turn: Turn, kept: dict[int, int], traces: set[str | N
     programs = turn.programs
     if not programs or programs & traces or not final_messages(turn.output):
         return False
-    return all(is_reply(turn.output[place]) for place in kept)
+    return all(is_assistant_message(turn.output[place]) for place in kept)
 
 
 def _absent(replay: Replay, turn: Turn, kept: dict[int, int], at: int) -> Iterator[Missing]:
@@ -91,11 +93,11 @@ def _absent(replay: Replay, turn: Turn, kept: dict[int, int], at: int) -> Iterat
         elif replay.compaction not in (None, compaction) or _says_nothing(item):
             continue  # what came before the request's compaction item may go
         elif turn.format is replay.format or _is_unfinished_program(replay, item):
-            yield Missing(item=item, at=at - replay.start, program=owner_of(item), turn=turn, place=place)
+            yield Missing(item=item, at=at - replay.start, program=owning_program(item), turn=turn, place=place)
 
 
 def _says_nothing(item: Json) -> bool:
-    return is_reply(item) and not any(alterations(Sent(Turn([]), 0, item), _bare(item), 0))
+    return is_assistant_message(item) and not any(alterations(Sent(Turn([]), 0, item), _bare(item), 0))
 
 
 def _bare(message: Json) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..wire.kinds import CALLS, is_reply, owner_of, program_of, text_of
+from ..wire.kinds import CALLS, calling_program, is_assistant_message, owning_program, text_of
 from ..wire.values import Json, same_json
 from .ledger import Sent
 from .losses import Altered
@@ -19,13 +19,13 @@ def alterations(sent: Sent, back: Json, at: int) -> Iterator[Altered]:
         if got == due or _survives(due, got) or _harmless(name, sent, got):
             continue
         part = ""
-        if name == "content" and is_reply(sent.item) and text_of(got).strip() == text_of(due).strip():
+        if name == "content" and is_assistant_message(sent.item) and text_of(got).strip() == text_of(due).strip():
             part = _lost_beside_the_text(due, got)
             if not part:
                 continue
         yield Altered(
             item=sent.item, at=at, field=name, due=due, absent=got is None or bool(part), part=part,
-            program=owner_of(sent.item), turn=sent.turn,
+            program=owning_program(sent.item), turn=sent.turn,
         )  # fmt: skip
 
 
@@ -47,7 +47,7 @@ def _harmless(name: str, sent: Sent, got: Any) -> bool:
     if name in _CHANGE_IN_A_STREAM and got:  # a stream's `done` and `completed` differ, and either may go back
         return sent.turn.done is None or got == sent.turn.done.get(item.get("id"), {}).get(name)
     if name == "caller":
-        return program_of(item) is None and program_of({"caller": got}) is None
+        return calling_program(item) is None and calling_program({"caller": got}) is None
     if name == "arguments" and isinstance(got, str) and isinstance(due, str):
         return same_json(due.strip() or "{}", got.strip() or "{}")
     if name == "phase" and "type" not in item:

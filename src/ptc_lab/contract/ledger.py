@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..wire.formats import RESPONSES, Format
-from ..wire.kinds import answer_id, is_reply, owner_of, question_id, text_of
+from ..wire.kinds import answered_call_id, is_assistant_message, owning_program, pending_call_id, text_of
 from ..wire.values import Json
 
 
@@ -39,7 +39,7 @@ class Turn:
     @property
     def programs(self) -> set[str]:
         """The call_id of each program that has a part in it."""
-        return {owner for item in self.output if (owner := owner_of(item))}
+        return {owner for item in self.output if (owner := owning_program(item))}
 
 
 class Sent(NamedTuple):
@@ -52,7 +52,7 @@ def cue_of(item: Json) -> str | None:
     """What an item of the client's own is known by. None for one that the API made."""
     if item.get("role") in ("user", "system", "developer"):
         return text_of(item.get("content"))
-    return answer_id(item)
+    return answered_call_id(item)
 
 
 def compaction_key(item: Json) -> object:
@@ -88,14 +88,14 @@ class Ledger:
                 self.items[item["id"]] = sent
             if turn.done and (done_id := turn.done.get(item.get("id"), {}).get("id")):
                 self.items[done_id] = sent  # some gateways give an item one id in `done` and another in `completed`
-            if question := question_id(item):
+            if question := pending_call_id(item):
                 self.questions[question] = sent
-            elif is_reply(item) and (text := text_of(item.get("content")).strip()):
+            elif is_assistant_message(item) and (text := text_of(item.get("content")).strip()):
                 self.replies[cue, text] = sent
 
     def find(self, item: Json, cue: str | None) -> Sent | None:
         """The original of a replayed item. `cue` is the client's own item before it."""
         sent = self.items.get((item.get("type"), item.get("call_id"))) or self.items.get(item.get("id"))
-        if sent is None and is_reply(item) and item.get("phase") != "commentary":
+        if sent is None and is_assistant_message(item) and item.get("phase") != "commentary":
             return self.replies.get((cue, text_of(item.get("content")).strip()))
         return sent

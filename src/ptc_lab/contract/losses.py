@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from ..wire.kinds import answer_id
+from ..wire.kinds import answered_call_id
 from ..wire.values import Json
 from .ledger import Turn
 
 
 def label(item: Json) -> str:
     kind = item.get("type") or ("message" if "role" in item else "item")
-    if answered := answer_id(item):
+    if answered := answered_call_id(item):
         return f"output for {answered}"
     return f"{kind} {item.get('call_id') or item.get('id') or ''}".strip()
 

@@ -4,7 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..wire.formats import format_of
-from ..wire.kinds import ANSWERS, answer_id, is_answer, is_reference, is_reply, owner_of, question_id
+from ..wire.kinds import (
+    ANSWERS,
+    answered_call_id,
+    ends_turn,
+    is_assistant_message,
+    is_reference,
+    owning_program,
+    pending_call_id,
+)
 from ..wire.tools import flatten
 from ..wire.values import Json
 from .ledger import Ledger, Sent, Turn, compaction_key, cue_of
@@ -67,14 +75,14 @@ class Replay:
     def _previous(self, given: list[Json]) -> Turn | None:
         if known := self.ledger.responses.get(self.request.get("previous_response_id") or ""):
             return known
-        asked = (self.ledger.questions.get(answer_id(item) or "") for item in given)
+        asked = (self.ledger.questions.get(answered_call_id(item) or "") for item in given)
         return max((each.turn for each in asked if each), key=lambda turn: turn.depth, default=None)
 
     def _match(self) -> None:
         nameless = []
         for index, item in enumerate(self.items):
             kind = item.get("type")
-            if kind in ANSWERS and (answered := answer_id(item)):
+            if kind in ANSWERS and (answered := answered_call_id(item)):
                 sent = self.ledger.items.get((kind, answered))  # a hosted tool's output is the API's own
                 self.answers.append((answered, index))
                 self.cue = answered
@@ -85,7 +93,7 @@ class Replay:
                     self.whole &= sent is not None
                     item = self.items[index] = sent.item if sent else item
                     kind = item.get("type")
-                if question := question_id(item):
+                if question := pending_call_id(item):
                     self.questions.setdefault(question, index)
                 elif sent is None and (own := cue_of(item)) is not None:
                     self.cue = own
@@ -122,7 +130,9 @@ class Replay:
                 original = after.turn.output[place]
                 if id(original) in taken:
                     break
-                if original.get("type") == item.get("type") or (is_reply(original) and is_reply(item)):
+                if original.get("type") == item.get("type") or (
+                    is_assistant_message(original) and is_assistant_message(item)
+                ):
                     self.sent[index] = Sent(after.turn, place, original)
                     taken.add(id(original))
                     break
@@ -144,9 +154,9 @@ class Replay:
         for index in range(len(self.items) - 1, -1, -1):
             item = self.items[index]
             if "caller" not in item and "call_id" not in item:
-                if is_answer(item):
+                if ends_turn(item):
                     break
-            elif owner := owner_of(item):
+            elif owner := owning_program(item):
                 found.setdefault(owner, index)
         for _, item in self.each("program_output"):
             found.pop(item.get("call_id") or "", None)

@@ -10,7 +10,16 @@ from ..wire.controls import Controls
 from ..wire.errors import ParseError, RestartError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, CallOutput, Item
-from ..wire.kinds import ANSWERED_BY, awaiting, final_messages, input_items, is_resume, owner_of, question_id, text_of
+from ..wire.kinds import (
+    ANSWERED_BY,
+    awaiting,
+    final_messages,
+    input_items,
+    is_resume,
+    owning_program,
+    pending_call_id,
+    text_of,
+)
 from ..wire.stream import Progress, Reader
 from ..wire.values import Json
 from .dispatch import Dispatcher, Job, denial, reply
@@ -123,7 +132,8 @@ class Conversation:
     def _pending(self) -> dict[int, Pending]:
         items = {place: responses.to_input([self._asked[place]])[0] for place in sorted(self._state.waiting)}
         return {
-            place: Pending(str(question_id(item)), self._state.waiting[place], item) for place, item in items.items()
+            place: Pending(str(pending_call_id(item)), self._state.waiting[place], item)
+            for place, item in items.items()
         }
 
     def next(self) -> Step:
@@ -222,7 +232,7 @@ class Conversation:
     def _follow_programs(self, output: list[Json]) -> None:
         """A response that starts new work, and leaves a waiting program where it was, has started over."""
         state = self._state
-        moved = dict.fromkeys(filter(None, map(owner_of, output)))
+        moved = dict.fromkeys(filter(None, map(owning_program, output)))
         new_work = moved or any(item.get("type") in ("function_call", "custom_tool_call") for item in output)
         if state.programs and new_work and moved.keys().isdisjoint(state.programs):
             if state.restarts >= self.options.max_restarts:
@@ -256,6 +266,6 @@ class Conversation:
 
 def _awaiting(items: list[Item], output: list[Json]) -> list[Item]:
     others = [item for item in items if item.type in ANSWERED_BY and not isinstance(item, Call)]
-    open_ids = {question_id(item) for item in awaiting(output)} if others else set()
-    waits = {id(item) for item in others if question_id(responses.to_input([item])[0]) in open_ids}
+    open_ids = {pending_call_id(item) for item in awaiting(output)} if others else set()
+    waits = {id(item) for item in others if pending_call_id(responses.to_input([item])[0]) in open_ids}
     return [item for item in items if isinstance(item, Call) or id(item) in waits]

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ..wire.errors import ParseError, ToolError, explain
 from ..wire.items import Call, CallOutput, FunctionCall, Item
-from ..wire.kinds import ANSWERED_BY, question_id
+from ..wire.kinds import ANSWERED_BY, pending_call_id
 from ..wire.responses import to_input
 from ..wire.tools import BaseTool, FunctionTool, Tool, allows, flatten, name_of, script_name
 from ..wire.values import Json
@@ -144,7 +144,7 @@ def reply(asked: Item, given: object) -> Json:
     if isinstance(asked, Call):
         return to_input([asked.result(given)])[0]
     (item,) = to_input([asked])
-    name = question_id(item)
+    name = pending_call_id(item)
     if not isinstance(given, dict):
         raise ValueError(f"answers[{name!r}]: expected a dict, with the fields of a {ANSWERED_BY[asked.type]}")
     usual: dict[str, Json] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..wire.kinds import program_of
+from ..wire.kinds import calling_program
 from ..wire.tools import HOSTED
 from ..wire.values import Json
 from .pause import THANKS, InapplicableError, Pause, UnclearError
@@ -68,7 +68,7 @@ def no_result(pause: Pause) -> Json:
 def output_first(pause: Pause) -> Json:
     request = pause.continuation()
     items = request["input"]
-    items.insert(next(at for at, item in enumerate(items) if program_of(item)), items.pop())
+    items.insert(next(at for at, item in enumerate(items) if calling_program(item)), items.pop())
     return request
 
 

@@ -6,7 +6,7 @@ from ..contract import shapes
 from ..transcript import Exchange
 from ..wire.errors import ParseError
 from ..wire.formats import Format
-from ..wire.kinds import awaiting, has_program, owner_of, program_of
+from ..wire.kinds import awaiting, calling_program, has_program, owning_program
 from ..wire.sdk import error_message
 from ..wire.values import Json, dumps
 from .pause import Pause, UnclearError
@@ -39,7 +39,7 @@ def output_in(line: Exchange, wire: Format) -> list[Json]:
 
 
 def _ending(pause: Pause, output: list[Json]) -> Json:
-    own = (item for item in output if owner_of(item) == pause.program["call_id"])
+    own = (item for item in output if owning_program(item) == pause.program["call_id"])
     return next((item for item in own if item["type"] == "program_output"), {})
 
 
@@ -51,7 +51,7 @@ def fate(pause: Pause, output: list[Json]) -> str:
     """What became of the waiting program."""
     if ending := _ending(pause, output):
         return RESUMES if ending.get("status") == "completed" else FAILS
-    if pause.program["call_id"] in map(program_of, output):
+    if pause.program["call_id"] in map(calling_program, output):
         return RESUMES
     return RESTARTS if has_program(output) else "program abandoned"
 
@@ -70,7 +70,7 @@ def result_holding(text: str, state: str, then: str) -> Reading:
 
 
 def namespace(pause: Pause, output: list[Json]) -> str:
-    spaces = [call.get("namespace") for call in awaiting(output) if program_of(call) == pause.program["call_id"]]
+    spaces = [call.get("namespace") for call in awaiting(output) if calling_program(call) == pause.program["call_id"]]
     return "tool is called" if "shop" in spaces else fate(pause, output)
 
 

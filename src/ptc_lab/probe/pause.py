@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..transcript import Exchange
 from ..wire.formats import CHAT
-from ..wire.kinds import awaiting, final_messages, program_of
+from ..wire.kinds import awaiting, calling_program, final_messages
 from ..wire.values import Json, dumps
 from .scenes import PROGRAM, Scene
 
@@ -44,7 +44,7 @@ class Pause:
     @property
     def program(self) -> Json:
         """The one that waits."""
-        waiting = {program_of(call) for call in awaiting(self.output)} - {None}
+        waiting = {calling_program(call) for call in awaiting(self.output)} - {None}
         for item in self.output:
             if item["type"] == "program" and item.get("call_id") in waiting:
                 return item

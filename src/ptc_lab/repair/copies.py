@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 
-from ..wire.kinds import awaiting, is_reference, is_reply, question_id
+from ..wire.kinds import awaiting, is_assistant_message, is_reference, pending_call_id
 from ..wire.values import Json
 from .history import History
 from .identity import Trait, is_same_call, looks_random, main_id, text_without_spacing, traits_of, traits_of_all
@@ -76,11 +76,11 @@ class ClientCopy:
         for position, original in enumerate(self.step.record.output):
             if position in self._index_at:
                 continue
-            if is_reply(original) and is_reply(item) and text_without_spacing([item]):
+            if is_assistant_message(original) and is_assistant_message(item) and text_without_spacing([item]):
                 self._unrecognized_messages.append(item)
                 self._claim(index, None)
                 return
-            if not is_reply(original) and original.get("type") == item.get("type"):
+            if not is_assistant_message(original) and original.get("type") == item.get("type"):
                 self._claim(index, position)
                 return
 
@@ -109,19 +109,19 @@ class ClientCopy:
     def restored_items(self, answered: Container[str], changes: Counter[str]) -> list[Json]:
         """Return the response's items as they should go back. `answered` holds the calls that will have an output."""
         originals = self.originals()
-        unanswered = {question_id(call) for call in awaiting(originals) if question_id(call) not in answered}
+        unanswered = {pending_call_id(call) for call in awaiting(originals) if pending_call_id(call) not in answered}
         messages_are_edited = self._messages_are_edited(originals)
         edited_messages = self._unrecognized_messages if messages_are_edited else []
 
         slots: list[list[Json]] = []  # what goes back for each position
         for position, original in enumerate(originals):
-            if is_reply(original) and messages_are_edited:
+            if is_assistant_message(original) and messages_are_edited:
                 slots.append(self._kept_at(position) or edited_messages)
                 if position not in self._index_at:
                     edited_messages = []
             elif position in self._index_at:
                 slots.append([self._repaired(position, original, changes)])
-            elif question_id(original) in unanswered:
+            elif pending_call_id(original) in unanswered:
                 slots.append([])  # the client may trim a direct call together with its output
             else:
                 slots.append([original])
@@ -145,7 +145,7 @@ class ClientCopy:
         kept = list(self._unrecognized_messages)
         differs = bool(kept)
         for position, original in enumerate(originals):
-            if not is_reply(original):
+            if not is_assistant_message(original):
                 continue
             sent.append(original)
             for item in self._kept_at(position):
@@ -162,7 +162,7 @@ class ClientCopy:
             return item
         if is_reference(item) and record.stored:
             return item
-        if question_id(item) and not is_same_call(item, original):
+        if pending_call_id(item) and not is_same_call(item, original):
             return item
         if "tools" in item and "tools" in original:
             original = original | {"tools": item["tools"]}  # our copy has had its credentials removed
@@ -180,7 +180,7 @@ class ClientCopy:
                 is_followed = position + 1 < len(slots) and _holds(slots[position + 1], originals[position + 1])
                 is_readable = bool(original.get("encrypted_content")) or self.step.record.stored
                 goes_back = is_followed and is_readable
-            elif is_reply(original):
+            elif is_assistant_message(original):
                 # A client that removes the last message of a response wants it written again.
                 goes_back = bool(self._unrecognized_messages) or any(slots[position + 1 :])
             else:
@@ -191,7 +191,7 @@ class ClientCopy:
 
 def _holds(slot: list[Json], original: Json) -> bool:
     """Tell whether a slot holds this very item, and not a message that the client wrote in its place."""
-    if is_reply(original):
+    if is_assistant_message(original):
         return any(item.get("id") == original.get("id") for item in slot)
     return bool(slot)
 

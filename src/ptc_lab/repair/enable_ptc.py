@@ -9,7 +9,7 @@ from pydantic import PydanticUserError
 
 from ..contract.loading import LOADERS, loaded
 from ..wire import schema
-from ..wire.kinds import PROGRAM_ITEMS, program_of
+from ..wire.kinds import PROGRAM_ITEMS, calling_program
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, allows, flatten, script_name
 from ..wire.values import Json
@@ -119,7 +119,7 @@ def hide_program(item: Json, *, is_finished: bool = True) -> Json | None:
     """Return a response's item as a client from before PTC expects it, or None if that client must not see it."""
     if item.get("type") in PROGRAM_ITEMS:
         return None
-    if not program_of(item):
+    if not calling_program(item):
         return item
     plain_item = without(item, "caller")
     if is_finished and "status" in item:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..wire.kinds import answer_id, input_items, is_answer, is_reply, question_id
+from ..wire.kinds import answered_call_id, ends_turn, input_items, is_assistant_message, pending_call_id
 from ..wire.values import Json
 from .encoding import digest
 from .identity import Trait, digest_of_output, traits_of_all
@@ -51,7 +51,7 @@ class History:
             item = self.items[index]
             if item.get("role") == "user":
                 user_has_written = True
-            elif user_has_written and is_answer(item):
+            elif user_has_written and ends_turn(item):
                 return index + 1
         return 0
 
@@ -66,7 +66,7 @@ class History:
 
     @cached_property
     def output_digests(self) -> set[str]:
-        return {digest_of_output(item) for item in self.items if answer_id(item)}
+        return {digest_of_output(item) for item in self.items if answered_call_id(item)}
 
     @cached_property
     def indexes_by_id(self) -> dict[str, list[int]]:
@@ -107,8 +107,8 @@ class History:
 def is_from_client(item: Json) -> bool:
     """Tell whether the client wrote an item: a tool output, or a message that is not the assistant's."""
     if "role" in item:
-        return not is_reply(item)
-    return answer_id(item) is not None
+        return not is_assistant_message(item)
+    return answered_call_id(item) is not None
 
 
 def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
@@ -120,11 +120,11 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
     latest_call: dict[str, int] = {}
     outputs_before_their_call: dict[str, int] = {}
     for index, item in enumerate(items):
-        if call_id := question_id(item):
+        if call_id := pending_call_id(item):
             latest_call[call_id] = index
             if call_id in outputs_before_their_call:
                 pairs[outputs_before_their_call.pop(call_id)] = index
-        elif call_id := answer_id(item):
+        elif call_id := answered_call_id(item):
             if call_id in latest_call:
                 pairs[index] = latest_call[call_id]
             else:

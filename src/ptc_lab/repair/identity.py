@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from ..wire.kinds import PROGRAM_ITEMS, answer_id, is_reply, question_id, text_of
+from ..wire.kinds import PROGRAM_ITEMS, answered_call_id, is_assistant_message, pending_call_id, text_of
 from ..wire.values import Json, is_json, loads
 from .encoding import digest
 
@@ -35,19 +35,19 @@ def call_signature(call: Json) -> str:
         # Many clients parse the arguments and write them again, with other spacing and in another key order.
         text = arguments.strip() or "{}"
         arguments = loads(text) if is_json(text) else text
-    return json.dumps([question_id(call), call.get("name"), arguments], sort_keys=True, default=str)
+    return json.dumps([pending_call_id(call), call.get("name"), arguments], sort_keys=True, default=str)
 
 
 def is_same_call(one: Json, other: Json) -> bool:
     """Tell whether two calls agree in their id, name and arguments."""
     if all(one.get(name) == other.get(name) for name in ("name", "arguments", "input")):
-        return question_id(one) == question_id(other)
+        return pending_call_id(one) == pending_call_id(other)
     return call_signature(one) == call_signature(other)
 
 
 def digest_of_output(tool_output: Json) -> str:
     """Hash what a tool output says, and which call it answers."""
-    return digest(answer_id(tool_output), tool_output.get("output"), tool_output.get("approve"))
+    return digest(answered_call_id(tool_output), tool_output.get("output"), tool_output.get("approve"))
 
 
 def traits_of(item: Json) -> list[Trait]:
@@ -55,13 +55,13 @@ def traits_of(item: Json) -> list[Trait]:
     traits: list[Trait] = []
     if item.get("id"):
         traits.append(("id", item["id"]))
-    if call_id := question_id(item):
+    if call_id := pending_call_id(item):
         traits.append(("call", call_id))
     elif item.get("call_id"):
         traits.append((str(item.get("type")), item["call_id"]))
     if isinstance(item.get("encrypted_content"), str):
         traits.append(("encrypted_content", item["encrypted_content"]))
-    if is_reply(item) and (text := text_without_spacing([item])):
+    if is_assistant_message(item) and (text := text_without_spacing([item])):
         traits.append(("text", text))
     return traits
 
@@ -72,7 +72,7 @@ def traits_of_all(items: Iterable[Json]) -> set[Trait]:
     messages: list[Json] = []
     for item in items:
         traits.update(traits_of(item))
-        if is_reply(item):
+        if is_assistant_message(item):
             messages.append(item)
     if joined_text := text_without_spacing(messages):
         traits.add(("text", joined_text))
@@ -83,7 +83,7 @@ def main_id(item: Json) -> str | None:
     """Return the id that a client is least likely to drop from a call or a program item, or None for other items."""
     if item.get("type") in PROGRAM_ITEMS:
         return item.get("call_id")
-    return question_id(item)
+    return pending_call_id(item)
 
 
 def text_without_spacing(messages: Iterable[Json]) -> str:

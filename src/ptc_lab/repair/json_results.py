@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from ..wire.kinds import OUTPUTS, answer_id, program_of
+from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
 from ..wire.schema import resolve, types_of
 from ..wire.values import Json, dumps, is_json
 from .enable_ptc import RequestTools
@@ -38,13 +38,13 @@ def convert_results(
         if index in call_of_output:
             call = items[call_of_output[index]]
         else:
-            call = remembered_calls.get(answer_id(item) or "", {})
+            call = remembered_calls.get(answered_call_id(item) or "", {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")
         is_added_schema = tools.has_added_schema(call)
 
         if not isinstance(output_schema, dict):
-            result = _printed_data_to_json(text) if program_of(item) else None
-        elif program_of(item) or is_added_schema or remembered_calls:
+            result = _printed_data_to_json(text) if calling_program(item) else None
+        elif calling_program(item) or is_added_schema or remembered_calls:
             result = to_json_text(text, output_schema, is_added_schema=is_added_schema)
         else:
             result = None  # rule 1: this history has no program, and the schema is the client's own affair
@@ -65,11 +65,14 @@ def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = Fals
     if is_json(text):
         return text
 
-    if "string" in types or not types:
+    allows_data = not types.isdisjoint({"object", "array"})
+    if types and "string" not in types:
+        # The schema says that the result is not text, so "True" or "id=1 sku='a'" can only be a printed value.
+        converted = repr_to_json(text, objects=allows_data)
+    elif allows_data or not types:
         converted = _printed_data_to_json(text)
     else:
-        # The schema says that the result is not text, so "True" or "id=1 sku='a'" can only be a printed value.
-        converted = repr_to_json(text, objects=not types.isdisjoint({"object", "array"}))
+        converted = None
     return dumps(text) if converted is None else converted
 
 
@@ -102,6 +105,8 @@ def _top_types(output_schema: Json) -> set[str]:
             choice = resolve(choice["$ref"], output_schema)
         if isinstance(choice, dict):
             types.update(map(str, types_of(choice)))
+            if any(isinstance(value, str) for value in choice.get("enum", [choice.get("const")])):
+                types.add("string")
     return types
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answer_id, awaiting, question_id
+from ..wire.kinds import answered_call_id, awaiting, pending_call_id
 from ..wire.values import Json
 from .history import History
 from .identity import Trait, digest_of_output, is_same_call, traits_of_all
@@ -138,7 +138,7 @@ class _Matcher:
             return
         step = self._step_for(record)
         item = self._history.items[index]
-        call_id = answer_id(item)
+        call_id = answered_call_id(item)
         if call_id is None:
             step.indexes.append(index)
         elif call_id not in step.outputs:
@@ -232,15 +232,15 @@ class _OpenCalls:
         self._record = record
         self._calls: dict[str | None, Json] = {}
         for item in awaiting(record.output if record else []):
-            self._calls[question_id(item)] = item
+            self._calls[pending_call_id(item)] = item
 
     def take(self, item: Json) -> Record | None:
         """Return the response, if the item is one of its calls, or an output that stands in for one."""
-        call_id = question_id(item) or answer_id(item)
+        call_id = pending_call_id(item) or answered_call_id(item)
         call = self._calls.get(call_id)
         if call is None:
             return None
-        is_whole_call = question_id(item) is not None
+        is_whole_call = pending_call_id(item) is not None
         if is_whole_call and not is_same_call(item, call):
             return None
         del self._calls[call_id]

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from ..store import Entry
-from ..wire.kinds import question_id
+from ..wire.kinds import pending_call_id
 from ..wire.values import Json
 from .encoding import decode
 from .memory import UNKNOWN_CONTEXT, make_entry
@@ -35,7 +35,7 @@ def entries_from_version_1(database: sqlite3.Connection) -> Iterator[tuple[float
         record = make_record(response, context=UNKNOWN_CONTEXT, parent=parent, tool_outputs=old["answers"])
 
         for item in record.output:
-            if call_id := question_id(item):
+            if call_id := pending_call_id(item):
                 waiting_records[owner, f"call {call_id}"] = record
         keys = keys_of_response(response, record, parent)
         yield added, make_entry(record, keys, owner=migrated_owner(owner))

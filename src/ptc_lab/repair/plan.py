@@ -6,7 +6,7 @@ current turn cannot be left: without its program, the model would start over and
 
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answer_id, awaiting, owner_of, program_of, question_id
+from ..wire.kinds import answered_call_id, awaiting, calling_program, owning_program, pending_call_id
 from ..wire.tools import allows
 from . import errors
 from .enable_ptc import RequestTools
@@ -49,7 +49,7 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     _refuse_ambiguous_items(history, matches, programs)
     for index in unknown_outputs:
         if _may_answer_a_forgotten_program(index, history, plan, programs=programs, tools=tools):
-            plan.doubtful_call = answer_id(history.items[index])
+            plan.doubtful_call = answered_call_id(history.items[index])
 
     if plan.current_runs:
         last_run = plan.current_runs[-1]
@@ -69,7 +69,7 @@ def _obstacle(run: Run, kept_programs: set[str], history: History) -> RepairErro
     has_its_start = programs <= _started_programs(run) | kept_programs
     start_may_be_elsewhere = history.continues_on_server or history.last_compaction >= 0
     if not has_its_start and not start_may_be_elsewhere:
-        call_ids = [question_id(call) for call in awaiting(first_step.record.output)]
+        call_ids = [pending_call_id(call) for call in awaiting(first_step.record.output)]
         return errors.forgotten_program(next(filter(None, call_ids), min(programs)))
 
     if not last_step.on_server:
@@ -80,13 +80,13 @@ def _obstacle(run: Run, kept_programs: set[str], history: History) -> RepairErro
 def _missing_call(run: Run, history: History) -> RepairError | None:
     """Refuse a run if the history has no trace of a call that its program waits for. Nothing could answer that call."""
     last_step = run.steps[-1]
-    shown = {question_id(history.items[index]) for index in last_step.indexes} | last_step.outputs.keys()
+    shown = {pending_call_id(history.items[index]) for index in last_step.indexes} | last_step.outputs.keys()
     calls_by_version = [awaiting(version) for version in last_step.record.versions]
     for versions_of_call in zip(*calls_by_version, strict=False):
         call = versions_of_call[0]
-        is_shown = any(question_id(version) in shown for version in versions_of_call)
-        if program_of(call) and not is_shown:
-            return errors.missing_output(str(question_id(call)))
+        is_shown = any(pending_call_id(version) in shown for version in versions_of_call)
+        if calling_program(call) and not is_shown:
+            return errors.missing_output(str(pending_call_id(call)))
     return None
 
 
@@ -100,9 +100,9 @@ def _started_programs(run: Run) -> set[str]:
 def _refuse_ambiguous_items(history: History, matches: Matches, programs: set[str]) -> None:
     for index in sorted(matches.ambiguous):
         item = history.items[index]
-        needs_no_memory = owner_of(item) in programs
+        needs_no_memory = owning_program(item) in programs
         if index >= history.current_turn_start and not needs_no_memory:
-            raise errors.ambiguous_item(main_id(item) or answer_id(item) or f"input[{index}]")
+            raise errors.ambiguous_item(main_id(item) or answered_call_id(item) or f"input[{index}]")
 
 
 def _unknown_outputs(history: History, matches: Matches) -> list[int]:
@@ -110,7 +110,7 @@ def _unknown_outputs(history: History, matches: Matches) -> list[int]:
     if matches.previous_response is not None and matches.previous_response.is_direct_calls_note:
         return []
     current_turn = range(history.current_turn_start, len(history.items))
-    return [index for index in current_turn if index not in matches.known and answer_id(history.items[index])]
+    return [index for index in current_turn if index not in matches.known and answered_call_id(history.items[index])]
 
 
 def _may_answer_a_forgotten_program(
@@ -119,7 +119,7 @@ def _may_answer_a_forgotten_program(
     """Tell whether an unknown tool output may answer a program's call. Raise RepairError where it surely does."""
     output = history.items[index]
     call = history.items[history.call_of_output[index]] if index in history.call_of_output else None
-    program = program_of(call or {}) or program_of(output)
+    program = calling_program(call or {}) or calling_program(output)
 
     if program:
         if program in programs or history.continues_on_server:
@@ -136,7 +136,7 @@ def _may_answer_a_forgotten_program(
         is_sure = cannot_be_direct or _follows_a_waiting_program(index, history, plan)
 
     if is_sure and history.last_compaction < 0:  # a compaction item may stand for the program
-        raise errors.forgotten_program(str(answer_id(output)))
+        raise errors.forgotten_program(str(answered_call_id(output)))
     return True
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..transcript.secrets import clean_body
-from ..wire.kinds import answer_id, awaiting, is_reference, owner_of, program_of, question_id
+from ..wire.kinds import answered_call_id, awaiting, calling_program, is_reference, owning_program, pending_call_id
 from ..wire.sdk import without
 from ..wire.values import Json
 from .encoding import digest
@@ -89,7 +89,7 @@ def without_credentials(items: Iterable[Json]) -> list[Json]:
 
 def program_ids(items: Iterable[Json]) -> set[str]:
     """Return the call_id of each program that has a part among the items."""
-    return {program for item in items if (program := owner_of(item))}
+    return {program for item in items if (program := owning_program(item))}
 
 
 def ended_program_ids(items: Iterable[Json]) -> set[str]:
@@ -104,7 +104,7 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
     """List every key under which a response's record is stored."""
     keys = [response_key(response_id) for response_id in response.ids]
     for item in response.output + response.streamed_output:
-        if question_id(item):
+        if pending_call_id(item):
             keys.append(_call_key(item, record.context))
         if identifier := main_id(item):
             keys.append(_id_key(identifier, item.get("type") == "program_output", record.context))
@@ -113,7 +113,7 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 
     if not record.is_direct_calls_note:
         keys.append(record_key(record.id))
-    has_program_call = any(program_of(item) for item in awaiting(response.output))
+    has_program_call = any(calling_program(item) for item in awaiting(response.output))
     if parent is not None and not has_program_call:
         keys.append(ending_key(parent, record.tool_outputs))
     return list(dict.fromkeys(keys))
@@ -121,9 +121,9 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 
 def key_of_item(item: Json, context: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
-    if question_id(item):
+    if pending_call_id(item):
         return _call_key(item, context)
-    identifier = main_id(item) or answer_id(item)
+    identifier = main_id(item) or answered_call_id(item)
     if identifier is None and is_reference(item):
         identifier = item.get("id")
     if identifier is None:
@@ -146,7 +146,7 @@ def ending_key(parent: Record, tool_outputs: Iterable[Json]) -> str:
 
 def _call_key(call: Json, context: str) -> str:
     # Some gateways build the id from the tool's name, which would make it look more random than it is.
-    call_id = (question_id(call) or "").replace(call.get("name") or "", "")
+    call_id = (pending_call_id(call) or "").replace(call.get("name") or "", "")
     return digest("call", call_signature(call), _context_if_needed(call_id, context))
 
 

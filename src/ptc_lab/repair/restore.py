@@ -5,7 +5,7 @@ Whatever else the client wrote stays as it is, and where it is.
 
 from collections import Counter, defaultdict
 
-from ..wire.kinds import OUTPUTS, answer_id, program_of, question_id
+from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, pending_call_id
 from ..wire.values import Json
 from .copies import ClientCopy
 from .history import History, pair_outputs_with_calls
@@ -61,7 +61,7 @@ class _HistoryBuilder:
     def _place_response(self, copy: ClientCopy, span: range, next_step: Step | None) -> None:
         """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
         step = copy.step
-        calls = {question_id(item): item for item in copy.originals()}
+        calls = {pending_call_id(item): item for item in copy.originals()}
 
         if not step.on_server:
             trimmed_outputs = self._trimmed_outputs(copy, next_step)
@@ -82,7 +82,7 @@ class _HistoryBuilder:
         """Return the tool outputs that the client once sent for a response's calls, and has since removed."""
         trimmed: dict[str, Json] = {}
         for output in next_step.record.tool_outputs if next_step else []:
-            call_id = answer_id(output)
+            call_id = answered_call_id(output)
             if call_id and not copy.answers_call(call_id):
                 trimmed[call_id] = output
         return trimmed
@@ -100,14 +100,14 @@ def _copy_callers_to_outputs(items: list[Json], changes: Counter[str]) -> list[J
     """Give each output the `caller` of its call, where the history holds that program. This needs no memory."""
     programs = {item.get("call_id") for item in items if item.get("type") == "program"}
     for output_index, call_index in pair_outputs_with_calls(items).items():
-        if program_of(items[call_index]) in programs:
+        if calling_program(items[call_index]) in programs:
             items[output_index] = _with_caller(items[output_index], items[call_index], changes)
     return items
 
 
 def _with_caller(output: Json, call: Json | None, changes: Counter[str]) -> Json:
     """Return a tool output with its call's `caller`, by which the endpoint finds the program to resume."""
-    if call is None or not program_of(call) or output.get("type") not in OUTPUTS:
+    if call is None or not calling_program(call) or output.get("type") not in OUTPUTS:
         return output
     if output.get("caller") == call["caller"]:
         return output

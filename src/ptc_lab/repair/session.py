@@ -5,7 +5,7 @@ from typing import Any
 
 from ..contract import shapes
 from ..store import Location, StoreError, open_store
-from ..wire.kinds import awaiting, is_reply, owner_of, question_id
+from ..wire.kinds import awaiting, is_assistant_message, owning_program, pending_call_id
 from ..wire.values import Json
 from . import errors
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
@@ -128,7 +128,7 @@ class RepairSession:
         for run in self._matches.runs:
             for step in run.steps:
                 for item in step.record.output + step.record.streamed_output:
-                    if call_id := question_id(item):
+                    if call_id := pending_call_id(item):
                         calls[call_id] = item
         return calls
 
@@ -178,7 +178,7 @@ class RepairSession:
         """Raise RepairError if an item of the response shows that the model is starting over."""
         if item.get("type") == "program" and self._error_if_new_program is not None:
             raise self._error_if_new_program
-        if owner_of(item):
+        if owning_program(item):
             self._error_if_new_program = None  # the waiting program went on, so a later one is new work
 
     def receive_body(self, body: bytes) -> bytes | None:
@@ -221,7 +221,7 @@ class RepairSession:
         output = self._response.output
         if not output:
             return self._plan.waiting_run is not None
-        has_message = any(is_reply(item) for item in output)
+        has_message = any(is_assistant_message(item) for item in output)
         return output[-1].get("type") == "program_output" and not has_message and not awaiting(output)
 
     def _prepare_follow_up(self) -> None:

@@ -13,7 +13,7 @@ from ..transcript.read import read_response
 from ..wire import responses
 from ..wire.errors import ParseError
 from ..wire.items import Call
-from ..wire.kinds import answer_id, awaiting, input_items, is_reply, question_id, text_of
+from ..wire.kinds import answered_call_id, awaiting, input_items, is_assistant_message, pending_call_id, text_of
 from ..wire.values import Json
 
 ABOUT = "Today's parser is our rendering of the one in openhands-sdk 1.58.2."
@@ -161,7 +161,7 @@ def compare_requests(outputs: list[list[Json]], **sent: list[Json]) -> Compariso
 
 
 def _values(items: list[Json]) -> dict[str | None, object]:
-    return {answer_id(item): item["output"] for item in items if "output" in item}
+    return {answered_call_id(item): item["output"] for item in items if "output" in item}
 
 
 def _sides(
@@ -187,7 +187,7 @@ def _judged(outputs: list[list[Json]], request: list[Json]) -> tuple[Replay, lis
     for output in outputs:
         turns.append(Turn(output, turns[-1] if turns else None, tools=[]))
         ledger.add(turns[-1], cue=cue)
-        cue = next((question_id(item) for item in reversed(awaiting(output))), cue)
+        cue = next((pending_call_id(item) for item in reversed(awaiting(output))), cue)
     replay = Replay({"input": request}, ledger)
     for turn in turns:
         replay.drawn.setdefault(turn, 0)  # even if nothing of it is kept
@@ -207,14 +207,14 @@ def _side(name: str, outputs: list[list[Json]], due: list[list[Json]], request: 
         ]
     fates = {id(item): Fate(item) for item in whole}
     own, own_answers = ([fates[id(item)] for item in items] for items in (outputs[-1], due[-1]))
-    answers = {answer_id(item): fates[id(item)] for each in due for item in each}
-    replies = [fate for fate in own if is_reply(fate.sent) and text_of(fate.sent.get("content")).strip()]
+    answers = {answered_call_id(item): fates[id(item)] for each in due for item in each}
+    replies = [fate for fate in own if is_assistant_message(fate.sent) and text_of(fate.sent.get("content")).strip()]
     at: dict[int, Fate] = {}
     added = []
     for place, (item, sent) in enumerate(zip(request, replay.sent, strict=True)):
-        if fate := fates[id(sent.item)] if sent else answers.get(answer_id(item)):
+        if fate := fates[id(sent.item)] if sent else answers.get(answered_call_id(item)):
             fate.back, fate.place, at[place] = item, place, fate
-        elif is_reply(item) and (poured := [fate for fate in replies if fate.back is None]):
+        elif is_assistant_message(item) and (poured := [fate for fate in replies if fate.back is None]):
             for fate in poured:  # today's parser pours all messages into one
                 fate.back, fate.place = item, place
         else:

@@ -10,7 +10,7 @@ from textwrap import dedent
 from .. import today
 from ..wire import responses
 from ..wire.items import Call, Item
-from ..wire.kinds import program_of
+from ..wire.kinds import calling_program
 from ..wire.values import Json
 from .comparison import KEY, MARKS, Comparison, Fate, Side
 from .ids import abbreviator
@@ -49,7 +49,7 @@ def _rows(side: Side) -> list[Row]:
     for index, fate in enumerate(fates + answers):
         own = index >= len(fates)
         slot = kept[places.index(fate.place)] if fate.back and not own else index
-        caller = program_of(fate.sent)
+        caller = calling_program(fate.sent)
         program = programs.get(caller, -1) if caller else None
         rows.append(Row(fate, None if own else index, slot, min(index, len(fates)) + 1, program))
     return rows

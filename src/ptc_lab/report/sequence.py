@@ -11,7 +11,7 @@ from ..contract import shapes
 from ..contract.ledger import cue_of
 from ..transcript import Exchange, Source
 from ..wire.formats import format_of
-from ..wire.kinds import OUTPUTS, program_of, text_of
+from ..wire.kinds import OUTPUTS, calling_program, text_of
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from .markup import Figure, draw, pair, shorten
@@ -54,7 +54,7 @@ def _chips(items: Sequence[Json]) -> list[tuple[Chip, int]]:
         if kind in OUTPUTS and len(items) == 1:
             detail = shorten(text_of(item.get("output")), 23)
         if kind != "message" or detail:
-            chips.append(Chip(kind, detail, program_of(item) is not None))
+            chips.append(Chip(kind, detail, calling_program(item) is not None))
     counted = list(Counter(chips).items())
     if rest := sum(count for _, count in counted[MAX_CHIPS:]):
         return [*counted[:MAX_CHIPS], (Chip("more"), rest)]

@@ -8,7 +8,7 @@ from typing import Any
 from ..contract import RULES, Violation
 from ..contract.loading import SEARCH, client_searches, search_tool
 from ..wire.controls import Controls
-from ..wire.kinds import CALLS, OUTPUTS, is_final, program_of, question_id, text_of
+from ..wire.kinds import CALLS, OUTPUTS, calling_program, is_final, pending_call_id, text_of
 from ..wire.tools import HOSTED, allows, script_name
 from ..wire.values import Json, dumps, is_json, loads
 from .mint import Mint
@@ -28,7 +28,7 @@ def resumed(
 ) -> Report:
     """Run a program from its start against the outputs in a conversation, with the tools loaded before it."""
     outputs = {item.get("call_id"): item.get("output") for item in items if item.get("type") in OUTPUTS}
-    calls = (item for item in items if item.get("type") in CALLS and program_of(item) == program["call_id"])
+    calls = (item for item in items if item.get("type") in CALLS and calling_program(item) == program["call_id"])
     history = [
         (
             script_name(each.get("namespace"), each),
@@ -69,7 +69,7 @@ class Model:
             move = self._move(decisive)
             output += move
             last = move[-1]
-            if question_id(last) or is_final(last) or (self.scenario.late and last["type"] == "program_output"):
+            if pending_call_id(last) or is_final(last) or (self.scenario.late and last["type"] == "program_output"):
                 return output
             self._see(self.history + move)
 

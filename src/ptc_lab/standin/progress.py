@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..wire.kinds import CALLS, OUTPUTS, is_answer, program_of, text_of
+from ..wire.kinds import CALLS, OUTPUTS, calling_program, ends_turn, text_of
 from ..wire.tools import flatten, script_name
 from ..wire.values import Json, dumps
 from .stamp import PROGRAM, read_stamp
@@ -14,7 +14,7 @@ _WORK = CALLS | {"program", "tool_search_call", "mcp_approval_request", "mcp_cal
 
 def _owner(call: Json) -> str | None:
     """The program that made a call. The stamp still tells where the client dropped `caller`."""
-    if owner := program_of(call):
+    if owner := calling_program(call):
         return owner
     stamp = read_stamp(call.get("call_id"))
     return stamp.head().call_id if stamp and stamp.flags & PROGRAM else None
@@ -25,7 +25,7 @@ class Progress:
 
     def __init__(self, steps: Sequence[Step], history: list[Json]) -> None:
         start = len(history)
-        while start and not is_answer(history[start - 1]):
+        while start and not ends_turn(history[start - 1]):
             start -= 1
         self.steps, self.turn = steps, history[start:]
         self.programs = {item["call_id"]: item for item in self.each("program")}
@@ -47,7 +47,7 @@ class Progress:
                 ended = any(each["call_id"] == item["call_id"] for each in self.each("program_output"))
                 return item if not ended and owner in (None, *self.programs) else None
             if owner is None and item.get("type") in CALLS:
-                owner = program_of(item)
+                owner = calling_program(item)
         return None
 
     def starts_over(self) -> bool:

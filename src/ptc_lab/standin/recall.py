@@ -9,7 +9,7 @@ from itertools import zip_longest
 from ..contract import Ledger, Turn
 from ..contract.ledger import compaction_key
 from ..contract.rules.items import ADDED_TO_CALLS
-from ..wire.kinds import OUTPUTS, program_of
+from ..wire.kinds import OUTPUTS, calling_program
 from ..wire.values import Json
 from .stamp import (
     LAST,
@@ -65,7 +65,7 @@ def _gather(history: list[Json]) -> dict[str, _Pieces]:
         own = read_stamp(item.get("id")) if kind == "program_output" else None
         stamp = own or read_stamp(item.get("call_id")) or read_stamp(item.get("id"))
         if stamp is None:
-            if head := read_stamp(program_of(item)):
+            if head := read_stamp(calling_program(item)):
                 runs.setdefault(head.run, _Pieces(head.head()))
             continue
         pieces = runs.get(stamp.run) or runs.setdefault(stamp.run, _Pieces(stamp.head()))

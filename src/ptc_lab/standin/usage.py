@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from ..contract.loading import loaded, up_front
-from ..wire.kinds import is_resume, program_of, text_of
+from ..wire.kinds import calling_program, is_resume, text_of
 from ..wire.values import Json
 
 _PIECE = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
@@ -19,7 +19,7 @@ def _tokens(texts: Iterable[str]) -> int:
 
 def _visible(items: list[Json]) -> Iterable[str]:
     """A program's calls and their outputs pass the model by. That is the point of PTC."""
-    return (text_of(item.get(key)) for item in items if not program_of(item) for key in _READ if key in item)
+    return (text_of(item.get(key)) for item in items if not calling_program(item) for key in _READ if key in item)
 
 
 def _at_first(tool: Json) -> Json:

@@ -11,7 +11,7 @@ import openai
 from .. import standin, today
 from ..report.markup import Figure, Panes, as_json, code, draw, note, pair
 from ..standin.scenarios import Scenario, Steps
-from ..wire.kinds import awaiting, program_of
+from ..wire.kinds import awaiting, calling_program
 from ..wire.responses import parse_output, to_input
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, flatten, script_name
@@ -73,7 +73,7 @@ def access(tools: list[Json], namespace: str | None, tool: Json) -> Access:
         direct = bool(awaiting(_output(client, question, with_hosted_tool(tools, False))))
     with suppress(openai.BadRequestError):
         output = _output(client, question, tools)
-        if program_of(output[-1]):
+        if calling_program(output[-1]):
             call: Any = parse_output(output)[-1]
             gets = _output(client, [*question, *output, *to_input([call.result({})])], tools)[0]["result"]
     return Access(name, direct, gets)

@@ -10,7 +10,7 @@ from ..standin.model import resumed
 from ..standin.runtime import SHARED
 from ..transcript import Exchange
 from ..wire.formats import format_of
-from ..wire.kinds import ANSWERS, owner_of, spelled
+from ..wire.kinds import ANSWERS, owning_program, spelled
 from ..wire.responses import KNOWN
 from ..wire.values import Json
 from .experiments import Trial
@@ -83,7 +83,7 @@ def paused(run: Trial, number: int) -> Panes:
     transcript, output = run.transcript, run.outputs[number - 1]
     program = next(item for each in run.outputs for item in each if item["type"] == "program")
     answers = [item for item in own_items(transcript[number - 1]["request"] or {})[1] if item.get("type") in ANSWERS]
-    linked = [item for item in output if owner_of(item) and item["type"] != "program"]
+    linked = [item for item in output if owning_program(item) and item["type"] != "program"]
     calls = [item for item in linked if item["type"] != "program_output"]
     lines = waiting_lines(transcript, number, program) if calls else []
     if calls:

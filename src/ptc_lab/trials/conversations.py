@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from ..transcript import Exchange
-from ..wire.kinds import CALLS, final_messages, is_answer, owner_of, text_of
+from ..wire.kinds import CALLS, ends_turn, final_messages, owning_program, text_of
 from ..wire.values import Json, dumps, same_json
 from .traffic import input_of, output_of
 
@@ -57,7 +57,7 @@ class Conversations:
         quoted = self._quoted_by(exchange["request"] or {})
         if not quoted:
             return
-        owners = {owner_of(item) for item in output}
+        owners = {owning_program(item) for item in output}
         task = quoted[-1]
         for candidate in quoted:
             if candidate.program_id in owners:
@@ -137,7 +137,7 @@ def _current_turn(request: Json) -> list[Json]:
     """Return the items after the last final message."""
     turn: list[Json] = []
     for item in input_of(request):
-        if is_answer(item):
+        if ends_turn(item):
             turn = []
         else:
             turn.append(item)

@@ -3,7 +3,7 @@
 from ..checker import Finding, Findings, check
 from ..transcript import Source, Transcript
 from ..transcript.secrets import hide_keys
-from ..wire.kinds import program_of, spelled
+from ..wire.kinds import calling_program, spelled
 from ..wire.tools import allows
 from .agents import Ending
 from .cases import Case, tool_names
@@ -221,7 +221,7 @@ class _Judge:
         for task in self.api.conversations.tasks:
             if task.is_finished and not took_tools_away:
                 continue
-            pauses = sum(program_of(call) == task.program_id for call in calls)
+            pauses = sum(calling_program(call) == task.program_id for call in calls)
             if pauses > 1:
                 limit = f"It gave up at pause {pauses} of {len(self.case.calls)}, which looks like an iteration limit"
                 return Failure(failure.outcome, f"{failure.cause}. {limit}", _LIMIT_ADVICE)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..transcript import Exchange
 from ..transcript.secrets import hide_keys
-from ..wire.kinds import OUTPUTS, program_of, text_of
+from ..wire.kinds import OUTPUTS, calling_program, text_of
 from ..wire.values import Json, dumps
 from .cases import Call, Case
 from .printed_data import is_unparsable_data
@@ -51,7 +51,7 @@ def tool_results(case: Case, exchanges: list[Exchange], agent_requests: list[Jso
 
     call_ids: dict[str | None, list[str]] = {}
     for call_id, item in program_calls(*exchanges).items():
-        call_ids.setdefault(program_of(item), []).append(call_id)
+        call_ids.setdefault(calling_program(item), []).append(call_id)
 
     results = []
     for program, ids in call_ids.items():

@@ -1,7 +1,7 @@
 """Read items out of recorded traffic."""
 
 from ..transcript import Exchange
-from ..wire.kinds import CALLS, program_of
+from ..wire.kinds import CALLS, calling_program
 from ..wire.values import Json
 
 
@@ -33,6 +33,6 @@ def program_calls(*exchanges: Exchange) -> dict[str, Json]:
     """Return the calls that programs made, by call_id and in order. One that a retry fetched again counts once."""
     calls = {}
     for item in output_of(*exchanges):
-        if item["type"] in CALLS and program_of(item):
+        if item["type"] in CALLS and calling_program(item):
             calls[item["call_id"]] = item
     return calls

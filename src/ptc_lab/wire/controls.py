@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .errors import ControlError
 from .formats import Format
-from .kinds import CALLS, awaiting, has_program, program_of
+from .kinds import CALLS, awaiting, calling_program, has_program
 from .tools import HOSTED, allows, name_of
 from .values import Json
 
@@ -92,7 +92,7 @@ class Controls:
             kinds = (kind, "computer_use_preview") if kind == "computer" else (kind,)
             if not any(self.permits(each, call.get("name"), call.get("namespace")) for each in kinds):
                 raise ControlError(f"allowed_tools does not list {call.get('name', kind)}, but the response calls it")
-        names = [str(call.get("name", call["type"])) for call in calls if not program_of(call)]
+        names = [str(call.get("name", call["type"])) for call in calls if not calling_program(call)]
         if names and self.tool_choice == "none":
             raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
         if self.named is not None and set(names) != {self.named}:

@@ -20,7 +20,7 @@ ANSWERED_BY = {kind: f"{kind}_output" for kind in CALLS} | {
 ANSWERS = frozenset(ANSWERED_BY.values())
 
 
-def question_id(item: Json) -> str | None:
+def pending_call_id(item: Json) -> str | None:
     """The id that the client's answer must quote, if the item awaits one. A hosted search has none."""
     kind = item.get("type")
     if kind not in ANSWERED_BY or item.get("execution") == "server":
@@ -28,7 +28,7 @@ def question_id(item: Json) -> str | None:
     return item.get("id" if kind == "mcp_approval_request" else "call_id")
 
 
-def answer_id(item: Json) -> str | None:
+def answered_call_id(item: Json) -> str | None:
     """The id of the item that this one answers."""
     kind = item.get("type")
     if kind not in ANSWERS or item.get("execution") == "server":
@@ -38,19 +38,19 @@ def answer_id(item: Json) -> str | None:
 
 def awaiting(items: Sequence[Json]) -> list[Json]:
     """The items that still await the client. A hosted shell's call comes with its output, and does not."""
-    answered = {None, *map(answer_id, items)}
-    return [item for item in items if question_id(item) not in answered]
+    answered = {None, *map(answered_call_id, items)}
+    return [item for item in items if pending_call_id(item) not in answered]
 
 
-def program_of(item: Json) -> str | None:
+def calling_program(item: Json) -> str | None:
     """The call_id of the program that an item's `caller` names."""
     caller = item.get("caller")
     return caller.get("caller_id") if isinstance(caller, dict) and caller.get("type") == "program" else None
 
 
-def owner_of(item: Json) -> str | None:
+def owning_program(item: Json) -> str | None:
     """The call_id of the program that an item is part of: the program itself, its calls, their outputs, its result."""
-    return (item.get("call_id") or "") if item.get("type") in PROGRAM_ITEMS else program_of(item)
+    return (item.get("call_id") or "") if item.get("type") in PROGRAM_ITEMS else calling_program(item)
 
 
 def has_program(items: Iterable[Json]) -> bool:
@@ -59,22 +59,22 @@ def has_program(items: Iterable[Json]) -> bool:
 
 def is_resume(output: Sequence[Json]) -> bool:
     """Whether a response only moves a program on."""
-    return bool(output) and all(item.get("type") == "program_output" or program_of(item) for item in output)
+    return bool(output) and all(item.get("type") == "program_output" or calling_program(item) for item in output)
 
 
-def is_reply(item: Json) -> bool:
+def is_assistant_message(item: Json) -> bool:
     return item.get("role") == "assistant"
 
 
 def is_final(item: Json) -> bool:
     """Whether an item is the assistant's answer to the user: not commentary, and not a subagent's."""
-    if not is_reply(item) or item.get("phase") == "commentary":
+    if not is_assistant_message(item) or item.get("phase") == "commentary":
         return False
     agent = item.get("agent")
     return not isinstance(agent, dict) or agent.get("agent_name") in (None, "/root")
 
 
-def is_answer(item: Json) -> bool:
+def ends_turn(item: Json) -> bool:
     """Whether an item of a history closes a task. Some clients put in an empty message, which does not."""
     return is_final(item) and bool(item.get("phase") or text_of(item.get("content")))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...wire.formats import CHAT, RESPONSES
-from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_reply, owner_of
+from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_assistant_message, owning_program
 from ..differences import Differences
 from ..ledger import cue_of
 from ..losses import Altered, Invalid, Loss, Missing, Surplus
@@ -30,7 +30,7 @@ _TEXTS = {"program": ("code", "fingerprint"), "program_output": ("result",), "fu
 def lacking(replay: Replay, index: int, field: str) -> Altered:
     item, sent = replay.original(index), replay.sent[index]
     return Altered(
-        item=item, at=index - replay.start, field=field, due=item.get(field), absent=True, program=owner_of(item),
+        item=item, at=index - replay.start, field=field, due=item.get(field), absent=True, program=owning_program(item),
         turn=sent.turn if sent else None,
     )  # fmt: skip
 
@@ -96,7 +96,7 @@ def unknown_field(replay: Replay, _: Differences) -> Iterator[Loss]:
     for name in ADDED_TO_CALLS:
         added += [(index, name) for index in replay.questions.values() if name in replay.items[index]]
     for index, item in replay.each("message"):
-        if is_reply(item) and isinstance(item.get("content"), list):
+        if is_assistant_message(item) and isinstance(item.get("content"), list):
             parts = enumerate(item["content"])
             added += [
                 (index, f"content[{n}].parsed") for n, part in parts if isinstance(part, dict) and "parsed" in part

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from pydantic_core import from_json
 
 from ...wire.formats import CHAT
-from ...wire.kinds import CALLS, answer_id, owner_of, question_id
+from ...wire.kinds import CALLS, answered_call_id, owning_program, pending_call_id
 from ...wire.values import is_json
 from ..differences import Differences
 from ..losses import Invalid, Loss, Surplus, Unanswered
@@ -66,14 +66,14 @@ def _is_json(output: object) -> bool:
 )
 def output_without_call(replay: Replay, different: Differences) -> Iterator[Loss]:
     strays = [(answered, index) for answered, index in replay.answers if answered not in replay.questions]
-    dropped = {question_id(each.item): each for each in different.missing} if strays else {}
+    dropped = {pending_call_id(each.item): each for each in different.missing} if strays else {}
     for answered, index in strays:
         output, known = replay.items[index], answered in replay.ledger.questions
         unknown_to_the_server = replay.previous and not known and not replay.ledger.has_gaps
         if answered in dropped:
             yield dropped[answered]
         elif (replay.whole and replay.compaction is None) or unknown_to_the_server:
-            yield Surplus(item=output, at=index - replay.start, why="but no such call", program=owner_of(output))
+            yield Surplus(item=output, at=index - replay.start, why="but no such call", program=owning_program(output))
 
 
 def _unanswered(replay: Replay, kinds: Container[object]) -> Iterator[Loss]:
@@ -82,7 +82,7 @@ def _unanswered(replay: Replay, kinds: Container[object]) -> Iterator[Loss]:
         item, sent = replay.original(index), replay.sent[index]
         if item.get("type") in kinds and not item.get("async"):
             turn, facts = sent.turn if sent else None, {"call_id": question}
-            yield Unanswered(item=item, at=index - replay.start, program=owner_of(item), turn=turn, facts=facts)
+            yield Unanswered(item=item, at=index - replay.start, program=owning_program(item), turn=turn, facts=facts)
 
 
 @Rule(
@@ -142,9 +142,9 @@ def chat_unpaired(replay: Replay, _: Differences) -> Iterator[Loss]:
     waiting: dict[str | None, int] = {}
     for index, item in enumerate([*replay.items, {}]):
         if item.get("type") in CALLS:
-            waiting[question_id(item)] = index
+            waiting[pending_call_id(item)] = index
         elif item.get("type") == "function_call_output":
-            if waiting.pop(answer_id(item), None) is None:
+            if waiting.pop(answered_call_id(item), None) is None:
                 yield Surplus(item=item, at=index, why="but no such call just before it")
         elif waiting:
             yield from (Unanswered(item=replay.items[at], at=at) for at in waiting.values())

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...wire.formats import CHAT, RESPONSES
-from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, final_messages, is_answer, is_reply, owner_of, program_of
+from ...wire.kinds import (
+    ANSWERS,
+    CALLS,
+    OUTPUTS,
+    calling_program,
+    ends_turn,
+    final_messages,
+    is_assistant_message,
+    owning_program,
+)
 from ...wire.tools import allows, flatten, script_name
 from ...wire.values import Json
 from ..differences import Differences
@@ -35,7 +44,7 @@ def _dropped(different: Differences) -> list[Missing]:
 )
 def program_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
     if dropped := _dropped(different):
-        linked = {program_of(item) for item in replay.items if item.get("type") not in ANSWERS}
+        linked = {calling_program(item) for item in replay.items if item.get("type") not in ANSWERS}
         yield from (each for each in dropped if each.program in linked)
     if not replay.whole or replay.compaction is not None:
         return
@@ -43,7 +52,7 @@ def program_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
     named = {each.program for each in dropped} | {item.get("call_id") for _, item in replay.each("program")} | {None}
     for index in replay.strangers:
         item = replay.items[index]
-        if (program := owner_of(item)) not in named and program:
+        if (program := owning_program(item)) not in named and program:
             named.add(program)
             evidence = f"which the {item.get('type')} at input[{index - replay.start}] names"
             lost = {"type": "program", "call_id": program}
@@ -73,7 +82,9 @@ def program_and_caller_dropped(replay: Replay, different: Differences) -> Iterat
 
 def _unlinked(replay: Replay) -> list[int]:
     """Calls of unknown origin that have no caller, and that only a program could have made."""
-    calls = [at for at in replay.strangers if replay.items[at].get("type") in CALLS and not owner_of(replay.items[at])]
+    calls = [
+        at for at in replay.strangers if replay.items[at].get("type") in CALLS and not owning_program(replay.items[at])
+    ]
     closed = {tool.get("name") for _, tool in replay.declared if not allows(tool, "direct")} if calls else set()
     return [index for index in calls if replay.items[index].get("name") in closed - {None}]
 
@@ -95,7 +106,7 @@ def caller_lost(replay: Replay, different: Differences) -> Iterator[Loss]:
             continue
         call, output = replay.original(replay.questions[answered]), replay.items[index]
         differs = output.get("caller") != call.get("caller") and output.get("type") in OUTPUTS
-        if differs and (program := program_of(call) or program_of(output)):
+        if differs and (program := calling_program(call) or calling_program(output)):
             yield _caller(output, index - replay.start, call.get("caller"), program)
     for index in _unlinked(replay):
         yield _caller(replay.items[index], index - replay.start, None, "")
@@ -118,11 +129,11 @@ def _caller(item: Json, at: int, due: Json | None, program: str) -> Altered:
 def program_changed(replay: Replay, different: Differences) -> Iterator[Loss]:
     yield from (each for each in different.missing if each.program is not None)
     for each in different.altered:
-        if each.program is not None and (each.field in _BINDING_FIELDS or not program_of(each.item)):
+        if each.program is not None and (each.field in _BINDING_FIELDS or not calling_program(each.item)):
             yield each
     for index in () if replay.ledger.has_gaps else replay.strangers:
         item = replay.items[index]
-        if (program := owner_of(item)) and ("program", program) in replay.ledger.items:
+        if (program := owning_program(item)) and ("program", program) in replay.ledger.items:
             yield Surplus(item=item, at=index - replay.start, program=program, why="which its program never made")
     if not any(each.item.get("type") == "program_output" for each in different.missing):
         yield from _passed_over(replay)
@@ -134,11 +145,11 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
     if replay.previous:
         # The server holds the program, and only its latest calls are in sight.
         for index, item in enumerate(replay.previous.output):
-            if program := program_of(item):
+            if program := calling_program(item):
                 open_programs.setdefault(program, index)
     for _, result in replay.each("program_output"):
         open_programs.pop(result.get("call_id"), None)
-    answers = [index for index, item in replay.each("message") if is_answer(item)] if open_programs else []
+    answers = [index for index, item in replay.each("message") if ends_turn(item)] if open_programs else []
     for program, index in open_programs.items() if answers and replay.compaction is None else ():
         sent, answer = replay.sent[index], replay.sent[answers[-1]]
         if (
@@ -156,14 +167,16 @@ def _passed_over(replay: Replay) -> Iterator[Loss]:
 def _written_again(replay: Replay, index: int) -> bool:
     """Whether the same code follows within the task, so that this program was abandoned and has no result."""
     program = replay.items[index]
-    last_piece = max(at for at, item in enumerate(replay.items) if owner_of(item) == owner_of(program))
-    task = takewhile(lambda item: not is_answer(item), replay.items[last_piece + 1 :])
+    last_piece = max(at for at, item in enumerate(replay.items) if owning_program(item) == owning_program(program))
+    task = takewhile(lambda item: not ends_turn(item), replay.items[last_piece + 1 :])
     return any(item.get("type") == "program" and item.get("code") == program.get("code") for item in task)
 
 
 def _may_move(item: Json) -> bool:
     """Messages, searches and MCP items are no part of a program's exchange, so their place is a detail."""
-    return is_reply(item) or (str(item.get("type")).startswith(("tool_search_", "mcp_")) and not owner_of(item))
+    return is_assistant_message(item) or (
+        str(item.get("type")).startswith(("tool_search_", "mcp_")) and not owning_program(item)
+    )
 
 
 @Rule(
@@ -180,7 +193,7 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
     def misplaced(index: int, before: int) -> Misplaced:
         item, start = replay.items[index], replay.start
         other = replay.items[before]
-        return Misplaced(item=item, at=index - start, before=before - start, other=other, program=owner_of(item))
+        return Misplaced(item=item, at=index - start, before=before - start, other=other, program=owning_program(item))
 
     for each in different.misplaced:
         pair = each.item, each.other
@@ -192,7 +205,7 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
             yield misplaced(replay.questions[answered], index)
     programs = {item.get("call_id"): index for index, item in replay.each("program")}
     for index in replay.strangers if programs else ():
-        if (program := owner_of(replay.items[index])) and programs.get(program, index) > index:
+        if (program := owning_program(replay.items[index])) and programs.get(program, index) > index:
             yield misplaced(programs[program], index)
 
 
@@ -212,19 +225,19 @@ def reordered(replay: Replay, different: Differences) -> Iterator[Loss]:
 )
 def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
     # Only the last such message matters, since the model's task is all that follows it.
-    answers = [index for index, item in replay.each("message") if is_answer(item)]
+    answers = [index for index, item in replay.each("message") if ends_turn(item)]
     if not answers or replay.ledger.has_gaps:
         return
     index = answers[-1]
-    programs_after = {owner_of(item) for item in replay.items[index + 1 :]} - {None}
+    programs_after = {owning_program(item) for item in replay.items[index + 1 :]} - {None}
     if any(item.get("role") == "user" for item in replay.items[index + 1 :]):
         # A new task has begun, so only a program that never ended is cut off.
-        programs_after -= {owner_of(item) for _, item in replay.each("program_output")}
+        programs_after -= {owning_program(item) for _, item in replay.each("program_output")}
     if not programs_after:
         return
     sent = replay.sent[index]
     for item in replay.items[:index]:
-        program = owner_of(item)
+        program = owning_program(item)
         if program not in programs_after:
             continue
         if sent and program in sent.turn.programs and not final_messages(sent.turn.output):
@@ -250,7 +263,7 @@ def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
         return  # a saved prompt brings tools that are out of sight
     offered = {tool.get("name") for _, tool in flatten(replay.reach) if allows(tool, "programmatic")}
     for program, index in replay.waiting().items():
-        used = {call.get("name"): None for _, call in replay.each(*CALLS) if program_of(call) == program}
+        used = {call.get("name"): None for _, call in replay.each(*CALLS) if calling_program(call) == program}
         due: list[Json] = []
         if (sent := replay.ledger.items.get(("program", program))) and sent.turn.tools is not None:
             words = {*re.findall(r"[\w$-]+", str(sent.item.get("code"))), *used}

@@ -50,8 +50,8 @@ def _(prose):
     You may not own the parser. One line applies the two-sided fix from outside.
 
     The *repair* sits between your agent and the API. On the way out it opens the tools that you name to programs.
-    It remembers each response, and on the way back it puts in whatever your agent lost. That memory lasts as long as
-    the process, unless you give it a `state` file.
+    It remembers each program, and on the way back it puts in whatever your agent lost of it. That memory lasts as
+    long as the process, unless you give it a `state`: a file, or Redis for several machines.
 
     ## Before and after
 
@@ -113,7 +113,7 @@ def _(Guess, mending, predict):
             Guess(
                 "The order is placed again",
                 _end == "restarted",
-                "That is what the API would do, so the repair does not send it.",
+                "That is what the model would ask for, so the repair does not let it reach your agent.",
             ),
             Guess(
                 "The request is refused",
@@ -132,8 +132,8 @@ def _(prose):
     Name your own tools, and only those that are safe for a program. Where a framework takes no such client, the
     line points it at `ptc-lab proxy`. For a whole agent that works, run `ptc-lab recipe`.
 
-    The line adds no `output_schema`. Without one a program gets your tool's result as a string, and has to parse
-    it. [[assumed]] Declare one if your framework lets you.
+    `repairing()` does not know what your tools return, so a program receives each result as a string and has to
+    parse it. [[assumed]] To hand it an object, give the tool a schema: `programmatic={"get_stock": Stock}`.
     """)
 
 
@@ -160,8 +160,8 @@ def _(prose):
     ## When to fix the parser instead
 
     If you own the loop, [mend it](the-two-sided-fix.html#mend-a-parser). It takes a few lines, and needs no second
-    copy of your conversations. Do so too if your servers share no disk, if keys change in mid-run, or if you want
-    programs in your own traces. Whichever you choose, `ptc-lab test` [shows that it worked](check-your-stack.html).
+    copy of your conversations. Do so too if you want programs in your own
+    traces. Whichever you choose, `ptc-lab test` [shows that it worked](check-your-stack.html).
     """)
 
 

@@ -44,10 +44,15 @@ def package_of(requirement: str) -> str:
     return re.split(r"[\[=]", requirement)[0]
 
 
-def install(requirements: Sequence[str], python: str | None, *, npm: bool, latest: bool) -> tuple[Path, str]:
-    """Make the environment, or bring it up to date. Returns its folder, and the version of the first requirement."""
+def install(
+    requirements: Sequence[str], python: str | None, *, npm: bool, latest: bool, name: str | None = None
+) -> tuple[Path, str]:
+    """Make the environment, or bring it up to date. Returns its folder, and the version of the first requirement.
+
+    The folder is named after that requirement, unless it is given a `name`.
+    """
     package = package_of(requirements[0])
-    folder = HERE / ".envs" / package
+    folder = HERE / ".envs" / (name or package)
     if npm:
         wanted = [f"{package_of(each)}@latest" if latest else each.replace("==", "@") for each in requirements]
         command = [shutil.which("npm") or "npm", "install", "--prefix", folder, "--engine-strict", "--ignore-scripts"]
@@ -69,14 +74,14 @@ def interpreter_of(environment: Path) -> Path:
 
 
 def execute(environment: Path, script: Path, *, stdin: str = "") -> Done:
-    with _home() as (home, env):
+    with empty_home() as (home, env):
         return _run([*_python(environment), script], RUN_SECONDS, env=env, cwd=home, input=stdin)
 
 
 @contextmanager
 def starter(environment: Path, script: Path) -> Iterator[Start]:
     """A function that runs the script in a new process. On Linux, Python's slow imports are done once, and forked."""
-    with _home() as (home, env):
+    with empty_home() as (home, env):
         if script.suffix == ".mjs":
             command = ["node", shutil.copy(script, environment)]  # node looks for packages beside the script
         elif sys.platform != "linux":
@@ -106,7 +111,7 @@ def _warm(command: Sequence[Any], **options: Any) -> Iterator[Start]:
 
 
 @contextmanager
-def _home() -> Iterator[tuple[str, dict[str, str]]]:
+def empty_home() -> Iterator[tuple[str, dict[str, str]]]:
     """An empty home folder, and variables that name it and hold a dummy key."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import parity
 from environments import HERE, Failure, install, package_of, starter
-from runs import CALLS, MODES, SETUPS, Json, drive, flows_of, sample
+from runs import FIELDS, MODES, SETUPS, Json, drive, flows_of, sample
 
-from ptc_lab.recipes import Recipe, catalog
+from ptc_lab.recipes import CALLS, Recipe, catalog
 
 RESULTS = HERE / "results.json"
 CATALOG = catalog()
@@ -33,7 +33,7 @@ def measure(recipe: Recipe, environment: Path, version: str) -> Json:
             failed = [f"{flow} ({mode})" for flow in runs for mode, run in runs[flow].items() if run["failed"]]
             print(f"{recipe.name:<24}{setup:<15}{'fails: ' + ', '.join(failed) if failed else 'finishes'}", flush=True)
             if failed and setup != "as_is" and not recipe.limit:
-                raise Failure(f"{recipe.name} does not finish with the repair. Mend that, or give the row a `limit`.")
+                raise Failure(f"{recipe.name} does not finish with the repair. Fix that, or give the row a `limit`.")
         return row | {"limit": recipe.limit, "sample": sample(start)}
 
 
@@ -55,7 +55,7 @@ def update(chosen: list[Recipe], *, latest: bool) -> list[str]:
         match = {"version": version, "date": date.today().isoformat(), "cases": cases, "matches": not differences}
         print(f"ptc_lab.today matches OpenHands in {cases - len(differences)} of {cases} cases")
     ordered = [rows[each.name] for each in CATALOG if each.name in rows]
-    results = {"calls": CALLS, "today_matches_openhands": match, "rows": ordered}
+    results = {"calls": CALLS, "fields": FIELDS, "today_matches_openhands": match, "rows": ordered}
     RESULTS.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8", newline="\n")
     return differences
 

@@ -8,7 +8,7 @@ from typing import Any
 from environments import Done, Failure, Start, failure
 
 import ptc_lab
-from ptc_lab.recipes import Recipe
+from ptc_lab.recipes import CALLS, Recipe
 from ptc_lab.trials import Trial
 from ptc_lab.trials.agents import Ending
 from ptc_lab.trials.cases import plan, tally
@@ -16,18 +16,30 @@ from ptc_lab.trials.program import FINISHED, ON_PURPOSE
 from ptc_lab.trials.verdict import Verdict
 
 Json = dict[str, Any]
-CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
+FIELDS = {"place_order": "units", "get_stock": "units"}
+"""The field that a program reads from each tool's result."""
 FLOWS = {"task": [], "second turn": ["--again"], "approval": ["--approve"], "denial": ["--deny"]}
 MODES = {"plain": [], "streamed": ["--stream"]}
 SETUPS = ("as_is", "repaired", "as_is_proxied")
 CASES = {"task": [], "second turn": ["several"], "approval": ["batch"], "denial": ["several"]}
 """None named means all five."""
 PAUSED, MAX_PROCESSES = 75, 6
+_RECIPE_FAULTS = ("no-program", "tool-missing", "bad-call", "no-answer")
+_UNGRADED = ("crashed", "repeated", "unparsable", "field-missing")
+"""The outcomes that are the client's own doing, whichever way the real API reacts."""
 _ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
 
 
 def flows_of(recipe: Recipe) -> list[str]:
     return list(FLOWS) if recipe.approvals else ["task", "second turn"]
+
+
+def fields_of(flow: str) -> dict[str, str]:
+    """Return the fields that the programs of a flow read. An order that was denied has no result to read."""
+    fields = dict(FIELDS)
+    if flow == "denial":
+        del fields["place_order"]
+    return fields
 
 
 def to_the_end(start: Start, arguments: list[str], url: str) -> list[Done]:
@@ -50,7 +62,7 @@ def drive(start: Start, recipe: Recipe, setup: str, flow: str, mode: str) -> Jso
         code = processes[-1].returncode
         return Ending(crash=f"exited with code {code}" if code else None, exit_code=code)
 
-    cases = plan(CALLS, CASES[flow])
+    cases = plan(CALLS, CASES[flow], fields=fields_of(flow))
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "transcript.jsonl")
         trial = Trial(runner, cases, repair=proxied, timeout=60, record=record)
@@ -65,11 +77,7 @@ def drive(start: Start, recipe: Recipe, setup: str, flow: str, mode: str) -> Jso
 
 
 def _fault(verdict: Verdict, processes: list[Done], flow: str, orders: int) -> str | None:
-    if (
-        not verdict.requests
-        or verdict.outcome in ("no-program", "tool-missing", "bad-call")
-        or processes[-1].returncode in (3, -14)
-    ):
+    if not verdict.requests or verdict.outcome in _RECIPE_FAULTS or processes[-1].returncode in (3, -14):
         return verdict.cause
     if not verdict.ok:
         return None
@@ -83,13 +91,19 @@ def _fault(verdict: Verdict, processes: list[Done], flow: str, orders: int) -> s
 
 
 def summary(verdicts: list[Verdict]) -> Json:
-    """The first case that fails speaks for the run. A crash is the client's own doing, so it has no grade."""
+    """Return a run's entry in the results. The first case that fails gives its outcome, rule and grade."""
     first = next((each for each in verdicts if not each.ok), verdicts[0])
     rule = first.finding.rule if first.finding else None
+    if rule:
+        grade = rule.grade
+    elif first.outcome in _UNGRADED:
+        grade = None
+    else:
+        grade = "documented"
     return {
         "outcome": first.outcome,
         "failed": [each.name for each in verdicts if not each.ok],
-        "grade": rule.grade if rule else None if first.outcome == "crashed" else "documented",
+        "grade": grade,
         "rule": rule.id if rule else None,
         "first_loss": _ID.sub("", first.finding.message) if first.finding else None,
     }

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from click.testing import CliRunner
@@ -14,6 +16,7 @@ from click.testing import CliRunner
 from ptc_lab import cli
 from ptc_lab.contract import RULES
 from ptc_lab.teach import frameworks
+from ptc_lab.trials.verdict import Outcome
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "frameworks"))
 
@@ -27,13 +30,13 @@ RECIPES = {each.key: each for each in measure.CATALOG}
 FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
 
 
-def driven(tmp_path, old, new, setup="as_is", flow="second turn"):
-    """The openai recipe, with one edit."""
-    script, source = tmp_path / "agent.py", RECIPES["openai"].path.read_text()
+def driven(tmp_path, old, new, setup="as_is", flow="second turn", name="openai"):
+    """Run a recipe with one edit, and return the run's entry for the results."""
+    script, source = tmp_path / "agent.py", RECIPES[name].path.read_text()
     assert old in source
     script.write_text(source.replace(old, new))
     with environments.starter(ENVIRONMENT, script) as start:
-        return runs.drive(start, RECIPES["openai"], setup, flow, "plain")
+        return runs.drive(start, RECIPES[name], setup, flow, "plain")
 
 
 @pytest.mark.slow
@@ -41,6 +44,20 @@ def test_a_loss_gets_its_outcome_and_grade(tmp_path):
     run = driven(tmp_path, '["call_id", "caller"]', '["call_id"]')
     assert [run[key] for key in ("outcome", "rule", "grade")] == ["refused", "caller-lost", "assumed"]
     assert run["failed"] == ["several"] and "_" not in run["first_loss"]
+
+
+@pytest.mark.slow
+def test_a_result_without_the_field_that_the_program_reads_fails(tmp_path):
+    run = driven(tmp_path, '"units": 12', '"count": 12', setup="repaired")
+    assert (run["outcome"], run["grade"]) == ("field-missing", None)
+
+
+@pytest.mark.slow
+def test_the_line_for_openai_agents_needs_its_schemas(tmp_path):
+    with_schemas = '{"place_order": Order, "get_stock": Stock}'
+    names_only = '["place_order", "get_stock"]'
+    run = driven(tmp_path, with_schemas, names_only, setup="repaired", name="openai-agents")
+    assert (run["outcome"], run["grade"]) == ("unparsable", None)
 
 
 @pytest.mark.parametrize(
@@ -71,11 +88,12 @@ def test_the_line_carries_an_approval_to_a_new_process():
 def test_a_printed_recipe_passes_the_commands_in_its_comment(tmp_path):
     text = CliRunner().invoke(cli.main, ["recipe", "openai"]).output
     (tmp_path / "with_openai.py").write_text(text)
-    commands = re.findall(r"ptc-lab test --call '(.*)' -- python (.*)", text)
+    commands = re.findall(r"ptc-lab test (.*) -- python (.*)", text)
     assert len(commands) == 2
-    for call, arguments in commands:
-        test = [sys.executable, "-c", "from ptc_lab.cli import main; main()", "test", "--case", "one", "--call", call]
-        subprocess.run([*test, "--", sys.executable, *arguments.split()], cwd=tmp_path, check=True)
+    for options, arguments in commands:
+        test = [sys.executable, "-c", "from ptc_lab.cli import main; main()", "test", "--case", "several"]
+        agent = [sys.executable, *arguments.split()]
+        subprocess.run([*test, *shlex.split(options), "--", *agent], cwd=tmp_path, check=True)
 
 
 def test_recipes_are_listed_and_an_unknown_name_is_refused():
@@ -147,7 +165,8 @@ def test_a_client_that_fails_when_repaired_leaves_the_data_alone(results, instal
 
 
 def test_the_data_file_has_its_shape():
-    assert list(RESULTS) == ["calls", "today_matches_openhands", "rows"]
+    assert list(RESULTS) == ["calls", "fields", "today_matches_openhands", "rows"]
+    assert (RESULTS["calls"], RESULTS["fields"]) == (runs.CALLS, runs.FIELDS)
     shape = {key: type(value) for key, value in RESULTS["today_matches_openhands"].items()}
     assert shape == {"version": str, "date": str, "cases": int, "matches": bool}
     assert RESULTS["today_matches_openhands"]["matches"]
@@ -173,7 +192,12 @@ def test_the_line_to_copy_is_the_one_that_ran(row):
     recipe, (_, text) = RECIPES[row["recipe"]], frameworks.lines()[row["name"]]
     source = "\n".join(line.strip() for line in recipe.path.read_text().splitlines())
     assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
+    assert row["line"] == recipe.line, "measure the row again"
     assert ("ptc-lab proxy" in text) != ("repairing(" in text)
+
+
+def test_the_table_has_words_for_every_failure():
+    assert set(frameworks._WORDS) == set(get_args(Outcome)) - {"finished"}
 
 
 def test_one_failed_run_takes_the_tick_away(monkeypatch):

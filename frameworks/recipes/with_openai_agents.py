@@ -13,27 +13,26 @@ TASK, FOLLOW_UP = "Order 40 bolts, then tell me how many we will have.", "Thank 
 ASKS = "--approve" in sys.argv or "--deny" in sys.argv
 SAVED, PAUSED = Path("paused.json"), 75  # after this exit code, run it again to give the decision
 
+
+class Stock(BaseModel):
+    sku: str
+    units: int
+
+
+class Order(Stock):
+    order_id: str
+
+
 if "--as-is" in sys.argv:
     client = AsyncOpenAI()
     hosted, options = [ProgrammaticToolCallingTool()], {"allowed_callers": ["direct", "programmatic"]}
 else:
     import ptc_lab
 
-    http = ptc_lab.async_repairing(programmatic=["place_order", "get_stock"], state="ptc.db")
+    # Give each tool's return type. The SDK sends str(model), which becomes JSON only with a schema.
+    http = ptc_lab.async_repairing(programmatic={"place_order": Order, "get_stock": Stock}, state="ptc.db")
     client = AsyncOpenAI(http_client=http)
     hosted, options = [], {}
-
-
-class Stock(BaseModel):
-    sku: str
-    units: int
-
-    def __str__(self):  # what is sent for a tool that has no output_schema
-        return self.model_dump_json()
-
-
-class Order(Stock):
-    order_id: str
 
 
 @function_tool(needs_approval=ASKS, **options)

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from openhands.sdk import LLM, Action, Agent, Conversation, Observation, Tool, ToolDefinition, register_tool
 from openhands.sdk.conversation.response_utils import get_agent_final_response
-from openhands.sdk.security.confirmation_policy import AlwaysConfirm
+from openhands.sdk.security import ConfirmRisky, SecurityAnalyzerBase, SecurityRisk
 from openhands.sdk.tool import ToolExecutor
 
 PROXY_URL = os.environ["OPENAI_BASE_URL"]  # what `ptc-lab proxy` prints; `ptc-lab test --repair` sets it
@@ -72,6 +72,13 @@ class GetStockTool(ToolDefinition):
         return [cls(description=get_stock.__doc__, action_type=PartAction, executor=Run(get_stock))]
 
 
+class OrdersAreRisky(SecurityAnalyzerBase):
+    """Only an order needs approval."""
+
+    def security_risk(self, action):
+        return SecurityRisk.HIGH if action.tool_name == "place_order" else SecurityRisk.LOW
+
+
 options = {"model": f"openai/{MODEL}", "api_key": os.environ["OPENAI_API_KEY"], "stream": "--stream" in sys.argv}
 if "--as-is" in sys.argv:
     llm = LLM(base_url=os.environ["OPENAI_BASE_URL"], litellm_extra_body={"tools": PTC_TOOLS}, **options)
@@ -103,7 +110,8 @@ def converse():
 
 
 if ASKS:
-    conversation.set_confirmation_policy(AlwaysConfirm())
+    conversation.set_security_analyzer(OrdersAreRisky())
+    conversation.set_confirmation_policy(ConfirmRisky())
 if not waiting():
     conversation.send_message(TASK)
 elif "--deny" in sys.argv:

@@ -8,6 +8,8 @@ from pathlib import Path
 from . import assets
 
 FOLDER = assets.ROOT / "frameworks"
+CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
+"""The calls with which every recipe is tested."""
 _PROXY = "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock"
 
 
@@ -51,7 +53,7 @@ class Recipe:
             install = f"pip install {needs}" + ("" if self.proxied else ", where ptc-lab is installed too")
         else:
             install, runner = f"npm install {' '.join(self.install).replace('==', '@')}", "node"
-        test = """ptc-lab test --call 'place_order({"sku": "bolt", "units": 40})'"""
+        test = "ptc-lab test " + " ".join(f"--call '{call}'" for call in CALLS)
         usage = [
             f"Save as {self.recipe}. It needs: {install}",
             f"As it is: {test} -- {runner} {self.recipe} --as-is",

@@ -9,6 +9,7 @@ from ..recipes import FOLDER, catalog
 from ..report.comparison import Comparison, compare_sent
 from ..report.markup import Figure, draw
 from ..trials.cases import plan
+from ..trials.verdict import Outcome
 from ..wire.values import Json
 
 
@@ -21,7 +22,26 @@ class _Verdict(NamedTuple):
 
 
 _FINISHES = _Verdict("finishes", None, fine=True)
-_WORDS = {"restarted": "starts over", "crashed": "throws", "unfinished": "stops early"}
+_WORDS: dict[Outcome, str] = {
+    "restarted": "starts over",
+    "repeated": "runs a call twice",
+    "refused": "refused",
+    "broken": "breaks the contract",
+    "unfinished": "stops early",
+    "incomplete": "makes the program fail",
+    "unparsable": "sends a result that is not JSON",
+    "field-missing": "loses a field of a result",
+    "crashed": "throws",
+    "hung": "hangs",
+    "no-connection": "never connects",
+    "chat-completions": "uses Chat Completions",
+    "no-program": "never turns PTC on",
+    "tool-missing": "lacks a tool",
+    "bad-call": "has other parameters",
+    "no-answer": "needs another final message",
+    "skipped": "not run",
+}
+"""What the table says of a client, for each way in which a case can fail."""
 
 
 def results() -> Json:
@@ -42,7 +62,7 @@ def table() -> Figure:
 
 def _failures(runs: Json, cases: dict[str, str]) -> list[_Verdict]:
     """Each outcome once, with its weakest grade, and with where it happens unless the task itself always has it."""
-    outcomes: defaultdict[str, list[Json]] = defaultdict(list)
+    outcomes: defaultdict[Outcome, list[Json]] = defaultdict(list)
     for flow, modes in runs.items():
         for mode, run in modes.items():
             if run["failed"]:
@@ -59,7 +79,7 @@ def _failures(runs: Json, cases: dict[str, str]) -> list[_Verdict]:
         if all(each["mode"] == first["mode"] for each in found):
             where += f" ({first['mode']} only)"
         grade = max((each["grade"] for each in found if each["grade"]), key=list(GRADES).index, default=None)
-        verdicts.append(_Verdict(_WORDS.get(outcome, outcome), grade, where, first["first_loss"]))
+        verdicts.append(_Verdict(_WORDS[outcome], grade, where, first["first_loss"]))
     return verdicts
 
 

@@ -9,7 +9,7 @@ import openai
 
 from ptc_lab import arun, run, standin
 
-from .repair import served
+from .servers import stand_in
 from .timing import Row, race
 
 agents.set_tracing_disabled(True)
@@ -47,7 +47,7 @@ def compared(url: str, stream: bool) -> list[float]:
 def measure() -> Iterator[Row]:
     jobs = (("fan-out of 1,000", standin.lowest(1000), 0.1), ("200 awaits", standin.lowest(200, one_by_one=True), 0.05))
     for title, scenario, target in jobs:
-        with served(scenario.program) as url:
+        with stand_in(scenario.program) as url:
             for stream in (False, True):
                 *ours, peer = compared(url, stream)
                 for name, seconds in zip(("run", "arun"), ours, strict=True):

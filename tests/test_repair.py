@@ -502,3 +502,12 @@ def test_tools_that_an_item_declares_are_enabled():
     declared = {"type": "additional_tools", "role": "developer", "tools": PLAIN}
     texts, shelf, _ = converse(upstream.client(NAMES).with_options, lambda items: [declared, *items], tools=[])
     assert len(texts) == len(shelf.orders) == 1 and check(upstream.transcript).ok
+
+
+def test_an_ending_goes_back_only_after_the_outputs_that_led_to_it():
+    upstream = Upstream(replies=[WAITING, [PO, message()], [message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS), ask(client, [USER, call(), answer(output="PAID")], TOOLS)
+    other_branch = [USER, call(), answer(output="DENIED"), message(), USER]
+    ask(client, other_branch, TOOLS)
+    assert upstream.last["input"] == other_branch

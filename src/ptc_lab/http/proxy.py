@@ -127,16 +127,16 @@ def upstream_path(path: bytes, base: bytes) -> bytes | None:
     """Return the path to ask upstream for, given the upstream URL's own path. Return None if we do not serve it."""
     base = base.rstrip(b"/")
     # An Azure client adds /openai/ to its azure_endpoint, which may be our address with or without /v1.
-    azure_path = path.removeprefix(b"/v1")
-    if not azure_path.startswith(b"/openai/"):
-        return base + path.removeprefix(b"/v1") if path.startswith(b"/v1/") else None
+    path_without_v1 = path.removeprefix(b"/v1")
+    if not path_without_v1.startswith(b"/openai/"):
+        return base + path_without_v1 if path.startswith(b"/v1/") else None
 
     for azure_base in (b"/openai/v1", b"/openai"):
         if base.endswith(azure_base):
-            return base.removesuffix(azure_base) + azure_path
+            return base.removesuffix(azure_base) + path_without_v1
     if base.endswith(b"/v1"):  # an endpoint with OpenAI's own paths, such as the stand-in
-        return base + azure_path.removeprefix(b"/openai").removeprefix(b"/v1")
-    return base + azure_path
+        return base + path_without_v1.removeprefix(b"/openai").removeprefix(b"/v1")
+    return base + path_without_v1
 
 
 def _end_to_end(headers: RawHeaders) -> RawHeaders:

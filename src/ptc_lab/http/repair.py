@@ -150,11 +150,11 @@ def _refusal(error: PTCError) -> httpx2.Response:
 
 
 def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> httpx2.Request:
-    """Return the client's request with the session's body."""
+    """Return the agent's request with the session's body."""
     if session is None:
         return request
     headers = _without_body_headers(request.headers)
-    if not session.is_client_request:
+    if not session.is_first_attempt:
         headers.pop("idempotency-key", None)  # or the endpoint might repeat its answer to the first request
     return httpx2.Request(
         request.method, request.url, headers=headers, content=session.body, extensions=request.extensions
@@ -185,37 +185,37 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
         rewriter = self._rewriter
         while self._reply.status_code == 200:
-            rewriter.start()
             with closing(self._reply):
                 chunks = self._reply.iter_bytes()
                 for chunk in chunks:
                     yield rewriter.feed(chunk)
-                    if rewriter.has_ended:
+                    if rewriter.ready_to_finish:
                         break
                 yield rewriter.finish()
-                if not rewriter.is_over:
+                if not rewriter.discard_rest:
                     yield from chunks
             if not rewriter.needs_follow_up:
                 return
+            rewriter.start_next_stream()
             self._reply = self._inner.handle_request(_request_to_send(self._request, self._session))
         yield self._follow_up_failed(self._reply.read())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         rewriter = self._rewriter
         while self._reply.status_code == 200:
-            rewriter.start()
             async with aclosing(self._reply):
                 chunks = self._reply.aiter_bytes()
                 async for chunk in chunks:
                     yield rewriter.feed(chunk)
-                    if rewriter.has_ended:
+                    if rewriter.ready_to_finish:
                         break
                 yield await _on_a_thread(rewriter.finish)
-                if not rewriter.is_over:
+                if not rewriter.discard_rest:
                     async for chunk in chunks:
                         yield chunk
             if not rewriter.needs_follow_up:
                 return
+            rewriter.start_next_stream()
             self._reply = await self._inner.handle_async_request(_request_to_send(self._request, self._session))
         yield self._follow_up_failed(await self._reply.aread())
 

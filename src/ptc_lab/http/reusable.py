@@ -1,7 +1,7 @@
 """HTTP clients that go on working after they were closed.
 
 Some frameworks wrap each request in `with OpenAI(http_client=ours)`, which closes our client every time. Here, closing
-only releases the idle connections, and waits with that until no request is using the client.
+only releases the idle connections, and only once no request is using the client.
 """
 
 import threading
@@ -57,11 +57,11 @@ class _CloseWhenIdle(Layer):
     def __init__(self, inner: Transport) -> None:
         super().__init__(inner)
         self._lock = threading.RLock()
-        self._users = 0
+        self._active_requests = 0
         self._close_is_due = False
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._add_user()
+        self._add_request()
         try:
             response: httpx2.Response = self.inner.handle_request(request)
         except BaseException:
@@ -74,7 +74,7 @@ class _CloseWhenIdle(Layer):
         return response
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._add_user()
+        self._add_request()
         try:
             response: httpx2.Response = await self.inner.handle_async_request(request)
         except BaseException:
@@ -87,33 +87,33 @@ class _CloseWhenIdle(Layer):
         return response
 
     def close(self) -> None:
-        self._add_user()
+        self._add_request()  # count this call as a request, so that the last of all to end does the closing
         self._close_is_due = True
         self.release()
 
     async def aclose(self) -> None:
-        self._add_user()
+        self._add_request()
         self._close_is_due = True
         await self.arelease()
 
     def release(self) -> None:
         with self._lock:  # no other thread may start a request while the connections close
-            if self._remove_user():
+            if self._remove_request():
                 self.inner.close()
 
     async def arelease(self) -> None:
-        if self._remove_user():
+        if self._remove_request():
             await self.inner.aclose()
 
-    def _add_user(self) -> None:
+    def _add_request(self) -> None:
         with self._lock:
-            self._users += 1
+            self._active_requests += 1
 
-    def _remove_user(self) -> bool:
+    def _remove_request(self) -> bool:
         """Return True if it is now time to close."""
         with self._lock:
-            self._users -= 1
-            if self._users > 0 or not self._close_is_due:
+            self._active_requests -= 1
+            if self._active_requests > 0 or not self._close_is_due:
                 return False
             self._close_is_due = False
             return True

@@ -1,16 +1,31 @@
 """The repair: it makes PTC work for an agent whose parser drops programs, without changing that agent.
 
-It sits between the agent (the "client") and the API (the "endpoint"). It remembers each response that holds a part of
-a program. When a later request lacks some of it, the repair puts that back. It keeps five rules:
+It sits between the agent and the API, which this package calls the endpoint. For example:
 
-1. It touches only programs. Any other history passes unchanged.
-2. It adds only what this conversation was sent. If two different responses fit, it uses neither.
+    the endpoint answers    [program, function_call]
+    the agent sends back    [function_call, function_call_output]
+    the repair forwards     [program, function_call, function_call_output]
+
+It keeps five rules:
+
+1. It restores only programs.
+2. It adds only what this conversation was sent. If two different responses fit equally well, it uses neither.
 3. It repairs the same request in the same way, however often it is sent and whatever became of the reply.
 4. It never changes what a tool's result means.
 5. It never makes things worse. Where it cannot be sure, it refuses and says why.
 
-Start reading at `session.py`, which follows one request from the client to the endpoint and back. Nothing in this
-package sends a request: `ptc_lab.http.repair` does that.
+The words that its modules use:
+
+    record       What the repair stores of one response.
+    note         A record with no content. It only says that some calls were direct calls, and not a program's.
+    step         A record, together with the places where a request's history shows it.
+    run          The steps of one program in order, from the response that starts it.
+    ending       The response that holds a program's `program_output`, and usually the final message.
+    prefix hash  A hash of all that the agent wrote before some point: instructions, messages and tool outputs.
+
+`session.py` follows one request to the endpoint and back. On the way out it uses, in this order, `history.py`,
+`enable_ptc.py`, `matching.py`, `plan.py`, `restore.py` and `json_results.py`. Nothing in this package sends a request:
+`ptc_lab.http.repair` does that.
 """
 
 from .errors import RepairError

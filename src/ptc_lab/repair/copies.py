@@ -1,4 +1,4 @@
-"""What the client kept of one remembered response, and that response's items as they should go back."""
+"""What the agent kept of one remembered response, and that response's items as they should go back."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
@@ -10,7 +10,7 @@ from .identity import Trait, is_same_call, looks_random, main_id, text_without_s
 from .matching import Step
 
 
-class ClientCopy:
+class AgentCopy:
     """The items of a history that stand for the items of one response.
 
     A "position" is a place in the response's output, and an "index" is a place in the history. `claimed` holds the
@@ -24,7 +24,7 @@ class ClientCopy:
         self._history = history
         self._claimed = claimed
         self._index_at: dict[int, int] = {}
-        """The client's item for each position that it kept."""
+        """The agent's item for each position that it kept."""
         self._unrecognized_messages: list[Json] = []
         self._positions: dict[Trait, list[int]] = {}
         for version in step.record.versions:
@@ -32,7 +32,7 @@ class ClientCopy:
                 for trait in traits_of(original):
                     self._positions.setdefault(trait, []).append(position)
 
-    def claim_certain_items(self) -> None:
+    def claim_items_by_id(self) -> None:
         """Claim the items that matching found, and those with one of the response's random ids, wherever they are."""
         indexes = set(self.step.indexes)
         for name, value in self._positions:
@@ -44,7 +44,7 @@ class ClientCopy:
     def claim_nearby_items(self) -> None:
         """Claim the items that have no id to go by. These count only if they stand next to the response's calls."""
         nearby: set[int] = set()
-        for index in self.step.indexes or self.step.outputs.values():
+        for index in self.step.indexes or self.step.output_indexes.values():
             if index not in nearby:
                 nearby.update(self._history.model_items_around(index))
 
@@ -61,47 +61,49 @@ class ClientCopy:
             positions = self._positions.get(trait, [])
             for position in positions:
                 if position not in self._index_at:
-                    self._claim(index, position)
+                    self._claim_as(index, position)
                     return
             for position in positions:
                 if item == self._history.items[self._index_at[position]]:
-                    self._claim(index, None)  # an exact duplicate, which the endpoint would refuse
+                    self._claim(index)  # an exact duplicate, which the endpoint would reject
                     return
 
     def _claim_by_type(self, index: int) -> None:
-        """Take an item that has lost all its traits for one of the same type that is otherwise missing."""
+        """Match an item that has no known id or text to a missing item of the same type."""
         item = self._history.items[index]
         if main_id(item):
             return  # a call or a program of some other response
-        for position, original in enumerate(self.step.record.output):
+        for position, original in enumerate(self.step.record.items):
             if position in self._index_at:
                 continue
             if is_assistant_message(original) and is_assistant_message(item) and text_without_spacing([item]):
                 self._unrecognized_messages.append(item)
-                self._claim(index, None)
+                self._claim(index)
                 return
             if not is_assistant_message(original) and original.get("type") == item.get("type"):
-                self._claim(index, position)
+                self._claim_as(index, position)
                 return
 
-    def _claim(self, index: int, position: int | None) -> None:
+    def _claim_as(self, index: int, position: int) -> None:
+        self._claim(index)
+        self._index_at[position] = index
+
+    def _claim(self, index: int) -> None:
         self._claimed.add(index)
         self.indexes.append(index)
-        if position is not None:
-            self._index_at[position] = index
 
     def originals(self) -> list[Json]:
-        """Return the response's items, in the version that is closest to what the client kept."""
+        """Return the response's items, in the version that is closest to what the agent kept."""
         versions = self.step.record.versions
         if len(versions) == 1:
             return versions[0]
         kept = traits_of_all(self._history.items[index] for index in self.indexes)
-        kept.update(("call", call_id) for call_id in self.step.outputs)
+        kept.update(("call", call_id) for call_id in self.step.output_indexes)
         return max(versions, key=lambda version: len(traits_of_all(version) & kept))
 
     def answers_call(self, call_id: str) -> bool:
         """Tell whether the history has an output for one of the response's calls, even if it edited that call."""
-        if call_id in self.step.outputs:
+        if call_id in self.step.output_indexes:
             return True
         positions = self._positions.get(("call", call_id), [])
         return any(self._index_at.get(position) in self._history.answered_calls for position in positions)
@@ -110,57 +112,61 @@ class ClientCopy:
         """Return the response's items as they should go back. `answered` holds the calls that will have an output."""
         originals = self.originals()
         unanswered = {pending_call_id(call) for call in awaiting(originals) if pending_call_id(call) not in answered}
-        messages_are_edited = self._messages_are_edited(originals)
-        edited_messages = self._unrecognized_messages if messages_are_edited else []
+        edited_messages = self._edited_messages(originals)
 
+        # We go backwards, since whether a missing item may go back depends on the items after it.
         slots: list[list[Json]] = []  # what goes back for each position
-        for position, original in enumerate(originals):
-            if is_assistant_message(original) and messages_are_edited:
-                slots.append(self._kept_at(position) or edited_messages)
-                if position not in self._index_at:
-                    edited_messages = []
+        for position in reversed(range(len(originals))):
+            original = originals[position]
+            if position in edited_messages:
+                slots.append(edited_messages[position])
             elif position in self._index_at:
                 slots.append([self._repaired(position, original, changes)])
             elif pending_call_id(original) in unanswered:
-                slots.append([])  # the client may trim a direct call together with its output
-            else:
+                slots.append([])  # the agent may trim a direct call together with its output
+            elif self._may_go_back(original, later_slots=slots):
                 slots.append([original])
-        self._leave_out_what_cannot_go_back(slots, originals)
+                changes[str(original.get("type"))] += 1
+            else:
+                slots.append([])
+        return [item for slot in reversed(slots) for item in slot]
 
-        items: list[Json] = []
-        for position, slot in enumerate(slots):
-            items += slot
-            if position not in self._index_at and slot == [originals[position]]:
-                changes[str(originals[position].get("type"))] += 1
-        return items
+    def _edited_messages(self, originals: list[Json]) -> dict[int, list[Json]]:
+        """If the agent edited the response's messages, return what goes back at the position of each message.
 
-    def _kept_at(self, position: int) -> list[Json]:
-        if position not in self._index_at:
-            return []
-        return [self._history.items[self._index_at[position]]]
+        Its own versions go back. Those that we could not recognize go together, in place of the first missing message.
+        """
+        positions = [position for position, item in enumerate(originals) if is_assistant_message(item)]
+        if not self._messages_are_edited(originals, positions):
+            return {}
+        slots: dict[int, list[Json]] = {position: [] for position in positions}
+        for position in self._index_at.keys() & slots.keys():
+            slots[position] = [self._history.items[self._index_at[position]]]
+        missing = [position for position in positions if position not in self._index_at]
+        if missing:
+            slots[missing[0]] = self._unrecognized_messages
+        return slots
 
-    def _messages_are_edited(self, originals: list[Json]) -> bool:
-        """Tell whether the client's messages say something else than the response's. Joining them is no edit."""
-        sent: list[Json] = []
-        kept = list(self._unrecognized_messages)
-        differs = bool(kept)
-        for position, original in enumerate(originals):
-            if not is_assistant_message(original):
-                continue
-            sent.append(original)
-            for item in self._kept_at(position):
-                message = original if is_reference(item) else item
-                kept.append(message)
-                differs = differs or text_without_spacing([message]) != text_without_spacing([original])
-        return differs and text_without_spacing(kept) != text_without_spacing(sent)
+    def _messages_are_edited(self, originals: list[Json], positions: list[int]) -> bool:
+        """Tell whether the agent's messages say something else than the response's. Joining them is no edit."""
+        agent_messages = list(self._unrecognized_messages)
+        any_differs = bool(agent_messages)
+        for position in positions:
+            if position in self._index_at:
+                item = self._history.items[self._index_at[position]]
+                message = originals[position] if is_reference(item) else item
+                agent_messages.append(message)
+                any_differs |= text_without_spacing([message]) != text_without_spacing([originals[position]])
+        original_text = text_without_spacing(originals[position] for position in positions)
+        return any_differs and text_without_spacing(agent_messages) != original_text
 
     def _repaired(self, position: int, original: Json, changes: Counter[str]) -> Json:
-        """Return the client's item if it lost nothing or was edited on purpose, and otherwise the original."""
+        """Return the original, unless the agent's item is identical, a valid reference, or a call that it changed."""
         item = self._history.items[self._index_at[position]]
         record = self.step.record
         if any(item == version[position] for version in record.versions):
             return item
-        if is_reference(item) and record.stored:
+        if is_reference(item) and record.stored_by_endpoint:
             return item
         if pending_call_id(item) and not is_same_call(item, original):
             return item
@@ -169,31 +175,17 @@ class ClientCopy:
         changes.update(_differing_fields(item, original))
         return original
 
-    def _leave_out_what_cannot_go_back(self, slots: list[list[Json]], originals: list[Json]) -> None:
-        """Empty the slots of the missing items that must stay missing."""
-        for position in reversed(range(len(originals))):
-            original = originals[position]
-            if position in self._index_at or slots[position] != [original]:
-                continue
-            if original.get("type") == "reasoning":
-                # The endpoint accepts reasoning only with the item that followed it, and only if it can read it.
-                is_followed = position + 1 < len(slots) and _holds(slots[position + 1], originals[position + 1])
-                is_readable = bool(original.get("encrypted_content")) or self.step.record.stored
-                goes_back = is_followed and is_readable
-            elif is_assistant_message(original):
-                # A client that removes the last message of a response wants it written again.
-                goes_back = bool(self._unrecognized_messages) or any(slots[position + 1 :])
-            else:
-                goes_back = True
-            if not goes_back:
-                slots[position] = []
-
-
-def _holds(slot: list[Json], original: Json) -> bool:
-    """Tell whether a slot holds this very item, and not a message that the client wrote in its place."""
-    if is_assistant_message(original):
-        return any(item.get("id") == original.get("id") for item in slot)
-    return bool(slot)
+    def _may_go_back(self, missing: Json, *, later_slots: list[list[Json]]) -> bool:
+        """Tell whether to put back a missing item. `later_slots` is what goes back after it, the nearest last."""
+        if missing.get("type") == "reasoning":
+            # The endpoint accepts reasoning only if it can read it, and only with the very item that followed it.
+            is_readable = bool(missing.get("encrypted_content")) or self.step.record.stored_by_endpoint
+            is_followed = bool(later_slots and later_slots[-1]) and later_slots[-1] is not self._unrecognized_messages
+            return is_readable and is_followed
+        if is_assistant_message(missing) and not self._unrecognized_messages:
+            # If the agent removed the last message, it wants a new answer, so we leave the old one out.
+            return any(later_slots)
+        return True
 
 
 def _differing_fields(item: Json, original: Json) -> Iterable[str]:

@@ -1,6 +1,6 @@
 """The request side of the fix: let programs call the tools that the user named.
 
-A client that did not ask for programs may not be able to parse them, so this module also hides them from it.
+An agent that did not ask for programs may not be able to parse them, so this module also hides them from it.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ from ..wire.kinds import PROGRAM_ITEMS, calling_program
 from ..wire.sdk import without
 from ..wire.tools import HOSTED, allows, flatten, script_name
 from ..wire.values import Json
-from .errors import RepairError
+from .errors import schema_for_custom_tool
 
 Programmatic = Collection[str] | Mapping[str, object]
 """The names of the tools that programs may call. A mapping also gives each a JSON Schema, a type, or None."""
@@ -54,15 +54,15 @@ class RequestTools:
         self._schemas = schemas
         self.names_found: set[str] = set()
         """Those of the user's names that the request declares."""
-        self.client_tools: list[Json] = request.get("tools") or []
+        self.agent_tools: list[Json] = request.get("tools") or []
         loaded_tools = loaded(items)  # by `additional_tools` items and by tool searches
-        self.client_asked_for_programs = _has_hosted_tool(self.client_tools + loaded_tools)
+        self.agent_asked_for_programs = _has_hosted_tool(self.agent_tools + loaded_tools)
 
-        self.tools = self._enable_all(self.client_tools)
+        self.tools = self._enable_all(self.agent_tools)
         """The request's `tools` as they go to the endpoint."""
         loaded_tools = self._enable_all(loaded_tools)
-        self.has_hosted_tool = self.client_asked_for_programs or bool(self.names_found)
-        if self.has_hosted_tool and not self.client_asked_for_programs:
+        self.ptc_is_enabled = self.agent_asked_for_programs or bool(self.names_found)
+        if self.ptc_is_enabled and not self.agent_asked_for_programs:
             self.tools.append({"type": HOSTED})
 
         self._definitions: dict[str, Json] = {}
@@ -78,7 +78,7 @@ class RequestTools:
         return self._definitions.get(script_name(call.get("namespace"), call))
 
     def has_added_schema(self, call: Json) -> bool:
-        """Tell whether the `output_schema` of a call's tool is the repair's, so that the client does not know of it."""
+        """Tell whether the `output_schema` of a call's tool is the repair's, so that the agent does not know of it."""
         return self._schemas.get(script_name(call.get("namespace"), call)) is not None
 
     def enable_in_items(self, items: list[Json]) -> list[Json]:
@@ -106,7 +106,7 @@ class RequestTools:
             tool = tool | {"allowed_callers": [*callers, "programmatic"]}
         if (output_schema := self._schemas[name]) is not None:
             if tool["type"] == "custom":
-                raise RepairError(f"{name} is a custom tool, which cannot have an output_schema. Give it none.")
+                raise schema_for_custom_tool(name)
             tool = tool | {"output_schema": output_schema}
         return tool
 
@@ -116,13 +116,13 @@ def _has_hosted_tool(tools: list[Json]) -> bool:
 
 
 def hide_program(item: Json, *, is_finished: bool = True) -> Json | None:
-    """Return a response's item as a client from before PTC expects it, or None if that client must not see it."""
+    """Return a response's item as an agent from before PTC expects it, or None if that agent must not see it."""
     if item.get("type") in PROGRAM_ITEMS:
         return None
     if not calling_program(item):
         return item
     plain_item = without(item, "caller")
     if is_finished and "status" in item:
-        # A program's call is "in_progress" even in a finished response, and some clients run only completed calls.
+        # A program's call is "in_progress" even in a finished response, and some agents run only completed calls.
         plain_item["status"] = "completed"
     return plain_item

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-# pydantic_core is several times faster than json, but only json handles half of a surrogate pair. JavaScript clients
+# pydantic_core is several times faster than json, but only json handles half of a surrogate pair. JavaScript agents
 # send those when they cut a text in the middle of an emoji.
 
 

@@ -7,16 +7,21 @@ from ..wire.errors import PTCError
 log = logging.getLogger("ptc_lab.repair")
 
 ERROR_CODE = "ptc_lab_repair"
-"""The `code` of every error that the client gets from the repair and not from the endpoint."""
+"""The `code` of every error that the agent gets from the repair and not from the endpoint."""
 
 
 class RepairError(PTCError):
-    """The repair refuses to go on, because that could run a tool twice or mix up two conversations."""
+    """The repair refuses a request: going on could run a tool twice or mix up conversations, or a setting is wrong."""
+
+
+def escape_for_log(text: str) -> str:
+    """Return text as one line of ASCII, since a request's text must not reach a terminal as escape codes."""
+    return ascii(text)[1:-1]
 
 
 def report_refusal(error: PTCError) -> str:
-    """Log why the repair cannot go on, and return the message for the client."""
-    log.warning("refused: %s", ascii(str(error))[1:-1])
+    """Log why the repair cannot go on, and return the message for the agent."""
+    log.warning("refused: %s", escape_for_log(str(error)))
     return f"PTC Lab repair: {error}"
 
 
@@ -48,6 +53,10 @@ def missing_output(call_id: str) -> RepairError:
         f"a program waits for the call {call_id}, but the request holds neither that call nor its output. Answer "
         "every call of the last response, and send each back with its id, name and arguments unchanged."
     )
+
+
+def schema_for_custom_tool(name: str) -> RepairError:
+    return RepairError(f"{name} is a custom tool, which cannot have an output_schema. Name it without a schema.")
 
 
 def program_started_over(call_id: str) -> RepairError:

@@ -6,11 +6,11 @@ from ..wire.kinds import answered_call_id, ends_turn, input_items, is_assistant_
 from ..wire.values import Json
 from .encoding import digest
 from .identity import Trait, digest_of_output, traits_of_all
-from .records import waiting_program_ids
+from .records import started_program_ids, waiting_program_ids
 
 
 class History:
-    """A request's `input` as the client sent it. It is never changed."""
+    """A request's `input` as the agent sent it. It is never changed."""
 
     def __init__(self, request: Json) -> None:
         self.items: list[Json] = input_items(request.get("input") or [])
@@ -26,19 +26,19 @@ class History:
         return bool(self.previous_response_id or self.conversation)
 
     @cached_property
-    def contexts(self) -> list[str]:
-        """For each index, a hash of all that the client wrote before it. The last entry covers the whole history.
+    def prefix_hashes(self) -> list[str]:
+        """For each index, a hash of all that the agent wrote before it. The last entry covers the whole history.
 
-        Two conversations differ in their context even where the endpoint gives them the same ids. The model's items
-        are left out, since those are what a client loses.
+        Two conversations differ in this hash even where the endpoint gives them the same ids. The model's items
+        are left out, since those are what an agent loses.
         """
-        context = digest(self._instructions, self.previous_response_id, self.conversation)
-        contexts = [context]
+        prefix_hash = digest(self._instructions, self.previous_response_id, self.conversation)
+        prefix_hashes = [prefix_hash]
         for item in self.items:
-            if is_from_client(item):
-                context = digest(context, item.get("role"), item.get("content"), item.get("output"))
-            contexts.append(context)
-        return contexts
+            if is_from_agent(item):
+                prefix_hash = digest(prefix_hash, item.get("role"), item.get("content"), item.get("output"))
+            prefix_hashes.append(prefix_hash)
+        return prefix_hashes
 
     @cached_property
     def current_turn_start(self) -> int:
@@ -56,8 +56,13 @@ class History:
         return 0
 
     @cached_property
+    def programs(self) -> set[str]:
+        """The call_id of each `program` item that the agent kept."""
+        return started_program_ids(self.items)
+
+    @cached_property
     def shows_waiting_program(self) -> bool:
-        """Whether the current turn, as the client sent it, has a part of a program and not its program_output."""
+        """Whether the current turn, as the agent sent it, has a part of a program and not its program_output."""
         return bool(waiting_program_ids(self.items[self.current_turn_start :]))
 
     @cached_property
@@ -77,12 +82,12 @@ class History:
         return indexes
 
     @cached_property
-    def last_compaction(self) -> int:
-        """The index of the last `compaction` item, or -1 if there is none."""
+    def last_compaction(self) -> int | None:
+        """The index of the last `compaction` item, if there is one."""
         for index in reversed(range(len(self.items))):
             if self.items[index].get("type") == "compaction":
                 return index
-        return -1
+        return None
 
     def has_user_message_after(self, index: int) -> bool:
         return any(item.get("role") == "user" for item in self.items[index + 1 :])
@@ -90,22 +95,22 @@ class History:
     def model_items_around(self, index: int) -> range:
         """Return the indexes of the unbroken row of the model's items that holds `index`, or ends just before it."""
         start = end = index
-        while start > 0 and not is_from_client(self.items[start - 1]):
+        while start > 0 and not is_from_agent(self.items[start - 1]):
             start -= 1
-        while end < len(self.items) and not is_from_client(self.items[end]):
+        while end < len(self.items) and not is_from_agent(self.items[end]):
             end += 1
         return range(start, end)
 
     def model_items_after(self, index: int) -> range:
         """Return the indexes of the first row of the model's items after `index`. The range may be empty."""
         for later in range(index + 1, len(self.items)):
-            if not is_from_client(self.items[later]):
+            if not is_from_agent(self.items[later]):
                 return self.model_items_around(later)
         return range(0)
 
 
-def is_from_client(item: Json) -> bool:
-    """Tell whether the client wrote an item: a tool output, or a message that is not the assistant's."""
+def is_from_agent(item: Json) -> bool:
+    """Tell whether the agent wrote an item: a tool output, or a message that is not the assistant's."""
     if "role" in item:
         return not is_assistant_message(item)
     return answered_call_id(item) is not None

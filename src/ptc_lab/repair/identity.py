@@ -32,7 +32,7 @@ def call_signature(call: Json) -> str:
     """Return a call's id, name and arguments as one text."""
     arguments = call.get("arguments", call.get("input"))
     if call.get("type") == "function_call" and isinstance(arguments, str):
-        # Many clients parse the arguments and write them again, with other spacing and in another key order.
+        # Many agents parse the arguments and write them again, with other spacing and in another key order.
         text = arguments.strip() or "{}"
         arguments = loads(text) if is_json(text) else text
     return json.dumps([pending_call_id(call), call.get("name"), arguments], sort_keys=True, default=str)
@@ -51,7 +51,7 @@ def digest_of_output(tool_output: Json) -> str:
 
 
 def traits_of(item: Json) -> list[Trait]:
-    """List what a client may have kept of an item, the most telling first."""
+    """List what an agent may have kept of an item, the most telling first."""
     traits: list[Trait] = []
     if item.get("id"):
         traits.append(("id", item["id"]))
@@ -67,7 +67,7 @@ def traits_of(item: Json) -> list[Trait]:
 
 
 def traits_of_all(items: Iterable[Json]) -> set[Trait]:
-    """Collect the traits of some items. A client may join messages into one, so their joined text counts too."""
+    """Collect the traits of some items. An agent may join messages into one, so their joined text counts too."""
     traits: set[Trait] = set()
     messages: list[Json] = []
     for item in items:
@@ -80,14 +80,14 @@ def traits_of_all(items: Iterable[Json]) -> set[Trait]:
 
 
 def main_id(item: Json) -> str | None:
-    """Return the id that a client is least likely to drop from a call or a program item, or None for other items."""
+    """Return the id that an agent is least likely to drop from a call or a program item, or None for other items."""
     if item.get("type") in PROGRAM_ITEMS:
         return item.get("call_id")
     return pending_call_id(item)
 
 
 def text_without_spacing(messages: Iterable[Json]) -> str:
-    """Return what some messages say, in a form that is the same however a client split or joined them."""
+    """Return what some messages say, in a form that is the same however an agent split or joined them."""
     words: list[str] = []
     for message in messages:
         words += text_of(message.get("content")).split()

@@ -1,4 +1,4 @@
-"""Makes tool results usable by programs, without changing what they mean. This is where rule 4 is kept."""
+"""Makes tool results usable by programs, without changing what they mean. This module enforces rule 4."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from ..wire.schema import resolve, types_of
 from ..wire.values import Json, dumps, is_json
 from .enable_ptc import RequestTools
 from .errors import log
-from .history import is_from_client, pair_outputs_with_calls
+from .history import is_from_agent, pair_outputs_with_calls
 from .python_repr import repr_to_json
 
 _APPARENT_TYPES = {
@@ -19,7 +19,7 @@ _APPARENT_TYPES = {
     "f": {"boolean"},
     "n": {"null"},
 }
-"""The JSON Schema types that a JSON text can have, by its first character. Any other text is a number."""
+"""The JSON Schema types that a JSON text can have, by its first character. Any other can only start a number."""
 
 
 def convert_results(
@@ -31,6 +31,7 @@ def convert_results(
     """
     call_of_output = pair_outputs_with_calls(items)
     first_new_index = _start_of_new_items(items)
+    history_has_program = bool(remembered_calls)
     converted = list(items)
     for index, item in enumerate(items):
         if item.get("type") not in OUTPUTS or (text := _text_of_result(item.get("output"))) is None:
@@ -41,26 +42,35 @@ def convert_results(
             call = remembered_calls.get(answered_call_id(item) or "", {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")
         is_added_schema = tools.has_added_schema(call)
+        is_for_a_program = calling_program(item) is not None
 
         if not isinstance(output_schema, dict):
-            result = _printed_data_to_json(text) if calling_program(item) else None
-        elif calling_program(item) or is_added_schema or remembered_calls:
+            result = _printed_data_to_json(text) if is_for_a_program else None
+        elif is_for_a_program or is_added_schema or history_has_program:
+            # This includes a finished program that is not restored, whose results the endpoint once got as JSON.
             result = to_json_text(text, output_schema, is_added_schema=is_added_schema)
+            if index >= first_new_index:
+                _warn_if_quoted(call, text, result=result, output_schema=output_schema)
         else:
-            result = None  # rule 1: this history has no program, and the schema is the client's own affair
+            result = None  # by rule 1, a direct call under the agent's own schema is not ours to change
 
         if result is not None and result != item["output"]:
             converted[index] = item | {"output": result}
             changes["JSON"] += 1
-            if index >= first_new_index and result == dumps(text) and "string" not in _top_types(output_schema or {}):
-                log.warning("the result of %a is not JSON, so it goes on as a JSON string", call.get("name"))
     return converted
+
+
+def _warn_if_quoted(call: Json, text: str, *, result: str, output_schema: Json) -> None:
+    """Log that a tool returned text where its schema promises something else. The text itself may be private."""
+    was_quoted = result != text and result.startswith('"')
+    if was_quoted and "string" not in _top_types(output_schema):
+        log.warning("the result of %a is not JSON, so it goes on as a JSON string", call.get("name"))
 
 
 def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = False) -> str:
     """Return a result as JSON text, which the endpoint demands of a tool with an `output_schema`."""
     types = _top_types(output_schema)
-    if "string" in types and _is_the_string_itself(text, types, is_added_schema=is_added_schema):
+    if "string" in types and _needs_quotes(text, types, is_added_schema=is_added_schema):
         return dumps(text)
     if is_json(text):
         return text
@@ -76,17 +86,19 @@ def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = Fals
     return dumps(text) if converted is None else converted
 
 
-def _is_the_string_itself(text: str, types: set[str], *, is_added_schema: bool) -> bool:
-    """Tell whether a result is a string that only looks like some other JSON, as the postcode 12345 does.
+def _needs_quotes(text: str, types: set[str], *, is_added_schema: bool) -> bool:
+    """Tell whether a result is a bare string, even if it looks like other JSON, as the postcode 12345 does.
 
-    The schema allows a string. `types` holds all the types that it allows.
+    `types` holds the types that the schema allows, and "string" is among them.
     """
-    apparent_types = _APPARENT_TYPES.get(text.lstrip()[:1], {"number", "integer"})
     if is_added_schema:
-        # The client knows of no schema, so it sends a string as it is, without quotes.
-        return apparent_types.isdisjoint(types - {"string"})
-    # The client may have obeyed its own schema, and then quotes its strings and reports an error as an object.
-    return apparent_types.isdisjoint(types | {"object", "array", "null"})
+        # The agent knows of no schema, so it never quotes a string: even {"a": 1} is one, unless objects are allowed.
+        types_sent_as_json = types - {"string"}
+    else:
+        # The agent may obey its own schema. It then quotes its strings, and sends an error as {"error": ...}.
+        types_sent_as_json = types | {"object", "array", "null"}
+    apparent_types = _APPARENT_TYPES.get(text.lstrip()[:1], {"number", "integer"})
+    return apparent_types.isdisjoint(types_sent_as_json)
 
 
 def _printed_data_to_json(text: str) -> str | None:
@@ -125,8 +137,8 @@ def _text_of_result(output: object) -> str | None:
 
 
 def _start_of_new_items(items: list[Json]) -> int:
-    """Return the index of the first item that the client added after the last response."""
+    """Return the index of the first item that the agent added after the last response."""
     start = len(items)
-    while start > 0 and is_from_client(items[start - 1]):
+    while start > 0 and is_from_agent(items[start - 1]):
         start -= 1
     return start

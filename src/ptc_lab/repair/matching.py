@@ -1,4 +1,4 @@
-"""Finds the remembered responses that a history continues. This is where rule 2 is kept: a match is never a guess."""
+"""Finds the remembered responses that a history continues. This module enforces rule 2."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,9 +10,10 @@ from .identity import Trait, digest_of_output, is_same_call, traits_of_all
 from .memory import Memory
 from .records import (
     Record,
-    ending_key,
+    key_after_outputs,
     record_key,
     response_key,
+    started_program_ids,
     waiting_program_ids,
     without_credentials,
 )
@@ -24,8 +25,8 @@ class Step:
 
     record: Record
     indexes: list[int] = field(default_factory=list)
-    """The items that show that the client received this response. There are none if it trimmed them all."""
-    outputs: dict[str, int] = field(default_factory=dict)
+    """The items that show that the agent received this response. There are none if it trimmed them all."""
+    output_indexes: dict[str, int] = field(default_factory=dict)
     """The index of the tool output for each of its calls, by the call's id."""
     repeated_outputs: list[int] = field(default_factory=list)
     """The indexes of exact copies of those outputs."""
@@ -34,7 +35,7 @@ class Step:
 
     @property
     def all_indexes(self) -> list[int]:
-        return [*self.indexes, *self.outputs.values()]
+        return [*self.indexes, *self.output_indexes.values()]
 
 
 @dataclass(eq=False)
@@ -46,8 +47,12 @@ class Run:
     """Whether the history also holds another branch of the same run, so that neither can be restored."""
 
     @property
+    def started_programs(self) -> set[str]:
+        return started_program_ids(item for step in self.steps for item in step.record.items)
+
+    @property
     def waiting_programs(self) -> set[str]:
-        return waiting_program_ids(self.steps[-1].record.output)
+        return waiting_program_ids(self.steps[-1].record.items)
 
     @property
     def first_index(self) -> int:
@@ -101,7 +106,7 @@ class _Matcher:
         if self._history.previous_response_id:
             record = self._choose(self._memory.find(response_key(self._history.previous_response_id)))
             self._matches.previous_response = record
-            if record is not None and not record.is_direct_calls_note:
+            if record is not None and not record.is_note:
                 self._step_for(record).on_server = True
 
     def _match_items(self) -> None:
@@ -115,16 +120,17 @@ class _Matcher:
         open_calls = _OpenCalls(self._matches.previous_response)
         for index in to_look_up:
             item = history.items[index]
-            record = open_calls.take(item)
-            if record is None and index in sources:
-                record = self._choose(sources[index], context=history.contexts[index])
-                if record is None:
-                    self._matches.ambiguous.add(index)
-                    continue
-                open_calls = _OpenCalls(record)
-                open_calls.take(item)
-            if record is not None:
+            if open_calls.record is not None and open_calls.holds(item):
+                records[index] = open_calls.record
+            elif index not in sources:
+                continue  # an item of the agent's own, or one that memory does not know
+            elif record := self._choose(sources[index], prefix_hash=history.prefix_hashes[index]):
                 records[index] = record
+                open_calls = _OpenCalls(record)
+            else:
+                self._matches.ambiguous.add(index)
+                continue
+            open_calls.remove(item)
 
         for output_index, call_index in history.call_of_output.items():
             if call_index in records:
@@ -134,17 +140,18 @@ class _Matcher:
 
     def _assign(self, index: int, record: Record) -> None:
         self._matches.known.add(index)
-        if record.is_direct_calls_note:
+        if record.is_note:
             return
         step = self._step_for(record)
         item = self._history.items[index]
         call_id = answered_call_id(item)
         if call_id is None:
             step.indexes.append(index)
-        elif call_id not in step.outputs:
-            step.outputs[call_id] = index
-        elif item == self._history.items[step.outputs[call_id]]:
+        elif call_id not in step.output_indexes:
+            step.output_indexes[call_id] = index
+        elif item == self._history.items[step.output_indexes[call_id]]:
             step.repeated_outputs.append(index)
+        # A second output that differs stays in the history, since we cannot know which is right.
 
     def _step_for(self, record: Record) -> Step:
         if record.id not in self._steps:
@@ -152,7 +159,7 @@ class _Matcher:
         return self._steps[record.id]
 
     def _add_trimmed_steps(self) -> None:
-        """Add the earlier responses of each program, where the client has trimmed them away."""
+        """Add the earlier responses of each program, where the agent has trimmed them away."""
         for step in list(self._steps.values()):
             while not step.on_server and step.record.parent_id and step.record.parent_id not in self._steps:
                 parent = self._choose(self._memory.find(record_key(step.record.parent_id)))
@@ -178,39 +185,41 @@ class _Matcher:
         return sorted(runs, key=lambda run: run.last_index)
 
     def _add_ending(self, run: Run) -> None:
-        """Add the response in which the program ended, if the history shows that the client received it.
+        """Add the response in which the program ended, if the history shows that the agent received it.
 
-        A client that knows nothing of programs keeps only the text of that response, so no id leads to it. The tool
+        An agent that knows nothing of programs keeps only the text of that response, so no id leads to it. The tool
         outputs before it do. They are no proof, though: the reply may have been lost, and this request be a retry.
         """
         history, last_step = self._history, run.steps[-1]
-        if not run.waiting_programs or not last_step.outputs:
+        if not run.waiting_programs or not last_step.output_indexes:
             return
-        following = history.model_items_after(max(last_step.outputs.values()))
+        following = history.model_items_after(max(last_step.output_indexes.values()))
         if not following:
             return
 
         kept = traits_of_all(history.items[index] for index in following)
-        outputs = without_credentials(history.items[index] for index in last_step.outputs.values())
-        endings = self._memory.find(ending_key(last_step.record, outputs))
+        outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
+        endings = self._memory.find(key_after_outputs(last_step.record, outputs))
         received = [ending for ending in endings if _traits_of_record(ending) & kept]
-        ending = self._choose(received, context=history.contexts[following.start], kept=kept)
+        ending = self._choose(received, prefix_hash=history.prefix_hashes[following.start], kept=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
         elif received:
             self._matches.ambiguous.add(following.start)
 
     def _choose(
-        self, candidates: list[Record], *, context: str | None = None, kept: set[Trait] | None = None
+        self, candidates: list[Record], *, prefix_hash: str | None = None, kept: set[Trait] | None = None
     ) -> Record | None:
         """Return the one response that fits the history, or None if there is none or the evidence leaves two.
 
-        Retries and forks can give several responses the same key. `kept` is what the client kept of the response.
+        Retries and forks can give several responses the same key. Of those we prefer the one that followed the
+        history's tool outputs, then the one with its prefix hash, then the one of which it holds the most ids and text.
+        `kept` narrows that last test to the traits of one part of the history.
         """
         if len(candidates) > 1:
             traits = self._history.traits if kept is None else kept
             candidates = _best(candidates, self._follows_our_outputs)
-            candidates = _best(candidates, lambda record: record.context == context)
+            candidates = _best(candidates, lambda record: record.prefix_hash == prefix_hash)
             candidates = _best(candidates, lambda record: len(_traits_of_record(record) & traits))
         if len({record.id for record in candidates}) != 1:
             return None
@@ -224,31 +233,28 @@ class _Matcher:
 class _OpenCalls:
     """The calls of the latest matched response that the history has not shown yet.
 
-    Some clients put each output right after its call. That changes the context of the next call of the same response,
+    Some agents put each output right after its call. That changes the prefix hash of the response's next call,
     so it cannot always be found by its key.
     """
 
     def __init__(self, record: Record | None) -> None:
-        self._record = record
+        self.record = record
         self._calls: dict[str | None, Json] = {}
-        for item in awaiting(record.output if record else []):
+        for item in awaiting(record.items if record else []):
             self._calls[pending_call_id(item)] = item
 
-    def take(self, item: Json) -> Record | None:
-        """Return the response, if the item is one of its calls, or an output that stands in for one."""
-        call_id = pending_call_id(item) or answered_call_id(item)
-        call = self._calls.get(call_id)
-        if call is None:
-            return None
-        is_whole_call = pending_call_id(item) is not None
-        if is_whole_call and not is_same_call(item, call):
-            return None
-        del self._calls[call_id]
-        return self._record
+    def holds(self, item: Json) -> bool:
+        """Tell whether an item is one of these calls, or the output of one."""
+        if call_id := pending_call_id(item):
+            return call_id in self._calls and is_same_call(item, self._calls[call_id])
+        return answered_call_id(item) in self._calls
+
+    def remove(self, item: Json) -> None:
+        self._calls.pop(pending_call_id(item) or answered_call_id(item), None)
 
 
 def _traits_of_record(record: Record) -> set[Trait]:
-    return traits_of_all(record.output + record.streamed_output)
+    return traits_of_all(record.items_of_all_versions)
 
 
 def _best(candidates: list[Record], score: Callable[[Record], int]) -> list[Record]:

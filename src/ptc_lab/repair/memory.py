@@ -7,8 +7,8 @@ from .encoding import decode, encode
 from .history import History
 from .records import Record, ended_program_ids, key_of_item, waiting_program_ids
 
-UNKNOWN_CONTEXT = ""
-"""The context of a migrated record, since version 1 kept none."""
+UNKNOWN_PREFIX_HASH = ""
+"""The prefix hash of a migrated record, since version 1 kept none."""
 
 
 class Memory:
@@ -26,33 +26,31 @@ class Memory:
 
     def find(self, key: str) -> list[Record]:
         """Return the records under one key, oldest first."""
-        found = self._read(self._owner, {0: key}) or self._read(self._migrated_owner, {0: key})
-        return found.get(0, [])
+        found = self._read(self._owner, [key]) or self._read(self._migrated_owner, [key])
+        return found.get(key, [])
 
     def find_sources(self, history: History, indexes: Iterable[int]) -> dict[int, list[Record]]:
         """Return, for each of these items of a history, the records that it may have come from."""
-        keys: dict[int, str] = {}
-        for index in indexes:
-            if key := key_of_item(history.items[index], history.contexts[index]):
-                keys[index] = key
-        found = self._read(self._owner, keys)
+        keys = {index: key_of_item(history.items[index], history.prefix_hashes[index]) for index in indexes}
+        sources = self._read_by_index(self._owner, keys)
 
-        migrated_keys: dict[int, str] = {}
-        for index in keys.keys() - found.keys():
-            if key := key_of_item(history.items[index], UNKNOWN_CONTEXT):
-                migrated_keys[index] = key
-        return found | self._read(self._migrated_owner, migrated_keys)
+        not_found = [index for index, key in keys.items() if key and index not in sources]
+        migrated_keys = {index: key_of_item(history.items[index], UNKNOWN_PREFIX_HASH) for index in not_found}
+        return sources | self._read_by_index(self._migrated_owner, migrated_keys)
 
     def save(self, record: Record, keys: Collection[str]) -> None:
         self._store.add(make_entry(record, keys, owner=self._owner))
 
-    def _read(self, owner: str, keys: dict[int, str]) -> dict[int, list[Record]]:
-        """Look up numbered keys in one query. Return the records of each number that has any."""
-        values = self._store.find({f"{owner}:{key}" for key in keys.values()})
-        found: dict[int, list[Record]] = {}
-        for number, key in keys.items():
-            for value in values.get(f"{owner}:{key}", []):
-                found.setdefault(number, []).append(self._parse(value))
+    def _read_by_index(self, owner: str, keys: dict[int, str | None]) -> dict[int, list[Record]]:
+        found = self._read(owner, filter(None, keys.values()))
+        return {index: found[key] for index, key in keys.items() if key in found}
+
+    def _read(self, owner: str, keys: Iterable[str]) -> dict[str, list[Record]]:
+        """Return the records of each key that has any. This is one query."""
+        found: dict[str, list[Record]] = {}
+        for stored_key, values in self._store.find({f"{owner}:{key}" for key in keys}).items():
+            key = stored_key.removeprefix(f"{owner}:")
+            found[key] = [self._parse(value) for value in values]
         return found
 
     def _parse(self, value: bytes) -> Record:
@@ -63,10 +61,10 @@ class Memory:
 
 def make_entry(record: Record, keys: Collection[str], *, owner: str) -> Entry:
     """Make the store's entry for a record. It stays pinned for as long as its program waits."""
-    waiting = waiting_program_ids(record.output)
+    waiting = waiting_program_ids(record.items)
     return Entry(
         value=encode(vars(record)),
         keys=[f"{owner}:{key}" for key in keys],
         pin=f"{owner}:{min(waiting)!a}" if waiting else None,
-        unpin=[f"{owner}:{program!a}" for program in ended_program_ids(record.output)],
+        unpin=[f"{owner}:{program!a}" for program in ended_program_ids(record.items)],
     )

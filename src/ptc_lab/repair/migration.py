@@ -7,7 +7,7 @@ from ..store import Entry
 from ..wire.kinds import pending_call_id
 from ..wire.values import Json
 from .encoding import decode
-from .memory import UNKNOWN_CONTEXT, make_entry
+from .memory import UNKNOWN_PREFIX_HASH, make_entry
 from .records import Record, Response, keys_of_response, make_record, program_ids, waiting_program_ids
 
 # Each row of `turns` is one response. Each of its keys starts with the 24 characters of its owner.
@@ -27,20 +27,20 @@ def entries_from_version_1(database: sqlite3.Connection) -> Iterator[tuple[float
     waiting_records: dict[tuple[str, str], Record] = {}  # by owner, and by the name that version 1 gave a parent
     for added, body, owner in database.execute(_READ_RESPONSES):
         old = decode(body)
-        response = Response(old["output"], _streamed_output(old), old["ids"], old["stored"])
+        response = Response(old["output"], _streamed_items(old), old["ids"], old["stored"])
 
         parent = waiting_records.get((owner, old["parent"]))
-        if parent is not None and waiting_program_ids(parent.output).isdisjoint(program_ids(response.output)):
+        if parent is not None and waiting_program_ids(parent.items).isdisjoint(program_ids(response.items)):
             parent = None
-        record = make_record(response, context=UNKNOWN_CONTEXT, parent=parent, tool_outputs=old["answers"])
+        record = make_record(response, prefix_hash=UNKNOWN_PREFIX_HASH, parent=parent, tool_outputs=old["answers"])
 
-        for item in record.output:
+        for item in record.items:
             if call_id := pending_call_id(item):
                 waiting_records[owner, f"call {call_id}"] = record
         keys = keys_of_response(response, record, parent)
         yield added, make_entry(record, keys, owner=migrated_owner(owner))
 
 
-def _streamed_output(old: Json) -> list[Json]:
+def _streamed_items(old: Json) -> list[Json]:
     """Version 1 kept only the fields in which a `done` event may differ, by the item's id."""
     return [item | old["done"].get(item.get("id"), {}) for item in old["output"]]

@@ -1,10 +1,11 @@
-"""Decides which runs to restore, and when to refuse. This is where rule 5 is kept.
+"""Decides which runs to restore, and when to refuse. This module enforces rule 5.
 
-A finished turn is restored if that can be done with certainty, and is otherwise left as the client sent it. The
+A finished turn is restored if that can be done with certainty, and is otherwise left as the agent sent it. The
 current turn cannot be left: without its program, the model would start over and run the tools again.
 """
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ..wire.kinds import answered_call_id, awaiting, calling_program, owning_program, pending_call_id
 from ..wire.tools import allows
@@ -13,7 +14,7 @@ from .enable_ptc import RequestTools
 from .errors import RepairError
 from .history import History
 from .identity import main_id
-from .matching import Matches, Run
+from .matching import Matches, Run, Step
 from .records import program_ids
 
 
@@ -31,25 +32,41 @@ class Plan:
     """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
 
 
+class _Origin(Enum):
+    """Who made a call that memory does not know."""
+
+    NEEDS_NO_MEMORY = auto()
+    """The model made it directly, or the agent has kept the program that made it."""
+    UNSURE = auto()
+    FORGOTTEN_PROGRAM = auto()
+
+
 def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     """Plan the repair of a request. Raise RepairError if its current turn cannot be restored with certainty."""
     plan = Plan()
-    kept_programs = program_ids(item for item in history.items if item.get("type") == "program")
     for run in matches.runs:
-        obstacle = _obstacle(run, kept_programs, history)
-        if run.last_index >= history.current_turn_start:
-            if obstacle is not None:
-                raise obstacle
+        obstacle = _obstacle(run, history)
+        if run.last_index < history.current_turn_start:
+            if obstacle is None and _should_restore_finished(run, history):
+                plan.finished_runs.append(run)
+        elif obstacle is None:
             plan.current_runs.append(run)
-        elif obstacle is None and not run.waiting_programs and run.first_index >= history.last_compaction:
-            plan.finished_runs.append(run)
+        else:
+            raise obstacle
+
+    programs_sent = set(history.programs)  # the programs that the repaired request will hold
+    for run in plan.current_runs:
+        programs_sent |= run.started_programs
+    _refuse_ambiguous_items(history, matches, programs_sent)
 
     unknown_outputs = _unknown_outputs(history, matches)
-    programs = kept_programs.union(*(_started_programs(run) for run in plan.current_runs))
-    _refuse_ambiguous_items(history, matches, programs)
     for index in unknown_outputs:
-        if _may_answer_a_forgotten_program(index, history, plan, programs=programs, tools=tools):
-            plan.doubtful_call = answered_call_id(history.items[index])
+        call_id = str(answered_call_id(history.items[index]))
+        origin = _origin_of_call(index, history, plan, programs_sent=programs_sent, tools=tools)
+        if origin is _Origin.FORGOTTEN_PROGRAM and history.last_compaction is None:
+            raise errors.forgotten_program(call_id)
+        if origin is not _Origin.NEEDS_NO_MEMORY:  # a compaction item may stand for the program
+            plan.doubtful_call = call_id
 
     if plan.current_runs:
         last_run = plan.current_runs[-1]
@@ -59,89 +76,89 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     return plan
 
 
-def _obstacle(run: Run, kept_programs: set[str], history: History) -> RepairError | None:
+def _should_restore_finished(run: Run, history: History) -> bool:
+    """Tell whether to restore a run that lies in a finished turn."""
+    if run.waiting_programs:
+        return False  # without its ending, the endpoint would take the program for one that still waits
+    was_compacted = history.last_compaction is not None and run.first_index < history.last_compaction
+    return not was_compacted
+
+
+def _obstacle(run: Run, history: History) -> RepairError | None:
     """Return the reason why a run cannot be restored with certainty, if there is one."""
-    first_step, last_step = run.steps[0], run.steps[-1]
-    programs = program_ids(first_step.record.output)
+    first_items = run.steps[0].record.items
+    programs = program_ids(first_items)
     if run.has_sibling:
         return errors.mixed_branches(min(programs))
 
-    has_its_start = programs <= _started_programs(run) | kept_programs
-    start_may_be_elsewhere = history.continues_on_server or history.last_compaction >= 0
-    if not has_its_start and not start_may_be_elsewhere:
-        call_ids = [pending_call_id(call) for call in awaiting(first_step.record.output)]
-        return errors.forgotten_program(next(filter(None, call_ids), min(programs)))
+    known_programs = run.started_programs | history.programs
+    start_may_be_elsewhere = history.continues_on_server or history.last_compaction is not None
+    if not programs.issubset(known_programs) and not start_may_be_elsewhere:
+        return errors.forgotten_program(str(main_id(first_items[-1]) or min(programs)))
 
-    if not last_step.on_server:
-        return _missing_call(run, history)
+    if call_id := _lost_call(run.steps[-1], history):
+        return errors.missing_output(call_id)
     return None
 
 
-def _missing_call(run: Run, history: History) -> RepairError | None:
-    """Refuse a run if the history has no trace of a call that its program waits for. Nothing could answer that call."""
-    last_step = run.steps[-1]
-    shown = {pending_call_id(history.items[index]) for index in last_step.indexes} | last_step.outputs.keys()
-    calls_by_version = [awaiting(version) for version in last_step.record.versions]
+def _lost_call(step: Step, history: History) -> str | None:
+    """Return the id of a call that a program waits for, and of which the history has neither call nor output."""
+    if step.on_server:
+        return None
+    call_ids_in_history: set[str | None] = set(step.output_indexes)
+    call_ids_in_history.update(pending_call_id(history.items[index]) for index in step.indexes)
+
+    calls_by_version = [awaiting(version) for version in step.record.versions]
     for versions_of_call in zip(*calls_by_version, strict=False):
-        call = versions_of_call[0]
-        is_shown = any(pending_call_id(version) in shown for version in versions_of_call)
-        if calling_program(call) and not is_shown:
-            return errors.missing_output(str(pending_call_id(call)))
+        call_ids = [pending_call_id(call) for call in versions_of_call]
+        if calling_program(versions_of_call[0]) and call_ids_in_history.isdisjoint(call_ids):
+            return call_ids[0]
     return None
 
 
-def _started_programs(run: Run) -> set[str]:
-    started: set[str] = set()
-    for step in run.steps:
-        started |= program_ids(item for item in step.record.output if item.get("type") == "program")
-    return started
-
-
-def _refuse_ambiguous_items(history: History, matches: Matches, programs: set[str]) -> None:
+def _refuse_ambiguous_items(history: History, matches: Matches, programs_sent: set[str]) -> None:
     for index in sorted(matches.ambiguous):
         item = history.items[index]
-        needs_no_memory = owning_program(item) in programs
+        needs_no_memory = owning_program(item) in programs_sent
         if index >= history.current_turn_start and not needs_no_memory:
             raise errors.ambiguous_item(main_id(item) or answered_call_id(item) or f"input[{index}]")
 
 
 def _unknown_outputs(history: History, matches: Matches) -> list[int]:
-    """Return the tool outputs of the current turn whose call memory does not know."""
-    if matches.previous_response is not None and matches.previous_response.is_direct_calls_note:
+    """Return the indexes of the current turn's tool outputs whose call memory does not know."""
+    if matches.previous_response is not None and matches.previous_response.is_note:
         return []
     current_turn = range(history.current_turn_start, len(history.items))
     return [index for index in current_turn if index not in matches.known and answered_call_id(history.items[index])]
 
 
-def _may_answer_a_forgotten_program(
-    index: int, history: History, plan: Plan, *, programs: set[str], tools: RequestTools
-) -> bool:
-    """Tell whether an unknown tool output may answer a program's call. Raise RepairError where it surely does."""
-    output = history.items[index]
-    call = history.items[history.call_of_output[index]] if index in history.call_of_output else None
-    program = calling_program(call or {}) or calling_program(output)
+def _origin_of_call(
+    output_index: int, history: History, plan: Plan, *, programs_sent: set[str], tools: RequestTools
+) -> _Origin:
+    """Judge, from the request alone, who made the call that a tool output answers."""
+    call_index = history.call_of_output.get(output_index)
+    call = {} if call_index is None else history.items[call_index]
 
-    if program:
-        if program in programs or history.continues_on_server:
-            return False  # the client kept the link itself
-        is_sure = True
-    elif call is None:
-        return tools.has_hosted_tool  # the endpoint holds the call, so we cannot see which tool it names
-    else:
-        tool = tools.definition_for(call)
-        if not tools.has_hosted_tool or tool is None or not allows(tool, "programmatic"):
-            return False
-        # In a finished response, only a program's calls are still "in_progress" (recorded).
-        cannot_be_direct = not allows(tool, "direct") or call.get("status") == "in_progress"
-        is_sure = cannot_be_direct or _follows_a_waiting_program(index, history, plan)
+    if program := calling_program(call) or calling_program(history.items[output_index]):
+        has_its_program = program in programs_sent or history.continues_on_server
+        return _Origin.NEEDS_NO_MEMORY if has_its_program else _Origin.FORGOTTEN_PROGRAM
+    if not tools.ptc_is_enabled:
+        return _Origin.NEEDS_NO_MEMORY
+    if not call:
+        return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names
 
-    if is_sure and history.last_compaction < 0:  # a compaction item may stand for the program
-        raise errors.forgotten_program(str(answered_call_id(output)))
-    return True
+    tool = tools.definition_for(call)
+    if tool is None or not allows(tool, "programmatic"):
+        return _Origin.NEEDS_NO_MEMORY
+    # In recorded API traffic, only a program's calls are still "in_progress" in a finished response.
+    cannot_be_direct = not allows(tool, "direct") or call.get("status") == "in_progress"
+    if cannot_be_direct or _follows_a_waiting_program(output_index, history, plan):
+        return _Origin.FORGOTTEN_PROGRAM
+    return _Origin.UNSURE
 
 
 def _follows_a_waiting_program(index: int, history: History, plan: Plan) -> bool:
-    """While a program waits the model does nothing, so a call that comes after it must be the program's."""
-    if any(run.waiting_programs and run.first_index < index for run in plan.current_runs):
-        return True
-    return not plan.current_runs and history.shows_waiting_program
+    """Tell whether a program waits before an index. The model then does nothing, so a call there is the program's."""
+    if not plan.current_runs:
+        return history.shows_waiting_program
+    return any(run.waiting_programs and run.first_index < index for run in plan.current_runs)

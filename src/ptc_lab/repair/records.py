@@ -19,65 +19,70 @@ class Record:
     """
 
     id: str
-    """A hash of the content. Two responses that differ in nothing but their items' ids have the same."""
-    output: list[Json]
-    """The response's items. Empty in a note that only says "these calls were direct calls"."""
-    context: str
-    """The context of the request that got this response. See `History.contexts`."""
-    streamed_output: list[Json] = field(default_factory=list)
-    """The same items as a stream's `done` events gave them, if those differ. A client may have kept either version."""
+    """A hash of the items, without their own `id`, and of what led to them. A retry with the same answer gets the same
+    hash. All notes share one id."""
+    items: list[Json]
+    """The response's `output`. It is empty in a note."""
+    prefix_hash: str
+    """A hash of the instructions, messages and tool outputs that the agent had sent before this response."""
+    streamed_items: list[Json] = field(default_factory=list)
+    """The same items as a stream's `done` events gave them, if those differ. An agent may have kept either version."""
     response_ids: list[str] = field(default_factory=list)
     """There are several if the repair had to ask again. The last is the one to continue from."""
-    stored: bool = True
-    """Whether the endpoint stored the response too."""
+    stored_by_endpoint: bool = True
+    """Whether the request had `store` on, so that the endpoint can resolve the items' ids."""
     parent_id: str | None = None
     """The record of the response at which the program was waiting."""
     tool_outputs: list[Json] = field(default_factory=list)
-    """The client's outputs for the parent's calls, which led to this response."""
+    """The agent's outputs for the parent's calls, which led to this response."""
 
     @property
     def versions(self) -> list[list[Json]]:
-        """Each version of the items that the client may have kept."""
-        if self.streamed_output:
-            return [self.output, self.streamed_output]
-        return [self.output]
+        """Each version of the items that the agent may have kept."""
+        if self.streamed_items:
+            return [self.items, self.streamed_items]
+        return [self.items]
 
     @property
-    def is_direct_calls_note(self) -> bool:
-        return not self.output
+    def items_of_all_versions(self) -> list[Json]:
+        return self.items + self.streamed_items
+
+    @property
+    def is_note(self) -> bool:
+        return not self.items
 
 
 @dataclass
 class Response:
     """A whole response, as the endpoint gave it."""
 
-    output: list[Json] = field(default_factory=list)
-    streamed_output: list[Json] = field(default_factory=list)
+    items: list[Json] = field(default_factory=list)
+    streamed_items: list[Json] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
-    stored: bool = True
+    stored_by_endpoint: bool = True
 
 
 def make_record(
-    response: Response, *, context: str, parent: Record | None = None, tool_outputs: Iterable[Json] = ()
+    response: Response, *, prefix_hash: str, parent: Record | None = None, tool_outputs: Iterable[Json] = ()
 ) -> Record:
     """Make the record of a response. Of one that has no part of a program, keep no content."""
-    if not program_ids(response.output):
-        return Record(id="direct calls", output=[], context=context)
+    if not program_ids(response.items):
+        return Record(id="direct calls", items=[], prefix_hash=prefix_hash)
 
-    output = without_credentials(response.output)
-    streamed_output = without_credentials(response.streamed_output)
-    outputs = without_credentials(tool_outputs)
-    content = [without(item, "id") for item in output]
-    origin = context if parent is None else ending_key(parent, outputs)
+    items = without_credentials(response.items)
+    streamed_items = without_credentials(response.streamed_items)
+    tool_outputs = without_credentials(tool_outputs)
+    content = [without(item, "id") for item in items]
+    origin = prefix_hash if parent is None else key_after_outputs(parent, tool_outputs)
     return Record(
         id=digest(origin, content),
-        output=output,
-        context=context,
-        streamed_output=streamed_output if streamed_output != output else [],
+        items=items,
+        prefix_hash=prefix_hash,
+        streamed_items=streamed_items if streamed_items != items else [],
         response_ids=response.ids,
-        stored=response.stored,
+        stored_by_endpoint=response.stored_by_endpoint,
         parent_id=None if parent is None else parent.id,
-        tool_outputs=outputs,
+        tool_outputs=tool_outputs,
     )
 
 
@@ -92,6 +97,10 @@ def program_ids(items: Iterable[Json]) -> set[str]:
     return {program for item in items if (program := owning_program(item))}
 
 
+def started_program_ids(items: Iterable[Json]) -> set[str]:
+    return program_ids(item for item in items if item.get("type") == "program")
+
+
 def ended_program_ids(items: Iterable[Json]) -> set[str]:
     return program_ids(item for item in items if item.get("type") == "program_output")
 
@@ -103,32 +112,34 @@ def waiting_program_ids(items: list[Json]) -> set[str]:
 def keys_of_response(response: Response, record: Record, parent: Record | None) -> list[str]:
     """List every key under which a response's record is stored."""
     keys = [response_key(response_id) for response_id in response.ids]
-    for item in response.output + response.streamed_output:
+    for item in response.items + response.streamed_items:
         if pending_call_id(item):
-            keys.append(_call_key(item, record.context))
+            keys.append(_call_key(item, record.prefix_hash))
         if identifier := main_id(item):
-            keys.append(_id_key(identifier, item.get("type") == "program_output", record.context))
+            keys.append(_id_key(identifier, item, record.prefix_hash))
             if item.get("id"):
-                keys.append(_id_key(item["id"], False, record.context))  # for an item_reference
+                reference = {"type": "item_reference", "id": item["id"]}
+                keys.append(_id_key(item["id"], reference, record.prefix_hash))
 
-    if not record.is_direct_calls_note:
+    if not record.is_note:
         keys.append(record_key(record.id))
-    has_program_call = any(calling_program(item) for item in awaiting(response.output))
+    has_program_call = any(calling_program(item) for item in awaiting(response.items))
     if parent is not None and not has_program_call:
-        keys.append(ending_key(parent, record.tool_outputs))
+        # A lossy agent keeps no id of an ending, so it is also filed under the tool outputs that led to it.
+        keys.append(key_after_outputs(parent, record.tool_outputs))
     return list(dict.fromkeys(keys))
 
 
-def key_of_item(item: Json, context: str) -> str | None:
+def key_of_item(item: Json, prefix_hash: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
     if pending_call_id(item):
-        return _call_key(item, context)
+        return _call_key(item, prefix_hash)
     identifier = main_id(item) or answered_call_id(item)
     if identifier is None and is_reference(item):
         identifier = item.get("id")
     if identifier is None:
         return None
-    return _id_key(identifier, item.get("type") == "program_output", context)
+    return _id_key(identifier, item, prefix_hash)
 
 
 def response_key(response_id: str) -> str:
@@ -139,22 +150,23 @@ def record_key(record_id: str) -> str:
     return f"record:{record_id}"
 
 
-def ending_key(parent: Record, tool_outputs: Iterable[Json]) -> str:
+def key_after_outputs(parent: Record, tool_outputs: Iterable[Json]) -> str:
     """Return the key of the response that followed these outputs. Other outputs give another, so forks stay apart."""
     return digest("ending", parent.id, sorted(digest_of_output(item) for item in tool_outputs))
 
 
-def _call_key(call: Json, context: str) -> str:
+def _call_key(call: Json, prefix_hash: str) -> str:
     # Some gateways build the id from the tool's name, which would make it look more random than it is.
     call_id = (pending_call_id(call) or "").replace(call.get("name") or "", "")
-    return digest("call", call_signature(call), _context_if_needed(call_id, context))
+    return digest("call", call_signature(call), _prefix_hash_if_needed(call_id, prefix_hash))
 
 
-def _id_key(identifier: str, is_program_output: bool, context: str) -> str:
+def _id_key(identifier: str, item: Json, prefix_hash: str) -> str:
     # A program and its program_output share a call_id, but usually come in different responses.
-    return digest("id", identifier, is_program_output, _context_if_needed(identifier, context))
+    is_program_output = item.get("type") == "program_output"
+    return digest("id", identifier, is_program_output, _prefix_hash_if_needed(identifier, prefix_hash))
 
 
-def _context_if_needed(identifier: str, context: str) -> str:
-    """A random id names its conversation by itself. Any other id counts only together with its context."""
-    return "" if looks_random(identifier) else context
+def _prefix_hash_if_needed(identifier: str, prefix_hash: str) -> str:
+    """A random id names its conversation by itself. Any other id counts only together with the prefix hash."""
+    return "" if looks_random(identifier) else prefix_hash

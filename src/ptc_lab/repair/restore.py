@@ -1,15 +1,16 @@
 """Rebuilds a history so that it holds each response of some runs, whole and in order.
 
-Whatever else the client wrote stays as it is, and where it is.
+Whatever else the agent wrote stays as it is, and where it is.
 """
 
 from collections import Counter, defaultdict
 
 from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, pending_call_id
 from ..wire.values import Json
-from .copies import ClientCopy
+from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
 from .matching import Run, Step
+from .records import started_program_ids
 
 
 def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Json]:
@@ -19,10 +20,10 @@ def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Js
     """
     builder = _HistoryBuilder(history, changes)
     claimed: set[int] = set()
-    copies_by_run = [[ClientCopy(history, step, claimed) for step in run.steps] for run in runs]
+    copies_by_run = [[AgentCopy(history, step, claimed) for step in run.steps] for run in runs]
     for copies in copies_by_run:
         for copy in copies:
-            copy.claim_certain_items()
+            copy.claim_items_by_id()
     for copies in copies_by_run:
         for copy in copies:
             copy.claim_nearby_items()
@@ -31,7 +32,7 @@ def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Js
 
 
 class _HistoryBuilder:
-    """Takes the client's copies out of the history, and puts each whole response where its copy began."""
+    """Takes the agent's copies out of the history, and puts each whole response where its copy began."""
 
     def __init__(self, history: History, changes: Counter[str]) -> None:
         self._history = history
@@ -40,7 +41,7 @@ class _HistoryBuilder:
         self._inserted: defaultdict[int, list[Json]] = defaultdict(list)
         """The items that go before each index of the history."""
 
-    def place_run(self, copies: list[ClientCopy]) -> None:
+    def place_run(self, copies: list[AgentCopy]) -> None:
         starts = self._start_indexes(copies)
         for number, copy in enumerate(copies):
             is_last = number == len(copies) - 1
@@ -48,38 +49,38 @@ class _HistoryBuilder:
             span = range(starts[number], starts[number + 1])
             self._place_response(copy, span, next_step)
 
-    def _start_indexes(self, copies: list[ClientCopy]) -> list[int]:
+    def _start_indexes(self, copies: list[AgentCopy]) -> list[int]:
         """Return the index at which each response goes, and then the history's length.
 
         A response goes where its first item is, but never after the next response.
         """
         starts = [len(self._history.items)]
         for copy in reversed(copies):
-            starts.append(min([starts[-1], *copy.indexes, *copy.step.outputs.values()]))
+            starts.append(min([starts[-1], *copy.indexes, *copy.step.output_indexes.values()]))
         return starts[::-1]
 
-    def _place_response(self, copy: ClientCopy, span: range, next_step: Step | None) -> None:
+    def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None) -> None:
         """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
         step = copy.step
         calls = {pending_call_id(item): item for item in copy.originals()}
 
         if not step.on_server:
             trimmed_outputs = self._trimmed_outputs(copy, next_step)
-            answered = step.outputs.keys() | trimmed_outputs.keys()
+            answered = step.output_indexes.keys() | trimmed_outputs.keys()
             self._inserted[span.start] += copy.restored_items(answered, self._changes)
             for call_id, output in trimmed_outputs.items():
                 self._changes[output["type"]] += 1
                 self._inserted[span.start].append(_with_caller(output, calls.get(call_id), self._changes))
 
-        for call_id, index in step.outputs.items():
+        for call_id, index in step.output_indexes.items():
             output = _with_caller(self._history.items[index], calls.get(call_id), self._changes)
             place = index if index in span else span.start
             self._inserted[place].append(output)
 
-        self._removed.update(copy.indexes, step.outputs.values(), step.repeated_outputs)
+        self._removed.update(copy.indexes, step.output_indexes.values(), step.repeated_outputs)
 
-    def _trimmed_outputs(self, copy: ClientCopy, next_step: Step | None) -> dict[str, Json]:
-        """Return the tool outputs that the client once sent for a response's calls, and has since removed."""
+    def _trimmed_outputs(self, copy: AgentCopy, next_step: Step | None) -> dict[str, Json]:
+        """Return the tool outputs that the agent once sent for a response's calls, and has since removed."""
         trimmed: dict[str, Json] = {}
         for output in next_step.record.tool_outputs if next_step else []:
             call_id = answered_call_id(output)
@@ -98,7 +99,7 @@ class _HistoryBuilder:
 
 def _copy_callers_to_outputs(items: list[Json], changes: Counter[str]) -> list[Json]:
     """Give each output the `caller` of its call, where the history holds that program. This needs no memory."""
-    programs = {item.get("call_id") for item in items if item.get("type") == "program"}
+    programs = started_program_ids(items)
     for output_index, call_index in pair_outputs_with_calls(items).items():
         if calling_program(items[call_index]) in programs:
             items[output_index] = _with_caller(items[output_index], items[call_index], changes)

@@ -1,4 +1,4 @@
-"""One request's way through the repair: from the client to the endpoint, and back."""
+"""One request's way through the repair: from the agent to the endpoint, and back."""
 
 from collections import Counter
 from typing import Any
@@ -10,7 +10,7 @@ from ..wire.values import Json
 from . import errors
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
 from .encoding import decode, encode
-from .errors import RepairError, log
+from .errors import RepairError, escape_for_log, log
 from .history import History
 from .json_results import convert_results
 from .matching import Run, match_history
@@ -23,12 +23,12 @@ from .restore import restore
 
 MAX_FOLLOW_UPS = 4
 """How often the repair asks again for a final message that has not come."""
-_REFUSALS_OF_CONTENT = (400, 404, 413, 422)
-"""The statuses with which an endpoint refuses something in a request's history."""
+_HISTORY_REJECTED_STATUSES = (400, 404, 413, 422)
+"""The statuses with which an endpoint rejects something in a request's history."""
 
 
 class Repair:
-    """The settings and the store that all of a client's requests share."""
+    """The settings and the store that all of an agent's requests share."""
 
     def __init__(self, programmatic: Programmatic = (), state: Location = None, owner: str | None = None) -> None:
         if owner is not None and (not isinstance(owner, str) or not owner.strip()):
@@ -57,7 +57,7 @@ class Repair:
             owner=self._owner or owner_of_request(headers, query),
             migrated_owner=migrated_owner(hash_of_credentials(headers, query)),
         )
-        hides_programs = bool(self._schemas) and not tools.client_asked_for_programs
+        hides_programs = bool(self._schemas) and not tools.agent_asked_for_programs
         return RepairSession(body, request, history=history, tools=tools, memory=memory, hides_programs=hides_programs)
 
     def _warn_of_unknown_names(self, tools: RequestTools) -> None:
@@ -74,38 +74,38 @@ class RepairSession:
 
     1. Send `body`.
     2. If the endpoint answers with an error, and `fall_back` returns True, go to 1.
-    3. Give a successful response to `receive`. If that returns None, go to 1. Otherwise give its result to the client.
+    3. Give a successful response to `receive`. If that returns None, go to 1. Otherwise give its result to the agent.
     """
 
     def __init__(
         self, body: bytes, request: Json, *, history: History, tools: RequestTools, memory: Memory, hides_programs: bool
     ) -> None:
-        self._client_body = body
-        self._client_request = request
+        self._agent_body = body
+        self._agent_request = request
         self._history = history
         self._tools = tools
         self._memory = memory
         self.hides_programs = hides_programs
-        """Whether the client is one that did not ask for programs, and so is not shown them."""
+        """Whether the agent is one that did not ask for programs, and so is not shown them."""
 
         self._matches = match_history(history, memory)
         self._plan = make_plan(history, self._matches, tools)
         self._request = self._repaired_request(self._plan.finished_runs + self._plan.current_runs)
         self.body = self._encode(self._request)
         """What to send next."""
-        self.is_client_request = True
-        """False once `body` is a second request, which the client did not make."""
+        self.is_first_attempt = True
+        """False once `body` is a second request, which the agent did not make."""
 
         self._error_if_new_program = self._restart_error()
-        self._response = Response(stored=request.get("store") is not False)
+        self._response = Response(stored_by_endpoint=request.get("store") is not False)
         """All that the endpoint has answered so far. After a follow-up, this is several responses joined."""
         self._usage: Any = None
         self.follow_ups = 0
 
-    # From the client to the endpoint
+    # From the agent to the endpoint
 
     def _repaired_request(self, runs: list[Run]) -> Json:
-        """Return the client's request with these runs restored, and with programs enabled."""
+        """Return the agent's request with these runs restored, and with programs enabled."""
         changes: Counter[str] = Counter()
         items = restore(self._history, runs, changes)
         items = convert_results(items, tools=self._tools, remembered_calls=self._remembered_calls(), changes=changes)
@@ -113,49 +113,49 @@ class RepairSession:
             log.info("repaired a request: %s", _describe(changes))
         items = self._tools.enable_in_items(items)
 
-        request = dict(self._client_request)
+        request = dict(self._agent_request)
         if items != self._history.items:
             request["input"] = items
-        if self._tools.tools != self._tools.client_tools:
+        if self._tools.tools != self._tools.agent_tools:
             request["tools"] = self._tools.tools
         previous = self._matches.previous_response
         if previous is not None and len(previous.response_ids) > 1:
-            request["previous_response_id"] = previous.response_ids[-1]  # the client may know only the first
+            request["previous_response_id"] = previous.response_ids[-1]  # the agent may know only the first
         return request
 
     def _remembered_calls(self) -> dict[str, Json]:
         calls: dict[str, Json] = {}
         for run in self._matches.runs:
             for step in run.steps:
-                for item in step.record.output + step.record.streamed_output:
+                for item in step.record.items_of_all_versions:
                     if call_id := pending_call_id(item):
                         calls[call_id] = item
         return calls
 
     def _encode(self, request: Json) -> bytes:
         """A request that needs no repair goes on byte for byte."""
-        return self._client_body if request == self._client_request else encode(request)
+        return self._agent_body if request == self._agent_request else encode(request)
 
     def fall_back(self, status: int) -> bool:
-        """After a refusal, make `body` the request with its finished turns as the client sent them.
+        """After a rejection, make `body` the same request with its finished turns as the agent sent them.
 
         Return False if that would change nothing. The endpoint may no longer accept what it once sent, such as
         reasoning that was encrypted for another deployment, and the conversation must not be stuck on that.
         """
-        if status not in _REFUSALS_OF_CONTENT or not self.is_client_request or not self._plan.finished_runs:
+        if status not in _HISTORY_REJECTED_STATUSES or not self.is_first_attempt or not self._plan.finished_runs:
             return False
         request = self._repaired_request(self._plan.current_runs)
         if request == self._request:
             return False
         log.warning(
-            "the endpoint refused the repaired request (%d), so finished turns go as the client sent them", status
+            "the endpoint rejected the repaired request (%d), so finished turns go as the agent sent them", status
         )
         self._request = request
         self.body = self._encode(request)
-        self.is_client_request = False
+        self.is_first_attempt = False
         return True
 
-    # From the endpoint to the client
+    # From the endpoint to the agent
 
     def expects_stream(self, content_type: str) -> bool:
         """Tell whether a reply is a stream. Gateways mislabel streams, and some answer with plain JSON instead."""
@@ -168,8 +168,10 @@ class RepairSession:
         if self._plan.doubtful_call:
             return errors.forgotten_program(self._plan.doubtful_call)
         run = self._plan.waiting_run
-        if run is None or self._request == self._client_request:
+        if run is None:
             return None
+        if self._request == self._agent_request:
+            return None  # the agent sees programs and lost nothing, so the reply is between it and the endpoint
         if self._history.has_user_message_after(run.last_index):
             return None  # the user may have asked for something else
         return errors.program_started_over(min(run.waiting_programs))
@@ -182,7 +184,7 @@ class RepairSession:
             self._error_if_new_program = None  # the waiting program went on, so a later one is new work
 
     def receive_body(self, body: bytes) -> bytes | None:
-        """Do as `receive` does, for the body of a reply. One that is not a response goes to the client as it is."""
+        """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""
         response = decode(body)
         if not isinstance(response, dict) or "choices" in response or shapes.response_fault(response):
             return body
@@ -191,16 +193,16 @@ class RepairSession:
             return None
         return body if shown == response else encode(shown)
 
-    def receive(self, response: Json, streamed_output: list[Json] | None = None) -> Json | None:
-        """Take a whole response, and return it as the client should see it. Return None to have `body` sent.
+    def receive(self, response: Json, streamed_items: list[Json] | None = None) -> Json | None:
+        """Take a whole response, and return it as the agent should see it. Return None to have `body` sent.
 
-        This writes to the store, so it blocks. `streamed_output` holds the items of a stream's `done` events.
+        This writes to the store, so it blocks. `streamed_items` holds the items of a stream's `done` events.
         """
         output: list[Json] = response["output"]
         for item in output:
             self.check_item(item)
-        self._response.output += output
-        self._response.streamed_output += streamed_output or output
+        self._response.items += output
+        self._response.streamed_items += streamed_items or output
         if response.get("id"):
             self._response.ids.append(response["id"])
         self._usage = _add_usage(self._usage, response.get("usage"))
@@ -211,14 +213,17 @@ class RepairSession:
 
         self._remember()
         if self.follow_ups:
-            response = response | {"output": self._response.output, "usage": self._usage}
-        return self.view(response)
+            response = response | {"output": self._response.items, "usage": self._usage}
+        return self.response_for_agent(response)
 
     def _lacks_final_message(self, response: Json) -> bool:
-        """Tell whether a program has ended and the model has not spoken yet. Many clients would stop at that point."""
+        """Tell whether the response holds neither a call nor a message, so that many agents would stop too early.
+
+        That happens when a program ends a response before the model speaks, or when a resumed one gives nothing.
+        """
         if response.get("status") not in ("completed", None) or response.get("error"):
             return False
-        output = self._response.output
+        output = self._response.items
         if not output:
             return self._plan.waiting_run is not None
         has_message = any(is_assistant_message(item) for item in output)
@@ -227,11 +232,11 @@ class RepairSession:
     def _prepare_follow_up(self) -> None:
         log.info("asked again, since the response had neither a call nor a message")
         self.follow_ups += 1
-        self.is_client_request = False
+        self.is_first_attempt = False
         if self._history.conversation:
             items = []  # the endpoint has added everything to the conversation
         else:
-            items = History(self._request).items + self._response.output
+            items = History(self._request).items + self._response.items
         self.body = encode(self._request | {"input": items})
 
     def _remember(self) -> None:
@@ -239,32 +244,33 @@ class RepairSession:
 
         Of direct calls, store only a note with their hashes. It tells them from the calls of a forgotten program.
         """
-        output = self._response.output
+        output = self._response.items
         programs = program_ids(output)
-        if not programs and not (self._tools.has_hosted_tool and awaiting(output)):
+        if not programs and not (self._tools.ptc_is_enabled and awaiting(output)):
             return
 
         parent, tool_outputs = None, []
         run = self._plan.waiting_run
         if run is not None and run.waiting_programs & programs:
             parent = run.steps[-1].record
-            tool_outputs = [self._history.items[index] for index in run.steps[-1].outputs.values()]
-        context = self._history.contexts[-1]
-        record = make_record(self._response, context=context, parent=parent, tool_outputs=tool_outputs)
+            tool_outputs = [self._history.items[index] for index in run.steps[-1].output_indexes.values()]
+        prefix_hash = self._history.prefix_hashes[-1]
+        record = make_record(self._response, prefix_hash=prefix_hash, parent=parent, tool_outputs=tool_outputs)
         try:
             self._memory.save(record, keys_of_response(self._response, record, parent))
         except StoreError as error:
-            if programs and (waiting_program_ids(output) or awaiting(output)):
-                raise  # better to fail now than after the client has run calls whose program is lost
+            agent_has_calls_to_run = bool(waiting_program_ids(output) or awaiting(output))
+            if programs and agent_has_calls_to_run:
+                raise  # better to fail now than after the agent has run calls whose program is lost
             log.error("a response was passed on but not remembered: %s", error)
 
-    def view(self, response: Json) -> Json:
-        """Return a response, whole or not, as the client should see it."""
+    def response_for_agent(self, response: Json) -> Json:
+        """Return a response, finished or still streaming, as the agent should see it."""
         if not self.hides_programs:
             return response
         shown = dict(response)
-        if "tools" in response and self._tools.tools != self._tools.client_tools:
-            shown["tools"] = self._tools.client_tools
+        if "tools" in response and self._tools.tools != self._tools.agent_tools:
+            shown["tools"] = self._tools.agent_tools
         if isinstance(response.get("output"), list):
             items = (hide_program(item) if isinstance(item, dict) else item for item in response["output"])
             shown["output"] = [item for item in items if item is not None]
@@ -276,7 +282,7 @@ def _describe(changes: Counter[str]) -> str:
     names = []
     for name, count in changes.items():
         names.append(name if count == 1 else f"{name} ({count})")
-    return ascii(", ".join(names) or "order, or a duplicate")[1:-1][:500]
+    return escape_for_log(", ".join(names) or "order, or a duplicate")[:500]
 
 
 def _add_usage(one: Any, other: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Passes a streamed response on to the client as it arrives, with the same changes as a whole response gets."""
+"""Passes a streamed response on to the agent as it arrives, with the same changes as a whole response gets."""
 
 from ..contract import shapes
 from ..wire.errors import PTCError
@@ -12,10 +12,14 @@ _FINAL_EVENTS = ("response.completed", "response.incomplete")
 
 
 class StreamRewriter:
-    """Makes the client's one stream from the endpoint's streams. There are several if the repair has to ask again.
+    """Makes the agent's one stream from the endpoint's streams. There are several if the repair has to ask again.
 
-    For each of the endpoint's streams: call `start`, then `feed` with each chunk until `has_ended`, then `finish`.
-    Each returns the bytes for the client. If `needs_follow_up` is then true, send the session's `body` and repeat.
+    For each of the endpoint's streams:
+
+    1. Give each chunk to `feed`, until `ready_to_finish` is true or the stream ends. Then call `finish`. Both return
+       the bytes for the agent.
+    2. Pass on the rest of the stream as it is, unless `discard_rest` is true.
+    3. If `needs_follow_up` is true, send the session's `body`, call `start_next_stream`, and go to 1.
     """
 
     def __init__(self, session: RepairSession) -> None:
@@ -23,9 +27,9 @@ class StreamRewriter:
         self._first_response_id: object = None
         self._items_shown = 0
         self._events_shown = 0
-        self.start()
+        self.start_next_stream()
 
-    def start(self) -> None:
+    def start_next_stream(self) -> None:
         """Get ready for one of the endpoint's streams."""
         self.needs_follow_up = False
         self._has_failed = False
@@ -33,17 +37,18 @@ class StreamRewriter:
         self._final_frames: list[bytes] = []
         """The final event and whatever came with it. They are held back until the response has been stored."""
         self._done_items: dict[int, Json] = {}
-        self._client_indexes: dict[int, int | None] = {}
-        """The client's `output_index` for each of the endpoint's, or None for an item that is hidden."""
-        self._events_were_dropped = self._session.follow_ups > 0
+        self._agent_indexes: dict[int, int | None] = {}
+        """The agent's `output_index` for each of the endpoint's, or None for an item that is hidden."""
+        self._must_renumber = self._session.follow_ups > 0
+        """Whether events and items need new numbers, since some were hidden or came in an earlier stream."""
 
     @property
-    def has_ended(self) -> bool:
+    def ready_to_finish(self) -> bool:
         return self._has_failed or bool(self._final_frames)
 
     @property
-    def is_over(self) -> bool:
-        """Whether the client must get nothing more of this stream, once `finish` has been called."""
+    def discard_rest(self) -> bool:
+        """Whether the agent must get nothing more of this stream, once `finish` has been called."""
         return self._has_failed or self.needs_follow_up
 
     def feed(self, chunk: bytes) -> bytes:
@@ -64,10 +69,10 @@ class StreamRewriter:
         return b"" if self.needs_follow_up else final_frame + b"".join(later_frames)
 
     def fail(self, message: str) -> bytes:
-        """Return an error event, which ends the client's stream."""
+        """Return an error event, which ends the agent's stream."""
         self._has_failed = True
         error = {"code": ERROR_CODE, "message": message, "param": None}
-        # Some clients look for the fields at the top, and others under "error".
+        # Some agents look for the fields at the top, and others under "error".
         return make_frame({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
 
     def _feed_frame(self, frame: bytes) -> bytes:
@@ -85,22 +90,22 @@ class StreamRewriter:
             return self.fail(report_refusal(error))
 
     def _frame_for(self, shown: Json | None, *, original: Json, frame: bytes) -> bytes:
-        """Return the bytes for an event as the client should see it. `frame` holds the `original` event."""
+        """Return the bytes for an event as the agent should see it. `frame` holds the `original` event."""
         if shown is None:
-            self._events_were_dropped = True
+            self._must_renumber = True
             return b""
-        if self._events_were_dropped and "sequence_number" in shown:
+        if self._must_renumber and "sequence_number" in shown:
             shown = shown | {"sequence_number": self._events_shown}
         self._events_shown += 1
         return frame if shown == original else make_frame(shown)
 
     def _rewrite(self, event: Json) -> Json | None:
-        """Return an event as the client should see it, or None if it should not."""
+        """Return an event as the agent should see it, or None if it should not."""
         if isinstance(event.get("response"), dict):
             if self._session.follow_ups and event.get("type") != "response.failed":
-                return None  # the client's stream has been opened already
+                return None  # the agent's stream has been opened already
             self._first_response_id = self._first_response_id or event["response"].get("id")
-            return event | {"response": self._session.view(event["response"])}
+            return event | {"response": self._session.response_for_agent(event["response"])}
         if isinstance(event.get("output_index"), int):
             return self._rewrite_item_event(event)
         return event
@@ -115,17 +120,17 @@ class StreamRewriter:
             if self._session.hides_programs:
                 item = hide_program(item, is_finished=is_done)
                 event = event | {"item": item}
-            if index not in self._client_indexes:
-                self._client_indexes[index] = None if item is None else self._next_client_index(index)
+            if index not in self._agent_indexes:
+                self._agent_indexes[index] = None if item is None else self._next_agent_index(index)
 
-        client_index = self._client_indexes.get(index, index)
-        return None if client_index is None else event | {"output_index": client_index}
+        agent_index = self._agent_indexes.get(index, index)
+        return None if agent_index is None else event | {"output_index": agent_index}
 
-    def _next_client_index(self, index: int) -> int:
+    def _next_agent_index(self, index: int) -> int:
         """Number the items without gaps, once any was hidden or came in an earlier stream."""
-        client_index = self._items_shown if self._events_were_dropped else index
+        agent_index = self._items_shown if self._must_renumber else index
         self._items_shown += 1
-        return client_index
+        return agent_index
 
     def _receive_final_event(self, frame: bytes) -> bytes:
         event = parse_frame(frame) or {}
@@ -139,13 +144,15 @@ class StreamRewriter:
 
         # Some gateways leave items out of the final event, and others send no `done` event for some.
         output = done_items if len(done_items) > len(listed_items) else listed_items
-        streamed_output = done_items if len(done_items) == len(output) else None
-        shown = self._session.receive(response | {"output": output}, streamed_output)
+        streamed_items = done_items if len(done_items) == len(output) else None
+        shown = self._session.receive(response | {"output": output}, streamed_items)
         if shown is None:
             self.needs_follow_up = True
             return b""
-        if not self._events_were_dropped and shown["output"] == output:
-            shown = self._session.view(response)  # nothing was hidden, so the client gets the list that was sent
+        if not self._must_renumber and shown["output"] == output:
+            shown = self._session.response_for_agent(
+                response
+            )  # nothing was hidden, so the agent gets the list that was sent
         if self._session.follow_ups and self._first_response_id:
             shown = shown | {"id": self._first_response_id}  # a stream keeps the id that it began with
         return self._frame_for(event | {"response": shown}, original=event, frame=frame)

@@ -48,7 +48,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
     for index, consequence in enumerate(finding.consequences + more):
         yield entry("" if index else "Also", consequence, hang="  ")
     yield entry("The API", f"{rule.reaction} [{rule.grade}]")
-    yield entry("Repair", finding.repair)
+    yield entry("Fix", finding.repair)
     yield entry("Lesson", f"{rule.link} (open the course with: ptc-lab site --open)")
 
 

@@ -1,4 +1,8 @@
-"""Test someone's agent against the stand-in. The package is not named `conformance`, which is the function's name."""
+"""Test someone's agent against the stand-in: `conformance()` and `ptc-lab test`.
+
+`cases.py` says which programs to try, and `agents.py` runs the agent. `recording_standin.py` serves it and keeps the
+traffic. `judge.py` turns that traffic into a verdict, and `report.py` prints the verdicts.
+"""
 
 import os
 from collections.abc import Callable, Iterable

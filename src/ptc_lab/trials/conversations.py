@@ -73,14 +73,14 @@ class Conversations:
         for task in self._quoted_by(request):
             if not task.is_finished:
                 return task
-        for item in _current_turn(request):
+        for item in _items_after_last_answer(request):
             if item.get("type") not in CALLS:
                 continue
             for task in reversed(self.tasks):
                 if item.get("call_id") in task.ids:
                     return task  # even a finished one: this request goes back to before its final message
                 # Some clients replay a call under an id of their own.
-                if not task.is_finished and any(_is_same_call(item, call) for call in task.calls):
+                if not task.is_finished and any(_has_same_name_and_arguments(item, call) for call in task.calls):
                     return task
         return None
 
@@ -133,7 +133,7 @@ def _remember(task: Task, exchange: Exchange) -> None:
             task.calls.append(holder)
 
 
-def _current_turn(request: Json) -> list[Json]:
+def _items_after_last_answer(request: Json) -> list[Json]:
     """Return the items after the last final message."""
     turn: list[Json] = []
     for item in input_of(request):
@@ -144,7 +144,7 @@ def _current_turn(request: Json) -> list[Json]:
     return turn
 
 
-def _is_same_call(one: Json, other: Json) -> bool:
+def _has_same_name_and_arguments(one: Json, other: Json) -> bool:
     if one.get("name") != other.get("name") or one.get("input") != other.get("input"):
         return False
     return same_json(str(one.get("arguments")), str(other.get("arguments")))
@@ -163,7 +163,7 @@ def _are_different_users(one: Task, other: Task) -> bool:
 def _repeats_question(request: Json, earlier: Json) -> bool:
     """Return whether a request says all that the user said in an earlier one's turn, perhaps with more."""
     said = "\n".join(text_of(item.get("content")) for item in input_of(request))
-    for item in _current_turn(earlier):
+    for item in _items_after_last_answer(earlier):
         if item.get("role") != "user":
             continue
         question = text_of(item.get("content")).strip()

@@ -1,7 +1,9 @@
 """Find the one cause of a case's failure, from its traffic and the way that its agent ended."""
 
+from dataclasses import replace
+
 from ..checker import Finding, Findings, check
-from ..transcript import Source, Transcript
+from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.kinds import calling_program, spelled
 from ..wire.tools import allows
@@ -11,7 +13,7 @@ from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
 from .tool_results import ToolResult, shortened, tool_results
-from .traffic import program_calls, sent
+from .traffic import program_calls, response_items
 from .verdict import Failure, Verdict
 
 MAX_RESULTS = 30
@@ -51,31 +53,27 @@ class _Judge:
 
     def verdict(self) -> Verdict:
         failure = self._failure()
-        shown_results = sorted(self.results, key=_is_usable)[:MAX_RESULTS]
+        verdict = Verdict(
+            name=self.case.name,
+            outcome="finished",
+            requests=len(self.exchanges),
+            results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
+            notes=[hide_keys(note) for note in self.api.notes],
+            exit_code=self.ending.exit_code,
+        )
         if failure is None:
-            return Verdict(
-                name=self.case.name,
-                outcome="finished",
-                requests=len(self.exchanges),
-                results=shown_results,
-                notes=[hide_keys(note) for note in self.api.notes],
-                exit_code=self.ending.exit_code,
-            )
+            return verdict
 
         failure = self._with_iteration_limit(failure)
         stopped_at_setup = failure.outcome in ("bad-call", "no-answer")
         finding = None if stopped_at_setup else next(iter(self.findings.errors), None)
-        return Verdict(
-            name=self.case.name,
+        return replace(
+            verdict,
             outcome=failure.outcome,
             cause=hide_keys(failure.cause),
             advice=failure.advice,
             finding=finding,
-            requests=len(self.exchanges),
             repeated_calls=self._repeated_calls(),
-            results=shown_results,
-            notes=[hide_keys(note) for note in self.api.notes],
-            exit_code=self.ending.exit_code,
             stderr="" if self.api.stop else self.ending.stderr,  # the test's own refusal is no news
             repair_may_help=self._repair_may_help(failure, finding),
         )
@@ -123,10 +121,10 @@ class _Judge:
         """Return what keeps the case's program from running at all."""
         if self.requests and all("messages" in request for request in self.requests):
             return Failure("chat-completions", "the agent speaks Chat Completions, and only the Responses API has PTC")
-        if sent("program", *self.exchanges) and not self._wrong_endings():
+        if response_items("program", *self.exchanges) and not self._wrong_endings():
             return None
-        if not any("status" not in each and "messages" not in (each["request"] or {}) for each in self.exchanges):
-            return None  # no Responses request was accepted, so its tools are unknown
+        if not any(_is_accepted_responses_request(each) for each in self.exchanges):
+            return None  # the agent's tools are unknown
 
         declared = self.api.declared
         names = tool_names([self.case])
@@ -178,7 +176,7 @@ class _Judge:
         return None
 
     def _program_failure(self) -> Failure | None:
-        if not sent("program", *self.exchanges):
+        if not response_items("program", *self.exchanges):
             return Failure("no-program", "no request let the model write a program: see its tool_choice")
         if wrong := self._wrong_endings():
             return Failure("incomplete", f"the program failed: {wrong[0][:300]}")
@@ -206,7 +204,7 @@ class _Judge:
         return None
 
     def _wrong_endings(self) -> list[str]:
-        results = [item["result"] for item in sent("program_output", *self.exchanges)]
+        results = [item["result"] for item in response_items("program_output", *self.exchanges)]
         return [result for result in results if not self.case.ends_with(result)]
 
     def _with_iteration_limit(self, failure: Failure) -> Failure:
@@ -243,7 +241,13 @@ class _Judge:
             return True
         # After a response with only a program_output, the repair asks again on the agent's behalf.
         last = self.exchanges[-1:]
-        return bool(sent("program_output", *last)) and not sent("message", *last)
+        return bool(response_items("program_output", *last)) and not response_items("message", *last)
+
+
+def _is_accepted_responses_request(exchange: Exchange) -> bool:
+    was_refused = "status" in exchange
+    is_chat = "messages" in (exchange["request"] or {})
+    return not was_refused and not is_chat
 
 
 def _is_usable(result: ToolResult) -> bool:

@@ -11,6 +11,7 @@ from ..http.layers import Layer, Transport
 from ..http.proxy import application
 from ..http.repair import layers
 from ..http.server import listening
+from ..repair import errors
 from ..wire.values import Json
 
 
@@ -43,7 +44,7 @@ class _Watcher(Layer):
         response: httpx2.Response = await self.inner.handle_async_request(request)
         if response.status_code >= 400:
             match _json_object(await response.aread()):
-                case {"error": {"code": "ptc_lab_repair", "message": str(message)}}:
+                case {"error": {"code": errors.ERROR_CODE, "message": str(message)}}:
                     self.agent_side.refusals.append(message)
         return response
 

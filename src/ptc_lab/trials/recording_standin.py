@@ -25,7 +25,7 @@ from .conversations import Conversations, Task
 from .program import FINISHED, without_report
 from .schemas import UnusableSchemaError
 from .structured import NoAnswerError, structured_answer
-from .traffic import sent
+from .traffic import response_items
 from .verdict import Failure
 
 MAX_TURNS = 10
@@ -192,7 +192,7 @@ class RecordingStandIn(StandIn):
     def _review(self, position: int, arrived_at: int, *, body: bytes, reply: Reply) -> None:
         """Decide whether the agent may have the response that was just made."""
         exchange = self.exchanges[position]
-        programs = sent("program", exchange)
+        programs = response_items("program", exchange)
         failure = None
         if self._setup_failure:
             failure = self._setup_failure
@@ -208,7 +208,7 @@ class RecordingStandIn(StandIn):
             failure = self._admit(task)
             if failure is None:
                 task.released_at = next(self._clock)
-            task.is_finished = bool(sent("message", exchange))
+            task.is_finished = bool(response_items("message", exchange))
 
         if failure and self.stop is None:
             self.stop = Stop(failure, exchange)

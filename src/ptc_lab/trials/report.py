@@ -171,9 +171,9 @@ def _failure_lines(verdict: Verdict) -> list[str]:
         lines.append(entry("Loss", verdict.finding.message))
         lines += finding_lines(verdict.finding)
     if verdict.advice:
-        lines.append(entry("Repair", verdict.advice))
+        lines.append(entry("Fix", verdict.advice))
     elif verdict.outcome in _ADVICE and not verdict.finding:
-        lines.append(entry("Repair", _ADVICE[verdict.outcome]))
+        lines.append(entry("Fix", _ADVICE[verdict.outcome]))
     if verdict.stderr and not verdict.finding:
         lines.append("  The end of its error output:")
         for line in verdict.stderr.splitlines():

@@ -10,7 +10,7 @@ from ..wire.values import Json, dumps
 from .cases import Call, Case
 from .printed_data import is_unparsable_data
 from .program import MAX_SHOWN, Received, read_report
-from .traffic import input_of, program_calls, sent
+from .traffic import input_of, program_calls, response_items
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def tool_results(case: Case, exchanges: list[Exchange], agent_requests: list[Jso
     returned = _first_outputs(agent_requests)
     delivered = _first_outputs([each["request"] or {} for each in exchanges])
     reports = {}
-    for ending in sent("program_output", *exchanges):
+    for ending in response_items("program_output", *exchanges):
         reports[ending["call_id"]] = read_report(ending["result"])
 
     call_ids: dict[str | None, list[str]] = {}

@@ -24,7 +24,7 @@ def output_of(*exchanges: Exchange) -> list[Json]:
     return items
 
 
-def sent(kind: str, *exchanges: Exchange) -> list[Json]:
+def response_items(kind: str, *exchanges: Exchange) -> list[Json]:
     """Return the items of one type in the responses."""
     return [item for item in output_of(*exchanges) if item["type"] == kind]
 

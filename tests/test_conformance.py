@@ -109,12 +109,13 @@ def crash_at_the_end(url):
         (chat, "one", "chat-completions", "Chat Completions", False),
         (lambda url: None, "one", "no-connection", "never reached", False),
         (
-            lambda url: OpenAI(base_url=url, api_key="none").models.list(),
+            lambda url: OpenAI(base_url=url, api_key="none").files.list(),
             "one",
             "refused",
-            "GET /v1/models got a 404",
+            "GET /v1/files got a 404",
             False,
         ),
+        (lambda url: OpenAI(base_url=url, api_key="none").models.list(), "one", "no-connection", "It listed", False),
         (lambda url: httpx2.post(f"{url}/responses", trust_env=False), "one", "refused", "Content-Type", False),
         (lambda url: sys.exit(3), "one", "crashed", "SystemExit", False),
         (crash_at_the_end, "one", "crashed", "KeyError: 'sk-[hidden]'", False),
@@ -164,6 +165,9 @@ def test_an_async_agent_is_awaited_and_cancelled_if_it_hangs():
         (["--call", "a()", "--answer", " "], "answer: expected the text"),
         (["--call", "a()", "--timeout", "nan"], "timeout: expected seconds"),
         (["--call", "a()", "--record", "absent/folder/run.jsonl"], "No such file"),
+        (["--call", "a()", "--programmatic", "a"], "add --repair"),
+        (["--call", "a()", "--repair", "--programmatic", "b"], "no case calls b"),
+        (["--call", "a()", "--repair", "--programmatic", "a=absent.json"], "absent.json"),
         (["--call", "a()", "no-such-command"], "no such command"),
     ],
 )
@@ -230,6 +234,49 @@ def test_the_command_gets_no_way_to_azure_or_to_a_websocket(monkeypatch):
     given = environment("URL")
     assert not set(removed) & set(given) and secret not in str(given)
     assert given["AZURE_STORAGE_KEY"] == "for a tool"
+
+
+def test_a_crash_on_a_removed_azure_variable_says_that_the_test_removed_it(cli, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "http://127.0.0.1:9")
+    shown = cli("test", "--call", CALL, *python("import os; os.environ['AZURE_OPENAI_ENDPOINT']"))
+    words = " ".join(shown.output.split())
+    assert "The test removes AZURE_OPENAI_ENDPOINT" in words and "AZURE_OPENAI_ENDPOINT=$OPENAI_BASE_URL" in words
+    other = cli("test", "--call", CALL, *python("raise KeyError('AZURE_STORAGE_KEY azure_endpoint')"))
+    assert "removes" not in other.output
+
+
+@pytest.mark.parametrize("repair", [False, True])
+@pytest.mark.parametrize("route", ["/openai", "/openai/v1", "/v1/openai", "/v1/openai/v1"])
+def test_azures_routes_are_served_and_azure_is_then_the_upstream(route, repair):
+    report = conformance(lambda url: Agent()(url.removesuffix("/v1") + route), [CALL], cases=["one"], repair=repair)
+    assert report.ok and "api.openai.com" not in str(report)
+    assert ("--upstream https://NAME.openai.azure.com " in str(report)) == repair
+
+
+@pytest.mark.parametrize("repair", [False, True])
+def test_an_agent_may_list_the_models_first(repair):
+    def agent(url):
+        (model,) = OpenAI(base_url=url, api_key="none").models.list()
+        Agent(options={"model": model.id})(url)
+
+    verdict = one(agent, repair=repair)
+    assert verdict.ok and verdict.requests == 2
+
+
+def test_the_recommended_proxy_has_the_schema_files_that_were_tested(cli, tmp_path):
+    schema = tmp_path / "ticket.json"
+    schema.write_text('{"type": "object"}')
+    shown = cli("test", "--call", CALL, "--case", "one", "--repair", "--programmatic", f"get_ticket={schema}", *PLAIN)
+    assert shown.exit_code == 0 and "received  object" in shown.output
+    assert f"get_ticket={schema}" in shown.output and "First save" not in shown.output
+
+
+@slow
+def test_the_repairs_log_stays_out_of_the_table():
+    options = ["--call", "get_tickt()", "--repair"]
+    command = [*python("import ptc_lab.cli; ptc_lab.cli.main()"), "test", *options, *PLAIN]
+    shown = subprocess.run(command, capture_output=True)
+    assert b"tool-missing" in shown.stdout and shown.stderr == b""
 
 
 def test_only_the_end_of_stderr_is_kept_and_none_of_it_in_a_file(cli):

@@ -119,11 +119,18 @@ PRINTED = [
     str(Order(1)), str([Order(1)]), str(OrderedDict(a=1)), repr(Decimal("1.5")), str(object()), '{"cents": 40',
     '{"cen', "[1, 2, 3", '["a", "b', '{"a": NaN}', "{ cents: 4000 }", "[object Object]", '"{\\"cents\\": 40',
     str({"text": "x" * 100_000}), str(tuple(range(5000))), json.dumps(list(range(50_000)))[:-9],
+    "[object Promise]", "Promise { <pending> }", "{id=T1, status=open}", "[{id=T1}]", "Ticket[id=T1, status=open]",
+    "Ticket{id=T1}", "com.shop.Ticket@1b6d3586", "map[id:T1 status:open]", "&{T1 open}", "{ID:T1 Status:open}",
+    '{:id=>"T1"}', '#<Ticket id: "T1">', "{ Id = T1, Status = open }", "Ticket { Id = T1 }", "title='a'",
+    "System.Collections.Generic.List`1[Ticket]", "Array\n(\n    [id] => T1\n)", str([[None]]), str([["a"], ["b"]]),
+    str([[Order(1)]]), str(["a] b"]), "[1, 2]\n[3, 4]", "{'a': 1} and 3 more", str({"a": {"b": 1}}),
 ]  # fmt: skip
 PLAIN = [
     "Error: no such ticket", "[INFO] done", "[1] First result", "[2026-01-01 12:00] started", "{name} was not found",
     "(no results)", "Ticket(s) closed: 3", "ValueError('no such ticket')", "x=5 is too large", "status=ok", "1,000",
     "None", "", '{"cents": 4000}', "[1, 2]", "[]", "12.5", '"Quoted" is a word', "[link](page)", "[404] Not found",
+    "[[Onboarding]] is the page you want.", "[1, 2] Smith et al. say so.", "{{name}}, your order has shipped.",
+    "[(555) 010-0000] called", "exit_code=0", "System.Exception: no such ticket", "Ticket[1] is open", "Ann@example",
 ]  # fmt: skip
 
 
@@ -143,6 +150,28 @@ def test_data_that_is_not_json_is_told_from_plain_text(quote):
 )
 def test_a_result_that_no_program_can_parse_fails(agent):
     assert verdict_on(agent).outcome == "unparsable"
+
+
+@pytest.mark.parametrize(
+    ("output", "says", "passes_repaired", "passes_with_schema"),
+    [
+        (str({"cents": 1}), "test again with --repair (", True, True),
+        (str(Ticket(title="a", cents=1)), "--repair --programmatic NAME=SCHEMA.json", False, True),
+        (str({"paid": Decimal("1.5")}), "cannot convert", False, False),
+    ],
+)
+def test_the_advice_on_an_unparsable_result_is_true(output, says, passes_repaired, passes_with_schema):
+    agent = Agent(output=output)
+    assert says in verdict_on(agent).advice
+    assert verdict_on(agent, repair=True).ok == passes_repaired
+    assert verdict_on(agent, repair=True, programmatic={"get_ticket": {"type": "object"}}).ok == passes_with_schema
+
+
+def test_the_recommended_proxy_has_the_schemas_that_were_tested():
+    agent = Agent(output=str(Ticket(title="a", cents=1)))
+    report = report_on(agent, repair=True, programmatic={"get_ticket": Ticket})
+    assert report.ok and "--programmatic get_ticket=get_ticket.json" in str(report)
+    assert "save this schema as get_ticket.json" in str(report) and '"cents":{' in str(report)
 
 
 @pytest.mark.parametrize("case", ["one", "batch", "failing"])
@@ -223,6 +252,16 @@ def test_a_retry_is_a_repeat_only_if_its_output_differs(repair):
     assert verdict_on(agent, "several", repair=repair).ok
     agent.second_output = '{"again": true}'
     assert verdict_on(agent, "several", repair=repair).outcome == "repeated"
+
+
+@pytest.mark.parametrize("repair", [False, True])
+def test_a_masked_output_is_not_said_to_be_a_second_run_for_certain(repair):
+    def mask(items):
+        return [item | {"output": "[cleared]"} if "output" in item else item for item in items[:-1]] + items[-1:]
+
+    verdict = verdict_on(Agent(edit=mask), "several", repair=repair)
+    assert verdict.outcome == "repeated" and "either ran the call again or replaced the first output" in verdict.cause
+    assert "If the tool ran again" in verdict.advice and "masks" in verdict.advice
 
 
 def test_an_http_retry_of_the_first_request_is_no_second_task():
@@ -315,6 +354,9 @@ def test_a_later_user_may_ask_the_same_question_if_the_first_goes_on(monkeypatch
     [
         (Agent(limit=1), {}),
         (Agent(), {}),
+        (Agent(options={"user": "a", "metadata": {"trace": "1"}}), {"options": {"user": "a", "metadata": {}}}),
+        (Agent(), {"options": {"temperature": 0.5, "model": "fallback"}}),
+        (Agent(), {"edit": lambda items: [items[0] | {"id": "msg_2"}, *items[1:]]}),
         (Agent(limit=1), {"task": "Go. The tool said {}."}),
         (Agent(limit=1), {"options": {"instructions": "Second attempt."}}),
     ],
@@ -324,6 +366,29 @@ def test_a_task_that_may_have_been_sent_again_is_withheld_and_the_doubt_is_state
     report = report_on(lambda url: (first(url), second(url)))
     assert (report.cases[0].outcome, second.ran) == ("restarted", [])
     assert "cannot tell" in report.cases[0].cause and "One line" not in str(report)
+
+
+@pytest.mark.parametrize("second", [{"user": "b"}, {"instructions": "Review the work."}])
+def test_another_user_or_agent_may_ask_a_finished_question(second):
+    assert verdict_on(lambda url: (Agent(options={"user": "a"})(url), Agent(options=second)(url))).ok
+
+
+def no_second_question(items):
+    return items[:1] + [item for item in items[1:] if item.get("role") != "user"]
+
+
+def only_text_after_the_answer(items):
+    if not any(item.get("role") == "assistant" for item in items):
+        return items
+    return [items[0], {"role": "assistant", "content": FINISHED}]
+
+
+@pytest.mark.parametrize("repair", [False, True])
+@pytest.mark.parametrize("edit", [no_second_question, only_text_after_the_answer])
+def test_a_history_that_is_sent_again_after_the_final_message_is_withheld(edit, repair):
+    agent = Agent(turns=3, edit=edit)
+    verdict = verdict_on(agent, repair=repair)
+    assert (verdict.outcome, agent.ran) == ("restarted", [CALL]) and "no new message" in verdict.cause
 
 
 def test_a_task_that_is_given_up_for_another_fails():
@@ -422,6 +487,18 @@ def test_where_no_message_fits_the_report_names_the_option(field):
     report = report_on(agent)
     assert report.cases[0].outcome == "no-answer" and "--answer" in str(report) and agent.ran == []
     assert report_on(agent, answer='{"a": "T-1234"}').ok and agent.said == ['{"a": "T-1234"}']
+
+
+def test_an_agent_that_rejects_the_final_message_is_told_of_the_option():
+    def wants_json(url):
+        agent = Agent()
+        agent(url)
+        json.loads(agent.said[0])
+
+    verdict = verdict_on(wants_json)
+    assert verdict.outcome == "crashed" and "--answer" in verdict.advice
+    assert verdict_on(wants_json, answer='{"text": "x"}').ok
+    assert "--answer" not in verdict_on(raises_at_its_limit, "long").advice
 
 
 def test_the_parts_of_all_of_are_combined():

@@ -231,6 +231,12 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
 @click.option("--call", "calls", multiple=True, required=True, metavar="NAME(JSON)", help="A call that really runs.")
 @click.option("--repair", is_flag=True, help="Put ptc-lab proxy in between, to see whether it would fix the agent.")
 @click.option(
+    "--programmatic",
+    multiple=True,
+    metavar="NAME=SCHEMA.json",
+    help="With --repair: a file with the JSON Schema of a called tool's result. Repeat it for more.",
+)
+@click.option(
     "--case",
     "cases",
     multiple=True,
@@ -245,6 +251,7 @@ def test(
     command: tuple[str, ...],
     calls: tuple[str, ...],
     repair: bool,
+    programmatic: tuple[str, ...],
     cases: tuple[str, ...],
     answer: str | None,
     timeout: float,
@@ -266,7 +273,21 @@ def test(
     from .trials.report import HEADING, cells, label, notice
 
     runner = agents.command(command)
-    trial = Trial(runner, plan(calls, cases), repair=repair, timeout=timeout, record=record, answer=answer)
+    schema_files = {}
+    for option in programmatic:
+        name, _, file = option.partition("=")
+        if file:
+            schema_files[name] = file
+    trial = Trial(
+        runner,
+        plan(calls, cases),
+        repair=repair,
+        programmatic=_read_programmatic_options(programmatic),
+        schema_files=schema_files,
+        timeout=timeout,
+        record=record,
+        answer=answer,
+    )
     report = trial.report
     click.echo(f"{notice(report.plan)}\n\n{HEADING}", err=as_json)
     try:

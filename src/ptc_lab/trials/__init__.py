@@ -5,11 +5,12 @@ traffic. `judge.py` turns that traffic into a verdict, and `report.py` prints th
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 
 from ..http.server import listening
+from ..repair.enable_ptc import Programmatic, Schemas, read_programmatic
 from ..standin.runtime import Runtime
 from ..transcript.format import append, prepare
 from ..wire.values import sendable
@@ -34,6 +35,7 @@ def conformance(
     calls: Iterable[str],
     *,
     repair: bool = False,
+    programmatic: Programmatic = (),
     timeout: float = 60,
     cases: Iterable[str] = (),
     record: str | os.PathLike[str] | None = None,
@@ -42,18 +44,30 @@ def conformance(
     """Run `agent(base_url)`, plain or async, once for each case.
 
     The `calls`, each `NAME(JSON)`, really run. `answer` is the final message, where the generated one will not do.
+    With `repair`, `programmatic` maps a called tool's name to the schema of its result, as it does for `repairing`.
     """
     if not callable(agent):
         raise UsageError(f"agent: expected a function that takes a base URL, not {type(agent).__name__}")
     runner = partial(run_function, agent)
-    trial = Trial(runner, plan(calls, cases), repair=repair, timeout=timeout, record=record, answer=answer)
+    trial = Trial(
+        runner,
+        plan(calls, cases),
+        repair=repair,
+        programmatic=programmatic,
+        timeout=timeout,
+        record=record,
+        answer=answer,
+    )
     for case in trial.report.plan:
         trial.run(case)
     return trial.report
 
 
 class Trial:
-    """One test of one agent. The caller runs each case in turn, so that it can show progress."""
+    """One test of one agent. The caller runs each case in turn, so that it can show progress.
+
+    `schema_files` names the file that each schema in `programmatic` came from, for the command that is recommended.
+    """
 
     def __init__(
         self,
@@ -64,16 +78,19 @@ class Trial:
         timeout: float,
         record: str | os.PathLike[str] | None,
         answer: str | None = None,
+        programmatic: Programmatic = (),
+        schema_files: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT:
             raise UsageError(f"timeout: expected seconds, above 0 and at most {MAX_TIMEOUT}, not {timeout!r:.80}")
         if answer is not None and (not isinstance(answer, str) or not answer.strip()):
             raise UsageError(f"answer: expected the text of the final message, not {answer!r:.80}")
+        schemas = _read_schemas(programmatic, tool_names(cases), repair=repair)
         self.runner = runner
         self.timeout = timeout
         self.answer = None if answer is None else sendable(answer)
         self.record = None if record is None else prepare(record)
-        self.report = Report(cases, tool_names(cases), repair)
+        self.report = Report(cases, tool_names(cases), repair, schemas=schemas, schema_files=schema_files or {})
 
     def run(self, case: Case) -> Verdict:
         """Run one case, unless an earlier one shows that it cannot pass, and add it to the report."""
@@ -96,10 +113,23 @@ class Trial:
             url = stack.enter_context(listening(api))
             if self.report.repaired:
                 agent_side = AgentSide()
-                url = stack.enter_context(repairing_proxy(url, self.report.tools, agent_side))
+                url = stack.enter_context(repairing_proxy(url, self.report.schemas, agent_side))
             ending = self.runner(url, self.timeout, api.stopped)
+        if agent_side and agent_side.used_azure_route:
+            self.report.used_azure_route = True
         return judge(case, api, ending, timeout=self.timeout, agent_side=agent_side)
 
     def _save(self, api: RecordingStandIn) -> None:
         if self.record:
             append(self.record, *api.exchanges)
+
+
+def _read_schemas(programmatic: Programmatic, called: list[str], *, repair: bool) -> Schemas:
+    """Return the schema that the repair gives each called tool, or None."""
+    given = read_programmatic(programmatic)
+    if given and not repair:
+        raise UsageError("programmatic: only the repair adds schemas, so add --repair (in Python, repair=True)")
+    for name in given:
+        if name not in called:
+            raise UsageError(f"programmatic: no case calls {name}; they call: {', '.join(called)}")
+    return {name: given.get(name) for name in called}

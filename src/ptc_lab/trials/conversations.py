@@ -8,12 +8,14 @@ import re
 from dataclasses import dataclass, field
 
 from ..transcript import Exchange
-from ..wire.kinds import CALLS, ends_turn, final_messages, owning_program, text_of
+from ..wire.kinds import CALLS, ends_turn, final_messages, is_reference, owning_program, text_of
+from ..wire.sdk import without
 from ..wire.values import Json, dumps, same_json
 from .traffic import input_of, output_of
 
 _ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
 _USER_FIELDS = ("user", "safety_identifier")
+_PROMPT_FIELDS = ("instructions", "prompt")
 
 
 @dataclass(eq=False)
@@ -110,12 +112,30 @@ class Conversations:
                 continue  # the two were asked at once, so neither is a reaction to the other
             if earlier.continued_at > task.arrived_at:
                 continue  # the agent went on with the earlier one, so it had not given that up
+            if _are_different_users(earlier, task):
+                continue
             if earlier.is_finished:
-                if earlier.request == task.request:
+                if _conversation_in(earlier.request) == _conversation_in(task.request):
                     originals.append(earlier)
-            elif not _are_different_users(earlier, task) and _repeats_question(task.request, earlier.request):
+            elif _repeats_question(task.request, earlier.request):
                 originals.append(earlier)
         return originals
+
+    def asks_nothing_new(self, task: Task) -> bool:
+        """Return whether a task's request only sends a finished task back, with nothing after its final message."""
+        items = input_of(task.request)
+        quoted = self._quoted_by(task.request)
+        for earlier in self.tasks:
+            if earlier is task or not earlier.is_finished or _are_different_users(earlier, task):
+                continue
+            if _prompt_in(earlier.request) != _prompt_in(task.request):
+                continue  # another agent takes over the history
+            if earlier in quoted:
+                if not items or ends_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
+                    return True
+            elif items and ends_turn(items[-1]) and _questions_in(task.request) == _questions_in(earlier.request):
+                return True  # an agent that keeps only the messages' text quotes no id
+        return False
 
     def _quoted_by(self, request: Json) -> list[Task]:
         text = dumps([request.get("input"), request.get("previous_response_id")])
@@ -131,6 +151,25 @@ def _remember(task: Task, exchange: Exchange) -> None:
                 task.ids.add(holder[key])
         if holder.get("type") in CALLS:
             task.calls.append(holder)
+
+
+def _prompt_in(request: Json) -> list[object]:
+    return [request.get(name) for name in _PROMPT_FIELDS]
+
+
+def _questions_in(request: Json) -> list[str]:
+    return [text_of(item.get("content")) for item in input_of(request) if item.get("role") == "user"]
+
+
+def _conversation_in(request: Json) -> list[object]:
+    """Return what a request says to the model, without what may change between attempts, such as `metadata`."""
+    items = []
+    for item in input_of(request):
+        if is_reference(item):
+            items.append(item)
+        else:
+            items.append(without(item, "id"))  # some clients give each message a new id
+    return [_prompt_in(request), request.get("previous_response_id"), items]
 
 
 def _items_after_last_answer(request: Json) -> list[Json]:

@@ -27,7 +27,7 @@ def environment(url: str) -> dict[str, str]:
 
     variables = {}
     for name, value in os.environ.items():
-        if _SECRET.fullmatch(name.upper()) or _OTHER_ENDPOINT.fullmatch(name.upper()):
+        if _is_removed(name):
             continue
         variables[name] = DUMMY_KEY if value in secrets else value
 
@@ -40,6 +40,22 @@ def environment(url: str) -> dict[str, str]:
         "NO_PROXY": no_proxy,
         "no_proxy": no_proxy,
     }
+
+
+def removed_azure_variables(text: str) -> list[str]:
+    """Return the Azure variables that a text names and that `environment` removes."""
+    names = []
+    for word in re.findall(r"\bazure_\w+", text, re.IGNORECASE):
+        name = word.upper()
+        # Settings classes print a variable in lower case, but `azure_endpoint` may be only an argument.
+        is_variable = word == name or name in os.environ
+        if is_variable and _is_removed(name) and name not in names:
+            names.append(name)
+    return names
+
+
+def _is_removed(name: str) -> bool:
+    return bool(_SECRET.fullmatch(name.upper()) or _OTHER_ENDPOINT.fullmatch(name.upper()))
 
 
 def _no_proxy() -> str:

@@ -3,18 +3,20 @@
 from dataclasses import replace
 
 from ..checker import Finding, Findings, check
+from ..standin.api import MODEL
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.kinds import calling_program, spelled
 from ..wire.tools import allows
 from .agents import Ending
 from .cases import Case, tool_names
+from .environment import removed_azure_variables
 from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
-from .tool_results import ToolResult, shortened, tool_results
+from .tool_results import Conversion, ToolResult, shortened, tool_results
 from .traffic import program_calls, response_items
-from .verdict import Failure, Verdict
+from .verdict import ANSWER_ADVICE, Failure, Verdict
 
 MAX_RESULTS = 30
 _SERVER_ADVICE = (
@@ -26,6 +28,25 @@ _LIMIT_ADVICE = (
     "Each pause of a program takes one request, and most frameworks count each request as an iteration. Raise the "
     "limit (such as max_turns, max_iterations, request_limit or recursion_limit), or do not count the requests that "
     "only resume a program."
+)
+_CHANGED_OUTPUT_ADVICE = (
+    "If the tool ran again, run each call once: the repair cannot stop a second run. If the agent shortens or masks "
+    "old outputs, leave a program's outputs unchanged until it ends. The repair sends the first output in that case, "
+    "but this test cannot tell the two apart, so it fails both."
+)
+_JSON_ADVICE = (
+    "Return JSON text from the tool, whole: json.dumps(value), model_dump_json() for a pydantic model, or your "
+    "language's equivalent."
+)
+_CONVERSION_ADVICE: dict[Conversion, str] = {
+    "always": "Or let the repair convert this result: test again with --repair (in Python, repair=True).",
+    "with-schema": "Or give the repair the result's schema, with which it converts this result: test again with "
+    "--repair --programmatic NAME=SCHEMA.json (in Python, repair=True and programmatic={NAME: schema}).",
+    "never": "The repair cannot convert this result, even with a schema.",
+}
+_AZURE_ADVICE = (
+    "Point the agent's Azure client at the stand-in, with a dummy key, by testing a command such as: "
+    "sh -c 'AZURE_OPENAI_ENDPOINT=$OPENAI_BASE_URL AZURE_OPENAI_API_KEY=dummy python my_agent.py'"
 )
 
 
@@ -151,8 +172,14 @@ class _Judge:
     def _repeat_failure(self) -> Failure | None:
         if not self.repeats:
             return None
-        call, how = self.repeats[0]
-        return Failure("repeated", f"the agent answered the call {shortened(call)} {how}")
+        for repeat in self.repeats:
+            if repeat.is_certain:
+                return Failure("repeated", f"the agent answered the call {shortened(repeat.call)} twice in one request")
+        cause = (
+            f"the agent sent two different outputs for the call {shortened(self.repeats[0].call)} while its program "
+            "ran. It either ran the call again or replaced the first output, for example with a placeholder"
+        )
+        return Failure("repeated", cause, _CHANGED_OUTPUT_ADVICE)
 
     def _repair_failure(self) -> Failure | None:
         if not self.agent_side.refusals:
@@ -165,15 +192,29 @@ class _Judge:
         if self.api.last_refusal:
             return Failure("refused", f"no request could be served. {self.api.last_refusal}")
         failure = self._agent_failure() or Failure("no-connection", "the agent ended")
-        advice = _SERVER_ADVICE if self.ending.hung else ""
+        advice = _SERVER_ADVICE if self.ending.hung else failure.advice
+        if self.api.listed_models:
+            cause = f"{failure.cause}. It listed the models, of which there is only {MODEL}, and asked for no response"
+            return Failure(failure.outcome, cause, advice)
         return Failure(failure.outcome, f"{failure.cause}, and never reached the stand-in", advice)
 
     def _agent_failure(self) -> Failure | None:
         if self.ending.hung:
             return Failure("hung", f"the agent had not ended after {self.timeout:g} s")
         if self.ending.crash:
-            return Failure("crashed", f"the agent {self.ending.crash}")
+            return Failure("crashed", f"the agent {self.ending.crash}", self._crash_advice())
         return None
+
+    def _crash_advice(self) -> str:
+        is_command = self.ending.exit_code is not None  # a function keeps its environment
+        removed = removed_azure_variables(self.ending.stderr)
+        if is_command and removed:
+            names = " and ".join(removed)
+            return f"The test removes {names} from the environment, so that no request reaches Azure. {_AZURE_ADVICE}"
+        tasks = self.api.conversations.tasks
+        if tasks and tasks[-1].is_finished:
+            return ANSWER_ADVICE
+        return ""
 
     def _program_failure(self) -> Failure | None:
         if not response_items("program", *self.exchanges):
@@ -196,7 +237,7 @@ class _Judge:
         for result in self.results:
             if result.is_unparsable:
                 cause = f"the result of {result.call} looks like data, but it is not JSON, so no program can parse it"
-                return Failure("unparsable", cause)
+                return Failure("unparsable", cause, f"{_JSON_ADVICE} {_CONVERSION_ADVICE[result.conversion]}")
         for result in self.results:
             if result.missing_field is not None:
                 cause = f"the program read {result.missing_field!r} from the result of {result.call}, and got no value"

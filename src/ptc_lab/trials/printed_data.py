@@ -15,12 +15,34 @@ _STARTS_LIKE_DATA = re.compile(
       \{{ \s* (?: ["'] | \w+ \s* : | {_SCALAR} \s* [,:}}] | {_CONTAINER} | $ )  # a dict, a set or cut-off JSON
     | \[ \s* (?: {_CONTAINER} | {_STRING} \s* \] | {_SCALAR} \s* (?: , | $ ) | $ )  # a list
     | \[ (?: True | False | None | NaN | nan ) \] $
-    | \[object\ Object\]                                      # String(value) in JavaScript
     | \( \s* (?: {_SCALAR} \s* , | [\[{{] ) .* \) $           # a tuple
-    | \w+ = (?: {_CONTAINER} | {_SCALAR} (?: \ \w+= | $ ) )   # str() of a pydantic model
+    | \w+ = (?: {_CONTAINER} | {_SCALAR} \ \w+= | {_STRING} $ )  # str() of a pydantic model
     | <{_NAME}\ object\ (?:\S+\ )?at\ 0x                      # an object with no repr of its own
     """,
     re.VERBOSE | re.DOTALL,
+)
+_STARTS_LIKE_DATA_OF_ANOTHER_LANGUAGE = re.compile(
+    r"""
+      \[object\ [A-Z]\w*\]                              # JavaScript: [object Promise]
+    | Promise\ \{ | (?:Map|Set)\(\d+\)\ \{              # JavaScript: Promise { <pending> }
+    | \{ \s* :?[\w.-]+ \s* =                            # Java, C# and Ruby: {id=T1}, { Id = T1 }, {:id=>"T1"}
+    | \[? &?(?:\w+\.)*[A-Z][\w$]* \ ?\{ \s* \w+ \ ?[=:]  # a record or struct: Ticket { Id = T1 }, main.Ticket{ID:1}
+    | \[? [A-Z][\w$]* \[ (?: \w+= | \w+[\[{(]\w+= )     # Java: Ticket[id=T1], Optional[Ticket[id=T1]]
+    | (?: (?:\w+\.)*[A-Z][\w$]* | \[+L[\w.$]+; ) @[0-9a-f]{6,8} $  # Java: com.shop.Ticket@1b6d3586
+    | System\.[\w.]+ (?: `\d | \[\] $ )                 # C#: System.Collections.Generic.List`1[Ticket]
+    | \[? map\[ (?: \] $ | [^\s\]:]+: | string\] ) | &\{  # Go: map[id:T1], &{T1 open}
+    | \[? \#<(?:struct\ |data\ |[A-Z])                  # Ruby: #<Ticket id: "T1">
+    | (?:Array|\w+\ Object) \s* \( \s* \[\w+\]\ =>      # PHP's print_r
+    """,
+    re.VERBOSE,
+)
+_STARTS_LIKE_TEXT = re.compile(
+    rf"""
+      \[\[ (?! {_SCALAR} \s* [,\]] | {_NAME}\( ) \w [^\[\]{{}}]* \]\]    # a wiki link: [[Onboarding]]
+    | \{{\{{ [^{{}}:=]+ \}}\}}                                           # a template's field: {{{{name}}}}
+    | \[ (?: {_STRING} | [^\[\]{{}}'"] )* \] [:,.]? \ + ["']? [^\W\d]    # a label before words: [1, 2] Smith
+    """,
+    re.VERBOSE,
 )
 _REPR = re.compile(rf"""({_NAME})\((?:\w+=|[\[{{<]|['"\d-].*\)$)""", re.DOTALL)
 
@@ -38,6 +60,10 @@ def is_unparsable_data(text: str) -> bool:
         start = start[:_START_LENGTH] + start[-1]  # the last character shows whether a bracket is closed
     if start.startswith(('"{', '"[')):  # a JSON string that holds data, and was itself cut off
         start = start[1:].replace('\\"', '"')
+    if _STARTS_LIKE_DATA_OF_ANOTHER_LANGUAGE.match(start):
+        return True
+    if _STARTS_LIKE_TEXT.match(start):
+        return False
     if _STARTS_LIKE_DATA.match(start):
         return True
     printed = _REPR.match(start)

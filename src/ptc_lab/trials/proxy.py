@@ -1,17 +1,20 @@
 """The repairing proxy for `--repair`, with a record of the agent's side of it."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import httpx2
 from pydantic_core import from_json
+from starlette.types import Receive, Scope, Send
 
 from ..http.layers import Layer, Transport
 from ..http.proxy import application
 from ..http.repair import layers
 from ..http.server import listening
 from ..repair import errors
+from ..repair.enable_ptc import Schemas
 from ..wire.values import Json
 
 
@@ -22,15 +25,28 @@ class AgentSide:
     requests: list[Json] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     """The messages of the errors that the repair itself gave."""
+    used_azure_route: bool = False
 
 
 @contextmanager
-def repairing_proxy(upstream: str, tools: list[str], agent_side: AgentSide) -> Iterator[str]:
+def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> Iterator[str]:
     """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
-    repair = layers(tools, None, None)
+    repair = layers(schemas, None, None)
     app = application(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
-    with listening(app, lifespan=True) as url:
-        yield url
+
+    async def note_route(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").startswith(("/openai/", "/v1/openai/")):
+            agent_side.used_azure_route = True
+        await app(scope, receive, send)
+
+    # With no handler, Python prints warnings to standard error, in the middle of a row of the table.
+    silence = logging.NullHandler()
+    errors.log.addHandler(silence)
+    try:
+        with listening(note_route, lifespan=True) as url:
+            yield url
+    finally:
+        errors.log.removeHandler(silence)
 
 
 class _Watcher(Layer):

@@ -10,7 +10,8 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from ..contract import Violation
-from ..standin.api import Reply, StandIn, refused
+from ..http.proxy import upstream_path
+from ..standin.api import MODEL, Reply, StandIn, refused
 from ..standin.refusals import ours
 from ..standin.runtime import Runtime
 from ..standin.server import application
@@ -18,7 +19,7 @@ from ..standin.toolbox import Toolbox
 from ..transcript import Exchange
 from ..wire.controls import Controls
 from ..wire.kinds import final_messages
-from ..wire.values import Json, loads
+from ..wire.values import Json, dumps, loads
 from .arguments import argument_fault
 from .cases import Call, Case
 from .conversations import Conversations, Task
@@ -26,7 +27,7 @@ from .program import FINISHED, without_report
 from .schemas import UnusableSchemaError
 from .structured import NoAnswerError, structured_answer
 from .traffic import response_items
-from .verdict import Failure
+from .verdict import ANSWER_ADVICE, Failure
 
 MAX_TURNS = 10
 MAX_TASKS = 100
@@ -47,6 +48,8 @@ _SAME_QUESTION_ADVICE = (
     "If these are different users, give each a different question or its own safety_identifier. If not, continue the "
     "conversation, and do not send its task again."
 )
+_NOTHING_NEW_ADVICE = "End the loop when a response has a final message and no call. Ask again only with a new message."
+_MODELS = {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "ptc-lab"}]}
 
 
 class Stop(NamedTuple):
@@ -79,6 +82,7 @@ class RecordingStandIn(StandIn):
         self.declared: dict[str, Json] = {}
         """Each tool that an accepted request declared or loaded, by the name that a program uses."""
         self.saw_hosted_tool = False
+        self.listed_models = False
         self.notes: list[str] = []
         """What could not be checked."""
         self.last_refusal = ""
@@ -109,6 +113,11 @@ class RecordingStandIn(StandIn):
         await application(self)(scope, receive, watch)
 
     def handle(self, method: str, path: str, body: bytes) -> Reply:
+        path = _openai_path(path)
+        if (method, path) == ("GET", "/v1/models"):
+            self.listed_models = True
+            return Reply(200, dumps(_MODELS).encode())
+
         arrived_at = next(self._clock)  # before the lock, which another user's request may hold
         with self._changed:
             if self.stop is None:
@@ -218,9 +227,13 @@ class RecordingStandIn(StandIn):
         """Return why a new task must not get its program. While this waits, other requests are served."""
         conversations = self.conversations
         if task.conversation.task_count > MAX_TURNS:
-            return Failure("restarted", f"more than {MAX_TURNS} tasks were sent in one conversation, {_WITHHELD}")
+            cause = f"more than {MAX_TURNS} tasks were sent in one conversation, {_WITHHELD}"
+            return Failure("restarted", cause, ANSWER_ADVICE)
         if len(conversations.tasks) > MAX_TASKS:
             return Failure("restarted", f"more than {MAX_TASKS} tasks were sent, {_WITHHELD}")
+        if conversations.asks_nothing_new(task):
+            cause = f"the history was sent again after the final message, with no new message, {_WITHHELD}"
+            return Failure("restarted", cause, f"{_NOTHING_NEW_ADVICE} {ANSWER_ADVICE}")
 
         def is_settled() -> bool:
             originals = conversations.possible_originals(task)
@@ -234,5 +247,14 @@ class RecordingStandIn(StandIn):
         originals = conversations.possible_originals(task)
         if not originals:
             return None
-        when = "after it had finished" if originals[-1].is_finished else "while its program waited"
-        return Failure("restarted", f"the same task was sent again {when}. {_CANNOT_TELL}", _SAME_QUESTION_ADVICE)
+        if originals[-1].is_finished:
+            cause = f"the same task was sent again after it had finished. {_CANNOT_TELL}"
+            return Failure("restarted", cause, f"{_SAME_QUESTION_ADVICE} {ANSWER_ADVICE}")
+        cause = f"the same task was sent again while its program waited. {_CANNOT_TELL}"
+        return Failure("restarted", cause, _SAME_QUESTION_ADVICE)
+
+
+def _openai_path(path: str) -> str:
+    """Return OpenAI's path for one of Azure's, as the proxy maps it. Any other path is returned as it is."""
+    mapped = upstream_path(path.encode(), b"/v1")
+    return path if mapped is None else mapped.decode()

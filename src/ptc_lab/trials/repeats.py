@@ -9,8 +9,8 @@ from .traffic import input_of
 
 class Repeat(NamedTuple):
     call: str
-    how: str
-    """Completes "the agent answered the call ..."."""
+    is_certain: bool
+    """True for two answers in one request. Otherwise its output changed, which may be an edit and no second run."""
 
 
 def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
@@ -32,9 +32,9 @@ def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
             output = text_of(item.get("output"))
             first_output = first_outputs.setdefault(call_id, output)
             if call_id in answered:
-                repeats.setdefault(call_id, Repeat(call, "twice in one request"))
+                repeats.setdefault(call_id, Repeat(call, is_certain=True))
             elif index >= live_from and not same_json(output, first_output):
-                repeats.setdefault(call_id, Repeat(call, "with two different outputs"))
+                repeats.setdefault(call_id, Repeat(call, is_certain=False))
             answered.add(call_id)
     return list(repeats.values())
 

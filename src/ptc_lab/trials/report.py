@@ -1,14 +1,15 @@
 """What the test found, as data and as text."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from click import style, unstyle
 
 from ..contract.rule import one_line
+from ..repair.enable_ptc import Schemas
 from ..report.terminal import entry, finding_lines, printable
-from ..wire.values import Json
+from ..wire.values import Json, dumps
 from .cases import Case, tally
 from .tool_results import ToolResult
 from .verdict import Outcome, Verdict
@@ -28,8 +29,6 @@ _ADVICE: dict[Outcome, str] = {
     "program_output.",
     "repeated": "Run each call once, and replay its output unchanged while the program runs. The repair cannot stop a "
     "tool from running twice.",
-    "unparsable": "Return JSON text from the tool, whole: json.dumps(value), or model_dump_json() for a pydantic "
-    "model. The repair converts a printed dict or list only if it holds nothing but plain values.",
 }
 
 
@@ -64,6 +63,11 @@ class Report:
     tools: list[str]
     repaired: bool
     cases: list[Verdict] = field(default_factory=list)
+    schemas: Schemas = field(default_factory=dict)
+    """The schema that the repair gave each tool, or None."""
+    schema_files: Mapping[str, str] = field(default_factory=dict)
+    used_azure_route: bool = False
+    """Whether the agent reached the proxy on one of Azure's paths."""
 
     @property
     def ok(self) -> bool:
@@ -154,13 +158,25 @@ class Report:
         return list(firsts.values())
 
     def _proxy_lines(self) -> list[str]:
-        words = ["ptc-lab", "proxy", "--upstream", "https://api.openai.com/v1"]
+        upstream, setting = "https://api.openai.com/v1", "base URL"
+        if self.used_azure_route:
+            upstream, setting = "https://NAME.openai.azure.com", "Azure endpoint"
+        words = ["ptc-lab", "proxy", "--upstream", upstream]
+        files_to_save = []
         for name in self.tools:
-            words += ["--programmatic", name]
+            schema = self.schemas.get(name)
+            if schema is None:
+                words += ["--programmatic", name]
+                continue
+            file = self.schema_files.get(name, f"{name}.json")
+            words += ["--programmatic", f"{name}={file}"]
+            if name not in self.schema_files:
+                files_to_save += [f"First save this schema as {file}:", f"  {printable(dumps(schema))}"]
         return [
             "The agent passed behind the proxy. Start it with your own endpoint as the upstream,",
-            "and give the agent the base URL that it prints:",
-            f"  {shlex.join(words)}",  # not wrapped, so that it can be copied
+            f"and give the agent the URL that it prints, as its {setting}:",
+            f"  {printable(shlex.join(words))}",  # not wrapped, so that it can be copied
+            *files_to_save,
             "",
         ]
 

@@ -1,8 +1,9 @@
 """What each tool returned, beside what the program says that it received."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from ..repair.python_repr import repr_to_json
 from ..transcript import Exchange
 from ..transcript.secrets import hide_keys
 from ..wire.kinds import OUTPUTS, calling_program, text_of
@@ -11,6 +12,8 @@ from .cases import Call, Case
 from .printed_data import is_unparsable_data
 from .program import MAX_SHOWN, Received, read_report
 from .traffic import input_of, program_calls, response_items
+
+Conversion = Literal["always", "with-schema", "never"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class ToolResult:
     is_unparsable: bool
     missing_field: str | None
     """The field that the program read, if that gave no value."""
+    conversion: Conversion = "never"
+    """When the repair would turn this result into JSON."""
 
     def to_dict(self) -> Json:
         received = None
@@ -93,4 +98,15 @@ def _result(call: Call, *, returned: Any, delivered: Any, received: Received | N
         received=received,
         is_unparsable=any(is_unparsable_data(text) for text in texts),
         missing_field=missing_field,
+        conversion=_conversion("\n".join(texts)),
     )
+
+
+def _conversion(text: str) -> Conversion:
+    if not is_unparsable_data(text):
+        return "never"
+    if text.lstrip().startswith(("{", "[")) and repr_to_json(text) is not None:
+        return "always"
+    if repr_to_json(text, objects=True) is not None:
+        return "with-schema"
+    return "never"

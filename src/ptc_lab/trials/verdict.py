@@ -13,6 +13,11 @@ Outcome = Literal[
     "skipped",
 ]  # fmt: skip
 
+ANSWER_ADVICE = (
+    "If the agent rejected the final message, as one that expects JSON or a call to an output tool may, give a message "
+    """that it accepts with --answer, such as --answer '{"text": "x"}' (in Python, answer=)."""
+)
+
 
 class Failure(NamedTuple):
     """Why a case did not pass."""

@@ -97,6 +97,7 @@ def test_any_other_text_goes_on_as_the_same_string(text):
         ("1,000", {"type": "number"}, False, "1,000"),
         ("True", {"type": "boolean"}, True, True),
         ("a=1", {}, False, "a=1"),
+        ("1", {"type": "integer", "enum": None}, False, 1),
     ],
 )
 def test_the_schema_tells_a_string_from_what_it_looks_like(text, schema, is_added, due):
@@ -151,7 +152,19 @@ def test_a_mapping_gives_each_tool_its_schema(given_schema, due):
 
 
 @pytest.mark.parametrize(
-    "programmatic", ["f", [1], [""], None, {"f": "schema.json"}, {"f": {"type": "dict"}}, {"f": Upstream}, {"f": True}]
+    "programmatic",
+    [
+        "f",
+        [1],
+        [""],
+        None,
+        {"f": "schema.json"},
+        {"f": {"type": "dict"}},
+        {"f": Upstream},
+        {"f": True},
+        {"f": {"id": 1}},
+        ["f=schema.json"],
+    ],
 )
 def test_a_bad_programmatic_is_refused_at_once(programmatic):
     with pytest.raises(ValueError, match="programmatic"):

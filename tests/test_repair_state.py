@@ -130,7 +130,7 @@ def test_a_locked_file_blocks_neither_the_event_loop_nor_other_requests(tmp_path
     client = upstream.client(sync=False, state=tmp_path / "state.db")
 
     async def send(tools):
-        body = {"model": "m", "input": "Go.", "tools": tools, "stream": stream}
+        body = {"model": "m", "input": "Go.", "tools": tools, "stream": stream, "store": False}
         return await client.post("/responses", body=body, cast_to=httpx2.Response)
 
     async def main(lock):

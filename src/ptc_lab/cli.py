@@ -108,8 +108,8 @@ def proxy(
 
 def _read_programmatic_options(options: tuple[str, ...]) -> dict[str, Json | None]:
     """Read each NAME or NAME=SCHEMA.json, and return the schema of each name."""
+    from .repair.enable_ptc import read_json_schema
     from .transcript.bodies import text_of
-    from .wire.schema import checked
 
     schemas: dict[str, Json | None] = {}
     for option in options:
@@ -124,7 +124,7 @@ def _read_programmatic_options(options: tuple[str, ...]) -> dict[str, Json | Non
             schema = json.loads(text)
             if not isinstance(schema, dict):
                 raise ValueError('expected a JSON Schema, such as {"type": "object"}')
-            schemas[name] = checked(schema, "schema")
+            schemas[name] = read_json_schema(schema, "schema")
         except (ValueError, RecursionError) as error:
             raise PTCError(f"{file}: {error}") from None
     return schemas

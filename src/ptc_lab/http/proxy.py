@@ -118,7 +118,7 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
         return await client.send(forwarded, stream=True)
     except httpx2.RequestError as error:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
-        return _refusal(f"no usable answer from {upstream.host} ({type(error).__name__})", status)
+        return _refusal(f"no usable answer from {upstream.netloc.decode()} ({type(error).__name__})", status)
     finally:
         client.cookies.clear()  # cookies are the agents' own, and must not pile up here
 

@@ -28,6 +28,9 @@ def read_programmatic(programmatic: Programmatic) -> Schemas:
     if not is_collection or not all(isinstance(name, str) and name for name in programmatic):
         expected = "a list of tool names, or a mapping from names to schemas"
         raise ValueError(f"programmatic: expected {expected}, not {programmatic!r:.80}")
+    for name in programmatic:
+        if "=" in name or "," in name:
+            raise ValueError(f"programmatic: {name!r} is no tool's name. To give schemas, pass {{name: schema}}")
     if not isinstance(programmatic, Mapping):
         return dict.fromkeys(programmatic)
     return {name: _read_schema(given, f"programmatic[{name!r}]") for name, given in programmatic.items()}
@@ -37,7 +40,7 @@ def _read_schema(given: object, place: str) -> Json | None:
     if given is None:
         return None
     if isinstance(given, dict):
-        return schema.checked(given, place)
+        return read_json_schema(given, place)
     complaint = f"{place}: expected a JSON Schema, a type that pydantic knows, or None, not {given!r:.80}"
     if isinstance(given, str | int | float | list | tuple):
         raise ValueError(complaint)
@@ -45,6 +48,13 @@ def _read_schema(given: object, place: str) -> Json | None:
         return schema.derive(given, "serialization")
     except PydanticUserError:
         raise ValueError(complaint) from None
+
+
+def read_json_schema(given: Json, place: str) -> Json:
+    """Check a JSON Schema for a tool's result. `place` says where it came from, for the error."""
+    if given and given.keys().isdisjoint(("type", "properties", "anyOf", "oneOf", "allOf", "enum", "const", "$ref")):
+        raise ValueError(f'{place}: this has no "type". Give a JSON Schema, and not an example of a result')
+    return schema.checked(given, place)
 
 
 class RequestTools:

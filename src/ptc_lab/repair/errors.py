@@ -29,8 +29,8 @@ def forgotten_program(call_id: str) -> RepairError:
     return RepairError(
         f"the call {call_id} may belong to a waiting program that the repair does not remember, so going on could "
         "start the work over. Give every process the same `state`, and set `owner` if the API key changes. The agent "
-        "must send each call back with its id, name and arguments unchanged. If the memory is lost or has expired, "
-        "start a new conversation."
+        "must send each call back with its id, name and arguments unchanged, and mark a call that it made up "
+        'itself with "caller": {"type": "direct"}. If the memory is lost or has expired, start a new conversation.'
     )
 
 
@@ -52,6 +52,21 @@ def missing_output(call_id: str) -> RepairError:
     return RepairError(
         f"a program waits for the call {call_id}, but the request holds neither that call nor its output. Answer "
         "every call of the last response, and send each back with its id, name and arguments unchanged."
+    )
+
+
+def abandoned_call_repeated(name: object) -> RepairError:
+    return RepairError(
+        f"the previous turn ended while a program was waiting, and a new program now repeats that program's call to "
+        f"{name}. It was withheld, so that the tool does not run twice. If the agent stopped at its iteration limit, "
+        "raise that limit: each pause of a program counts as an iteration."
+    )
+
+
+def schema_for_image_result(name: object) -> RepairError:
+    return RepairError(
+        f"{name} returned an image or a file, but you gave it an output_schema, which allows only JSON text. Name "
+        "that tool without a schema."
     )
 
 

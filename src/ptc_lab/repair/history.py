@@ -42,12 +42,16 @@ class History:
 
     @cached_property
     def current_turn_start(self) -> int:
-        """The index at which the current turn starts. What comes before it is finished.
+        """The index at which the current turn starts. What comes before it is finished."""
+        return self.turn_start(before=len(self.items))
+
+    def turn_start(self, *, before: int) -> int:
+        """Return the index at which the last turn before an index starts.
 
         A turn is finished once the assistant has given its answer and the user has written again.
         """
         user_has_written = False
-        for index in reversed(range(len(self.items))):
+        for index in reversed(range(before)):
             item = self.items[index]
             if item.get("role") == "user":
                 user_has_written = True

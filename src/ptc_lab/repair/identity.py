@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from ..wire.kinds import PROGRAM_ITEMS, answered_call_id, is_assistant_message, pending_call_id, text_of
-from ..wire.values import Json, is_json, loads
+from ..wire.values import Json, loads
 from .encoding import digest
 
 _NOT_LETTER_OR_DIGIT = re.compile(r"[\W_]")
+_SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)
 _MIN_RANDOM_LENGTH = 20
 _MIN_RANDOM_VARIETY = 9
 
@@ -30,12 +32,17 @@ def looks_random(identifier: str) -> bool:
 
 def call_signature(call: Json) -> str:
     """Return a call's id, name and arguments as one text."""
+    return f"{pending_call_id(call)!a} {name_and_arguments(call)}"
+
+
+def name_and_arguments(call: Json) -> str:
+    """Return what a call asks for as one text, which is the same for two calls that repeat each other."""
     arguments = call.get("arguments", call.get("input"))
     if call.get("type") == "function_call" and isinstance(arguments, str):
         # Many agents parse the arguments and write them again, with other spacing and in another key order.
-        text = arguments.strip() or "{}"
-        arguments = loads(text) if is_json(text) else text
-    return json.dumps([pending_call_id(call), call.get("name"), arguments], sort_keys=True, default=str)
+        with suppress(ValueError):
+            arguments = loads(arguments.strip() or "{}")
+    return _SORTED_JSON.encode([call.get("name"), arguments])
 
 
 def is_same_call(one: Json, other: Json) -> bool:
@@ -48,6 +55,11 @@ def is_same_call(one: Json, other: Json) -> bool:
 def digest_of_output(tool_output: Json) -> str:
     """Hash what a tool output says, and which call it answers."""
     return digest(answered_call_id(tool_output), tool_output.get("output"), tool_output.get("approve"))
+
+
+def digest_of_outputs(tool_outputs: Iterable[Json]) -> str:
+    """Hash some tool outputs, whatever their order."""
+    return digest(sorted(digest_of_output(item) for item in tool_outputs))
 
 
 def traits_of(item: Json) -> list[Trait]:

@@ -1,14 +1,14 @@
 """Makes tool results usable by programs, without changing what they mean. This module enforces rule 4."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
 from ..wire.schema import resolve, types_of
 from ..wire.values import Json, dumps, is_json
 from .enable_ptc import RequestTools
-from .errors import log
+from .errors import log, schema_for_image_result
 from .history import is_from_agent, pair_outputs_with_calls
+from .matching import Matches
 from .python_repr import repr_to_json
 
 _APPARENT_TYPES = {
@@ -22,27 +22,28 @@ _APPARENT_TYPES = {
 """The JSON Schema types that a JSON text can have, by its first character. Any other can only start a number."""
 
 
-def convert_results(
-    items: list[Json], *, tools: RequestTools, remembered_calls: Mapping[str, Json], changes: Counter[str]
-) -> list[Json]:
-    """Return a history in which each result that a program or a schema needs as JSON is JSON.
-
-    `remembered_calls` holds the calls of the programs in this history by id, for outputs whose call is not in `items`.
-    """
+def convert_results(items: list[Json], *, tools: RequestTools, matches: Matches, changes: Counter[str]) -> list[Json]:
+    """Return a history in which each result that a program or a schema needs as JSON is JSON."""
     call_of_output = pair_outputs_with_calls(items)
     first_new_index = _start_of_new_items(items)
-    history_has_program = bool(remembered_calls)
+    history_has_program = bool(matches.runs)
     converted = list(items)
     for index, item in enumerate(items):
-        if item.get("type") not in OUTPUTS or (text := _text_of_result(item.get("output"))) is None:
+        if item.get("type") not in OUTPUTS:
             continue
         if index in call_of_output:
             call = items[call_of_output[index]]
         else:
-            call = remembered_calls.get(answered_call_id(item) or "", {})
+            call = matches.calls.get(answered_call_id(item) or "", {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")
         is_added_schema = tools.has_added_schema(call)
         is_for_a_program = calling_program(item) is not None
+
+        text = _text_of_result(item.get("output"))
+        if text is None:
+            if is_added_schema and isinstance(item.get("output"), list):
+                raise schema_for_image_result(call.get("name"))
+            continue
 
         if not isinstance(output_schema, dict):
             result = _printed_data_to_json(text) if is_for_a_program else None
@@ -117,7 +118,8 @@ def _top_types(output_schema: Json) -> set[str]:
             choice = resolve(choice["$ref"], output_schema)
         if isinstance(choice, dict):
             types.update(map(str, types_of(choice)))
-            if any(isinstance(value, str) for value in choice.get("enum", [choice.get("const")])):
+            values = choice["enum"] if isinstance(choice.get("enum"), list) else [choice.get("const")]
+            if any(isinstance(value, str) for value in values):
                 types.add("string")
     return types
 

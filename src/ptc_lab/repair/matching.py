@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answered_call_id, awaiting, pending_call_id
+from ..wire.kinds import answered_call_id, awaiting, ends_turn, pending_call_id
 from ..wire.values import Json
 from .history import History
-from .identity import Trait, digest_of_output, is_same_call, traits_of_all
+from .identity import Trait, digest_of_output, digest_of_outputs, is_same_call, traits_of_all
 from .memory import Memory
 from .records import (
     Record,
-    key_after_outputs,
+    key_of_endings,
     record_key,
     response_key,
     started_program_ids,
@@ -45,6 +45,10 @@ class Run:
     steps: list[Step]
     has_sibling: bool = False
     """Whether the history also holds another branch of the same run, so that neither can be restored."""
+    has_ended_before: bool = False
+    """Whether memory holds any ending that followed the last step, be it this history's or not."""
+    is_answered: bool = False
+    """Whether the history has gone on past the program's final message, though we cannot restore that ending."""
 
     @property
     def started_programs(self) -> set[str]:
@@ -76,6 +80,8 @@ class Matches:
     """The calls and tool outputs whose response is known, be it a program's or one with direct calls."""
     ambiguous: set[int] = field(default_factory=set)
     """The items that fit two different responses."""
+    calls: dict[str, Json] = field(default_factory=dict)
+    """The calls of all those responses, by id. Of a direct call, only the tool's name is known."""
     previous_response: Record | None = None
     """The record that the request's `previous_response_id` names."""
 
@@ -92,6 +98,8 @@ class _Matcher:
         self._matches = Matches()
         self._steps: dict[str, Step] = {}
         """By the record's id."""
+        self._notes: dict[Record, None] = {}
+        """The notes that were matched, in order."""
 
     def match(self) -> Matches:
         self._match_previous_response()
@@ -100,13 +108,19 @@ class _Matcher:
         self._matches.runs = self._group_into_runs()
         for run in self._matches.runs:
             self._add_ending(run)
+        self._match_edited_direct_calls()
+        self._collect_calls()
         return self._matches
 
     def _match_previous_response(self) -> None:
         if self._history.previous_response_id:
             record = self._choose(self._memory.find(response_key(self._history.previous_response_id)))
             self._matches.previous_response = record
-            if record is not None and not record.is_note:
+            if record is None:
+                return
+            if record.is_note:
+                self._notes[record] = None
+            else:
                 self._step_for(record).on_server = True
 
     def _match_items(self) -> None:
@@ -126,7 +140,8 @@ class _Matcher:
                 continue  # an item of the agent's own, or one that memory does not know
             elif record := self._choose(sources[index], prefix_hash=history.prefix_hashes[index]):
                 records[index] = record
-                open_calls = _OpenCalls(record)
+                if record is not open_calls.record:
+                    open_calls = _OpenCalls(record)
             else:
                 self._matches.ambiguous.add(index)
                 continue
@@ -141,6 +156,7 @@ class _Matcher:
     def _assign(self, index: int, record: Record) -> None:
         self._matches.known.add(index)
         if record.is_note:
+            self._notes[record] = None
             return
         step = self._step_for(record)
         item = self._history.items[index]
@@ -152,6 +168,24 @@ class _Matcher:
         elif item == self._history.items[step.output_indexes[call_id]]:
             step.repeated_outputs.append(index)
         # A second output that differs stays in the history, since we cannot know which is right.
+
+    def _match_edited_direct_calls(self) -> None:
+        """Recognize a direct call by its id alone. A reviewer may change its arguments, and nothing is added for it."""
+        history, known = self._history, self._matches.known
+        unknown = {output: call for output, call in history.call_of_output.items() if output not in known}
+        sources = self._memory.find_by_call_id(history, unknown.values())
+        for output_index, call_index in unknown.items():
+            if call_index in sources and all(record.is_note for record in sources[call_index]):
+                known.update((call_index, output_index))
+
+    def _collect_calls(self) -> None:
+        items = [call for note in self._notes for call in note.direct_calls]
+        for run in self._matches.runs:
+            for step in run.steps:
+                items += step.record.items_of_all_versions
+        for item in items:
+            if call_id := pending_call_id(item):
+                self._matches.calls[call_id] = item
 
     def _step_for(self, record: Record) -> Step:
         if record.id not in self._steps:
@@ -197,15 +231,31 @@ class _Matcher:
         if not following:
             return
 
-        kept = traits_of_all(history.items[index] for index in following)
+        all_endings = self._memory.find(key_of_endings(last_step.record))
+        run.has_ended_before = bool(all_endings)
         outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
-        endings = self._memory.find(key_after_outputs(last_step.record, outputs))
+        our_outputs = digest_of_outputs(outputs)
+        endings = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
+
+        kept = traits_of_all(history.items[index] for index in following)
         received = [ending for ending in endings if _traits_of_record(ending) & kept]
         ending = self._choose(received, prefix_hash=history.prefix_hashes[following.start], kept=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
+        elif self._has_gone_on_after(endings, following):
+            run.is_answered = True
         elif received:
             self._matches.ambiguous.add(following.start)
+
+    def _has_gone_on_after(self, endings: list[Record], following: range) -> bool:
+        """Tell whether a final message stands just where a program ended, and the agent has written again since.
+
+        The message may be edited, or be one of two with the same text.
+        """
+        history = self._history
+        ended_here = any(ending.prefix_hash == history.prefix_hashes[following.start] for ending in endings)
+        has_final_message = ends_turn(history.items[following[-1]])
+        return ended_here and has_final_message and following.stop < len(history.items)
 
     def _choose(
         self, candidates: list[Record], *, prefix_hash: str | None = None, kept: set[Trait] | None = None

@@ -13,7 +13,7 @@ from . import errors
 from .enable_ptc import RequestTools
 from .errors import RepairError
 from .history import History
-from .identity import main_id
+from .identity import main_id, name_and_arguments
 from .matching import Matches, Run, Step
 from .records import program_ids
 
@@ -23,13 +23,15 @@ class Plan:
     """What to do with one request."""
 
     finished_runs: list[Run] = field(default_factory=list)
-    """The runs to restore in finished turns."""
+    """The runs to restore in finished turns. If the endpoint rejects them, they can be left out."""
     current_runs: list[Run] = field(default_factory=list)
     """The runs to restore in the current turn."""
     waiting_run: Run | None = None
     """The run that the request resumes."""
     doubtful_call: str | None = None
     """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
+    abandoned_calls: set[str] = field(default_factory=set)
+    """The name and arguments of each call that ran for a program which the previous turn left waiting."""
 
 
 class _Origin(Enum):
@@ -46,7 +48,8 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     plan = Plan()
     for run in matches.runs:
         obstacle = _obstacle(run, history)
-        if run.last_index < history.current_turn_start:
+        if _is_finished(run, history, tools):
+            plan.abandoned_calls |= _abandoned_calls(run, history)
             if obstacle is None and _should_restore_finished(run, history):
                 plan.finished_runs.append(run)
         elif obstacle is None:
@@ -74,6 +77,26 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
         if last_run.waiting_programs and is_last_in_history:
             plan.waiting_run = last_run
     return plan
+
+
+def _is_finished(run: Run, history: History, tools: RequestTools) -> bool:
+    """Tell whether a run could be left as the agent sent it, with no risk that the model starts it over."""
+    if run.last_index < history.current_turn_start or run.is_answered:
+        return True
+    return not run.waiting_programs and not tools.ptc_is_enabled  # as after a handoff to an agent with other tools
+
+
+def _abandoned_calls(run: Run, history: History) -> set[str]:
+    """Return the calls of a program that the previous turn left waiting, or an empty set for any other run.
+
+    An agent that hits its iteration limit ends the turn with a message of its own. If the user then says "Continue",
+    the model may write the same program again.
+    """
+    if not run.waiting_programs or run.has_ended_before:
+        return set()
+    if run.last_index < history.turn_start(before=history.current_turn_start):
+        return set()
+    return {name_and_arguments(call) for step in run.steps for call in awaiting(step.record.items)}
 
 
 def _should_restore_finished(run: Run, history: History) -> bool:
@@ -142,7 +165,7 @@ def _origin_of_call(
     if program := calling_program(call) or calling_program(history.items[output_index]):
         has_its_program = program in programs_sent or history.continues_on_server
         return _Origin.NEEDS_NO_MEMORY if has_its_program else _Origin.FORGOTTEN_PROGRAM
-    if not tools.ptc_is_enabled:
+    if not tools.ptc_is_enabled or call.get("caller") == {"type": "direct"}:
         return _Origin.NEEDS_NO_MEMORY
     if not call:
         return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names

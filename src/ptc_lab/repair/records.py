@@ -8,7 +8,7 @@ from ..wire.kinds import answered_call_id, awaiting, calling_program, is_referen
 from ..wire.sdk import without
 from ..wire.values import Json
 from .encoding import digest
-from .identity import call_signature, digest_of_output, looks_random, main_id
+from .identity import call_signature, digest_of_outputs, looks_random, main_id
 
 
 @dataclass(eq=False)
@@ -35,6 +35,8 @@ class Record:
     """The record of the response at which the program was waiting."""
     tool_outputs: list[Json] = field(default_factory=list)
     """The agent's outputs for the parent's calls, which led to this response."""
+    direct_calls: list[Json] = field(default_factory=list)
+    """In a note, the id and the tool's name of each call. An output whose call the endpoint holds shows neither."""
 
     @property
     def versions(self) -> list[list[Json]]:
@@ -67,13 +69,16 @@ def make_record(
 ) -> Record:
     """Make the record of a response. Of one that has no part of a program, keep no content."""
     if not program_ids(response.items):
-        return Record(id="direct calls", items=[], prefix_hash=prefix_hash)
+        calls: list[Json] = []
+        for call in awaiting(response.items + response.streamed_items):
+            calls.append({name: call[name] for name in ("type", "call_id", "name", "namespace") if name in call})
+        return Record(id="direct calls", items=[], prefix_hash=prefix_hash, direct_calls=calls)
 
     items = without_credentials(response.items)
     streamed_items = without_credentials(response.streamed_items)
     tool_outputs = without_credentials(tool_outputs)
     content = [without(item, "id") for item in items]
-    origin = prefix_hash if parent is None else key_after_outputs(parent, tool_outputs)
+    origin = prefix_hash if parent is None else [parent.id, digest_of_outputs(tool_outputs)]
     return Record(
         id=digest(origin, content),
         items=items,
@@ -125,8 +130,8 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
         keys.append(record_key(record.id))
     has_program_call = any(calling_program(item) for item in awaiting(response.items))
     if parent is not None and not has_program_call:
-        # A lossy agent keeps no id of an ending, so it is also filed under the tool outputs that led to it.
-        keys.append(key_after_outputs(parent, record.tool_outputs))
+        # A lossy agent keeps no id of an ending, so it is also filed under the response before it.
+        keys.append(key_of_endings(parent))
     return list(dict.fromkeys(keys))
 
 
@@ -142,6 +147,11 @@ def key_of_item(item: Json, prefix_hash: str) -> str | None:
     return _id_key(identifier, item, prefix_hash)
 
 
+def key_of_call_id(call: Json, prefix_hash: str) -> str:
+    """Return the key of the response that had a call with this id, whatever its name and arguments."""
+    return _id_key(str(pending_call_id(call)), call, prefix_hash)
+
+
 def response_key(response_id: str) -> str:
     return digest("response", response_id)
 
@@ -150,9 +160,9 @@ def record_key(record_id: str) -> str:
     return f"record:{record_id}"
 
 
-def key_after_outputs(parent: Record, tool_outputs: Iterable[Json]) -> str:
-    """Return the key of the response that followed these outputs. Other outputs give another, so forks stay apart."""
-    return digest("ending", parent.id, sorted(digest_of_output(item) for item in tool_outputs))
+def key_of_endings(parent: Record) -> str:
+    """Return the key of the endings that followed a response. Each retry and each fork may have added one."""
+    return f"endings:{parent.id}"
 
 
 def _call_key(call: Json, prefix_hash: str) -> str:

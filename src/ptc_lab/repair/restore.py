@@ -10,7 +10,7 @@ from ..wire.values import Json
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
 from .matching import Run, Step
-from .records import started_program_ids
+from .records import started_program_ids, waiting_program_ids
 
 
 def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Json]:
@@ -43,11 +43,12 @@ class _HistoryBuilder:
 
     def place_run(self, copies: list[AgentCopy]) -> None:
         starts = self._start_indexes(copies)
+        is_waiting = bool(waiting_program_ids(copies[-1].step.record.items))
         for number, copy in enumerate(copies):
             is_last = number == len(copies) - 1
             next_step = None if is_last else copies[number + 1].step
             span = range(starts[number], starts[number + 1])
-            self._place_response(copy, span, next_step)
+            self._place_response(copy, span, next_step, is_waiting=is_waiting)
 
     def _start_indexes(self, copies: list[AgentCopy]) -> list[int]:
         """Return the index at which each response goes, and then the history's length.
@@ -59,13 +60,14 @@ class _HistoryBuilder:
             starts.append(min([starts[-1], *copy.indexes, *copy.step.output_indexes.values()]))
         return starts[::-1]
 
-    def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None) -> None:
+    def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None, *, is_waiting: bool) -> None:
         """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
         step = copy.step
         calls = {pending_call_id(item): item for item in copy.originals()}
+        first_sent = {str(answered_call_id(item)): item for item in next_step.record.tool_outputs} if next_step else {}
 
         if not step.on_server:
-            trimmed_outputs = self._trimmed_outputs(copy, next_step)
+            trimmed_outputs = {call_id: item for call_id, item in first_sent.items() if not copy.answers_call(call_id)}
             answered = step.output_indexes.keys() | trimmed_outputs.keys()
             self._inserted[span.start] += copy.restored_items(answered, self._changes)
             for call_id, output in trimmed_outputs.items():
@@ -73,20 +75,25 @@ class _HistoryBuilder:
                 self._inserted[span.start].append(_with_caller(output, calls.get(call_id), self._changes))
 
         for call_id, index in step.output_indexes.items():
-            output = _with_caller(self._history.items[index], calls.get(call_id), self._changes)
+            output = self._history.items[index]
+            if is_waiting and call_id in first_sent:
+                output = self._as_first_sent(output, first_sent[call_id])
+            output = _with_caller(output, calls.get(call_id), self._changes)
             place = index if index in span else span.start
             self._inserted[place].append(output)
 
         self._removed.update(copy.indexes, step.output_indexes.values(), step.repeated_outputs)
 
-    def _trimmed_outputs(self, copy: AgentCopy, next_step: Step | None) -> dict[str, Json]:
-        """Return the tool outputs that the agent once sent for a response's calls, and has since removed."""
-        trimmed: dict[str, Json] = {}
-        for output in next_step.record.tool_outputs if next_step else []:
-            call_id = answered_call_id(output)
-            if call_id and not copy.answers_call(call_id):
-                trimmed[call_id] = output
-        return trimmed
+    def _as_first_sent(self, output: Json, first_sent: Json) -> Json:
+        """Undo an edit of a result that a waiting program has read already.
+
+        Agents shorten old results to save tokens. The endpoint seems to run a program again from its start at each
+        pause, so the program would go on with other values.
+        """
+        if "output" not in first_sent or output.get("output") == first_sent["output"]:
+            return output
+        self._changes["output"] += 1
+        return output | {"output": first_sent["output"]}
 
     def build(self) -> list[Json]:
         items: list[Json] = []

@@ -5,13 +5,15 @@ from typing import Any
 
 from ..contract import shapes
 from ..store import Location, StoreError, open_store
-from ..wire.kinds import awaiting, is_assistant_message, owning_program, pending_call_id
+from ..wire.kinds import awaiting, calling_program, is_assistant_message, owning_program
+from ..wire.sdk import error_message
 from ..wire.values import Json
 from . import errors
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
 from .encoding import decode, encode
 from .errors import RepairError, escape_for_log, log
 from .history import History
+from .identity import name_and_arguments
 from .json_results import convert_results
 from .matching import Run, match_history
 from .memory import Memory
@@ -108,7 +110,7 @@ class RepairSession:
         """Return the agent's request with these runs restored, and with programs enabled."""
         changes: Counter[str] = Counter()
         items = restore(self._history, runs, changes)
-        items = convert_results(items, tools=self._tools, remembered_calls=self._remembered_calls(), changes=changes)
+        items = convert_results(items, tools=self._tools, matches=self._matches, changes=changes)
         if items != self._history.items:
             log.info("repaired a request: %s", _describe(changes))
         items = self._tools.enable_in_items(items)
@@ -123,33 +125,26 @@ class RepairSession:
             request["previous_response_id"] = previous.response_ids[-1]  # the agent may know only the first
         return request
 
-    def _remembered_calls(self) -> dict[str, Json]:
-        calls: dict[str, Json] = {}
-        for run in self._matches.runs:
-            for step in run.steps:
-                for item in step.record.items_of_all_versions:
-                    if call_id := pending_call_id(item):
-                        calls[call_id] = item
-        return calls
-
     def _encode(self, request: Json) -> bytes:
         """A request that needs no repair goes on byte for byte."""
         return self._agent_body if request == self._agent_request else encode(request)
 
-    def fall_back(self, status: int) -> bool:
+    def fall_back(self, status: int = 400) -> bool:
         """After a rejection, make `body` the same request with its finished turns as the agent sent them.
 
         Return False if that would change nothing. The endpoint may no longer accept what it once sent, such as
         reasoning that was encrypted for another deployment, and the conversation must not be stuck on that.
         """
-        if status not in _HISTORY_REJECTED_STATUSES or not self.is_first_attempt or not self._plan.finished_runs:
+        if status not in _HISTORY_REJECTED_STATUSES:
+            return False
+        if self._plan.doubtful_call:
+            log.warning("the endpoint rejected a request. Perhaps %s", escape_for_log(str(self._restart_error())))
+        if not self.is_first_attempt or not self._plan.finished_runs:
             return False
         request = self._repaired_request(self._plan.current_runs)
         if request == self._request:
             return False
-        log.warning(
-            "the endpoint rejected the repaired request (%d), so finished turns go as the agent sent them", status
-        )
+        log.warning("the endpoint rejected the repaired request, so finished turns go as the agent sent them")
         self._request = request
         self.body = self._encode(request)
         self.is_first_attempt = False
@@ -176,16 +171,24 @@ class RepairSession:
             return None  # the user may have asked for something else
         return errors.program_started_over(min(run.waiting_programs))
 
-    def check_item(self, item: Json) -> None:
+    def _refuse_restart(self, item: Json) -> None:
         """Raise RepairError if an item of the response shows that the model is starting over."""
         if item.get("type") == "program" and self._error_if_new_program is not None:
             raise self._error_if_new_program
+        if (
+            self._plan.abandoned_calls
+            and calling_program(item)
+            and name_and_arguments(item) in self._plan.abandoned_calls
+        ):
+            raise errors.abandoned_call_repeated(item.get("name"))
         if owning_program(item):
             self._error_if_new_program = None  # the waiting program went on, so a later one is new work
 
     def receive_body(self, body: bytes) -> bytes | None:
         """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""
         response = decode(body)
+        if error_message(response) and self.fall_back():  # some gateways reject a request with a 200
+            return None
         if not isinstance(response, dict) or "choices" in response or shapes.response_fault(response):
             return body
         shown = self.receive(response)
@@ -200,7 +203,7 @@ class RepairSession:
         """
         output: list[Json] = response["output"]
         for item in output:
-            self.check_item(item)
+            self._refuse_restart(item)
         self._response.items += output
         self._response.streamed_items += streamed_items or output
         if response.get("id"):
@@ -242,11 +245,13 @@ class RepairSession:
     def _remember(self) -> None:
         """Store a response that has a part of a program.
 
-        Of direct calls, store only a note with their hashes. It tells them from the calls of a forgotten program.
+        Of direct calls, store only a note. It tells them from the calls of a forgotten program.
         """
         output = self._response.items
         programs = program_ids(output)
-        if not programs and not (self._tools.ptc_is_enabled and awaiting(output)):
+        # Only a stored response can be continued by a request that has PTC, and that does not show these calls.
+        needs_note = self._tools.ptc_is_enabled or self._response.stored_by_endpoint
+        if not programs and not (needs_note and awaiting(output)):
             return
 
         parent, tool_outputs = None, []

@@ -36,4 +36,4 @@ def parse_frame(frame: bytes) -> Json | None:
 
 
 def make_frame(event: Json) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (str(event.get("type")).encode(), encode(event))
+    return b"event: %s\ndata: %s\n\n" % (str(event.get("type")).encode(errors="replace"), encode(event))

@@ -2,13 +2,15 @@
 
 from ..contract import shapes
 from ..wire.errors import PTCError
+from ..wire.kinds import owning_program, pending_call_id
 from ..wire.values import Json
 from .enable_ptc import hide_program
-from .errors import ERROR_CODE, RepairError, report_refusal
+from .errors import ERROR_CODE, report_refusal
 from .session import RepairSession
 from .sse import FrameSplitter, make_frame, parse_frame
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
+_FAILURE_EVENTS = ("response.failed", "error")
 
 
 class StreamRewriter:
@@ -20,6 +22,9 @@ class StreamRewriter:
        the bytes for the agent.
     2. Pass on the rest of the stream as it is, unless `discard_rest` is true.
     3. If `needs_follow_up` is true, send the session's `body`, call `start_next_stream`, and go to 1.
+
+    Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
+    response, are held back until that response has been checked and stored.
     """
 
     def __init__(self, session: RepairSession) -> None:
@@ -34,21 +39,25 @@ class StreamRewriter:
         self.needs_follow_up = False
         self._has_failed = False
         self._splitter = FrameSplitter()
+        self._has_program_item = False
+        self._held_calls: list[bytes] | None = None
+        """The agent's frames from a program's first call on, or None before that call."""
         self._final_frames: list[bytes] = []
-        """The final event and whatever came with it. They are held back until the response has been stored."""
+        """The endpoint's final event, and whatever came with it."""
         self._done_items: dict[int, Json] = {}
         self._agent_indexes: dict[int, int | None] = {}
         """The agent's `output_index` for each of the endpoint's, or None for an item that is hidden."""
-        self._must_renumber = self._session.follow_ups > 0
+        self._is_continuation = self._events_shown > 0
+        self._must_renumber = self._is_continuation
         """Whether events and items need new numbers, since some were hidden or came in an earlier stream."""
 
     @property
     def ready_to_finish(self) -> bool:
-        return self._has_failed or bool(self._final_frames)
+        return self.discard_rest or bool(self._final_frames)
 
     @property
     def discard_rest(self) -> bool:
-        """Whether the agent must get nothing more of this stream, once `finish` has been called."""
+        """Whether the agent must get nothing more of the endpoint's current stream."""
         return self._has_failed or self.needs_follow_up
 
     def feed(self, chunk: bytes) -> bytes:
@@ -56,17 +65,21 @@ class StreamRewriter:
         return b"".join(self._feed_frame(frame) for frame in self._splitter.split(chunk))
 
     def finish(self) -> bytes:
-        """Store the response, which blocks, and then release the final event."""
-        unfinished = bytes(self._splitter.unfinished)
-        shown = self._feed_frame(unfinished)  # the last event may lack its blank line
-        if self._has_failed or not self._final_frames:
-            return shown
+        """Store the response, which blocks, and then release what was held back."""
+        last_bytes = self._feed_frame(bytes(self._splitter.unfinished))  # the last event may lack its blank line
+        if self.discard_rest or not self._final_frames:
+            if self._held_calls and not self.discard_rest:
+                return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
+            return last_bytes
+
         final_frame, *later_frames = self._final_frames
         try:
             final_frame = self._receive_final_event(final_frame)
         except PTCError as error:
             return self.fail(report_refusal(error))
-        return b"" if self.needs_follow_up else final_frame + b"".join(later_frames)
+        if self.needs_follow_up:
+            return b""
+        return b"".join([*(self._held_calls or []), final_frame, *later_frames])
 
     def fail(self, message: str) -> bytes:
         """Return an error event, which ends the agent's stream."""
@@ -76,18 +89,26 @@ class StreamRewriter:
         return make_frame({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
 
     def _feed_frame(self, frame: bytes) -> bytes:
-        if self._has_failed:
+        """Take one frame, and return what the agent gets for it now."""
+        if self.discard_rest:
             return b""
-        event = parse_frame(frame)
-        if self._final_frames or (event and event.get("type") in _FINAL_EVENTS):
+        event = parse_frame(frame) or {}
+        if self._final_frames or event.get("type") in _FINAL_EVENTS:
             self._final_frames.append(frame)
             return b""
-        if event is None:
+        if event.get("type") in _FAILURE_EVENTS:
+            self._held_calls = None
+            if not self._agent_indexes and self._session.fall_back():
+                self.needs_follow_up = True
+                self._first_response_id = None  # nothing can continue from a response that failed
+                return b""
+
+        if event:
+            frame = self._frame_for(self._rewrite(event), original=event, frame=frame)
+        if self._held_calls is None:
             return frame
-        try:
-            return self._frame_for(self._rewrite(event), original=event, frame=frame)
-        except RepairError as error:
-            return self.fail(report_refusal(error))
+        self._held_calls.append(frame)
+        return b""
 
     def _frame_for(self, shown: Json | None, *, original: Json, frame: bytes) -> bytes:
         """Return the bytes for an event as the agent should see it. `frame` holds the `original` event."""
@@ -102,9 +123,9 @@ class StreamRewriter:
     def _rewrite(self, event: Json) -> Json | None:
         """Return an event as the agent should see it, or None if it should not."""
         if isinstance(event.get("response"), dict):
-            if self._session.follow_ups and event.get("type") != "response.failed":
-                return None  # the agent's stream has been opened already
             self._first_response_id = self._first_response_id or event["response"].get("id")
+            if self._is_continuation and event.get("type") not in _FAILURE_EVENTS:
+                return None  # the agent's stream has been opened already
             return event | {"response": self._session.response_for_agent(event["response"])}
         if isinstance(event.get("output_index"), int):
             return self._rewrite_item_event(event)
@@ -112,11 +133,12 @@ class StreamRewriter:
 
     def _rewrite_item_event(self, event: Json) -> Json | None:
         index, item = event["output_index"], event.get("item")
-        if isinstance(item, dict):
-            self._session.check_item(item)
+        is_well_formed = isinstance(item, dict) and not shapes.response_fault({"output": [item]})
+        if item and is_well_formed:
             is_done = event.get("type") == "response.output_item.done"
             if is_done:
                 self._done_items[index] = item
+            self._hold_if_program_call(item)
             if self._session.hides_programs:
                 item = hide_program(item, is_finished=is_done)
                 event = event | {"item": item}
@@ -126,6 +148,12 @@ class StreamRewriter:
         agent_index = self._agent_indexes.get(index, index)
         return None if agent_index is None else event | {"output_index": agent_index}
 
+    def _hold_if_program_call(self, item: Json) -> None:
+        """Start to hold frames back at the first call of a response that has a part of a program."""
+        self._has_program_item |= owning_program(item) is not None
+        if self._has_program_item and pending_call_id(item) and self._held_calls is None:
+            self._held_calls = []
+
     def _next_agent_index(self, index: int) -> int:
         """Number the items without gaps, once any was hidden or came in an earlier stream."""
         agent_index = self._items_shown if self._must_renumber else index
@@ -133,26 +161,27 @@ class StreamRewriter:
         return agent_index
 
     def _receive_final_event(self, frame: bytes) -> bytes:
+        """Give the whole response to the session, and return the agent's final frame."""
         event = parse_frame(frame) or {}
         response = event.get("response")
-        if not isinstance(response, dict):
-            return frame
-        done_items = [self._done_items[index] for index in sorted(self._done_items)]
-        listed_items = response.get("output") or []
-        if shapes.response_fault(response | {"output": listed_items}) or shapes.response_fault({"output": done_items}):
-            return frame
+        if not isinstance(response, dict) or shapes.response_fault(response | {"output": response.get("output") or []}):
+            response = {}  # then the `done` events are all that we have
 
         # Some gateways leave items out of the final event, and others send no `done` event for some.
+        done_items = [self._done_items[index] for index in sorted(self._done_items)]
+        listed_items = response.get("output") or []
         output = done_items if len(done_items) > len(listed_items) else listed_items
         streamed_items = done_items if len(done_items) == len(output) else None
         shown = self._session.receive(response | {"output": output}, streamed_items)
         if shown is None:
             self.needs_follow_up = True
             return b""
-        if not self._must_renumber and shown["output"] == output:
-            shown = self._session.response_for_agent(
-                response
-            )  # nothing was hidden, so the agent gets the list that was sent
+
+        is_unchanged = not self._must_renumber and shown["output"] == output
+        if is_unchanged and not response:
+            return frame
+        if is_unchanged:
+            shown = self._session.response_for_agent(response)  # with the very list that the endpoint sent
         if self._session.follow_ups and self._first_response_id:
             shown = shown | {"id": self._first_response_id}  # a stream keeps the id that it began with
         return self._frame_for(event | {"response": shown}, original=event, frame=frame)

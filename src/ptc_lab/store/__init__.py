@@ -12,6 +12,7 @@ Location = str | os.PathLike[str] | None
 """A file's path, a Redis URL, or None for a temporary store that ends with the process."""
 
 _REDIS_SCHEMES = ("redis", "rediss", "unix")
+_HOST_AND_PORT = re.compile(r"([^/@]*@)?[\w.-]+:\d+(/\d+)?")
 _URL_SCHEME = re.compile(r"\s*([A-Za-z][\w+.-]+):/")  # one slash is enough, since Path() turns "//" into "/"
 
 
@@ -23,6 +24,9 @@ def open_store(location: Location, *, upgrade: Upgrade) -> Store:
     text = os.fspath(location)
     if not text.strip():
         raise StoreError("the state's location is empty. Give a file's path or a redis:// URL")
+
+    if _HOST_AND_PORT.fullmatch(text):
+        raise StoreError("the state's location looks like HOST:PORT. For Redis, put redis:// before it")
 
     url = _URL_SCHEME.match(text)
     if url is None:

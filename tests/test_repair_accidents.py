@@ -1,0 +1,137 @@
+"""The repair beside what frameworks and gateways really do: handoffs, limits, edits and cut streams."""
+
+import json
+
+import httpx2
+import openai
+import pytest
+from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
+from test_repair import REFUSED, TOOLS, WAITING, Upstream, ask
+
+OWN_MESSAGE = {"role": "assistant", "content": "I stopped at my iteration limit."}
+OTHER_CALLER = {"type": "program", "caller_id": "call_q"}
+OTHER_PROGRAM = P | {"id": "cm_2", "call_id": "call_q"}
+
+
+def streamed(*events):
+    return httpx2.Response(200, text=sse(events), headers={"content-type": "text/event-stream"})
+
+
+def done_events(items):
+    return [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(items)]
+
+
+def test_a_program_may_follow_a_handoff_from_an_agent_without_it():
+    upstream = Upstream(replies=[[call(7, name="transfer")], WAITING])
+    client = upstream.client(["f"])
+    ask(client, [USER], [{"type": "function", "name": "transfer"}])
+    assert kinds(ask(client, [answer(7)], TOOLS, previous_response_id="resp_1")) == ["reasoning", "function_call"]
+
+
+def test_a_direct_call_that_the_endpoint_holds_gets_json_under_an_added_schema():
+    upstream = Upstream(replies=[[call(7)], [message()]])
+    client = upstream.client({"f": {"type": "object"}})
+    ask(client, [USER], TOOLS)
+    ask(client, [answer(7, "{'paid': True}")], TOOLS, previous_response_id="resp_1")
+    assert upstream.last["input"] == [answer(7, '{"paid":true}')]
+
+
+@pytest.mark.parametrize("own_call", [call(7, arguments='{"edited":1}'), call(8, caller={"type": "direct"})])
+def test_a_program_may_follow_a_direct_call_that_the_agent_edited_or_made_up(own_call):
+    client = Upstream(replies=[[call(7)], WAITING]).client(["f"])
+    ask(client, [USER], TOOLS)
+    history = [USER, own_call, answer() | {"call_id": own_call["call_id"]}]
+    assert kinds(ask(client, history, TOOLS))[-1] == "function_call"
+
+
+@pytest.mark.parametrize("last", [[], [{"type": "response.failed", "response": {"error": {"message": "Lost."}}}]])
+def test_no_call_of_a_program_reaches_the_agent_from_a_stream_that_ends_early(last):
+    client = Upstream(replies=[streamed(*done_events(WAITING), *last)]).client(["f"])
+    reply = client.post("/responses", body={"input": [USER], "tools": TOOLS, "stream": True}, cast_to=httpx2.Response)
+    assert "function_call" not in reply.text and '"error"' in reply.text
+
+
+def test_an_agent_may_stop_reading_a_stream_at_the_call():
+    final = {"type": "response.completed", "response": {"output": WAITING}}
+    chunks = (sse([event]).encode() for event in [*done_events(WAITING), final])
+    upstream = Upstream(replies=[httpx2.Response(200, content=chunks), [PO, message()]])
+    client = upstream.client(["f"])
+    with client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True) as events:
+        next(event for event in events if event.item.type == "function_call")
+    ask(client, [USER, call(), answer()], TOOLS)
+    assert upstream.last["input"] == [USER, *WAITING, answer(caller=CALLER)]
+
+
+def test_a_waiting_program_gets_its_earlier_results_as_they_were_first_sent():
+    ids = [{"call_id": f"call_{number}{'abcdeghijk' * 2}"} for number in (1, 2)]
+    upstream = Upstream(replies=[[P, call(caller=CALLER) | ids[0]], [call(2, caller=CALLER) | ids[1]], [PO, message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [USER, call() | ids[0], answer(output="5") | ids[0]], TOOLS)
+    masked = [USER, call() | ids[0], answer(output="[cleared]") | ids[0], call(2) | ids[1], answer(output="7") | ids[1]]
+    ask(client, masked, TOOLS)
+    assert [item["output"] for item in upstream.last["input"] if "output" in item] == ["5", "7"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "turns_since", "is_refused"), [("{}", 1, True), ('{"next":1}', 1, False), ("{}", 2, False)]
+)
+def test_the_turn_after_an_abandoned_program_may_not_repeat_its_calls(arguments, turns_since, is_refused):
+    again = [OTHER_PROGRAM, call(2, arguments=arguments, caller=OTHER_CALLER)]
+    client = Upstream(replies=[WAITING, again]).client(["f"])
+    ask(client, [USER], TOOLS)
+    history = [USER, call(), answer(), *[OWN_MESSAGE, USER] * turns_since]
+    if is_refused:
+        with pytest.raises(openai.BadRequestError, match="iteration limit"):
+            ask(client, history, TOOLS)
+    else:
+        assert kinds(ask(client, history, TOOLS)) == ["function_call"]
+
+
+@pytest.mark.parametrize("role", ["user", "developer"])
+@pytest.mark.parametrize("text", ["Done.", "Billing agent: Done."])
+def test_a_program_that_has_ended_is_not_resumed_when_its_ending_cannot_be_restored(role, text):
+    endings = [[PO, R | {"encrypted_content": version}, message()] for version in "ab"]
+    upstream = Upstream(replies=[WAITING, *endings, [OTHER_PROGRAM, call(2, caller=OTHER_CALLER)]])
+    client, history = upstream.client(["f"]), [USER, call(), answer()]
+    ask(client, [USER], TOOLS), ask(client, history, TOOLS), ask(client, history, TOOLS)
+    history += [{"role": "assistant", "content": text}, {"role": role, "content": "Again."}]
+    assert kinds(ask(client, history, TOOLS)) == ["function_call"] and upstream.last["input"] == history
+
+
+@pytest.mark.parametrize("how", ["in a stream", "in a 200"])
+def test_a_rejection_with_status_200_falls_back_too(how):
+    failed = {"id": "resp_failed", "status": "failed", "output": [], "error": {"message": "It cannot be decrypted."}}
+    if how == "in a stream":
+        opening = {"type": "response.created", "response": {"id": "resp_failed"}}
+        final = {"type": "response.completed", "response": {"output": [message("Yes.")]}}
+        last_replies = [streamed(opening, {"type": "response.failed", "response": failed}), streamed(opening, final)]
+    else:
+        last_replies = [httpx2.Response(200, json=failed), [message("Yes.")]]
+    upstream = Upstream(replies=[WAITING, [PO, message()], *last_replies])
+    client, history = upstream.client(["f"]), [USER, call(), answer(), message(), USER]
+    ask(client, history[:1], TOOLS), ask(client, history[:3], TOOLS)
+    assert ask(client, history, TOOLS, stream=how == "in a stream") == [message("Yes.")]
+    assert upstream.last["input"] == history
+
+
+def test_an_ended_program_may_be_left_out_for_a_model_that_rejects_it():
+    upstream = Upstream(replies=[WAITING, [PO, call(7, name="transfer")], REFUSED, [message()]])
+    client, history = upstream.client(["f"]), [USER, call(), answer(), call(7, name="transfer"), answer(7)]
+    ask(client, history[:1], TOOLS), ask(client, history[:3], TOOLS), ask(client, history, [])
+    assert "program" in kinds(json.loads(upstream.bodies[2])["input"]) and upstream.last["input"] == history
+
+
+def test_an_image_under_an_added_schema_names_the_setting_to_change():
+    client = Upstream(replies=[WAITING]).client({"f": {"type": "object"}})
+    ask(client, [USER], TOOLS)
+    with pytest.raises(openai.BadRequestError, match="without a schema"):
+        ask(client, [USER, call(), answer(output=[{"type": "input_image", "file_id": "f"}])], TOOLS)
+
+
+def test_odd_events_pass_without_a_traceback():
+    odd = [*done_events([{"type": []}, 7]), {"type": "\ud83d", "response": {"output": 3}}, {"type": ["error"]}]
+    reply = streamed(*odd, {"type": "response.completed", "response": 7})
+    client = Upstream(replies=[reply]).client(["f"])
+    body = {"input": [USER], "tools": TOOLS, "stream": True}
+    assert client.post("/responses", body=body, cast_to=httpx2.Response).text == reply.text

@@ -19,8 +19,15 @@ HOST = "127.0.0.1"
 START_SECONDS = 120
 API_KEY = "sk-dummy-key-for-the-benchmark"
 """LiteLLM's master key. The other servers take any key."""
-LITELLM = "litellm[proxy]==1.108.22"
-"""Older than the framework table's litellm, whose `proxy` extra had dependencies that could not be installed."""
+LITELLM = "litellm==1.115.1"
+_PRINT_PROXY_REQUIREMENTS = """
+from importlib.metadata import requires
+from packaging.requirements import Requirement
+for requirement in map(Requirement, requires("litellm")):
+    if requirement.marker and requirement.marker.evaluate({"extra": "proxy"}) and "litellm" not in requirement.name:
+        requirement.marker = None
+        print(requirement)
+"""
 _LITELLM_OFFLINE = {
     "LITELLM_TELEMETRY_DISABLED": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -51,7 +58,7 @@ def repairing_proxy(upstream: str, *, programmatic: str, state: str) -> Iterator
 @contextmanager
 def litellm_proxy(upstream: str) -> Iterator[str]:
     """Install LiteLLM's proxy in an environment of its own, and run it in front of `upstream`. Yields the base URL."""
-    environment, _ = install([LITELLM], None, npm=False, latest=False, name="litellm-proxy")
+    environment = _install_litellm()
     deployment = {"model": f"openai/{MODEL}", "api_base": upstream, "api_key": API_KEY}
     config = {
         "model_list": [{"model_name": MODEL, "litellm_params": deployment}],
@@ -65,6 +72,20 @@ def litellm_proxy(upstream: str) -> Iterator[str]:
         command = [executable, "--config", config_file, "--host", HOST, "--port", port]
         with _listening(command, port, env=variables | _LITELLM_OFFLINE, cwd=home):
             yield f"http://{HOST}:{port}/v1"
+
+
+def _install_litellm() -> Path:
+    """Install LiteLLM and the libraries that its `proxy` extra names, and return their environment.
+
+    The extra also names packages of LiteLLM's own, for its database and its enterprise features. The proxy runs
+    without them, and not every index has them.
+    """
+    options = {"npm": False, "latest": False, "name": "litellm-proxy"}
+    environment, _ = install([LITELLM], None, **options)
+    command = [interpreter_of(environment), "-I", "-c", _PRINT_PROXY_REQUIREMENTS]
+    requirements = subprocess.check_output(command, text=True).splitlines()
+    install([LITELLM, *requirements], None, **options)
+    return environment
 
 
 @contextmanager

@@ -8,6 +8,8 @@ import pytest
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
 from test_repair import REFUSED, TOOLS, WAITING, Upstream, ask
 
+from ptc_lab.repair.identity import looks_random
+
 OWN_MESSAGE = {"role": "assistant", "content": "I stopped at my iteration limit."}
 OTHER_CALLER = {"type": "program", "caller_id": "call_q"}
 OTHER_PROGRAM = P | {"id": "cm_2", "call_id": "call_q"}
@@ -24,7 +26,7 @@ def done_events(items):
 def test_a_program_may_follow_a_handoff_from_an_agent_without_it():
     upstream = Upstream(replies=[[call(7, name="transfer")], WAITING])
     client = upstream.client(["f"])
-    ask(client, [USER], [{"type": "function", "name": "transfer"}])
+    ask(client, [USER], [{"type": "function", "name": "transfer"}], store=True)
     assert kinds(ask(client, [answer(7)], TOOLS, previous_response_id="resp_1")) == ["reasoning", "function_call"]
 
 
@@ -63,7 +65,7 @@ def test_an_agent_may_stop_reading_a_stream_at_the_call():
 
 
 def test_a_waiting_program_gets_its_earlier_results_as_they_were_first_sent():
-    ids = [{"call_id": f"call_{number}{'abcdeghijk' * 2}"} for number in (1, 2)]
+    ids = [{"call_id": f"call_{number}Zq8RkT2mXw4LpB7vNc1Y"} for number in (1, 2)]
     upstream = Upstream(replies=[[P, call(caller=CALLER) | ids[0]], [call(2, caller=CALLER) | ids[1]], [PO, message()]])
     client = upstream.client(["f"])
     ask(client, [USER], TOOLS)
@@ -135,3 +137,29 @@ def test_odd_events_pass_without_a_traceback():
     client = Upstream(replies=[reply]).client(["f"])
     body = {"input": [USER], "tools": TOOLS, "stream": True}
     assert client.post("/responses", body=body, cast_to=httpx2.Response).text == reply.text
+
+
+def test_an_ending_stays_with_the_branch_whose_message_led_to_it():
+    upstream = Upstream(replies=[WAITING, [PO, R, message()], [message()]])
+    client, history = upstream.client(["f"]), [USER, call(), answer()]
+    ask(client, [USER], TOOLS), ask(client, [*history, {"role": "user", "content": "A secret."}], TOOLS)
+    history += [{"role": "user", "content": "Stop."}, {"role": "assistant", "content": "Done."}, USER]
+    ask(client, history, TOOLS)
+    assert upstream.last["input"] == history
+
+
+@pytest.mark.parametrize(
+    ("identifier", "is_random"),
+    [
+        ("call_Zq8RkT2mXw4LpB7vNc1YhD5s", True),
+        ("call_ZqRRkTTmXwaLpBbvNccYhDds", True),
+        ("550e8400-e29b-41d4-a716-446655440000", True),
+        ("call_0", False),
+        ("call_00000000000000000012", False),
+        ("functions.getWeatherForecastByCity:0", False),
+        ("call_0_getWeatherForecastByCity", False),
+        ("tool-call-number-of-this-turn-1", False),
+    ],
+)
+def test_which_ids_are_trusted_to_be_unique(identifier, is_random):
+    assert looks_random(identifier) == is_random

@@ -1,9 +1,9 @@
 """What the agent kept of one remembered response, and that response's items as they should go back."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container
 
-from ..wire.kinds import awaiting, is_assistant_message, is_reference, pending_call_id
+from ..wire.kinds import is_assistant_message, is_reference, pending_call_id
 from ..wire.values import Json
 from .history import History
 from .identity import Trait, is_same_call, looks_random, main_id, text_without_spacing, traits_of, traits_of_all
@@ -36,13 +36,16 @@ class AgentCopy:
         """Claim the items that matching found, and those with one of the response's random ids, wherever they are."""
         indexes = set(self.step.indexes)
         for name, value in self._positions:
-            if name == "id" and value in self._history.indexes_by_id and looks_random(value):
-                indexes.update(self._history.indexes_by_id[value])
+            elsewhere = self._history.indexes_by_id.get(value, []) if name == "id" else []
+            if not indexes.issuperset(elsewhere) and looks_random(value):
+                indexes.update(elsewhere)
         for index in sorted(indexes):
             self._claim_by_traits(index)
 
     def claim_nearby_items(self) -> None:
         """Claim the items that have no id to go by. These count only if they stand next to the response's calls."""
+        if len(self._index_at) == len(self.step.record.items):
+            return  # nothing is missing
         nearby: set[int] = set()
         for index in self.step.indexes or self.step.output_indexes.values():
             if index not in nearby:
@@ -108,10 +111,9 @@ class AgentCopy:
         positions = self._positions.get(("call", call_id), [])
         return any(self._index_at.get(position) in self._history.answered_calls for position in positions)
 
-    def restored_items(self, answered: Container[str], changes: Counter[str]) -> list[Json]:
+    def restored_items(self, answered: Container[str | None], changes: Counter[str]) -> list[Json]:
         """Return the response's items as they should go back. `answered` holds the calls that will have an output."""
         originals = self.originals()
-        unanswered = {pending_call_id(call) for call in awaiting(originals) if pending_call_id(call) not in answered}
         edited_messages = self._edited_messages(originals)
 
         # We go backwards, since whether a missing item may go back depends on the items after it.
@@ -122,7 +124,7 @@ class AgentCopy:
                 slots.append(edited_messages[position])
             elif position in self._index_at:
                 slots.append([self._repaired(position, original, changes)])
-            elif pending_call_id(original) in unanswered:
+            elif self._is_unanswered_call(original, answered):
                 slots.append([])  # the agent may trim a direct call together with its output
             elif self._may_go_back(original, later_slots=slots):
                 slots.append([original])
@@ -131,13 +133,17 @@ class AgentCopy:
                 slots.append([])
         return [item for slot in reversed(slots) for item in slot]
 
+    def _is_unanswered_call(self, original: Json, answered: Container[str | None]) -> bool:
+        call_id = pending_call_id(original)
+        return call_id in self.step.record.calls and call_id not in answered
+
     def _edited_messages(self, originals: list[Json]) -> dict[int, list[Json]]:
         """If the agent edited the response's messages, return what goes back at the position of each message.
 
         Its own versions go back. Those that we could not recognize go together, in place of the first missing message.
         """
         positions = [position for position, item in enumerate(originals) if is_assistant_message(item)]
-        if not self._messages_are_edited(originals, positions):
+        if not positions or not self._messages_are_edited(originals, positions):
             return {}
         slots: dict[int, list[Json]] = {position: [] for position in positions}
         for position in self._index_at.keys() & slots.keys():
@@ -164,15 +170,16 @@ class AgentCopy:
         """Return the original, unless the agent's item is identical, a valid reference, or a call that it changed."""
         item = self._history.items[self._index_at[position]]
         record = self.step.record
-        if any(item == version[position] for version in record.versions):
-            return item
+        for version in record.versions:
+            if item == version[position]:
+                return item
         if is_reference(item) and record.stored_by_endpoint:
             return item
         if pending_call_id(item) and not is_same_call(item, original):
             return item
         if "tools" in item and "tools" in original:
             original = original | {"tools": item["tools"]}  # our copy has had its credentials removed
-        changes.update(_differing_fields(item, original))
+        _count_differing_fields(item, original, changes)
         return original
 
     def _may_go_back(self, missing: Json, *, later_slots: list[list[Json]]) -> bool:
@@ -188,7 +195,7 @@ class AgentCopy:
         return True
 
 
-def _differing_fields(item: Json, original: Json) -> Iterable[str]:
+def _count_differing_fields(item: Json, original: Json, changes: Counter[str]) -> None:
     for name in original | item:
-        if name not in item or name not in original or item[name] != original[name]:
-            yield name
+        if item.get(name, ...) != original.get(name, ...):  # a null is not the same as no field
+            changes[name] += 1

@@ -9,7 +9,7 @@ from ..wire.kinds import PROGRAM_ITEMS, answered_call_id, is_assistant_message, 
 from ..wire.values import Json, loads
 from .encoding import digest
 
-_NOT_LETTER_OR_DIGIT = re.compile(r"[\W_]")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++)++\d{0,3}")
 _SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)
 _MIN_RANDOM_LENGTH = 20
 _MIN_RANDOM_VARIETY = 9
@@ -21,18 +21,13 @@ Trait = tuple[str, str]
 def looks_random(identifier: str) -> bool:
     """Tell whether an id is long and varied enough that no other conversation will have it.
 
-    OpenAI's ids are. Some gateways count instead, and give every conversation a `call_0` or a `functions.pay:0`.
+    OpenAI's ids are. Some gateways count instead, and give every conversation a `call_0` or a `functions.pay:0`. Others
+    use the tool's name, such as `getWeatherForecastByCity`.
     """
-    last_part = identifier.rpartition("_")[2]
-    if ":" in last_part or "." in last_part:
+    last_part = identifier.rpartition("_")[2].replace("-", "")
+    if len(last_part) < _MIN_RANDOM_LENGTH or not last_part.isalnum() or _WORDS.fullmatch(last_part):
         return False
-    characters = _NOT_LETTER_OR_DIGIT.sub("", last_part)
-    return len(characters) >= _MIN_RANDOM_LENGTH and len(set(characters)) >= _MIN_RANDOM_VARIETY
-
-
-def call_signature(call: Json) -> str:
-    """Return a call's id, name and arguments as one text."""
-    return f"{pending_call_id(call)!a} {name_and_arguments(call)}"
+    return len(set(last_part)) >= _MIN_RANDOM_VARIETY
 
 
 def name_and_arguments(call: Json) -> str:
@@ -47,9 +42,11 @@ def name_and_arguments(call: Json) -> str:
 
 def is_same_call(one: Json, other: Json) -> bool:
     """Tell whether two calls agree in their id, name and arguments."""
-    if all(one.get(name) == other.get(name) for name in ("name", "arguments", "input")):
-        return pending_call_id(one) == pending_call_id(other)
-    return call_signature(one) == call_signature(other)
+    if pending_call_id(one) != pending_call_id(other) or one.get("name") != other.get("name"):
+        return False
+    if one.get("arguments") == other.get("arguments") and one.get("input") == other.get("input"):
+        return True
+    return name_and_arguments(one) == name_and_arguments(other)
 
 
 def digest_of_output(tool_output: Json) -> str:

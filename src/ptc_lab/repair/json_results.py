@@ -34,7 +34,7 @@ def convert_results(items: list[Json], *, tools: RequestTools, matches: Matches,
         if index in call_of_output:
             call = items[call_of_output[index]]
         else:
-            call = matches.calls.get(answered_call_id(item) or "", {})
+            call = matches.calls.get(answered_call_id(item), {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")
         is_added_schema = tools.has_added_schema(call)
         is_for_a_program = calling_program(item) is not None

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answered_call_id, awaiting, ends_turn, pending_call_id
+from ..wire.kinds import answered_call_id, ends_turn, pending_call_id
 from ..wire.values import Json
 from .history import History
-from .identity import Trait, digest_of_output, digest_of_outputs, is_same_call, traits_of_all
+from .identity import Trait, digest_of_output, digest_of_outputs, traits_of_all
 from .memory import Memory
 from .records import (
     Record,
@@ -80,7 +80,7 @@ class Matches:
     """The calls and tool outputs whose response is known, be it a program's or one with direct calls."""
     ambiguous: set[int] = field(default_factory=set)
     """The items that fit two different responses."""
-    calls: dict[str, Json] = field(default_factory=dict)
+    calls: dict[str | None, Json] = field(default_factory=dict)
     """The calls of all those responses, by id. Of a direct call, only the tool's name is known."""
     previous_response: Record | None = None
     """The record that the request's `previous_response_id` names."""
@@ -98,8 +98,6 @@ class _Matcher:
         self._matches = Matches()
         self._steps: dict[str, Step] = {}
         """By the record's id."""
-        self._notes: dict[Record, None] = {}
-        """The notes that were matched, in order."""
 
     def match(self) -> Matches:
         self._match_previous_response()
@@ -108,19 +106,13 @@ class _Matcher:
         self._matches.runs = self._group_into_runs()
         for run in self._matches.runs:
             self._add_ending(run)
-        self._match_edited_direct_calls()
-        self._collect_calls()
         return self._matches
 
     def _match_previous_response(self) -> None:
         if self._history.previous_response_id:
             record = self._choose(self._memory.find(response_key(self._history.previous_response_id)))
             self._matches.previous_response = record
-            if record is None:
-                return
-            if record.is_note:
-                self._notes[record] = None
-            else:
+            if record is not None and not record.is_note:
                 self._step_for(record).on_server = True
 
     def _match_items(self) -> None:
@@ -131,32 +123,37 @@ class _Matcher:
         sources = self._memory.find_sources(history, to_look_up)
 
         records: dict[int, Record] = {}
-        open_calls = _OpenCalls(self._matches.previous_response)
+        batch = _Batch(self._matches.previous_response)
         for index in to_look_up:
             item = history.items[index]
-            if open_calls.record is not None and open_calls.holds(item):
-                records[index] = open_calls.record
-            elif index not in sources:
+            candidates = sources.get(index, [])
+            if pending_call_id(item):
+                candidates = [record for record in candidates if record.made_call(item)]
+            if batch.record is not None and batch.still_lacks(item):
+                candidates = [batch.record]
+            if not candidates:
                 continue  # an item of the agent's own, or one that memory does not know
-            elif record := self._choose(sources[index], prefix_hash=history.prefix_hashes[index]):
-                records[index] = record
-                if record is not open_calls.record:
-                    open_calls = _OpenCalls(record)
-            else:
+
+            record = self._choose(candidates, prefix_hash=history.prefix_hashes[index])
+            if record is None:
                 self._matches.ambiguous.add(index)
                 continue
-            open_calls.remove(item)
+            records[index] = record
+            if record is not batch.record:
+                batch = _Batch(record)
+            batch.seen.add(pending_call_id(item) or answered_call_id(item))
 
         for output_index, call_index in history.call_of_output.items():
             if call_index in records:
                 records[output_index] = records[call_index]
         for index in sorted(records):
             self._assign(index, records[index])
+        for record in dict.fromkeys(records.values()):
+            self._matches.calls |= record.calls
 
     def _assign(self, index: int, record: Record) -> None:
         self._matches.known.add(index)
         if record.is_note:
-            self._notes[record] = None
             return
         step = self._step_for(record)
         item = self._history.items[index]
@@ -168,24 +165,6 @@ class _Matcher:
         elif item == self._history.items[step.output_indexes[call_id]]:
             step.repeated_outputs.append(index)
         # A second output that differs stays in the history, since we cannot know which is right.
-
-    def _match_edited_direct_calls(self) -> None:
-        """Recognize a direct call by its id alone. A reviewer may change its arguments, and nothing is added for it."""
-        history, known = self._history, self._matches.known
-        unknown = {output: call for output, call in history.call_of_output.items() if output not in known}
-        sources = self._memory.find_by_call_id(history, unknown.values())
-        for output_index, call_index in unknown.items():
-            if call_index in sources and all(record.is_note for record in sources[call_index]):
-                known.update((call_index, output_index))
-
-    def _collect_calls(self) -> None:
-        items = [call for note in self._notes for call in note.direct_calls]
-        for run in self._matches.runs:
-            for step in run.steps:
-                items += step.record.items_of_all_versions
-        for item in items:
-            if call_id := pending_call_id(item):
-                self._matches.calls[call_id] = item
 
     def _step_for(self, record: Record) -> Step:
         if record.id not in self._steps:
@@ -227,7 +206,8 @@ class _Matcher:
         history, last_step = self._history, run.steps[-1]
         if not run.waiting_programs or not last_step.output_indexes:
             return
-        following = history.model_items_after(max(last_step.output_indexes.values()))
+        last_output = max(last_step.output_indexes.values())
+        following = history.model_items_after(last_output)
         if not following:
             return
 
@@ -236,10 +216,14 @@ class _Matcher:
         outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
         our_outputs = digest_of_outputs(outputs)
         endings = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
+        prefix_hash = history.prefix_hashes[following.start]
+        if following.start > last_output + 1:
+            # The agent wrote something after the outputs, and another branch may have written something else.
+            endings = [ending for ending in endings if ending.prefix_hash == prefix_hash]
 
         kept = traits_of_all(history.items[index] for index in following)
         received = [ending for ending in endings if _traits_of_record(ending) & kept]
-        ending = self._choose(received, prefix_hash=history.prefix_hashes[following.start], kept=kept)
+        ending = self._choose(received, prefix_hash=prefix_hash, kept=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
         elif self._has_gone_on_after(endings, following):
@@ -266,41 +250,38 @@ class _Matcher:
         history's tool outputs, then the one with its prefix hash, then the one of which it holds the most ids and text.
         `kept` narrows that last test to the traits of one part of the history.
         """
-        if len(candidates) > 1:
-            traits = self._history.traits if kept is None else kept
-            candidates = _best(candidates, self._follows_our_outputs)
-            candidates = _best(candidates, lambda record: record.prefix_hash == prefix_hash)
-            candidates = _best(candidates, lambda record: len(_traits_of_record(record) & traits))
-        if len({record.id for record in candidates}) != 1:
-            return None
-        return candidates[0]
+        if len(candidates) < 2:
+            return candidates[0] if candidates else None
+        traits = self._history.traits if kept is None else kept
+        candidates = _best(candidates, self._follows_our_outputs)
+        candidates = _best(candidates, lambda record: record.prefix_hash == prefix_hash)
+        candidates = _best(candidates, lambda record: len(_traits_of_record(record) & traits))
+        are_all_the_same = len({record.id for record in candidates}) == 1
+        return candidates[0] if are_all_the_same else None
 
     def _follows_our_outputs(self, record: Record) -> bool:
         """Tell whether the history holds the very tool outputs that led to a response."""
         return all(digest_of_output(output) in self._history.output_digests for output in record.tool_outputs)
 
 
-class _OpenCalls:
-    """The calls of the latest matched response that the history has not shown yet.
+@dataclass
+class _Batch:
+    """The calls of the response that was matched last.
 
-    Some agents put each output right after its call. That changes the prefix hash of the response's next call,
-    so it cannot always be found by its key.
+    Some agents put each output right after its call. That changes the prefix hash of the response's next call, so it
+    cannot always be found by its key.
     """
 
-    def __init__(self, record: Record | None) -> None:
-        self.record = record
-        self._calls: dict[str | None, Json] = {}
-        for item in awaiting(record.items if record else []):
-            self._calls[pending_call_id(item)] = item
+    record: Record | None
+    seen: set[str | None] = field(default_factory=set)
+    """The ids of the calls that the history has shown so far."""
 
-    def holds(self, item: Json) -> bool:
-        """Tell whether an item is one of these calls, or the output of one."""
-        if call_id := pending_call_id(item):
-            return call_id in self._calls and is_same_call(item, self._calls[call_id])
-        return answered_call_id(item) in self._calls
-
-    def remove(self, item: Json) -> None:
-        self._calls.pop(pending_call_id(item) or answered_call_id(item), None)
+    def still_lacks(self, item: Json) -> bool:
+        """Tell whether an item is one of the calls that were not seen yet, or the output of one."""
+        call_id = pending_call_id(item) or answered_call_id(item)
+        if self.record is None or call_id in self.seen or call_id not in self.record.calls:
+            return False
+        return answered_call_id(item) is not None or self.record.made_call(item)
 
 
 def _traits_of_record(record: Record) -> set[Trait]:

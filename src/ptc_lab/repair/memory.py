@@ -1,11 +1,12 @@
 """One owner's records in a store."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import fields
 
 from ..store import Entry, Store
 from .encoding import decode, encode
 from .history import History
-from .records import Record, ended_program_ids, key_of_call_id, key_of_item, waiting_program_ids
+from .records import Record, ended_program_ids, key_of_item, waiting_program_ids
 
 UNKNOWN_PREFIX_HASH = ""
 """The prefix hash of a migrated record, since version 1 kept none."""
@@ -38,13 +39,6 @@ class Memory:
         migrated_keys = {index: key_of_item(history.items[index], UNKNOWN_PREFIX_HASH) for index in not_found}
         return sources | self._read_by_index(self._migrated_owner, migrated_keys)
 
-    def find_by_call_id(self, history: History, indexes: Iterable[int]) -> dict[int, list[Record]]:
-        """Return, for each of these calls of a history, the records that have a call with the same id."""
-        keys: dict[int, str | None] = {}
-        for index in indexes:
-            keys[index] = key_of_call_id(history.items[index], history.prefix_hashes[index])
-        return self._read_by_index(self._owner, keys)
-
     def save(self, record: Record, keys: Collection[str]) -> None:
         self._store.add(make_entry(record, keys, owner=self._owner))
 
@@ -70,7 +64,7 @@ def make_entry(record: Record, keys: Collection[str], *, owner: str) -> Entry:
     """Make the store's entry for a record. It stays pinned for as long as its program waits."""
     waiting = waiting_program_ids(record.items)
     return Entry(
-        value=encode(vars(record)),
+        value=encode({field.name: getattr(record, field.name) for field in fields(record)}),
         keys=[f"{owner}:{key}" for key in keys],
         pin=f"{owner}:{min(waiting)!a}" if waiting else None,
         unpin=[f"{owner}:{program!a}" for program in ended_program_ids(record.items)],

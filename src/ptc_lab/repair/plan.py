@@ -96,7 +96,7 @@ def _abandoned_calls(run: Run, history: History) -> set[str]:
         return set()
     if run.last_index < history.turn_start(before=history.current_turn_start):
         return set()
-    return {name_and_arguments(call) for step in run.steps for call in awaiting(step.record.items)}
+    return {name_and_arguments(call) for step in run.steps for call in step.record.calls.values()}
 
 
 def _should_restore_finished(run: Run, history: History) -> bool:

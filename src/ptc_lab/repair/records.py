@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..transcript.secrets import clean_body
 from ..wire.kinds import answered_call_id, awaiting, calling_program, is_reference, owning_program, pending_call_id
 from ..wire.sdk import without
 from ..wire.values import Json
 from .encoding import digest
-from .identity import call_signature, digest_of_outputs, looks_random, main_id
+from .identity import digest_of_outputs, is_same_call, looks_random, main_id
 
 
 @dataclass(eq=False)
@@ -48,6 +49,22 @@ class Record:
     @property
     def items_of_all_versions(self) -> list[Json]:
         return self.items + self.streamed_items
+
+    @cached_property
+    def calls(self) -> dict[str | None, Json]:
+        """The items that await the agent, of all versions, by call id. A note has only a few fields of each."""
+        awaited = self.direct_calls + awaiting(self.items_of_all_versions)
+        return {pending_call_id(call): call for call in awaited}
+
+    def made_call(self, call: Json) -> bool:
+        """Tell whether this response had a call with the same id, name and arguments.
+
+        A note does not know the arguments, which is as well: a reviewer may change those of a direct call.
+        """
+        original = self.calls.get(pending_call_id(call))
+        if original is None:
+            return False
+        return original.get("name") == call.get("name") if self.is_note else is_same_call(call, original)
 
     @property
     def is_note(self) -> bool:
@@ -118,13 +135,10 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
     """List every key under which a response's record is stored."""
     keys = [response_key(response_id) for response_id in response.ids]
     for item in response.items + response.streamed_items:
-        if pending_call_id(item):
-            keys.append(_call_key(item, record.prefix_hash))
         if identifier := main_id(item):
-            keys.append(_id_key(identifier, item, record.prefix_hash))
-            if item.get("id"):
-                reference = {"type": "item_reference", "id": item["id"]}
-                keys.append(_id_key(item["id"], reference, record.prefix_hash))
+            keys.append(_item_key(identifier, item, record.prefix_hash))
+            if item.get("id"):  # the agent may send an item_reference in its place
+                keys.append(_item_key(item["id"], {}, record.prefix_hash))
 
     if not record.is_note:
         keys.append(record_key(record.id))
@@ -137,23 +151,14 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 
 def key_of_item(item: Json, prefix_hash: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
-    if pending_call_id(item):
-        return _call_key(item, prefix_hash)
     identifier = main_id(item) or answered_call_id(item)
     if identifier is None and is_reference(item):
         identifier = item.get("id")
-    if identifier is None:
-        return None
-    return _id_key(identifier, item, prefix_hash)
-
-
-def key_of_call_id(call: Json, prefix_hash: str) -> str:
-    """Return the key of the response that had a call with this id, whatever its name and arguments."""
-    return _id_key(str(pending_call_id(call)), call, prefix_hash)
+    return None if identifier is None else _item_key(identifier, item, prefix_hash)
 
 
 def response_key(response_id: str) -> str:
-    return digest("response", response_id)
+    return f"response:{response_id!a}"
 
 
 def record_key(record_id: str) -> str:
@@ -165,18 +170,10 @@ def key_of_endings(parent: Record) -> str:
     return f"endings:{parent.id}"
 
 
-def _call_key(call: Json, prefix_hash: str) -> str:
-    # Some gateways build the id from the tool's name, which would make it look more random than it is.
-    call_id = (pending_call_id(call) or "").replace(call.get("name") or "", "")
-    return digest("call", call_signature(call), _prefix_hash_if_needed(call_id, prefix_hash))
-
-
-def _id_key(identifier: str, item: Json, prefix_hash: str) -> str:
-    # A program and its program_output share a call_id, but usually come in different responses.
-    is_program_output = item.get("type") == "program_output"
-    return digest("id", identifier, is_program_output, _prefix_hash_if_needed(identifier, prefix_hash))
-
-
-def _prefix_hash_if_needed(identifier: str, prefix_hash: str) -> str:
+def _item_key(identifier: str, item: Json, prefix_hash: str) -> str:
     """A random id names its conversation by itself. Any other id counts only together with the prefix hash."""
-    return "" if looks_random(identifier) else prefix_hash
+    # A program and its program_output share a call_id, but usually come in different responses.
+    kind = "result" if item.get("type") == "program_output" else "item"
+    if looks_random(identifier):
+        return f"{kind}:{identifier!a}"
+    return f"{kind}:{identifier!a}:{prefix_hash}"

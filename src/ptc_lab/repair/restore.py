@@ -5,7 +5,7 @@ Whatever else the agent wrote stays as it is, and where it is.
 
 from collections import Counter, defaultdict
 
-from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, pending_call_id
+from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
 from ..wire.values import Json
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
@@ -63,7 +63,7 @@ class _HistoryBuilder:
     def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None, *, is_waiting: bool) -> None:
         """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
         step = copy.step
-        calls = {pending_call_id(item): item for item in copy.originals()}
+        calls = step.record.calls
         first_sent = {str(answered_call_id(item)): item for item in next_step.record.tool_outputs} if next_step else {}
 
         if not step.on_server:

@@ -70,7 +70,7 @@ def test_no_digit_is_lost():
             "[True1]",
             "a=1, b=2",
         ),
-        *("__import__('os').getcwd()", "[...]", "['\\d']", "[" * 100_000),
+        *("__import__('os').getcwd()", "[...]", "DeclinedError(eur=50)", "['\\d']", "[" * 100_000),
         str({"paid": Decimal("12.50")}),
         str({"on": date(2026, 1, 2)}),
     ],

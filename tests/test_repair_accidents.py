@@ -163,3 +163,44 @@ def test_an_ending_stays_with_the_branch_whose_message_led_to_it():
 )
 def test_which_ids_are_trusted_to_be_unique(identifier, is_random):
     assert looks_random(identifier) == is_random
+
+
+def test_a_user_who_asks_a_second_time_gets_the_abandoned_call_again():
+    client = Upstream(replies=[WAITING, [OTHER_PROGRAM, call(2, caller=OTHER_CALLER)]]).client(["f"])
+    ask(client, [USER], TOOLS)
+    assert kinds(ask(client, [USER, call(), answer(), OWN_MESSAGE, USER, USER], TOOLS)) == ["function_call"]
+
+
+def test_a_program_that_has_begun_is_not_refused_for_a_later_call():
+    first = call(2, arguments='{"other":1}')
+    replies = [WAITING, [OTHER_PROGRAM, first | {"caller": OTHER_CALLER}], [call(3, caller=OTHER_CALLER)]]
+    client, history = Upstream(replies=replies).client(["f"]), [USER, call(), answer(), OWN_MESSAGE, USER]
+    ask(client, [USER], TOOLS), ask(client, history, TOOLS)
+    assert kinds(ask(client, [*history, first, answer(2)], TOOLS)) == ["function_call"]
+
+
+def test_a_turn_that_ended_with_a_finish_tool_needs_no_memory():
+    tools = [*TOOLS, {"type": "function", "name": "finish"}]
+    history = [USER, call(7), answer(7), call(8, name="finish"), answer(8), USER]
+    assert kinds(ask(Upstream(replies=[WAITING]).client(["f"]), history, tools))[-1] == "function_call"
+
+
+def test_a_redacted_result_of_an_ended_program_stays_redacted_while_the_next_waits():
+    ids = [{"call_id": f"call_{number}Zq8RkT2mXw4LpB7vNc1Y"} for number in (1, 2)]
+    second = [PO, OTHER_PROGRAM, call(2, caller=OTHER_CALLER) | ids[1]]
+    upstream = Upstream(replies=[[P, call(caller=CALLER) | ids[0]], second, [message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS), ask(client, [USER, call() | ids[0], answer(output="SECRET") | ids[0]], TOOLS)
+    ask(client, [USER, call() | ids[0], answer(output="-") | ids[0], call(2) | ids[1], answer() | ids[1]], TOOLS)
+    assert b"SECRET" not in upstream.bodies[-1] and kinds(upstream.last["input"]).count("program") == 2
+
+
+def test_a_rejection_of_an_unknown_call_names_the_likely_cause():
+    client = Upstream(replies=[REFUSED]).client(["f"])
+    with pytest.raises(openai.BadRequestError, match=r"decrypted here.*does not remember"):
+        ask(client, [answer()], TOOLS, previous_response_id="resp_1")
+
+
+def test_it_asks_again_after_a_program_that_only_commentary_preceded():
+    upstream = Upstream(replies=[[message("On it.", phase="commentary"), P, PO], [message(id="msg_2")]])
+    assert kinds(ask(upstream.client(["f"]), [USER], TOOLS)) == ["message", "message"]

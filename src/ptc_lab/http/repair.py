@@ -95,12 +95,12 @@ class RepairingTransport(Layer):
                 if session is None:
                     return reply
                 if reply.status_code != 200:
-                    if not session.fall_back(reply.status_code):
-                        return reply
-                    reply.read()
+                    body = session.receive_error(reply.status_code, reply.read())
                 elif session.expects_stream(reply.headers.get("content-type", "")):
                     return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
-                elif (body := session.receive_body(reply.read())) is not None:
+                else:
+                    body = session.receive_body(reply.read())
+                if body is not None:
                     return _with_new_body(reply, content=body)
         except PTCError as error:
             return _refusal(error)
@@ -115,12 +115,12 @@ class RepairingTransport(Layer):
                 if session is None:
                     return reply
                 if reply.status_code != 200:
-                    if not session.fall_back(reply.status_code):
-                        return reply
-                    await reply.aread()
+                    body = session.receive_error(reply.status_code, await reply.aread())
                 elif session.expects_stream(reply.headers.get("content-type", "")):
                     return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
-                elif (body := await _on_a_thread(partial(session.receive_body, await reply.aread()))) is not None:
+                else:
+                    body = await _on_a_thread(partial(session.receive_body, await reply.aread()))
+                if body is not None:
                     return _with_new_body(reply, content=body)
         except PTCError as error:
             return _refusal(error)
@@ -162,7 +162,8 @@ def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> 
 
 
 def _with_new_body(reply: httpx2.Response, **body: Any) -> httpx2.Response:
-    return httpx2.Response(200, headers=_without_body_headers(reply.headers), extensions=reply.extensions, **body)
+    headers = _without_body_headers(reply.headers)
+    return httpx2.Response(reply.status_code, headers=headers, extensions=reply.extensions, **body)
 
 
 def _without_body_headers(headers: httpx2.Headers) -> httpx2.Headers:

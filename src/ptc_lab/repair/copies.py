@@ -187,7 +187,8 @@ class AgentCopy:
         if missing.get("type") == "reasoning":
             # The endpoint accepts reasoning only if it can read it, and only with the very item that followed it.
             is_readable = bool(missing.get("encrypted_content")) or self.step.record.stored_by_endpoint
-            is_followed = bool(later_slots and later_slots[-1]) and later_slots[-1] is not self._unrecognized_messages
+            next_items = later_slots[-1] if later_slots else []
+            is_followed = bool(next_items) and next_items[0] not in self._unrecognized_messages
             return is_readable and is_followed
         if is_assistant_message(missing) and not self._unrecognized_messages:
             # If the agent removed the last message, it wants a new answer, so we leave the old one out.

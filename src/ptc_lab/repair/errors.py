@@ -59,7 +59,8 @@ def abandoned_call_repeated(name: object) -> RepairError:
     return RepairError(
         f"the previous turn ended while a program was waiting, and a new program now repeats that program's call to "
         f"{name}. It was withheld, so that the tool does not run twice. If the agent stopped at its iteration limit, "
-        "raise that limit: each pause of a program counts as an iteration."
+        "raise that limit: each pause of a program counts as an iteration. If the user writes once more, the call "
+        "is allowed."
     )
 
 

@@ -42,16 +42,12 @@ class History:
 
     @cached_property
     def current_turn_start(self) -> int:
-        """The index at which the current turn starts. What comes before it is finished."""
-        return self.turn_start(before=len(self.items))
-
-    def turn_start(self, *, before: int) -> int:
-        """Return the index at which the last turn before an index starts.
+        """The index at which the current turn starts. What comes before it is finished.
 
         A turn is finished once the assistant has given its answer and the user has written again.
         """
         user_has_written = False
-        for index in reversed(range(before)):
+        for index in reversed(range(len(self.items))):
             item = self.items[index]
             if item.get("role") == "user":
                 user_has_written = True
@@ -93,8 +89,8 @@ class History:
                 return index
         return None
 
-    def has_user_message_after(self, index: int) -> bool:
-        return any(item.get("role") == "user" for item in self.items[index + 1 :])
+    def count_user_messages(self, *, after: int) -> int:
+        return sum(item.get("role") == "user" for item in self.items[after + 1 :])
 
     def model_items_around(self, index: int) -> range:
         """Return the indexes of the unbroken row of the model's items that holds `index`, or ends just before it."""

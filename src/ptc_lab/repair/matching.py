@@ -45,9 +45,9 @@ class Run:
     steps: list[Step]
     has_sibling: bool = False
     """Whether the history also holds another branch of the same run, so that neither can be restored."""
-    has_ended_before: bool = False
-    """Whether memory holds any ending that followed the last step, be it this history's or not."""
-    is_answered: bool = False
+    has_an_ending_in_memory: bool = False
+    """Whether the program ended after the last step for some request, which may have been a retry or a fork."""
+    history_has_moved_on: bool = False
     """Whether the history has gone on past the program's final message, though we cannot restore that ending."""
 
     @property
@@ -129,7 +129,7 @@ class _Matcher:
             candidates = sources.get(index, [])
             if pending_call_id(item):
                 candidates = [record for record in candidates if record.made_call(item)]
-            if batch.record is not None and batch.still_lacks(item):
+            if batch.record is not None and batch.is_next_part(item):
                 candidates = [batch.record]
             if not candidates:
                 continue  # an item of the agent's own, or one that memory does not know
@@ -212,7 +212,7 @@ class _Matcher:
             return
 
         all_endings = self._memory.find(key_of_endings(last_step.record))
-        run.has_ended_before = bool(all_endings)
+        run.has_an_ending_in_memory = bool(all_endings)
         outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
         our_outputs = digest_of_outputs(outputs)
         endings = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
@@ -226,8 +226,8 @@ class _Matcher:
         ending = self._choose(received, prefix_hash=prefix_hash, kept=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
-        elif self._has_gone_on_after(endings, following):
-            run.is_answered = True
+        elif self._has_gone_on_after(all_endings, following):
+            run.history_has_moved_on = True
         elif received:
             self._matches.ambiguous.add(following.start)
 
@@ -237,7 +237,9 @@ class _Matcher:
         The message may be edited, or be one of two with the same text.
         """
         history = self._history
-        ended_here = any(ending.prefix_hash == history.prefix_hashes[following.start] for ending in endings)
+        # An ending that answered this very request must not count, or its retry would be repaired in another way.
+        later_hashes = history.prefix_hashes[following.stop + 1 :]
+        ended_here = any(ending.prefix_hash not in later_hashes for ending in endings)
         has_final_message = ends_turn(history.items[following[-1]])
         return ended_here and has_final_message and following.stop < len(history.items)
 
@@ -276,7 +278,7 @@ class _Batch:
     seen: set[str | None] = field(default_factory=set)
     """The ids of the calls that the history has shown so far."""
 
-    def still_lacks(self, item: Json) -> bool:
+    def is_next_part(self, item: Json) -> bool:
         """Tell whether an item is one of the calls that were not seen yet, or the output of one."""
         call_id = pending_call_id(item) or answered_call_id(item)
         if self.record is None or call_id in self.seen or call_id not in self.record.calls:

@@ -37,7 +37,7 @@ class Plan:
 class _Origin(Enum):
     """Who made a call that memory does not know."""
 
-    NEEDS_NO_MEMORY = auto()
+    MODEL_OR_KEPT_PROGRAM = auto()
     """The model made it directly, or the agent has kept the program that made it."""
     UNSURE = auto()
     FORGOTTEN_PROGRAM = auto()
@@ -62,13 +62,14 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
         programs_sent |= run.started_programs
     _refuse_ambiguous_items(history, matches, programs_sent)
 
-    unknown_outputs = _unknown_outputs(history, matches)
+    unknown_outputs = _unknown_outputs(history, matches, tools)
     for index in unknown_outputs:
         call_id = str(answered_call_id(history.items[index]))
         origin = _origin_of_call(index, history, plan, programs_sent=programs_sent, tools=tools)
-        if origin is _Origin.FORGOTTEN_PROGRAM and history.last_compaction is None:
+        may_be_compacted = history.last_compaction is not None  # then that item may stand for the program
+        if origin is _Origin.FORGOTTEN_PROGRAM and not may_be_compacted:
             raise errors.forgotten_program(call_id)
-        if origin is not _Origin.NEEDS_NO_MEMORY:  # a compaction item may stand for the program
+        if origin in (_Origin.FORGOTTEN_PROGRAM, _Origin.UNSURE):
             plan.doubtful_call = call_id
 
     if plan.current_runs:
@@ -81,21 +82,21 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
 
 def _is_finished(run: Run, history: History, tools: RequestTools) -> bool:
     """Tell whether a run could be left as the agent sent it, with no risk that the model starts it over."""
-    if run.last_index < history.current_turn_start or run.is_answered:
+    if run.last_index < history.current_turn_start or run.history_has_moved_on:
         return True
     return not run.waiting_programs and not tools.ptc_is_enabled  # as after a handoff to an agent with other tools
 
 
 def _abandoned_calls(run: Run, history: History) -> set[str]:
-    """Return the calls of a program that the previous turn left waiting, or an empty set for any other run.
+    """Return the calls of a program that the last turn left waiting, or an empty set for any other run.
 
     An agent that hits its iteration limit ends the turn with a message of its own. If the user then says "Continue",
     the model may write the same program again.
     """
-    if not run.waiting_programs or run.has_ended_before:
+    if not run.waiting_programs or run.has_an_ending_in_memory:
         return set()
-    if run.last_index < history.turn_start(before=history.current_turn_start):
-        return set()
+    if history.count_user_messages(after=run.last_index) != 1:
+        return set()  # a user who asks a second time does want the call again
     return {name_and_arguments(call) for step in run.steps for call in step.record.calls.values()}
 
 
@@ -147,12 +148,31 @@ def _refuse_ambiguous_items(history: History, matches: Matches, programs_sent: s
             raise errors.ambiguous_item(main_id(item) or answered_call_id(item) or f"input[{index}]")
 
 
-def _unknown_outputs(history: History, matches: Matches) -> list[int]:
-    """Return the indexes of the current turn's tool outputs whose call memory does not know."""
+def _unknown_outputs(history: History, matches: Matches, tools: RequestTools) -> list[int]:
+    """Return the indexes of the tool outputs that a program may wait for, and whose call memory does not know."""
     if matches.previous_response is not None and matches.previous_response.is_note:
         return []
-    current_turn = range(history.current_turn_start, len(history.items))
-    return [index for index in current_turn if index not in matches.known and answered_call_id(history.items[index])]
+    start = _start_of_unfinished_work(history, tools)
+    indexes = range(start, len(history.items))
+    return [index for index in indexes if index not in matches.known and answered_call_id(history.items[index])]
+
+
+def _start_of_unfinished_work(history: History, tools: RequestTools) -> int:
+    """Return the index before which no program can be waiting.
+
+    Some agents end a turn with a call to a tool such as `finish`, and never with a message. If programs cannot call
+    that tool, the model called it, and the model does nothing while a program waits.
+    """
+    user_has_written = False
+    for index in reversed(range(history.current_turn_start, len(history.items))):
+        item = history.items[index]
+        if item.get("role") == "user":
+            user_has_written = True
+        elif user_has_written and pending_call_id(item):
+            tool = tools.definition_for(item)
+            if tool is not None and not allows(tool, "programmatic"):
+                return index + 1
+    return history.current_turn_start
 
 
 def _origin_of_call(
@@ -164,15 +184,15 @@ def _origin_of_call(
 
     if program := calling_program(call) or calling_program(history.items[output_index]):
         has_its_program = program in programs_sent or history.continues_on_server
-        return _Origin.NEEDS_NO_MEMORY if has_its_program else _Origin.FORGOTTEN_PROGRAM
+        return _Origin.MODEL_OR_KEPT_PROGRAM if has_its_program else _Origin.FORGOTTEN_PROGRAM
     if not tools.ptc_is_enabled or call.get("caller") == {"type": "direct"}:
-        return _Origin.NEEDS_NO_MEMORY
+        return _Origin.MODEL_OR_KEPT_PROGRAM
     if not call:
         return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names
 
     tool = tools.definition_for(call)
     if tool is None or not allows(tool, "programmatic"):
-        return _Origin.NEEDS_NO_MEMORY
+        return _Origin.MODEL_OR_KEPT_PROGRAM
     # In recorded API traffic, only a program's calls are still "in_progress" in a finished response.
     cannot_be_direct = not allows(tool, "direct") or call.get("status") == "in_progress"
     if cannot_be_direct or _follows_a_waiting_program(output_index, history, plan):

@@ -74,6 +74,8 @@ def _translate(text: str, *, objects: bool) -> str:
         elif kind == "word":
             parts.append(_WORDS[written])
         elif kind == "object":
+            if written.endswith(("Error(", "Exception(")):
+                raise ValueError("without its name, an error would look like a result")
             brackets.append(_Bracket("object"))
             parts.append("{")
         elif kind == "field":

@@ -37,7 +37,8 @@ class Record:
     tool_outputs: list[Json] = field(default_factory=list)
     """The agent's outputs for the parent's calls, which led to this response."""
     direct_calls: list[Json] = field(default_factory=list)
-    """In a note, the id and the tool's name of each call. An output whose call the endpoint holds shows neither."""
+    """In a note, the id and the tool's name of each call. With `previous_response_id` a request has only the
+    output, and we need the name to find that tool's schema."""
 
     @property
     def versions(self) -> list[list[Json]]:

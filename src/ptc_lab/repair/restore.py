@@ -1,4 +1,4 @@
-"""Rebuilds a history so that it holds each response of some runs, whole and in order.
+"""Rebuilds a history so that it holds each response of the given runs, whole and in order.
 
 Whatever else the agent wrote stays as it is, and where it is.
 """
@@ -43,12 +43,12 @@ class _HistoryBuilder:
 
     def place_run(self, copies: list[AgentCopy]) -> None:
         starts = self._start_indexes(copies)
-        is_waiting = bool(waiting_program_ids(copies[-1].step.record.items))
+        waiting = waiting_program_ids(copies[-1].step.record.items)
         for number, copy in enumerate(copies):
             is_last = number == len(copies) - 1
             next_step = None if is_last else copies[number + 1].step
             span = range(starts[number], starts[number + 1])
-            self._place_response(copy, span, next_step, is_waiting=is_waiting)
+            self._place_response(copy, span, next_step, waiting=waiting)
 
     def _start_indexes(self, copies: list[AgentCopy]) -> list[int]:
         """Return the index at which each response goes, and then the history's length.
@@ -60,7 +60,7 @@ class _HistoryBuilder:
             starts.append(min([starts[-1], *copy.indexes, *copy.step.output_indexes.values()]))
         return starts[::-1]
 
-    def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None, *, is_waiting: bool) -> None:
+    def _place_response(self, copy: AgentCopy, span: range, next_step: Step | None, *, waiting: set[str]) -> None:
         """Put a response at the start of `span`, and see to it that its tool outputs are inside that span."""
         step = copy.step
         calls = step.record.calls
@@ -76,7 +76,7 @@ class _HistoryBuilder:
 
         for call_id, index in step.output_indexes.items():
             output = self._history.items[index]
-            if is_waiting and call_id in first_sent:
+            if call_id in first_sent and calling_program(calls.get(call_id, {})) in waiting:
                 output = self._as_first_sent(output, first_sent[call_id])
             output = _with_caller(output, calls.get(call_id), self._changes)
             place = index if index in span else span.start

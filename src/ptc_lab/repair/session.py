@@ -5,7 +5,7 @@ from typing import Any
 
 from ..contract import shapes
 from ..store import Location, StoreError, open_store
-from ..wire.kinds import awaiting, calling_program, is_assistant_message, owning_program
+from ..wire.kinds import awaiting, has_program, owning_program
 from ..wire.sdk import error_message
 from ..wire.values import Json
 from . import errors
@@ -75,8 +75,8 @@ class RepairSession:
     """The repair of one request. A transport uses it like this:
 
     1. Send `body`.
-    2. If the endpoint answers with an error, and `fall_back` returns True, go to 1.
-    3. Give a successful response to `receive`. If that returns None, go to 1. Otherwise give its result to the agent.
+    2. Give the reply to `receive_body`, or to `receive_error` if its status is not 200.
+    3. If that returns None, go to 1. Otherwise give the result to the agent.
     """
 
     def __init__(
@@ -129,16 +129,12 @@ class RepairSession:
         """A request that needs no repair goes on byte for byte."""
         return self._agent_body if request == self._agent_request else encode(request)
 
-    def fall_back(self, status: int = 400) -> bool:
+    def fall_back(self) -> bool:
         """After a rejection, make `body` the same request with its finished turns as the agent sent them.
 
         Return False if that would change nothing. The endpoint may no longer accept what it once sent, such as
         reasoning that was encrypted for another deployment, and the conversation must not be stuck on that.
         """
-        if status not in _HISTORY_REJECTED_STATUSES:
-            return False
-        if self._plan.doubtful_call:
-            log.warning("the endpoint rejected a request. Perhaps %s", escape_for_log(str(self._restart_error())))
         if not self.is_first_attempt or not self._plan.finished_runs:
             return False
         request = self._repaired_request(self._plan.current_runs)
@@ -151,6 +147,20 @@ class RepairSession:
         return True
 
     # From the endpoint to the agent
+
+    def receive_error(self, status: int, body: bytes) -> bytes | None:
+        """Take a reply whose status is not 200. Return its body for the agent, or None to have `body` sent."""
+        if status not in _HISTORY_REJECTED_STATUSES:
+            return body
+        if self.fall_back():
+            return None
+        reply = decode(body)
+        message = error_message(reply)
+        if not (message and self._plan.doubtful_call and isinstance(reply["error"], dict)):
+            return body
+        # The endpoint may ask for a `caller` that the agent was never shown, so we add the likelier cause.
+        hint = errors.report_refusal(errors.forgotten_program(self._plan.doubtful_call))
+        return encode(reply | {"error": reply["error"] | {"message": f"{message} {hint}"}})
 
     def expects_stream(self, content_type: str) -> bool:
         """Tell whether a reply is a stream. Gateways mislabel streams, and some answer with plain JSON instead."""
@@ -167,7 +177,7 @@ class RepairSession:
             return None
         if self._request == self._agent_request:
             return None  # the agent sees programs and lost nothing, so the reply is between it and the endpoint
-        if self._history.has_user_message_after(run.last_index):
+        if self._history.count_user_messages(after=run.last_index):
             return None  # the user may have asked for something else
         return errors.program_started_over(min(run.waiting_programs))
 
@@ -175,14 +185,16 @@ class RepairSession:
         """Raise RepairError if an item of the response shows that the model is starting over."""
         if item.get("type") == "program" and self._error_if_new_program is not None:
             raise self._error_if_new_program
-        if (
-            self._plan.abandoned_calls
-            and calling_program(item)
-            and name_and_arguments(item) in self._plan.abandoned_calls
-        ):
-            raise errors.abandoned_call_repeated(item.get("name"))
         if owning_program(item):
             self._error_if_new_program = None  # the waiting program went on, so a later one is new work
+
+    def _refuse_abandoned_calls(self, output: list[Json]) -> None:
+        """Raise RepairError if a new program begins with a call that an abandoned one has made already."""
+        if not self._plan.abandoned_calls or not has_program(output):
+            return
+        for call in awaiting(output):
+            if name_and_arguments(call) in self._plan.abandoned_calls:
+                raise errors.abandoned_call_repeated(call.get("name"))
 
     def receive_body(self, body: bytes) -> bytes | None:
         """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""
@@ -204,6 +216,7 @@ class RepairSession:
         output: list[Json] = response["output"]
         for item in output:
             self._refuse_restart(item)
+        self._refuse_abandoned_calls(output)
         self._response.items += output
         self._response.streamed_items += streamed_items or output
         if response.get("id"):
@@ -229,8 +242,7 @@ class RepairSession:
         output = self._response.items
         if not output:
             return self._plan.waiting_run is not None
-        has_message = any(is_assistant_message(item) for item in output)
-        return output[-1].get("type") == "program_output" and not has_message and not awaiting(output)
+        return output[-1].get("type") == "program_output" and not awaiting(output)
 
     def _prepare_follow_up(self) -> None:
         log.info("asked again, since the response had neither a call nor a message")
@@ -249,7 +261,7 @@ class RepairSession:
         """
         output = self._response.items
         programs = program_ids(output)
-        # Only a stored response can be continued by a request that has PTC, and that does not show these calls.
+        # Without PTC a note is needed only for a stored response: a later request may enable PTC and continue it by id.
         needs_note = self._tools.ptc_is_enabled or self._response.stored_by_endpoint
         if not programs and not (needs_note and awaiting(output)):
             return
@@ -265,8 +277,8 @@ class RepairSession:
             self._memory.save(record, keys_of_response(self._response, record, parent))
         except StoreError as error:
             agent_has_calls_to_run = bool(waiting_program_ids(output) or awaiting(output))
-            if programs and agent_has_calls_to_run:
-                raise  # better to fail now than after the agent has run calls whose program is lost
+            if agent_has_calls_to_run and (programs or self._tools.ptc_is_enabled):
+                raise  # better to fail now than to refuse the next request, after the tools have run
             log.error("a response was passed on but not remembered: %s", error)
 
     def response_for_agent(self, response: Json) -> Json:

@@ -14,6 +14,7 @@ from ..wire.values import Json, dumps, same_json
 from .traffic import input_of, output_of
 
 _ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
+_DATE_OR_TIME = re.compile(r"\d[\d:./T+-]{3,}")
 _USER_FIELDS = ("user", "safety_identifier")
 _PROMPT_FIELDS = ("instructions", "prompt")
 
@@ -154,7 +155,8 @@ def _remember(task: Task, exchange: Exchange) -> None:
 
 
 def _prompt_in(request: Json) -> list[object]:
-    return [request.get(name) for name in _PROMPT_FIELDS]
+    """Return a request's instructions, without the date or time that many agents put in them."""
+    return [_DATE_OR_TIME.sub("", dumps(request.get(name))) for name in _PROMPT_FIELDS]
 
 
 def _questions_in(request: Json) -> list[str]:

@@ -79,7 +79,7 @@ class _Judge:
             outcome="finished",
             requests=len(self.exchanges),
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
-            notes=[hide_keys(note) for note in self.api.notes],
+            notes=[hide_keys(note) for note in self.api.notes + self._notes_on_results()],
             exit_code=self.ending.exit_code,
         )
         if failure is None:
@@ -98,6 +98,19 @@ class _Judge:
             stderr="" if self.api.stop else self.ending.stderr,  # the test's own refusal is no news
             repair_may_help=self._repair_may_help(failure, finding),
         )
+
+    def _notes_on_results(self) -> list[str]:
+        """Point out each result that reached the program as text, though its schema promises data."""
+        notes = []
+        for result in self.results:
+            tool = self.api.declared.get(result.call.partition("(")[0], {})
+            promised = (tool.get("output_schema") or {}).get("type")
+            if promised in ("object", "array") and result.received and result.received.type == "string":
+                notes.append(
+                    f"The schema of {result.call} promises an {promised}, but the program received a string. "
+                    "Any field that a real program reads from it is undefined."
+                )
+        return notes
 
     def _check(self) -> Findings:
         """Run the checker, and return the findings on the conversation that went worst."""

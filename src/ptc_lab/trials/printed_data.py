@@ -18,6 +18,7 @@ _STARTS_LIKE_DATA = re.compile(
     | \( \s* (?: {_SCALAR} \s* , | [\[{{] ) .* \) $           # a tuple
     | \w+ = (?: {_CONTAINER} | {_SCALAR} \ \w+= | {_STRING} $ )  # str() of a pydantic model
     | <{_NAME}\ object\ (?:\S+\ )?at\ 0x                      # an object with no repr of its own
+    | <{_NAME}\ [\[{{] .* [\]}}]> $                          # a wrapper, such as Django's <QuerySet [...]>
     """,
     re.VERBOSE | re.DOTALL,
 )

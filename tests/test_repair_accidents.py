@@ -204,3 +204,16 @@ def test_a_rejection_of_an_unknown_call_names_the_likely_cause():
 def test_it_asks_again_after_a_program_that_only_commentary_preceded():
     upstream = Upstream(replies=[[message("On it.", phase="commentary"), P, PO], [message(id="msg_2")]])
     assert kinds(ask(upstream.client(["f"]), [USER], TOOLS)) == ["message", "message"]
+
+
+def test_a_reference_to_the_final_message_ends_a_turn():
+    history = [USER, call(7), answer(7), {"type": "item_reference", "id": "msg_1"}, USER]
+    assert kinds(ask(Upstream(replies=[WAITING]).client(["f"]), history, TOOLS))[-1] == "function_call"
+
+
+def test_a_program_that_called_no_tool_goes_back_with_its_reasoning():
+    upstream = Upstream(replies=[[R, P, PO, message()], [message()]])
+    client = upstream.client(["f"])
+    shown = ask(client, [USER], TOOLS)
+    ask(client, [USER, *shown, USER], TOOLS)
+    assert upstream.last["input"] == [USER, R, P, PO, message(), USER]

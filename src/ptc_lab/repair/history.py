@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..wire.kinds import answered_call_id, ends_turn, input_items, is_assistant_message, pending_call_id
+from ..wire.kinds import answered_call_id, input_items, is_assistant_message, may_end_turn, pending_call_id
 from ..wire.values import Json
 from .encoding import digest
 from .identity import Trait, digest_of_output, traits_of_all
@@ -51,7 +51,7 @@ class History:
             item = self.items[index]
             if item.get("role") == "user":
                 user_has_written = True
-            elif user_has_written and ends_turn(item):
+            elif user_has_written and may_end_turn(item):
                 return index + 1
         return 0
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answered_call_id, ends_turn, pending_call_id
+from ..wire.kinds import answered_call_id, may_end_turn, pending_call_id
 from ..wire.values import Json
 from .history import History
 from .identity import Trait, digest_of_output, digest_of_outputs, traits_of_all
@@ -240,7 +240,7 @@ class _Matcher:
         # An ending that answered this very request must not count, or its retry would be repaired in another way.
         later_hashes = history.prefix_hashes[following.stop + 1 :]
         ended_here = any(ending.prefix_hash not in later_hashes for ending in endings)
-        has_final_message = ends_turn(history.items[following[-1]])
+        has_final_message = may_end_turn(history.items[following[-1]])
         return ended_here and has_final_message and following.stop < len(history.items)
 
     def _choose(

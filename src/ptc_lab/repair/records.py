@@ -140,6 +140,9 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
             keys.append(_item_key(identifier, item, record.prefix_hash))
             if item.get("id"):  # the agent may send an item_reference in its place
                 keys.append(_item_key(item["id"], {}, record.prefix_hash))
+        elif item.get("type") == "reasoning" and item.get("id") and parent is None and not record.calls:
+            # A program that called no tool has no call to be found by, but its reasoning must not go back alone.
+            keys.append(_item_key(item["id"], item, record.prefix_hash))
 
     if not record.is_note:
         keys.append(record_key(record.id))
@@ -153,7 +156,7 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 def key_of_item(item: Json, prefix_hash: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
     identifier = main_id(item) or answered_call_id(item)
-    if identifier is None and is_reference(item):
+    if identifier is None and (is_reference(item) or item.get("type") == "reasoning"):
         identifier = item.get("id")
     return None if identifier is None else _item_key(identifier, item, prefix_hash)
 

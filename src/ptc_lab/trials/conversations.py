@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from ..transcript import Exchange
-from ..wire.kinds import CALLS, ends_turn, final_messages, is_reference, owning_program, text_of
+from ..wire.kinds import CALLS, final_messages, is_reference, may_end_turn, owning_program, text_of
 from ..wire.sdk import without
 from ..wire.values import Json, dumps, same_json
 from .traffic import input_of, output_of
@@ -132,9 +132,9 @@ class Conversations:
             if _prompt_in(earlier.request) != _prompt_in(task.request):
                 continue  # another agent takes over the history
             if earlier in quoted:
-                if not items or ends_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
+                if not items or may_end_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
                     return True
-            elif items and ends_turn(items[-1]) and _questions_in(task.request) == _questions_in(earlier.request):
+            elif items and may_end_turn(items[-1]) and _questions_in(task.request) == _questions_in(earlier.request):
                 return True  # an agent that keeps only the messages' text quotes no id
         return False
 
@@ -178,7 +178,7 @@ def _items_after_last_answer(request: Json) -> list[Json]:
     """Return the items after the last final message."""
     turn: list[Json] = []
     for item in input_of(request):
-        if ends_turn(item):
+        if may_end_turn(item):
             turn = []
         else:
             turn.append(item)

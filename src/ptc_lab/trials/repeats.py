@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..wire.kinds import OUTPUTS, ends_turn, spelled, text_of
+from ..wire.kinds import OUTPUTS, may_end_turn, spelled, text_of
 from ..wire.values import Json, same_json
 from .traffic import input_of
 
@@ -43,6 +43,6 @@ def _end_of_finished_work(items: list[Json]) -> int:
     """Return the index after the last ended program. An agent may shorten the outputs before it, to save tokens."""
     end = 0
     for index, item in enumerate(items):
-        if item.get("type") == "program_output" or ends_turn(item):
+        if item.get("type") == "program_output" or may_end_turn(item):
             end = index + 1
     return end

@@ -79,6 +79,11 @@ def ends_turn(item: Json) -> bool:
     return is_final(item) and bool(item.get("phase") or text_of(item.get("content")))
 
 
+def may_end_turn(item: Json) -> bool:
+    """Whether an item closes a task, or refers to a stored message that may. Only the id's prefix tells the latter."""
+    return ends_turn(item) or (is_reference(item) and str(item.get("id")).startswith("msg_"))
+
+
 def final_messages(output: Sequence[Json]) -> list[Json]:
     """The messages with which a response ends the run. None do if an item awaits the client, or a program goes on."""
     final: list[Json] = []

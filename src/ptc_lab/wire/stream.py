@@ -1,5 +1,6 @@
 """Streams: the progress that a caller can follow, and the reader for Responses events."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -28,6 +29,46 @@ OnEvent = Callable[[Progress], object]
 DONE = "[DONE]"
 """The data of a Chat stream's last server-sent event. A reader takes it, but does not keep it among the events."""
 
+_KEEP_ALIVE_WORDS = frozenset({"ping", "pong", "keepalive", "heartbeat"})
+_UNREADABLE = object()
+
+
+def is_keep_alive(name: str, data: str) -> bool:
+    """Return whether a server-sent event only keeps the connection open, given its `event:` name and its data."""
+    return _is_keep_alive(name, data, _decode(data))
+
+
+def _is_keep_alive(name: str, data: str, decoded: object) -> bool:
+    if name == "error":
+        return False
+    if _is_keep_alive_word(name):
+        return True
+    return _is_keep_alive_data(data if decoded is _UNREADABLE else decoded)
+
+
+def _is_keep_alive_data(data: object) -> bool:
+    if isinstance(data, str):
+        text = data.strip()
+        # Some gateways wrap an SSE comment, which starts with a colon, in a `data:` line.
+        return not text or text.startswith(":") or _is_keep_alive_word(text)
+    if isinstance(data, dict):
+        return not data or _is_keep_alive_word(data.get("type"))
+    return data is None
+
+
+def _is_keep_alive_word(word: object) -> bool:
+    if not isinstance(word, str):
+        return False
+    bare = word.lower().removeprefix("response.").replace("-", "").replace("_", "")
+    return bare in _KEEP_ALIVE_WORDS
+
+
+def _decode(data: str) -> object:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return _UNREADABLE
+
 
 class FailedStreamError(StreamError):
     """The server said that the response failed. Nothing of the stream is missing."""
@@ -41,10 +82,30 @@ class Reader(ABC):
         self.events: list[Json] = []
         self._closed = False
 
+    def feed_sse(self, name: str, data: str) -> None:
+        """Take one server-sent event: its `event:` name ("message" or "" if it has none) and its data.
+
+        Raises FailedStreamError if the event reports a failure, and StreamError if it is damaged.
+        """
+        event = _decode(data)
+        if _is_keep_alive(name, data, event):
+            return
+        if name == "error":
+            self.feed(_as_error_event(event, data))
+        elif data.strip() == DONE:
+            self.feed(DONE)
+        elif isinstance(event, dict):
+            self.feed(event)
+        else:
+            raise StreamError(f"event {len(self.events) + 1}: its data is not a JSON object")
+
     def feed(self, event: object) -> None:
+        """Take one decoded event, as a dict or an `openai` object. Keep-alives are skipped, and not kept."""
         fields = plain(event)
         if fields == DONE:
             self._closed = True
+            return
+        if _is_keep_alive_data(fields):
             return
         self.events.append(fields)
         place = f"event {len(self.events)}"
@@ -81,6 +142,15 @@ class Reader(ABC):
 
     @abstractmethod
     def _response(self) -> Json | None: ...
+
+
+def _as_error_event(event: object, data: str) -> Json:
+    """Return the data of an `event: error` in a form that still shows the failure once the name is gone."""
+    if not isinstance(event, dict):
+        return {"type": "error", "message": event if isinstance(event, str) else data.strip()}
+    if _failure(event):
+        return event
+    return {**event, "type": "error"}
 
 
 def _failure(event: object) -> str | None:

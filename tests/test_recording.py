@@ -378,7 +378,7 @@ def test_the_users_own_data_stays():
     items = [USER | {"content": KEY}, P, call(arguments=json.dumps(own)), answer(output=json.dumps(own))]
     items += [{"type": "tool_search_call", "arguments": own}]
     items += [{"type": "mcp_list_tools", "tools": [{"name": "f", "input_schema": SCHEMA, "_meta": {}}]}]
-    request = {"input": items, "metadata": own, "text": {"format": {"schema": SCHEMA}}}
+    request = {"input": items, "metadata": {"note": KEY}, "text": {"format": {"schema": SCHEMA}}}
     request["tools"] = [{"type": "function", "function": TOOL, "cache_control": {}}]
     assert exchange(request, {"output": items}) == {"request": request, "response": {"output": items}}
 

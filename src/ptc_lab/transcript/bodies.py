@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -13,6 +13,7 @@ from ..wire.formats import format_of
 from ..wire.stream import DONE, FailedStreamError
 from ..wire.values import Json
 from .format import Exchange, exchange
+from .secrets import credentials_in, hide_secrets
 
 MAX_BYTES = 256 * 2**20
 MAX_NESTING = 200  # from_json's own limit
@@ -108,7 +109,7 @@ def _event_values(data: dict[int, str], place: str) -> list[tuple[Any, str]]:
     return [(value, f"{place}, line {start}")]
 
 
-def streamed(request: Json | None, values: Iterable[Any], place: str) -> Exchange:
+def streamed(request: Json | None, values: Iterable[Any], place: str, *, secrets: Collection[str] = ()) -> Exchange:
     """The exchange for one stream. It is whole if the response ended before any event that cannot be read."""
     fed: list[Any] = []
     broken = None
@@ -121,32 +122,42 @@ def streamed(request: Json | None, values: Iterable[Any], place: str) -> Exchang
     events = [each for each in fed if each != DONE]
     telling = next((each for each in events if "choices" in each), None)
     try:
-        return exchange(request, format_of(telling).reader(None).finish(fed), events=events)
+        return exchange(request, format_of(telling).reader(None).finish(fed), events=events, secrets=secrets)
     except FailedStreamError as error:
-        return exchange(request, {"error": {"message": str(error)}}, events=events)
+        return exchange(request, {"error": {"message": str(error)}}, events=events, secrets=secrets)
     except StreamError as error:
         damage = f"{broken}; the stream is cut off there" if broken else f"{place}: {error}"
-        return exchange(request, None, events=events or None, damage=damage)
+        return exchange(request, None, events=events or None, damage=damage, secrets=secrets)
 
 
-def http_exchange(request: Any, body: str, status: int, place: str) -> Exchange:
-    """The exchange for a response body as it crossed the wire. One that cannot be read gives a damaged exchange."""
+def http_exchange(request: Any, body: str, status: int, place: str, *, secrets: Collection[str] = ()) -> Exchange:
+    """Make the exchange for a response body as it crossed the wire. An unreadable one gives a damaged exchange."""
     try:
-        return exchange_within_limits(request, body, status, place)
+        return exchange_within_limits(request, body, status, place, secrets=secrets)
     except LimitError as error:
-        return exchange(request, None, status, damage=str(error))
+        return exchange(request, None, status, damage=str(error), secrets=secrets)
 
 
-def exchange_within_limits(request: Json | None, body: str, status: int, place: str) -> Exchange:
-    """As `http_exchange`, but raises LimitError."""
+def exchange_within_limits(
+    request: Json | None, body: str, status: int, place: str, *, secrets: Collection[str] = ()
+) -> Exchange:
+    """Do as `http_exchange`, but raise LimitError.
+
+    The body decides whether this is a stream, because some endpoints answer `stream: true` with plain JSON.
+    """
     if status < 300 and SSE.match(body):
-        return streamed(request, (value for value, _ in sse_values(body, place)), place)
+        values = (value for value, _ in sse_values(body, place))
+        return streamed(request, values, place, secrets=secrets)
     response = value_of(body.removeprefix("\ufeff"), place)
     if isinstance(response, dict):
-        return exchange(request, response, status)
-    if status >= 300:  # a proxy's error page
-        return exchange(request, {"error": {"message": body.strip()[:500] or "no body"}}, status)
-    return exchange(request, None, status, damage=why_no_object(body, response, place))
+        return exchange(request, response, status, secrets=secrets)
+    if status < 300:
+        return exchange(request, None, status, damage=why_no_object(body, response, place), secrets=secrets)
+
+    # This is a proxy's error page. Hide secrets before it is cut, because half of one could not be found.
+    page = hide_secrets(body, {*secrets, *credentials_in((), body=request)})
+    message = page.strip()[:500] or "no body"
+    return exchange(request, {"error": {"message": message}}, status, secrets=secrets)
 
 
 def why_no_object(body: str, value: object, place: str) -> str:

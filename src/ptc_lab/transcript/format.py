@@ -3,13 +3,13 @@
 import json
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ..wire.values import Json
-from .secrets import clean_body, clean_error, clean_events, hide_keys
+from .secrets import FieldCleaner, hide_secrets
 
 _APPENDING = threading.RLock()  # an abandoned stream is written when it is collected, which may be during a write
 
@@ -50,17 +50,43 @@ class Transcript(list[Exchange]):
 
 
 def exchange(
-    request: Any, response: Any, status: int = 200, events: list[Json] | None = None, damage: str | None = None
+    request: Any,
+    response: Any,
+    status: int = 200,
+    events: list[Json] | None = None,
+    damage: str | None = None,
+    *,
+    secrets: Collection[str] = (),
 ) -> Exchange:
-    """One line of a transcript, without the credentials that bodies can hold."""
-    response = clean_body(response) if status < 300 else clean_error(response)
-    line: Exchange = {"request": clean_body(request), "response": response}
+    """Make one line of a transcript, without credentials.
+
+    `secrets` are the credentials in the request's headers and URL. Those in its body are found here.
+    """
+    line: Exchange = {"request": request, "response": response}
     if status != 200:
         line["status"] = status
     if events is not None:
-        line["events"] = clean_events(events)
+        line["events"] = events
     if damage:
-        line["damage"] = hide_keys(damage)
+        line["damage"] = damage
+
+    cleaner = FieldCleaner(clean_errors=True)
+    line["request"] = cleaner.body(request)
+    # Hide the known values before errors are cleaned. That may take a part of one, and the rest would not be found.
+    known = {*secrets, *cleaner.found}
+    line = hide_secrets(line, known)
+
+    if status < 300:
+        line["response"] = cleaner.body(line["response"])
+    else:
+        line["response"] = cleaner.error(line["response"])
+    if events is not None:
+        line["events"] = [cleaner.event(event) for event in line["events"]]
+    if damage:
+        line["damage"] = cleaner.error(line["damage"])
+
+    if found_in_reply := cleaner.found - known:
+        line = hide_secrets(line, found_in_reply)
     return line
 
 

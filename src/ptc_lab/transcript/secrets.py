@@ -1,92 +1,357 @@
-"""Credentials that a body can hold, and their removal. What is given is never changed, and the user's data stays.
+"""Keeps credentials out of everything that PTC Lab stores or shows.
 
-This runs on every exchange that is read or made, so it searches only tool definitions and errors, never a whole body.
+A credential is found in two ways:
+
+- By name. A field such as `client_secret` is removed. The user's data is never judged by name, because a tool may well
+  have an argument called `password`.
+- By value. The request's own credentials are replaced with "[hidden]" in any text, the user's data included.
+
+No function here changes its argument. A result shares with the argument the parts that needed no change.
 """
 
+import json
 import re
+from base64 import b64decode
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import parse_qsl, quote, unquote
 
-_KEY = re.compile(r"\bsk-[\w*-]{8,}")
+from pydantic_core import PydanticSerializationError, to_json
+
+HIDDEN = "[hidden]"
+
+# Names are compared in lower case and without punctuation, so `apiKey`, `x-api-key` and `API_KEY` are all alike.
+_CREDENTIAL_NAME = re.compile(
+    r"""(
+        (api|access|secret|private|auth|subscription|license|master|admin|virtual|signing|encryption|account|app
+            |application|client|consumer|service|provider|gateway|openai|azure|anthropic)keys?
+        | accesskeyid | secrets? | passwords? | passwd | passphrase | credentials? | connectionstring
+        | authorization | authentication | auth | bearer | jwt | cookies? | headers | authheader | authorizationheader
+        | (access|api|auth|bearer|refresh)tokens | extraquery | defaultquery | ^pwd
+    )(value|json|base64|b64)?\d*$""",
+    re.VERBOSE,
+)
+# A name that ends in "token" is a credential, unless the word before it shows that a model's token is meant.
+_MODEL_TOKEN = re.compile(
+    r"""(^|_)(
+        bos|eos|eot|eom|eod|pad|padding|unk|sep|cls|mask|stop|start|begin|end|special|prefix|suffix|middle|image|audio
+        |video|think|thinking|reasoning|decoded|first|last|max|min|per|by|page
+    )_?token$""",
+    re.VERBOSE,
+)
+# In a header, a query or a field that is already known to hold credentials, a vaguer name is enough.
+_VAGUE_CREDENTIAL_NAME = re.compile(r"(key|signature|pass|^sig|^code|^value)$")
+_NOT_A_CREDENTIAL_KEY = re.compile(r"(idempotency|cache|websocket|routing|partition)key$")
+_ADDRESS_NAME = re.compile(r"(url|uri|base|endpoint|proxy)$")
+
+_ITEM_LISTS = frozenset({"input", "output", "instructions", "messages", "choices"})
+_NESTED_BODIES = frozenset({"response", "item", "extra_body"})
+_USER_DATA = frozenset(
+    {
+        *("schema", "json_schema", "input_schema", "output_schema", "guided_json", "annotations", "input_examples"),
+        *("arguments", "variables", "logprobs", "prompt_logprobs"),
+    }
+)
+_USER_DATA_OF_A_BODY = _USER_DATA | {"content", "result", "results", "message", "delta", "prediction", "usage"}
+_PLAIN_TOOL_FIELDS = _USER_DATA | {"type", "name", "description", "parameters", "strict", "allowed_callers"}
+
+# Servers that check no key are given one of these, or a short word.
+_PLACEHOLDER = re.compile(
+    r""".{0,5} | \d{1,7} | \D{1,7} | [a-z]{1,15}
+    | lm-studio | (not?|your|my)?[-_ ]?(api)?[-_ ]?(key|needed|required|used|set)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONG_SECRET = 16
+"""A shorter secret could be part of a word by chance, so it is hidden only where it stands alone."""
+
+_OPENAI_KEY = re.compile(r"\bsk-[\w*-]{8,}")
 _URL = re.compile(r"""\bhttps?://[^\s"'<>]+""")
-_URL_SECRETS = re.compile(r"(?<=//)[^/?#]*@|[?#].*", re.DOTALL)
+_URL_USER = re.compile(r"(?<=//)([^/?#]*)@")
+_URL_QUERY = re.compile(r"[?#].*", re.DOTALL)
+_AUTH_SCHEME = re.compile(r"(bearer|basic|token|api-?key|key)\s+(.+)", re.IGNORECASE)
 
-_CREDENTIALS = frozenset({"api_key", "authorization", "headers", "extra_headers", "extra_query", "domain_secrets"})
-_USER_DATA = frozenset({"parameters", "input_schema", "output_schema", "annotations"})
-_SEQUENCES = (list, tuple)
+
+def clean_body(body: Any, secrets: Collection[str] = ()) -> Any:
+    """Return a request, response or item without its credential fields, and with `secrets` hidden.
+
+    With no `secrets`, all other text stays exactly as it is.
+    """
+    return hide_secrets(FieldCleaner().body(body), secrets)
+
+
+def clean_error(error: Any, secrets: Collection[str] = ()) -> Any:
+    """Return an error's text or body without the key, address or request that it may quote."""
+    cleaner = FieldCleaner()
+    # Hide the secrets first: `hide_keys` might take a part of one, and the rest could then not be found.
+    cleaned = cleaner.error(hide_secrets(error, secrets))
+    return hide_secrets(cleaned, cleaner.found)
 
 
 def hide_keys(text: str) -> str:
-    return _KEY.sub("sk-[hidden]", text)
+    """Hide whatever looks like an OpenAI key."""
+    return _OPENAI_KEY.sub(f"sk-{HIDDEN}", text)
 
 
-def clean_body(body: Any) -> Any:
-    """A request, a response or an event."""
-    if not isinstance(body, dict):
-        return body
-    clean = body.copy()
-    for key in _WATCHED.intersection(body):
-        if key in _CREDENTIALS:
-            del clean[key]
-        elif body[key]:
-            clean[key] = _CLEANERS[key](body[key])
-    return clean
+def credentials_in(headers: Iterable[tuple[str, str]], url: str = "", body: object = None) -> set[str]:
+    """Return the secret values of a request that are worth searching for. A placeholder such as "none" is not."""
+    cleaner = FieldCleaner()
+    cleaner.body(body)
+    found = cleaner.found | _credentials_in_url(url)
+    for name, value in headers:
+        if _may_name_a_credential(name):
+            found |= _credentials_in_field(name, value)
+    return _without_placeholders(found)
 
 
-def clean_events(events: list[Any]) -> list[Any]:
-    clean = []
-    for event in events:
-        if isinstance(event, dict):
-            if event.get("type") == "error":
-                event = clean_error(event)
-            elif "response" in event or "item" in event or "error" in event:
-                event = clean_body(event)
-        clean.append(event)
-    return clean
+def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
+    """Replace each of the secrets in a text, or in all the texts of a JSON value."""
+    spellings: set[str] = set()
+    for secret in _without_placeholders(secrets):
+        spellings |= _spellings_of(secret)
+    if not spellings or not _may_contain(value, spellings):
+        return value
+
+    patterns = []
+    for spelling in sorted(spellings, key=len, reverse=True):
+        pattern = re.escape(spelling)
+        if len(spelling) < _LONG_SECRET:
+            # An escape such as \n or %20 ends in a letter or digit, yet is no part of the word after it.
+            pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
+        patterns.append(pattern)
+    return replace_text(value, partial(re.compile("|".join(patterns)).sub, _replacement))
 
 
-def clean_error(error: Any) -> Any:
-    """An error may quote the key that it refuses, the address that it could not reach, or the whole request."""
-    if isinstance(error, str):
-        return hide_keys(_URL.sub(lambda url: _URL_SECRETS.sub("", url[0]), error))
-    if isinstance(error, _SEQUENCES):
-        return [clean_error(each) for each in error]
-    if isinstance(error, dict):
-        return {key: clean_error(value) for key, value in error.items() if key not in _CREDENTIALS}
-    return error
+def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
+    """Copy a JSON value, with `replace` applied to each string and each key."""
+    if isinstance(value, str):
+        return replace(value)
+    if isinstance(value, list | tuple):
+        return [replace_text(each, replace) for each in value]
+    if isinstance(value, dict):
+        return {replace_text(key, replace): replace_text(each, replace) for key, each in value.items()}
+    return value
 
 
-def _clean_items(items: Any) -> Any:
-    if not isinstance(items, _SEQUENCES):
-        return items
-    return [
-        clean_body(item) if isinstance(item, dict) and ("tools" in item or "error" in item) else item for item in items
-    ]
+class FieldCleaner:
+    """Removes the fields that are named like credentials, and collects their values in `found`.
+
+    With `clean_errors`, it also cleans the text of each error in a body. That suits a record, but not a body that
+    will be sent again.
+    """
+
+    def __init__(self, *, clean_errors: bool = False) -> None:
+        self.clean_errors = clean_errors
+        self.found: set[str] = set()
+
+    def body(self, body: Any) -> Any:
+        """Clean a request, a response, an event or an item. A field that we do not know may be a gateway's."""
+        if not isinstance(body, dict):
+            return body
+        cleaned = {}
+        for name, value in body.items():
+            if self._take_credential(name, value):
+                continue
+            if name in _USER_DATA_OF_A_BODY:
+                cleaned[name] = value
+            elif name in _ITEM_LISTS:
+                cleaned[name] = self._items(value)
+            elif name in _NESTED_BODIES:
+                cleaned[name] = self.body(value)
+            elif name == "error" and self.clean_errors:
+                cleaned[name] = self.error(value)
+            else:
+                cleaned[name] = self._setting(name, value)
+        return cleaned
+
+    def event(self, event: Any) -> Any:
+        """Clean one event of a stream. Most are deltas, which hold only the model's output."""
+        if not isinstance(event, dict):
+            return event
+        if event.get("type") == "error":
+            return self.error(event)
+        if "delta" in event:
+            return event
+        return self.body(event)
+
+    def error(self, error: Any) -> Any:
+        """Clean an error, at every depth and in every text."""
+        if isinstance(error, str):
+            return hide_keys(_URL.sub(lambda url: _public_address(url[0]), error))
+        if isinstance(error, list | tuple):
+            return [self.error(each) for each in error]
+        if not isinstance(error, dict):
+            return error
+        cleaned = {}
+        for name, value in error.items():
+            if not self._take_credential(name, value):
+                cleaned[name] = self.error(value)
+        return cleaned
+
+    def _items(self, items: Any) -> Any:
+        """Clean the items that hold tool definitions or an error. The others are the user's data."""
+        if not isinstance(items, list | tuple):
+            return items
+        cleaned = []
+        for item in items:
+            if isinstance(item, dict) and ("tools" in item or "error" in item):
+                item = self.body(item)
+            cleaned.append(item)
+        return cleaned
+
+    def _setting(self, name: object, value: Any) -> Any:
+        """Clean, at any depth, a field that is not the user's data: tools, metadata, or a gateway's options."""
+        if isinstance(value, str):
+            return self._address(name, value)
+        if isinstance(value, list | tuple):
+            return [self._setting(name, each) for each in value]
+        if not isinstance(value, dict) or _is_plain_tool(value) or _is_schema(value):
+            return value
+        cleaned = {}
+        for key, each in value.items():
+            # A function's `parameters` are a schema. Those of an Azure data source, which has no name, hold its key.
+            if key in _USER_DATA or (key == "parameters" and "name" in value):
+                cleaned[key] = each
+            elif not self._take_credential(key, each):
+                cleaned[key] = self._setting(key, each)
+        return cleaned
+
+    def _address(self, name: object, text: str) -> str:
+        """Shorten a URL that holds credentials. An MCP server's always is, since its query can have any names."""
+        if "://" not in text or not _ADDRESS_NAME.search(_plain_name(name)):
+            return text
+        credentials = _credentials_in_url(text)
+        self.found |= credentials
+        if credentials or name == "server_url":
+            return _public_address(text)
+        return text
+
+    def _take_credential(self, name: object, value: object) -> bool:
+        """Return whether a field is a credential, and if so collect its secret values."""
+        if not _names_a_credential(name):
+            return False
+        if not value or value is True:
+            return False
+        if isinstance(value, int | float) and _plain_name(name).endswith("token"):
+            return False  # a count, or a token's id
+        self.found |= _credentials_in_field(name, value)
+        return True
 
 
-def _clean_tools(tools: Any) -> Any:
-    """Tools at any depth: in a list, a namespace, a `tool_choice` or an update of the configuration."""
-    if isinstance(tools, _SEQUENCES):
-        return [
-            each if isinstance(each, dict) and _PLAIN_TOOL.issuperset(each) else _clean_tools(each) for each in tools
-        ]
-    if not isinstance(tools, dict):
-        return tools
-    clean = {
-        key: value if key in _USER_DATA else _clean_tools(value)
-        for key, value in tools.items()
-        if key not in _CREDENTIALS
-    }
-    if isinstance(clean.get("server_url"), str):
-        clean["server_url"] = _URL_SECRETS.sub("", clean["server_url"])
-    return clean
+def _plain_name(name: object) -> str:
+    return re.sub(r"[^a-z0-9]", "", str(name).lower())
 
 
-_PLAIN_TOOL = _USER_DATA | {"type", "name", "description", "strict", "allowed_callers", "defer_loading", "function"}
-"""A tool with no other field has nowhere to hold a credential."""
-_CLEANERS = {
-    **dict.fromkeys(("tools", "tool_choice"), _clean_tools),
-    **dict.fromkeys(("input", "output", "instructions", "choices"), _clean_items),
-    **dict.fromkeys(("response", "item", "extra_body"), clean_body),
-    "error": clean_error,
-}
-_WATCHED = _CREDENTIALS.union(_CLEANERS)
+@lru_cache(maxsize=1024)
+def _names_a_credential(name: object) -> bool:
+    plain = _plain_name(name)
+    if not plain.endswith("token"):
+        return _CREDENTIAL_NAME.search(plain) is not None
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", str(name)).lower()
+    return _MODEL_TOKEN.search(snake_case) is None
+
+
+@lru_cache(maxsize=1024)
+def _may_name_a_credential(name: object) -> bool:
+    plain = _plain_name(name)
+    if _NOT_A_CREDENTIAL_KEY.search(plain):
+        return False
+    return _names_a_credential(name) or _VAGUE_CREDENTIAL_NAME.search(plain) is not None
+
+
+def _is_plain_tool(value: dict[Any, Any]) -> bool:
+    """Return whether this is a function with no field that could hold a credential, as most tools are."""
+    return "name" in value and value.get("type") == "function" and _PLAIN_TOOL_FIELDS.issuperset(value)
+
+
+def _is_schema(value: dict[Any, Any]) -> bool:
+    """Recognize a JSON Schema under a name that we do not know, as gateways have for structured output."""
+    if "$schema" in value or "$defs" in value:
+        return True
+    return value.get("type") == "object" and "properties" in value
+
+
+def _credentials_in_field(name: object, value: object) -> set[str]:
+    """Return the secret texts in a credential field. Of a set of headers, "application/json" is not one."""
+    found: set[str] = set()
+    if isinstance(value, dict):
+        for key, each in value.items():
+            if _may_name_a_credential(key) or isinstance(each, dict | list | tuple):
+                found |= _credentials_in_field(key, each)
+    elif isinstance(value, list | tuple):
+        for each in value:
+            if isinstance(each, dict) or _may_name_a_credential(name):
+                found |= _credentials_in_field(name, each)
+    elif isinstance(value, str) and "cookie" in _plain_name(name):
+        for cookie in value.split(";"):
+            content = cookie.partition("=")[2].strip()
+            if len(content) >= _LONG_SECRET:  # a short one is a preference, such as a time zone
+                found.add(content)
+    elif isinstance(value, str):
+        found |= _without_scheme(value.strip())
+    return found
+
+
+def _without_scheme(text: str) -> set[str]:
+    """Return the token of "Bearer <token>". For "Basic <token>", add the password that it encodes."""
+    match = _AUTH_SCHEME.fullmatch(text)
+    if match is None:
+        return {text}
+    scheme, token = match.groups()
+    if scheme.lower() != "basic":
+        return {token}
+    try:
+        login = b64decode(token).decode()
+    except ValueError:
+        return {token}
+    return {token, _password_of(login)}
+
+
+def _password_of(login: str) -> str:
+    """Return the secret half of "user:password". Where there is no password, the user name is the key."""
+    user, _, password = login.partition(":")
+    return password or user
+
+
+def _credentials_in_url(url: str) -> set[str]:
+    found = set()
+    address, _, query = url.partition("#")[0].partition("?")
+    if login := _URL_USER.search(address):
+        found.add(unquote(_password_of(login[1])))
+    # A "+" in a key is more likely itself than a space.
+    for name, value in parse_qsl(query.replace("+", "%2B")):
+        if _may_name_a_credential(name):
+            found.add(value)
+    return found
+
+
+def _public_address(url: str) -> str:
+    """Return a URL without its user, password, query and fragment."""
+    return _URL_USER.sub("", _URL_QUERY.sub("", url))
+
+
+def _without_placeholders(secrets: Iterable[str]) -> set[str]:
+    return {secret for secret in secrets if not _PLACEHOLDER.fullmatch(secret)}
+
+
+def _spellings_of(secret: str) -> set[str]:
+    """Return a secret as it is, as a URL holds it, and as JSON inside a string holds it."""
+    in_url = quote(secret, safe="", errors="replace")
+    in_json = json.dumps(secret)[1:-1]
+    return {secret, in_url, in_json, in_json.replace("/", r"\/")}
+
+
+def _may_contain(value: Any, texts: Iterable[str]) -> bool:
+    """Search a value in its serialized form, which is many times faster than walking a long history."""
+    try:
+        serialized = to_json(value)
+        return any(to_json(text)[1:-1] in serialized for text in texts)
+    except PydanticSerializationError:  # half of a surrogate pair, or an object that is not JSON
+        return True
+
+
+def _replacement(secret: re.Match[str]) -> str:
+    """Hide a secret. An OpenAI key looks the same afterwards as it does after `hide_keys`."""
+    if secret[0].startswith("sk-"):
+        return f"sk-{HIDDEN}"
+    return HIDDEN

@@ -7,13 +7,16 @@ import subprocess
 import sys
 import zlib
 
+import httpx2
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from support import USER, P, R, answer, call, message, sse
 
-from ptc_lab import ParseError, read
+from ptc_lab import ParseError, read, recording
+from ptc_lab.cli import main
 from ptc_lab.teach.experiments import drop_program, trial
 from ptc_lab.transcript import Source, archives
 from ptc_lab.transcript.bodies import http_exchange
@@ -491,3 +494,132 @@ def test_whatever_is_wrong_with_a_file_it_is_read_or_refused(seed):
         else:
             assert all(isinstance(each[side], dict | None) for each in found for side in ("request", "response"))
             assert "hunter2" not in json.dumps(found)
+
+
+@pytest.mark.parametrize("run", [RUN, STREAMED], ids=["plain", "streamed"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("marker", [{"encoding": "base64"}, {"encoding": "hex"}, {"_isBinary": True}], ids=str)
+def test_a_polly_body_in_chunks_is_read_whole(run, pack, marker):
+    data = pack(body(run[0]).encode())
+    chunks = []
+    for chunk in (data[:31], data[31:50], data[50:]):
+        chunks.append(base64.b64encode(chunk).decode() if "base64" in marker.values() else chunk.hex())
+    polly = entry(run[0])
+    polly["response"]["content"] = {"text": json.dumps(chunks), **marker}
+    assert from_texts(har(polly)) == run[:1]
+
+
+def test_entries_that_are_passed_over_are_counted_and_are_no_finding(tmp_path):
+    others = [
+        entry(RUN[0], url="http://127.0.0.1/v1/embeddings"),
+        entry(RUN[0], method="GET", url="http://127.0.0.1/v1/models"),
+        entry(RUN[0], '{"status": "queued"}', method="GET", url="http://127.0.0.1/v1/responses/resp_1"),
+        entry(RUN[0], "", status=307),
+    ]
+    path = tmp_path / "run.har"
+    path.write_text(har(*others, *map(entry, RUN)))
+    transcript = read(path)
+    assert transcript == RUN
+    assert transcript.notes == [
+        f"{path}: passed over 2 entries to other routes than Responses and Chat Completions.",
+        f"{path}: passed over 1 entry that asked for a stored response and got no finished one.",
+        f"{path}: passed over 1 entry with a redirect that was followed.",
+    ]
+
+    def printed(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments)]).output
+
+    assert json.loads(printed("check", path, "--json"))["notes"] == transcript.notes
+    assert transcript.notes[0] in printed("compare", path)
+    assert transcript.notes[0] in printed("check", path, "--html", tmp_path / "report.html")
+    assert "passed over 2 entries" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(ParseError, match=r"no Responses or Chat.*passed over 2 entries"):
+        from_texts(har(*others[:2]))
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "status", "text", "cause"),
+    [
+        ("POST", "/v1/messages", 200, "{}", "Anthropic's Messages"),
+        ("POST", "/v1beta/models/m:generateContent", 200, "{}", "another model API"),
+        ("POST", "/gateway/ask", 200, '{"answer": "Hi."}', "another model API"),
+        ("GET", "/v1/responses", 101, "", "a WebSocket"),
+        ("GET", "/v1/responses/resp_1", 200, '{"status": "comp', "broken JSON"),
+    ],
+)
+def test_an_entry_that_may_be_a_model_call_is_damage(method, route, status, text, cause):
+    other = entry(RUN[0], text, status, method, f"http://127.0.0.1{route}")
+    whole, damaged = from_texts(har(entry(RUN[0]), other))
+    assert whole == RUN[0]
+    assert damaged["damage"].startswith("in0, entry 2") and cause in damaged["damage"]
+    with pytest.raises(ParseError, match=cause):
+        from_texts(har(other))
+
+
+def test_a_call_to_a_gateways_own_route_is_read():
+    assert from_texts(har(entry(RUN[0], url="http://127.0.0.1/serving/m/invocations"))) == RUN[:1]
+
+
+ROLLOUT = [{"timestamp": "t", "type": "session_meta", "payload": {"id": "1"}}]
+LITELLM_LOG = {"call_type": "acompletion", "response_cost": 0.1, "messages": [USER], "response": {"choices": []}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps({"type": "message", "content": [], "stop_reason": "end_turn"}), "Anthropic.*recording"),
+        (json.dumps({"system": "Be brief.", "messages": [USER]}), "Anthropic"),
+        (json.dumps({"messages": [USER], "tools": [{"name": "f", "input_schema": {}}]}), "Anthropic"),
+        (sse([{"type": "ping"}, {"type": "message_start"}]), "Anthropic"),
+        (lines([{"type": "user", "sessionId": "1", "parentUuid": None}]), "Claude Code"),
+        (lines(ROLLOUT), "Codex rollout.*--record"),
+        (json.dumps(ROLLOUT), "Codex rollout"),
+        (b"40:9:websocket;0:~8:response;4:\xff\xfe\x00\x01,", "mitmproxy dump.*hardump"),
+        (json.dumps(LITELLM_LOG), "LiteLLM log.*recording"),
+        (json.dumps([LITELLM_LOG, LITELLM_LOG]), "LiteLLM log"),
+        ("10:00:00 - LiteLLM:DEBUG: starting\nopenai._base_client: sending", "LiteLLM log"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_of_another_kind_is_named_with_the_way_to_one_that_is_read(text, cause):
+    with pytest.raises(ParseError, match=f"^in0.*this is .*{cause}"):
+        from_texts(text)
+
+
+@pytest.mark.parametrize("run", [STREAMED, CHAT], ids=["responses", "chat"])
+@pytest.mark.parametrize(
+    "keep_alive",
+    [
+        *("data: ping\n\n", "event: ping\ndata: still here\n\n", 'event: keepalive\ndata: {"at": 1}\n\n'),
+        *('data: {"type": "ping"}\n\n', "data: {}\n\n", "data: 1790000000\n\n", "data: : waiting\n\n", ": waiting\n\n"),
+    ],
+)
+def test_keep_alives_are_never_damage(run, keep_alive):
+    text = keep_alive + body(run[0]).replace("\n\n", "\n\n" + keep_alive)
+    assert http_exchange(run[0]["request"], text, 200, "response") == run[0]
+    for saved in (text, text.replace("\n\n", "\n")):
+        assert from_texts(saved) == [run[0] | {"request": None}]
+
+
+@pytest.mark.parametrize("write", [lines, json.dumps])
+def test_keep_alives_among_saved_events_are_skipped(write):
+    first, *rest = STREAMED[0]["events"]
+    events = [{"type": "ping"}, first, {}, *rest, {"type": "keepalive"}]
+    assert from_texts(write(events)) == [STREAMED[0] | {"request": None}]
+
+
+def test_an_event_named_error_fails_the_stream():
+    text = sse(STREAMED[0]["events"][:2]) + "event: error\ndata: Overloaded.\n\n"
+    for found in (http_exchange(None, text, 200, "response"), *from_texts(text)):
+        assert "Overloaded." in found["response"]["error"]["message"] and "damage" not in found
+
+
+@pytest.mark.parametrize("before", ["", "\n\n", ": PROCESSING\n\n: PROCESSING\n\n"])
+def test_plain_json_in_answer_to_a_streamed_request_is_recorded_and_read(before, tmp_path):
+    expected = {"request": RUN[0]["request"] | {"stream": True}, "response": RUN[0]["response"]}
+    text = before + json.dumps(expected["response"], indent=2)
+    endpoint = httpx2.MockTransport(lambda request: httpx2.Response(200, text=text))
+    with recording(tmp_path / "run.jsonl", transport=endpoint) as client:
+        client.post("http://127.0.0.1/v1/responses", json=expected["request"])
+    assert read(tmp_path / "run.jsonl") == [expected]
+    assert from_texts(har(entry(expected, text))) == [expected]

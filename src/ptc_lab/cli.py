@@ -189,11 +189,14 @@ def compare(file: str, html: Path | None) -> None:
     from .report.comparison import compare_file
 
     name, data = _load(file)
-    result = compare_file(name, data)
+    notes: list[str] = []
+    result = compare_file(name, data, notes)
     if html:
         from .report import pages
 
         pages.write(html, pages.comparison_page(result, name))
+    for note in notes:
+        _say(note)
     click.echo(comparison_text(result))
 
 
@@ -221,7 +224,12 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
         from .report import pages
 
         pages.write(html, pages.check_page(transcript, findings, [_title(each) for each in files]))
-    click.echo(json.dumps(findings.to_dict(), indent=2) if as_json else findings_text(findings))
+    if as_json:
+        click.echo(json.dumps({**findings.to_dict(), "notes": transcript.notes}, indent=2))
+    else:
+        for note in transcript.notes:
+            _say(note)
+        click.echo(findings_text(findings))
     if not findings.ok:
         sys.exit(1 if findings.errors else 3)
 

@@ -10,7 +10,7 @@ import httpx2
 from ..transcript.archives import is_api_call, is_fetch, is_finished
 from ..transcript.bodies import http_exchange, parse
 from ..transcript.format import append, prepare
-from ..transcript.secrets import hide_keys
+from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ParseError
 from ..wire.values import Json
 from .layers import Layer, Transport, async_client, client
@@ -45,18 +45,19 @@ class RecordingTransport(Layer):
     def _watch(self, request: httpx2.Request, sent: bytes | None, response: httpx2.Response) -> httpx2.Response:
         if response.has_redirect_location or (sent is None and not is_fetch(request.method, str(request.url))):
             return response
-        return tapped(response, partial(self._write, sent, response.status_code))
+        secrets = credentials_in(request.headers.multi_items(), str(request.url))
+        return tapped(response, partial(self._write, sent=sent, status=response.status_code, secrets=secrets))
 
-    def _write(self, sent: bytes | None, status: int, body: str) -> None:
+    def _write(self, body: str, *, sent: bytes | None, status: int, secrets: set[str]) -> None:
         try:
             request = None if sent is None else _request_in(sent)
-            line: Any = http_exchange(request, body, status, "response")
+            line: Any = http_exchange(request, body, status, "response", secrets=secrets)
             if sent is not None and request is None:
                 line["damage"] = "the request's body is not a JSON object"
             if sent is not None or _ends_background_run(line["response"]):
                 append(self.path, line)
         except Exception as error:  # the response is paid for, and the caller gets it whatever happens here
-            _log.error("An exchange was not recorded in %s: %s", self.path, hide_keys(str(error)))
+            _log.error("An exchange was not recorded in %s: %s", self.path, clean_error(str(error), secrets))
 
 
 def _request_in(sent: bytes) -> Json | None:

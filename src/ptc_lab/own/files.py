@@ -13,12 +13,14 @@ from ..transcript.read import read_bytes
 
 def compared(name: str, data: bytes) -> States:
     """The side-by-side, at its last step."""
-    comparison = compare_file(name, data)
+    notes: list[str] = []
+    comparison = compare_file(name, data, notes)
+    summary = " ".join([comparison.sides[0].summary, *notes])
     last, requests = flow.steps_in(comparison), flow.next_requests(comparison)
 
     def panes(step: int) -> Panes | None:
         shown = flow.stepped(comparison, step, requests)
-        return shown and {"from": draw("parts.source", name, comparison.sides[0].summary), **shown}
+        return shown and {"from": draw("parts.source", name, summary), **shown}
 
     return States("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
 

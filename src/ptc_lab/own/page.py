@@ -32,8 +32,9 @@ def _compare(given: Files) -> Json:
 def _check(given: Files) -> Json:
     transcript, findings = files.checked(given)
     names = [name for name, _ in given]
+    source = draw("parts.source", ", ".join(names), " ".join(transcript.notes))
     return {
-        "html": draw("parts.source", ", ".join(names)).html + sequence.report(transcript, findings, "Your run").html,
+        "html": source.html + sequence.report(transcript, findings, "Your run").html,
         "status": findings.summary(),
         "report": pages.check_page(transcript, findings, names),
     }

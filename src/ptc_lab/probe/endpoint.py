@@ -40,6 +40,7 @@ class Endpoint:
             raise PTCError("--model: expected a model's name")
         self._key = api_key()
         self._secrets = {self._key, *(part for part in self._url.path.split("/") if len(part) >= 12)}
+        self._accounts: set[str] = set()
         self.host = self._url.netloc.decode()
         self.exposed = self._url.scheme == "http" and self._url.host not in ("127.0.0.1", "localhost", "::1")
 
@@ -59,7 +60,7 @@ class Endpoint:
         url, headers = f"{str(self._url).rstrip('/?#')}/{path.lstrip('/')}", {"authorization": f"Bearer {self._key}"}
         deadline, body = time.monotonic() + self.seconds, bytearray()
         with httpx2.stream("POST", url, json=request, headers=headers, timeout=self.seconds) as reply:
-            self._secrets.update(reply.headers.get(name, "") for name in _ACCOUNT_HEADERS)
+            self._accounts.update(reply.headers.get(name, "") for name in _ACCOUNT_HEADERS)
             for chunk in reply.iter_bytes():
                 body += chunk
                 if time.monotonic() > deadline:
@@ -69,7 +70,7 @@ class Endpoint:
         return reply.status_code, body.decode(errors="replace")
 
     def hide(self, value: Any) -> Any:
-        return hidden(value, self._secrets)
+        return hidden(value, self._secrets, self._accounts)
 
     def shareable(self, line: Exchange) -> Any:
         kept: Json = {**line, "response": essentials(line["response"])}

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from ..transcript.secrets import clean_error, hide_keys
+from ..transcript.secrets import HIDDEN, clean_error, hide_keys, hide_secrets, replace_text
 from ..wire.errors import PTCError
 
 _ACCOUNT = r"\b(?:org-|proj_|user-)[A-Za-z0-9]{6,}|(?i:\bBearer\s+[\w.~+/=*-]{8,})|(?<=//)[^/\s@]+(?=@)"
@@ -22,19 +22,18 @@ def api_key() -> str:
     return key
 
 
-def hidden(value: Any, secrets: Iterable[str]) -> Any:
-    """A copy of JSON without these secrets or anything that names an account. A short one counts as a word only."""
-    exact = (re.escape(each) if len(each) >= 8 else rf"\b{re.escape(each)}\b" for each in secrets if each)
-    pattern = re.compile("|".join([*sorted(exact, key=len, reverse=True), _ACCOUNT]))
+def hidden(value: Any, secrets: Collection[str], accounts: Iterable[str] = ()) -> Any:
+    """Copy a JSON value without the secrets, and without anything that says whose account it is.
 
-    def hide(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {hide(key): hide(each) for key, each in part.items()}
-        if isinstance(part, list):
-            return [hide(each) for each in part]
-        return hide_keys(pattern.sub("[hidden]", part)) if isinstance(part, str) else part
+    `accounts` are names that the endpoint gave, such as that of the organization.
+    """
+    patterns = [rf"\b{re.escape(name)}\b" for name in sorted(accounts, key=len, reverse=True) if name]
+    account = re.compile("|".join([*patterns, _ACCOUNT]))
 
-    return hide(value)
+    def hide_account(text: str) -> str:
+        return hide_keys(account.sub(HIDDEN, text))
+
+    return replace_text(hide_secrets(value, secrets), hide_account)
 
 
 def essentials(response: Any) -> Any:

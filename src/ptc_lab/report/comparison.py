@@ -132,8 +132,9 @@ def compare(response: object) -> Comparison:
     return Comparison(output, _sides([output], {}))
 
 
-def compare_file(name: str, data: bytes) -> Comparison:
-    response = read_response(name, data)
+def compare_file(name: str, data: bytes, notes: list[str] | None = None) -> Comparison:
+    """Compare the response in a file. What the reader says of entries that it passed over is added to `notes`."""
+    response = read_response(name, data, notes)
     try:
         return compare(response)
     except ParseError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..checker import Findings
 from ..contract import GRADES
-from ..transcript import Exchange
+from ..transcript import Exchange, Transcript
 from ..wire.errors import PTCError
 from . import flow
 from .comparison import ABOUT, Comparison
@@ -29,7 +29,10 @@ def comparison_page(comparison: Comparison, file: str) -> str:
 
 def check_page(transcript: Sequence[Exchange], findings: Findings, files: Sequence[str]) -> str:
     figure = report(transcript, findings, "The run", links=False)
-    return _page("What the client sent back", ", ".join(files), findings.summary(), figure)
+    sentences = [findings.summary()]
+    if isinstance(transcript, Transcript):
+        sentences += transcript.notes
+    return _page("What the client sent back", ", ".join(files), " ".join(sentences), figure)
 
 
 def write(path: Path, page: str) -> None:

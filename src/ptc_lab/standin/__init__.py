@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import httpx2
 import openai
 
+from ..transcript.secrets import credentials_in
 from .api import MODEL, Record, StandIn
 from .runtime import SHARED, Runtime
 from .scenarios import SCENARIOS, Scenario, choose, lowest, script
@@ -21,7 +22,8 @@ _NOWHERE = "http://stand-in.invalid/v1"
 
 def transport(api: StandIn) -> httpx2.MockTransport:
     def answer(request: httpx2.Request) -> httpx2.Response:
-        reply = api.handle(request.method, request.url.path, request.content)
+        credentials = credentials_in(request.headers.multi_items(), str(request.url))
+        reply = api.handle(request.method, request.url.path, request.content, credentials)
         return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
 
     api.runtime.warm()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, compare, deciding
 from ..transcript import Exchange, append, exchange
 from ..transcript.format import prepare
+from ..transcript.secrets import credentials_in, hide_secrets
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.values import Json
@@ -44,8 +45,8 @@ class Reply:
     media_type: str = "application/json"
 
 
-def refused(refusal: Refusal) -> Reply:
-    log.warning("%d: %s", refusal.status, printable(refusal.explanation))
+def refused(refusal: Refusal, credentials: Collection[str] = ()) -> Reply:
+    log.warning("%d: %s", refusal.status, printable(hide_secrets(refusal.explanation, credentials)))
     return Reply(refusal.status, to_json(refusal.body))
 
 
@@ -61,7 +62,7 @@ class StandIn:
         self.record = partial(append, prepare(record)) if isinstance(record, str | os.PathLike) else record
         self.store = Store()
 
-    def handle(self, method: str, path: str, body: bytes) -> Reply:
+    def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
         dialect, request = DIALECTS.get(path), None
         if method != "POST" or dialect is None:
             return refused(ours(f"it serves POST {' and POST '.join(DIALECTS)} only", status=404))
@@ -72,11 +73,11 @@ class StandIn:
             response = dialect.write(self._respond(dialect.format, request, body))
         except Refusal as refusal:
             if self.record:
-                self.record(exchange(request, refusal.body, refusal.status))
-            return refused(refusal)
+                self.record(exchange(request, refusal.body, refusal.status, secrets=credentials))
+            return refused(refusal, {*credentials, *credentials_in((), body=request)})
         sent = dialect.stream(response, request) if request.get("stream") else None
         if self.record:
-            self.record(exchange(request, response, events=sent))
+            self.record(exchange(request, response, events=sent, secrets=credentials))
         return Reply(200, to_json(response)) if sent is None else Reply(200, dialect.sse(sent), "text/event-stream")
 
     def _respond(self, wire: Format, request: Json, body: bytes) -> Json:

@@ -6,6 +6,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..http.server import NOT_FOR_PAGES, body_of, is_from_a_page
+from ..transcript.secrets import credentials_in
 from . import limits
 from .api import Reply, StandIn, refused
 from .refusals import ours
@@ -18,7 +19,9 @@ def application(api: StandIn) -> ASGIApp:
         if request.method == "POST" and not request.headers.get("content-type", "").startswith("application/json"):
             return refused(ours("send the body with Content-Type: application/json"))
         body = await body_of(request, limits.BODY)
-        return await run_in_threadpool(api.handle, request.method, request.scope["path"], body)
+        query = request.scope["query_string"].decode("latin-1")
+        credentials = credentials_in(request.headers.items(), f"?{query}")
+        return await run_in_threadpool(api.handle, request.method, request.scope["path"], body, credentials)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -28,7 +28,9 @@ def report(transcript: Sequence[Exchange], title: str) -> Figure:
 
 def checked(given: Iterable[tuple[str, bytes]]) -> Figure:
     try:
-        return sequence.report(*files.checked(given), "Your run")
+        transcript, findings = files.checked(given)
+        notes = "".join(note(each).html for each in transcript.notes)
+        return Figure(notes + sequence.report(transcript, findings, "Your run").html)
     except ParseError as error:
         return note(error)
 

@@ -4,13 +4,14 @@ import json
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
 from ..wire.errors import ParseError, StreamError
-from ..wire.formats import format_of
-from ..wire.stream import DONE, FailedStreamError
+from ..wire.formats import RESPONSES, format_of
+from ..wire.stream import DONE, FailedStreamError, is_keep_alive
 from ..wire.values import Json
 from .format import Exchange, exchange
 from .secrets import credentials_in, hide_secrets
@@ -20,6 +21,7 @@ MAX_NESTING = 200  # from_json's own limit
 SSE = re.compile(r"\ufeff?\s*(event|data|id|retry|):")
 
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+_COMMENTS_BEFORE_JSON = re.compile(r"\A(\s*:[^\r\n]*[\r\n])+(?=\s*\{)")
 _NOT_TEXT = "is not Unicode text; save the file as UTF-8"
 
 
@@ -83,30 +85,67 @@ def value_of(text: str, place: str, line: int = 1) -> Any:
         return DONE if text.strip() == DONE else Unreadable(str(error), text)
 
 
+class _DataLine(NamedTuple):
+    number: int
+    event_name: str
+    """The name that the `event:` line before it gave, if there was one."""
+    text: str
+
+
 def sse_values(text: str, place: str) -> Iterator[tuple[Any, str]]:
-    """Each event's data, with its place: html.spec.whatwg.org/multipage/server-sent-events.html, 9.2.6.
+    """Yield the data and place of each server-sent event, except keep-alives.
 
-    The standard drops an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
+    This follows html.spec.whatwg.org/multipage/server-sent-events.html, 9.2.6, with one exception. The standard drops
+    an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
     """
-    data: dict[int, str] = {}
-    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), ""], 1):
+    lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
+    data: list[_DataLine] = []
+    name = ""
+    for number, line in enumerate([*lines, ""], 1):
         field, _, rest = line.partition(":")
-        if field == "data" and rest.strip():
-            data[number] = rest.removeprefix(" ")
-        elif data and not line:
-            yield from _event_values(data, place)
-            data = {}
+        if field == "event":
+            name = rest.strip()
+        elif field == "data" and rest.strip():
+            data.append(_DataLine(number, name, rest.removeprefix(" ")))
+            name = ""
+        elif not line:
+            if data:
+                yield from _event_values(data, name, place)
+            data = []
+            name = ""
 
 
-def _event_values(data: dict[int, str], place: str) -> list[tuple[Any, str]]:
-    """Data lines, by line number, are one value. Where blank lines were removed, each is one."""
-    start = min(data)
-    value = value_of("\n".join(data.values()), place, start)
-    if isinstance(value, Unreadable):
-        apart = [(value_of(text, place, line), f"{place}, line {line}") for line, text in data.items()]
-        if any(isinstance(each, dict) for each, _ in apart):
-            return apart
-    return [(value, f"{place}, line {start}")]
+def _event_values(data: list[_DataLine], trailing_name: str, place: str) -> Iterator[tuple[Any, str]]:
+    """Read the data lines between two blank lines as one event. Where blank lines were removed, each is one."""
+    first = data[0]
+    joined = _DataLine(first.number, first.event_name or trailing_name, "\n".join(line.text for line in data))
+    events = [(joined, value_of(joined.text, place, joined.number))]
+    if isinstance(events[0][1], Unreadable):
+        apart = [(line, value_of(line.text, place, line.number)) for line in data]
+        if any(isinstance(value, dict) for _, value in apart):
+            events = apart
+
+    for line, value in events:
+        if line.event_name == "error":
+            value = _error_event(line.text)
+        elif is_keep_alive(line.event_name, line.text):
+            continue
+        elif isinstance(value, int | float | str) and value != DONE:
+            continue  # a keep-alive may also be a bare time or word
+        yield value, f"{place}, line {line.number}"
+
+
+def _error_event(data: str) -> Json:
+    """Return the data of an `event: error` as a reader keeps it, which shows the failure without the event's name."""
+    reader = RESPONSES.reader(None)
+    with suppress(FailedStreamError):
+        reader.feed_sse("error", data)
+    return reader.events[0]
+
+
+def without_leading_comments(body: str) -> str:
+    """Remove the SSE comments with which a gateway kept the connection open before it answered with plain JSON."""
+    return _COMMENTS_BEFORE_JSON.sub("", body.removeprefix("\ufeff"))
 
 
 def streamed(request: Json | None, values: Iterable[Any], place: str, *, secrets: Collection[str] = ()) -> Exchange:
@@ -145,10 +184,11 @@ def exchange_within_limits(
 
     The body decides whether this is a stream, because some endpoints answer `stream: true` with plain JSON.
     """
+    body = without_leading_comments(body)
     if status < 300 and SSE.match(body):
         values = (value for value, _ in sse_values(body, place))
         return streamed(request, values, place, secrets=secrets)
-    response = value_of(body.removeprefix("\ufeff"), place)
+    response = value_of(body, place)
     if isinstance(response, dict):
         return exchange(request, response, status, secrets=secrets)
     if status < 300:

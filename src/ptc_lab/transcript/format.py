@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ..wire.values import Json
-from .secrets import FieldCleaner, hide_secrets
+from .secrets import FieldCleaner, hide_secrets, hide_secrets_in_deltas
 
 _APPENDING = threading.RLock()  # an abandoned stream is written when it is collected, which may be during a write
 
@@ -43,6 +43,8 @@ class Transcript(list[Exchange]):
         super().__init__(exchanges)
         self.sources = list(sources)
         """One for each exchange, if they were read from files."""
+        self.notes: list[str] = []
+        """Sentences that say how many entries of a cassette or HAR file were passed over, and why."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Append to a file, so that nothing already in it is lost."""
@@ -81,7 +83,8 @@ def exchange(
     else:
         line["response"] = cleaner.error(line["response"])
     if events is not None:
-        line["events"] = [cleaner.event(event) for event in line["events"]]
+        cleaned = [cleaner.event(event) for event in line["events"]]
+        line["events"] = hide_secrets_in_deltas(cleaned, known)
     if damage:
         line["damage"] = cleaner.error(line["damage"])
 

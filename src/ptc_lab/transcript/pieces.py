@@ -1,15 +1,17 @@
 """What each value in a file is: an exchange, an archive of them, or a request or response on its own."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from ..wire.errors import ParseError
 from ..wire.sdk import error_message, without
-from ..wire.stream import DONE
+from ..wire.stream import DONE, is_keep_alive
 from ..wire.values import Json
 from .archives import Archive, layout_of
 from .bodies import Unreadable, streamed, value_of
+from .foreign import describe_value
 from .format import Exchange, exchange
 from .json_text import value_end
 
@@ -28,9 +30,12 @@ class Piece(NamedTuple):
     place: str
 
 
-def pieces(values: Iterable[tuple[Any, str]]) -> Iterator[Piece]:
+def pieces(values: Iterable[tuple[Any, str]], notes: list[str]) -> Iterator[Piece]:
+    """Yield the pieces among a file's values. What an archive passes over is added to `notes`."""
     stream: _Stream | None = None
     for value, place in _flat(values):
+        if _is_keep_alive(value, in_stream=stream is not None):
+            continue
         if stream and stream.takes(value):
             continue
         if stream:
@@ -39,7 +44,7 @@ def pieces(values: Iterable[tuple[Any, str]]) -> Iterator[Piece]:
         if _is_event(value):
             stream = _Stream(value, place)
         elif value != DONE:
-            yield from _document(value, place)
+            yield from _document(value, place, notes)
     if stream:
         yield stream.piece()
 
@@ -59,7 +64,22 @@ def _flat(values: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
 
 
 def _is_item(value: Json) -> bool:
-    return value["type"] not in ("error", "message_start") and not str(value["type"]).startswith("response.")
+    if value["type"] == "error" or str(value["type"]).startswith("response."):
+        return False
+    return not _is_keep_alive(value, in_stream=False) and describe_value(value) is None
+
+
+def _is_keep_alive(value: Any, *, in_stream: bool) -> bool:
+    """Recognize a keep-alive among saved events. Outside a stream, only its `type` can show that it is one."""
+    if isinstance(value, dict) and "type" in value:
+        return is_keep_alive("", json.dumps({"type": str(value["type"])}))
+    if not in_stream:
+        return False
+    if isinstance(value, Unreadable):
+        return is_keep_alive("", value.text)
+    if isinstance(value, str):
+        return is_keep_alive("", value)
+    return value is None or value == {}
 
 
 def _is_event(value: Any) -> bool:
@@ -118,7 +138,9 @@ class _Stream:
         return Piece("response", streamed(None, self.values, self.place), self.place)
 
 
-def _document(value: Any, place: str) -> Iterator[Piece]:
+def _document(value: Any, place: str, notes: list[str]) -> Iterator[Piece]:
+    if description := describe_value(value):
+        raise ParseError(f"{place}: this is {description}")
     match value:
         case {"request": dict() | None}:
             yield Piece("exchange", _line(value, place), place)
@@ -126,9 +148,10 @@ def _document(value: Any, place: str) -> Iterator[Piece]:
             request = _request_in(text, place)
             yield Piece("exchange" if request else "unreadable", exchange(request, None, damage=cause), place)
         case dict() if layout := layout_of(value):
-            yield from (Piece("exchange", each, place) for each in Archive(layout, place).exchanges(value))
-        case {"type": "message_start"} | {"type": "message", "stop_reason": _}:
-            raise ParseError(f"{place}: this is Anthropic's Messages API. Only Responses and Chat Completions are read")
+            archive = Archive(layout, place)
+            for each in archive.exchanges(value):
+                yield Piece("exchange", each, place)
+            notes.extend(archive.notes())
         case {"output": _} | {"choices": _}:
             yield Piece("response", exchange(None, value), place)
         case {"error": dict() | str()}:

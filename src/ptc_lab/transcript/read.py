@@ -13,19 +13,15 @@ from ..wire.formats import CHAT, format_of
 from ..wire.kinds import has_program
 from ..wire.sdk import error_message
 from .archives import YAML_ARCHIVE, gathered
-from .bodies import MAX_BYTES, SSE, sse_values, text_of
+from .bodies import MAX_BYTES, SSE, sse_values, text_of, without_leading_comments
+from .foreign import describe_binary, describe_log
 from .format import Exchange, Source, Transcript
 from .json_text import json_values
 from .loose import Found, paired
 from .pieces import EXPECTED, Piece, pieces
 from .secrets import hide_keys
 
-_PACKED = {b"\x1f\x8b": "a gzip file; unpack it with gunzip", b"PK\x03\x04": "a zip file; unpack it with unzip"}
 _PRINTED = re.compile(r"\s*\[?(\{'|[A-Z][\w\[\]]*\(\w+=)")
-_DEBUG_LOG = (
-    "this is OPENAI_LOG=debug output, which holds no bodies. To record some, pass "
-    'http_client=ptc_lab.recording("run.jsonl") to OpenAI()'
-)
 
 
 def read(*paths: str | os.PathLike[str]) -> Transcript:
@@ -45,15 +41,21 @@ def load(path: str | os.PathLike[str]) -> bytes:
 
 def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
     """The same for (name, content) pairs."""
-    found = list(entries(files))
-    return Transcript((each for _, each in found), (source for source, _ in found))
+    notes: list[str] = []
+    transcript = Transcript()
+    for source, each in entries(files, notes):
+        transcript.append(each)
+        transcript.sources.append(source)
+    transcript.notes = notes
+    return transcript
 
 
-def entries(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[Source, Exchange]]:
-    """Each exchange, and where it was read. A transcript's lines are parsed one at a time, as they are asked for."""
-    everything = (
-        Found(piece, name, position) for position, (name, data) in enumerate(files) for piece in _pieces(name, data)
-    )
+def entries(files: Iterable[tuple[str, bytes]], notes: list[str] | None = None) -> Iterator[tuple[Source, Exchange]]:
+    """Yield each exchange, and where it was read. A transcript's lines are parsed as they are asked for.
+
+    Sentences about the entries that a cassette or HAR file passes over are added to `notes`.
+    """
+    everything = _pieces_of_files(files, [] if notes is None else notes)
     counts: Counter[int | None] = Counter()  # for each file, and under None for those that hold one body each
     for whole, run in groupby(everything, lambda found: found.piece.kind == "exchange"):
         for found, each, loose in ((one, one.piece.exchange, False) for one in run) if whole else paired(list(run)):
@@ -62,9 +64,10 @@ def entries(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[Source, Exchan
             yield Source(found.file, counts[counted], loose), each
 
 
-def read_response(name: str, data: bytes) -> Any:
+def read_response(name: str, data: bytes, notes: list[str] | None = None) -> Any:
     """The response in a file. Of several, the first that holds a program, or else the first."""
-    answered = [each for _, each in entries([(name, data)]) if each["response"] is not None or "damage" in each]
+    found = entries([(name, data)], notes)
+    answered = [each for _, each in found if each["response"] is not None or "damage" in each]
     if not answered:
         raise ParseError(f"{name}: this is a request, not a response")
     chosen = next(filter(_has_program, answered), answered[0])
@@ -82,9 +85,17 @@ def _has_program(each: Exchange) -> bool:
     return isinstance(output, list) and has_program(item for item in output if isinstance(item, dict))
 
 
-def _pieces(name: str, data: bytes) -> Iterator[Piece]:
+def _pieces_of_files(files: Iterable[tuple[str, bytes]], notes: list[str]) -> Iterator[Found]:
+    for position, (name, data) in enumerate(files):
+        notes_of_file: list[str] = []
+        for piece in _pieces(name, data, notes_of_file):
+            yield Found(piece, name, position)
+        notes.extend(notes_of_file)
+
+
+def _pieces(name: str, data: bytes, notes: list[str]) -> Iterator[Piece]:
     """Damage costs one exchange, unless the file holds nothing else."""
-    found = pieces(_values(name, data))
+    found = pieces(_values(name, data), notes)
     held: list[Piece] = []
     for piece in found:
         held.append(piece)
@@ -93,15 +104,15 @@ def _pieces(name: str, data: bytes) -> Iterator[Piece]:
             yield from found
             return
     causes = (cause for piece in held if (cause := piece.exchange.get("damage")))
-    cause = next(causes, "holds no Responses or Chat Completions traffic")
+    cause = next(causes, " ".join(["holds no Responses or Chat Completions traffic.", *notes]))
     raise ParseError(cause if cause.startswith(name) else f"{name}: {cause}")
 
 
 def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
-    for signature, what in _PACKED.items():
-        if data.startswith(signature):
-            raise ParseError(f"{name}: this is {what}")
+    if description := describe_binary(data):
+        raise ParseError(f"{name}: this is {description}")
     text = text_of(data, name, "surrogateescape")  # a line that is cut in mid-character spoils only itself
+    text = without_leading_comments(text)
     if not text or text.isspace():
         raise ParseError(f"{name}: the file is empty")
     if _PRINTED.match(text):
@@ -118,6 +129,6 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
         from .yaml_text import yaml_documents  # slow to import, and most files do not need it
 
         return [(each, name) for each in gathered(yaml_documents(text_of(data, name), name))]
-    if "openai._base_client" in text:
-        raise ParseError(f"{name}: {_DEBUG_LOG}")
+    if description := describe_log(text):
+        raise ParseError(f"{name}: this is {description}")
     raise ParseError(f"{name}, line 1: not JSON, and not {EXPECTED}")

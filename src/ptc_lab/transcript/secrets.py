@@ -12,7 +12,9 @@ No function here changes its argument. A result shares with the argument the par
 import json
 import re
 from base64 import b64decode
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
@@ -20,6 +22,9 @@ from urllib.parse import parse_qsl, quote, unquote
 from pydantic_core import PydanticSerializationError, to_json
 
 HIDDEN = "[hidden]"
+
+_Piece = tuple[dict[str, Any], str]
+"""Where a piece of a streamed text is: the object that holds it, and its key there."""
 
 # Names are compared in lower case and without punctuation, so `apiKey`, `x-api-key` and `API_KEY` are all alike.
 _CREDENTIAL_NAME = re.compile(
@@ -120,6 +125,27 @@ def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
             pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
         patterns.append(pattern)
     return replace_text(value, partial(re.compile("|".join(patterns)).sub, _replacement))
+
+
+def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[Any]:
+    """Hide the secrets that a stream spells out over several events, as when the model repeats a key.
+
+    The first delta of such a text gets all of it, and the others become empty.
+    """
+    if not secrets:
+        return events
+    texts = [_join(pieces) for pieces in _pieces_by_text(events)]
+    hidden_texts = hide_secrets(texts, secrets)
+    if hidden_texts == texts:
+        return events
+
+    events = deepcopy(events)
+    for pieces, hidden in zip(_pieces_by_text(events), hidden_texts, strict=True):
+        if hidden != _join(pieces):
+            for holder, key in pieces:
+                holder[key] = hidden
+                hidden = ""
+    return events
 
 
 def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
@@ -236,6 +262,38 @@ class FieldCleaner:
             return False  # a count, or a token's id
         self.found |= _credentials_in_field(name, value)
         return True
+
+
+def _pieces_by_text(events: list[Any]) -> list[list[_Piece]]:
+    """Group a stream's deltas by the text that they add to."""
+    texts: defaultdict[str, list[_Piece]] = defaultdict(list)
+    for event in events:
+        match event:
+            case {"delta": str()}:
+                text_id = f"{event.get('type')} {event.get('output_index')} {event.get('item_id')}"
+                texts[text_id].append((event, "delta"))
+            case {"choices": list(choices)}:
+                for text_id, piece in _chat_pieces(choices, "choices"):
+                    texts[text_id].append(piece)
+    return list(texts.values())
+
+
+def _chat_pieces(value: Any, path: str) -> Iterator[tuple[str, _Piece]]:
+    """Yield each string in a Chat chunk, with a path that is the same in every chunk that adds to its text."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _chat_pieces(each, path)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            inner_path = f"{path}[{value.get('index')}].{key}"
+            if isinstance(each, str):
+                yield inner_path, (value, key)
+            elif key != "logprobs":
+                yield from _chat_pieces(each, inner_path)
+
+
+def _join(pieces: list[_Piece]) -> str:
+    return "".join(holder[key] for holder, key in pieces)
 
 
 def _plain_name(name: object) -> str:

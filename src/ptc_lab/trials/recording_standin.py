@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ class RecordingStandIn(StandIn):
         _is_http_retry.set(Headers(scope=scope).get("x-stainless-retry-count", "0") != "0")
         await application(self)(scope, receive, watch)
 
-    def handle(self, method: str, path: str, body: bytes) -> Reply:
+    def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
         path = _openai_path(path)
         if (method, path) == ("GET", "/v1/models"):
             self.listed_models = True
@@ -124,7 +124,7 @@ class RecordingStandIn(StandIn):
                 if lost_reply := self._lost_reply(body):
                     return lost_reply
                 position = len(self.exchanges)
-                reply = super().handle(method, path, body)
+                reply = super().handle(method, path, body, credentials)
                 if len(self.exchanges) > position:
                     self._review(position, arrived_at, body=body, reply=reply)
                 self._changed.notify_all()

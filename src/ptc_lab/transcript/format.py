@@ -6,7 +6,7 @@ import threading
 from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from ..wire.values import Json
 from .secrets import FieldCleaner, hide_secrets, hide_secrets_in_deltas
@@ -76,7 +76,7 @@ def exchange(
     line["request"] = cleaner.body(request)
     # Hide the known values before errors are cleaned. That may take a part of one, and the rest would not be found.
     known = {*secrets, *cleaner.found}
-    line = hide_secrets(line, known)
+    line = cast(Exchange, hide_secrets(line, known))
 
     if status < 300:
         line["response"] = cleaner.body(line["response"])
@@ -89,7 +89,7 @@ def exchange(
         line["damage"] = cleaner.error(line["damage"])
 
     if found_in_reply := cleaner.found - known:
-        line = hide_secrets(line, found_in_reply)
+        line = cast(Exchange, hide_secrets(line, found_in_reply))
     return line
 
 

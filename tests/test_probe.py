@@ -85,7 +85,7 @@ def test_the_stand_in_does_as_assumed_and_that_proves_nothing(serve, probe, sent
     assert f"As expected: {len(PROBES) - 1}; does not apply: 1." in result.output
     assert result.exit_code == 3 and "says nothing about OpenAI" in result.output
     assert f"at most {MOST_REQUESTS} requests to 127.0.0.1:" in result.output
-    assert len(read(out)) == len(sent) == MOST_REQUESTS - 1
+    assert len(read(out)) == len(sent) == MOST_REQUESTS - 2
     assert all(each.get("max_output_tokens") or each["max_completion_tokens"] for each in sent)
     assert not any(each["store"] for each in sent) and out.stat().st_mode & 0o077 == 0
     errors = {line["probe"]: str(line["response"]) for line in map(json.loads, out.read_text().splitlines())}
@@ -104,7 +104,7 @@ def test_an_endpoint_that_does_as_assumed_passes_within_the_bound(serve, probe, 
         return None
 
     result = probe(serve(signed))
-    assert (result.exit_code, len(sent)) == (0, MOST_REQUESTS) and "stand-in" not in result.output
+    assert (result.exit_code, len(sent)) == (0, MOST_REQUESTS - 1) and "stand-in" not in result.output
 
 
 @slow
@@ -216,3 +216,22 @@ def test_a_terminal_is_asked(serve, probe, sent, monkeypatch, typed, requests):
     monkeypatch.setattr(command, "_agrees", in_a_terminal)
     result = probe(serve(at(1, Response("no", 401))), yes=False, input=typed)
     assert len(sent) == requests and result.output.index("at most") < result.output.index("Send them?")
+
+
+def refusing_chat_tools(takes_none):
+    def distort(number, request, body):
+        if "messages" not in request or (takes_none and request.get("reasoning_effort") == "none"):
+            return None
+        cause = "Function tools with reasoning_effort are not supported in /v1/chat/completions."
+        return JSONResponse({"error": {"message": cause}}, 400)
+
+    return distort
+
+
+@slow
+@pytest.mark.parametrize(("takes_none", "verdict"), [(True, "as expected"), (False, "does not apply")])
+def test_a_model_that_refuses_chat_tools_while_it_reasons_can_pass(serve, probe, sent, takes_none, verdict):
+    result = probe(serve(refusing_chat_tools(takes_none)))
+    assert verdict in row(result, "control-chat")
+    assert verdict in row(result, "chat-call-dropped")
+    assert result.exit_code == 0 and len(sent) <= MOST_REQUESTS

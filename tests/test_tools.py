@@ -399,7 +399,7 @@ def test_the_stand_in_refuses_a_strict_schema_that_the_api_would():
             client.responses.create(model="m", input="Go.", tools=tools)
     with pytest.raises(openai.BadRequestError, match="strict-schema"):
         client.chat.completions.create(
-            model="m", messages=[{"role": "user", "content": ""}], tools=chat.to_tools([bad])
+            model="m", messages=[{"role": "user", "content": ""}], tools=[{"type": "function", "function": bad}]
         )
     client.responses.create(model="m", input="Go.", tools=[bad | {"name": "get_stock", "strict": False}])
 

@@ -1,5 +1,6 @@
 """Programmatic Tool Calling, without losing anything on the way. Importing this loads pydantic and nothing heavier."""
 
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from . import today
 from .checker import Finding, Findings, check
 from .transcript import Transcript
 from .transcript.read import read
-from .wire import chat
+from .wire import chat, responses
 from .wire.decorator import tool
 from .wire.errors import (
     ControlError,
@@ -34,7 +35,7 @@ from .wire.items import (
     ProgramOutput,
     Reasoning,
 )
-from .wire.responses import parse_output, to_input
+from .wire.responses import parse_output
 from .wire.stream import Progress, parse_stream
 from .wire.tools import CustomTool, FunctionTool, Namespace, to_tools
 
@@ -44,6 +45,12 @@ if TYPE_CHECKING:
     from .http.repair import async_repairing, repairing
     from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
     from .trials import conformance
+
+to_input: Callable[[Iterable[Item | Mapping[str, Any]]], list[Any]] = responses.to_input
+"""Return items as the dicts to send back: every field that came, and no other. Your own dicts pass through.
+
+They are typed as Any so that a type checker lets them into the `input` of an `openai` client.
+"""
 
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
@@ -64,9 +71,15 @@ __all__ = [
 ]  # fmt: skip
 
 
-def __getattr__(name: str) -> Any:
-    if name == "standin":
-        return import_module(".standin", __name__)
-    if name in _ON_FIRST_USE:
-        return getattr(import_module(_ON_FIRST_USE[name], __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelled name
+
+    def __getattr__(name: str) -> Any:
+        if name == "standin":
+            return import_module(".standin", __name__)
+        if name in _ON_FIRST_USE:
+            return getattr(import_module(_ON_FIRST_USE[name], __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,10 +1,11 @@
 """Today's parser: our own rendering of what openhands-sdk 1.58.2 does, faults included. Do not take this one home."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from .wire import responses
 from .wire.items import Item
-from .wire.tools import Tool, definitions
+from .wire.tools import AnyTool, definitions
 from .wire.values import Json
 
 
@@ -23,13 +24,13 @@ def parse_output(response: object) -> list[Item]:
     return responses.parse_output(reasoning + _message(texts) + calls)
 
 
-def to_input(items: Iterable[Item]) -> list[Json]:
+def to_input(items: Iterable[Item]) -> list[Any]:
     """Only what `parse_output` kept can go back, and an output never has a `caller`."""
     known = ("reasoning", "message", "function_call", "function_call_output")
     return [item.model_dump(exclude_unset=True, exclude={"caller"}) for item in items if item.type in known]
 
 
-def to_tools(tools: Iterable[Tool]) -> list[Json]:
+def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
     """Five keys for each function. No `allowed_callers`, no `output_schema`, no hosted tool."""
     return [
         {key: each.get(key) for key in ("type", "name", "description", "parameters")} | {"strict": False}

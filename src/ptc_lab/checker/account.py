@@ -51,6 +51,8 @@ class _Account:
                 self._note(visit, RULES["record-damaged"], f"exchange {visit.source.number} is not whole: {cause}")
             if visit.failure:
                 self._failure(visit)
+            if visit.shortfall:
+                self._shortfall(visit)
             self._restart(visit)
         self._loose_ends()
         failed = self._failed_programs()
@@ -126,6 +128,15 @@ class _Account:
         if visit.dropped and rule.binding and _key(visit, rule, severity) not in self.causes:
             under = self.drops.get(visit.conversation, rule)
         self._note(visit, under, message, severity, always=True).add_repairs(rule)
+
+    def _shortfall(self, visit: Visit) -> None:
+        """Note a response that was cut short. The run is unfinished unless the client went on or asked again."""
+        if visit.is_queued and visit is not self.walk.visits[-1]:
+            return  # the traffic goes on, so the client will have fetched the result
+        cause = str(visit.shortfall)[:300]
+        self._note(visit, RULES["response-incomplete"], f"response {visit.source.number} is not complete: {cause}")
+        if not visit.continued and not visit.retry:
+            self.cut_short = True
 
     def _restart(self, visit: Visit) -> None:
         """A new program while the last has not ended."""

@@ -6,9 +6,9 @@ from ..contract import Ledger, Replay, Turn, Violation, compare, shapes
 from ..contract.loading import loaded
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
+from ..wire.failures import failure_of, shortfall_of
 from ..wire.formats import format_of
 from ..wire.kinds import CALLS, has_program, owning_program, spelled, text_of
-from ..wire.sdk import error_message
 from ..wire.values import Json
 from .streams import done_items
 
@@ -26,6 +26,10 @@ class Visit:
     status: int = 200
     failure: str | None = None
     damage: str | None = None
+    shortfall: str | None = None
+    """Why its response is cut short. It is a turn all the same, since a client may go on from it."""
+    is_queued: bool = False
+    """Whether its response was only a promise, whose result has to be fetched."""
     violations: list[Violation] = field(default_factory=list)
     """Those that no earlier request of the conversation had."""
     marks: list[str] = field(default_factory=list)
@@ -86,8 +90,9 @@ class Walk:
         visit = Visit(position, source, position, status=exchange.get("status") or 200, damage=exchange.get("damage"))
         self.visits.append(visit)
         request, response = exchange.get("request"), exchange.get("response") or {}
-        if visit.status >= 300 or (error_message(response) and not visit.damage):
-            cause = error_message(response) or response.get("detail") or response.get("message")
+        reported = failure_of(response)
+        if visit.status >= 300 or (reported and not visit.damage):
+            cause = reported or response.get("detail") or response.get("message")
             visit.failure = str(cause or "no cause given")
         visit.accepted = not visit.failure and bool(response or exchange.get("events"))
         # A stream may have sent items before it failed.
@@ -154,8 +159,11 @@ class Walk:
 
     def _response(self, visit: Visit, replay: Replay | None, response: Json, events: list[Json] | None) -> None:
         if response.get("status") in ("queued", "in_progress"):
+            visit.is_queued = True
             if replay:
                 self._background[str(response.get("id"))] = visit, replay
+                if not replay.request.get("background"):
+                    visit.shortfall = shortfall_of(response)
             return
         wire = format_of(response)
         self._require(visit.source, shapes.response_fault(response))
@@ -166,6 +174,7 @@ class Walk:
 
         turn = visit.turn = Turn(wire.output(response), replay.parent if replay else None, wire)
         self.by_turn[turn] = visit
+        visit.shortfall = shortfall_of(response)
         if events:
             self._require(visit.source, shapes.events_fault(events))
             turn.done = done_items(events, turn.output)

@@ -1,13 +1,38 @@
 """A transport around another, and a client whose every route passes through one."""
 
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Mapping
+from ssl import SSLContext
+from typing import Any, Self, TypedDict, TypeVar
 
 import httpx2
 import openai
 
 Transport = httpx2.BaseTransport | httpx2.AsyncBaseTransport
 _Client = TypeVar("_Client", httpx2.Client, httpx2.AsyncClient)
+
+
+class ClientOptions(TypedDict, total=False):
+    """The keyword arguments of an httpx2 client, so that a type checker finds a misspelled one."""
+
+    auth: Any
+    params: Any
+    headers: Any
+    cookies: Any
+    verify: SSLContext | str | bool
+    cert: Any
+    trust_env: bool
+    http1: bool
+    http2: bool
+    proxy: httpx2.URL | httpx2.Proxy | str | None
+    mounts: Mapping[str, Transport | None] | None
+    timeout: Any
+    follow_redirects: bool
+    limits: httpx2.Limits
+    max_redirects: int
+    event_hooks: Mapping[str, list[Callable[..., Any]]] | None
+    base_url: httpx2.URL | str
+    transport: Transport | None
+    default_encoding: str | Callable[[bytes], str | None]
 
 
 class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import anyio.to_thread
 import httpx2
@@ -17,7 +17,7 @@ from ..store import Location, StoreError
 from ..wire.errors import PTCError
 from ..wire.formats import RESPONSES, format_at
 from ..wire.sdk import error_message
-from .layers import Layer, Transport, Wrap
+from .layers import ClientOptions, Layer, Transport, Wrap
 from .record import RecordingTransport
 from .reusable import async_reusable_client, reusable_client
 
@@ -32,7 +32,7 @@ def repairing(
     record: File = None,
     *,
     owner: str | None = None,
-    **options: Any,
+    **options: Unpack[ClientOptions],
 ) -> httpx2.Client:
     """Make a client for `OpenAI(http_client=...)` that puts back what your agent drops of a program.
 
@@ -54,7 +54,7 @@ def async_repairing(
     record: File = None,
     *,
     owner: str | None = None,
-    **options: Any,
+    **options: Unpack[ClientOptions],
 ) -> httpx2.AsyncClient:
     """Make a client for `AsyncOpenAI(http_client=...)`. The arguments are those of `repairing`."""
     return async_reusable_client(layers(programmatic, state, record, owner=owner), **options)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,7 @@ from .observe import REFUSED, RESTARTS, RESUMES, is_refusal, output_in, result_i
 from .pause import InapplicableError, Pause, UnclearError
 from .scenes import Scene
 
-MOST_REQUESTS = len(PROBES) + len({each.scene for each in PROBES})
+MOST_REQUESTS = len(PROBES) + len({each.scene for each in PROBES}) + 1  # the Chat opening may go twice
 _HOPELESS = (401, 402, 403, 429)
 
 Verdict = Literal["as expected", "DIFFERS", "could not tell", "does not apply"]
@@ -40,13 +41,15 @@ class Session:
         self._pauses: dict[Scene, Pause] = {}
         self._closed: dict[Scene, str] = {}
         """The scenes of which no more is sent, and why."""
+        self._inapplicable: dict[Scene, str] = {}
+        """The scenes that this model does not take at all, and why."""
 
     def run(self) -> Iterator[Row]:
         """Each exchange is saved as it arrives, so stopping at any point loses at most the one under way."""
         self.out.touch(0o600, exist_ok=False)
         for probe in PROBES:
             row = self._judge(probe)
-            if probe.control and row.verdict != "as expected":
+            if probe.control and row.verdict != "as expected" and probe.scene not in self._inapplicable:
                 row = row._replace(verdict="could not tell")
                 self._close(probe.scene, f"{probe.name} did not succeed", everything=probe in FOUNDATION)
             row = row._replace(observed=self.endpoint.hide(row.observed), detail=self.endpoint.hide(row.detail))
@@ -58,6 +61,8 @@ class Session:
             self._closed.setdefault(each, f"not sent, since {why}")
 
     def _judge(self, probe: Probe) -> Row:
+        if why := self._inapplicable.get(probe.scene):
+            return Row(probe, "does not apply", detail=why)
         if why := self._closed.get(probe.scene):
             return Row(probe, "could not tell", detail=why)
         try:
@@ -86,14 +91,30 @@ class Session:
     def _pause(self, scene: Scene) -> Pause:
         if scene not in self._pauses:
             self._closed[scene] = "not sent, since the opening request did not succeed"
-            line = self._send(f"opening-{scene.name}", scene, scene.request)
-            pause = Pause(scene, line, output_in(line, scene.wire))
+            opened, line = self._open(scene)
+            pause = Pause(opened, line, output_in(line, scene.wire))
             scene.wire.require_whole(line["response"] or {})
             if scene.wire is not CHAT:
                 _ = pause.program
             self._pauses[scene] = pause
             del self._closed[scene]
         return self._pauses[scene]
+
+    def _open(self, scene: Scene) -> tuple[Scene, Exchange]:
+        """Send a scene's first request. Return the scene in the form that was sent last, and that exchange."""
+        line = self._send(f"opening-{scene.name}", scene, scene.request)
+        if scene.wire is not CHAT or not is_refusal(line):
+            return scene, line
+
+        # gpt-5.6 takes tools on Chat Completions only with reasoning off. That is not the first try, because other
+        # models refuse the value, and one probe needs reasoning.
+        without_reasoning = replace(scene, request={**scene.request, "reasoning_effort": "none"})
+        second = self._send(f"opening-{scene.name}-without-reasoning", scene, without_reasoning.request)
+        if is_refusal(second) and "reasoning_effort" in trouble(line):
+            why = "this model takes no tools on Chat Completions, with reasoning or without"
+            self._inapplicable[scene] = why
+            raise InapplicableError(why)
+        return without_reasoning, second
 
     def _send(self, name: str, scene: Scene, request: Json) -> Exchange:
         self.sent += 1

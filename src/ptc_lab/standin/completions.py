@@ -25,6 +25,8 @@ def completion(response: Json) -> Json:
             "prompt_tokens": usage["input_tokens"],
             "completion_tokens": usage["output_tokens"],
             "total_tokens": usage["total_tokens"],
+            "prompt_tokens_details": dict(usage["input_tokens_details"]),
+            "completion_tokens_details": dict(usage["output_tokens_details"]),
         },
     }
 

@@ -96,9 +96,9 @@ class Model:
                 return self._begin(step.code, decisive)
 
     def _begin(self, code: str, decisive: Violation | None) -> list[Json]:
-        if not self.scenario.steps and (names := self._to_search_for(code)):
-            return self._search(Search(names))
         named = self.controls.named
+        if not named and not self.scenario.steps and (names := self._to_search_for(code)):
+            return self._search(Search(names))
         if not named and (missing := [name for name in self.scenario.tools if name not in self.tools.known]):
             needs = f"the scenario {self.scenario.name!r} needs the tools {', '.join(missing)}"
             raise ours(f"{needs}, which the request lacks. To use your own tools, give it a program", param="tools")

@@ -25,6 +25,10 @@ class Toolbox:
         self.reach = in_reach(declared, items)
         self.loaded = _by_name(self.reach)
         self.known = _by_name(declared) | self.loaded
+        self.forced: str | None = None
+        """The tool that tool_choice names. It needs no search first (assumed)."""
+        if controls.named is not None:
+            self.forced = script_name(*controls.forced_tool(declared))
         self.hosted = any(each.get("type") == HOSTED for each in self.reach)
 
     def permits(self, name: str) -> bool:
@@ -51,9 +55,9 @@ class Toolbox:
         return Wanted(tool, space or (tool["name"] if tool.get("defer_loading") else None), arguments)
 
     def require_direct(self, name: str) -> None:
-        if name not in self.known or self.controls.named not in (None, name):
+        if name not in self.known or self.forced not in (None, name):
             raise ours(f"the script calls {name} next, which tool_choice or `tools` rules out", param="tool_choice")
-        if name not in self.loaded:
+        if name not in self.loaded and name != self.forced:
             raise ours(f"the script calls {name} next, which {NOT_LOADED}", param="tools")
         if not allows(self.known[name][1], "direct"):
             cause = "the script calls it directly" if self.hosted else "the request does not enable PTC"

@@ -6,11 +6,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from .chat_stream import Deltas
-from .errors import IncompleteError, ParseError, explain
+from .errors import ParseError, explain
+from .failures import reported_failure, require_whole
 from .items import Call, CallOutput, CustomToolCall, FunctionCall, Item, Message
-from .sdk import error_message, plain, without
+from .sdk import plain, without
 from .stream import OnEvent, Progress
-from .tools import HOSTED, SEARCH, Tool, allows, definitions
+from .tools import HOSTED, SEARCH, AnyTool, allows, checked_definitions
 from .values import Json
 
 __all__ = ["parse_output", "parse_stream", "to_messages", "to_tools"]
@@ -24,9 +25,9 @@ class ChatMessage(Message):
 
 
 def parse_output(response: object) -> list[Item]:
-    """A completion, or its message, as one Message followed by its calls. `finish_reason` plays no part."""
+    """A completion, or its message, as one Message followed by its calls. Raises ParseError if it failed."""
     body = plain(response)
-    if cause := error_message(body):
+    if cause := reported_failure(body):
         raise ParseError(f"this is an API error, not a completion: {cause}")
     match body:
         case {"choices": [{"message": dict(message)}, *_]} | ({"role": "assistant"} as message):
@@ -64,7 +65,7 @@ def _parse_call(call: Any, place: str) -> Call:
     return model.model_validate(fields | ({"chat": {**outside, nest: inside}} if outside or inside else {}))
 
 
-def to_messages(items: Iterable[Item]) -> list[Json]:
+def to_messages(items: Iterable[Item]) -> list[Any]:
     """Items as `messages`: calls join the assistant message before them, and their answers follow in call order."""
     messages: list[Json] = []
     owner: dict[str, tuple[int, int]] = {}  # call id -> its message, and its place there
@@ -115,10 +116,10 @@ def _content(output: str | list[Json], index: int) -> str | list[Json]:
     return [{"type": "text", "text": part["text"]} for part in output]
 
 
-def to_tools(tools: Iterable[Tool]) -> list[Json]:
+def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
     """The nested format. It has no `allowed_callers`, `output_schema` or hosted search, so every tool is sent whole."""
     nested = []
-    for each in definitions(tools):
+    for each in checked_definitions(tools):
         kind = each.get("type")
         if kind == "namespace":
             raise ValueError(f"tools: Chat Completions has no namespaces, such as {each.get('name')!r}; use Responses")
@@ -144,13 +145,6 @@ class ChatReader(Deltas):
         # No chunk says that a call is over: they interleave, so all end together.
         for item in parse_output(response):
             yield Progress("item_done", getattr(item, "call_id", None), getattr(item, "name", None), item=item)
-
-
-def require_whole(response: Json) -> Json:
-    match response:
-        case {"choices": [{"finish_reason": "length" | "content_filter" as reason}, *_]}:
-            raise IncompleteError(f"the response is not complete: {reason}")
-    return response
 
 
 def parse_stream(chunks: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from io import StringIO
 from typing import Any
 
+from .failures import unfinished_reason
 from .sdk import without
 from .stream import OnEvent, Progress, Reader
 from .values import Json, is_json, same_json
@@ -20,6 +21,8 @@ class Deltas(Reader):
         self._head: Json = {}
         self._message: Json = {"role": "assistant", "content": None}
         self._finish_reason: str | None = None
+        self._unfinished_reason: str | None = None  # kept apart, so that a later `stop` cannot hide it
+        self._whole_message: Json | None = None
         self._begun = False
         self._calls: list[tuple[int, Json]] = []
         self._latest: dict[int, Json] = {}  # at each index
@@ -33,6 +36,8 @@ class Deltas(Reader):
                 continue
             self._begun = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            self._unfinished_reason = self._unfinished_reason or unfinished_reason(choice)
+            self._whole_message = choice.get("message") or self._whole_message
             delta = choice.get("delta") or {}
             _merge(self._message, without(delta, "tool_calls"))
             if text := delta.get("content") or delta.get("refusal"):
@@ -76,7 +81,9 @@ class Deltas(Reader):
             return None
         calls = [_joined(call) for _, call in sorted(self._calls, key=lambda pair: pair[0])]
         message = _joined(self._message) | ({"tool_calls": calls} if calls else {})
-        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
+        if self._whole_message and not calls and not message["content"]:
+            message = self._whole_message  # a gateway that cannot stream may send the whole completion as one chunk
+        choice = {"index": 0, "message": message, "finish_reason": self._unfinished_reason or self._finish_reason}
         return {**self._head, "object": "chat.completion", "choices": [choice]}
 
 

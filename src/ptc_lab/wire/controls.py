@@ -8,7 +8,8 @@ from typing import Any, Self
 from .errors import ControlError
 from .formats import Format
 from .kinds import CALLS, awaiting, calling_program, has_program
-from .tools import HOSTED, allows, name_of
+from .sdk import without
+from .tools import HOSTED, allows, flatten, name_of
 from .values import Json
 
 MAX_TOOL_CALLS = 128
@@ -33,10 +34,38 @@ class Controls:
 
     @property
     def named(self) -> str | None:
-        """The function that `tool_choice` forces, in either format's spelling."""
-        if isinstance(self.tool_choice, dict) and self.tool_choice.get("type") == "function":
+        """The function or custom tool that `tool_choice` forces, in either format's spelling."""
+        if isinstance(self.tool_choice, dict) and self.tool_choice.get("type") in ("function", "custom"):
             return name_of(self.tool_choice) or ""
         return None
+
+    def forced_tool(self, tools: list[Json]) -> tuple[str | None, Json]:
+        """Return the namespace and the definition of the tool that `named` names, or raise ValueError."""
+        choice: Any = self.tool_choice
+        found: dict[str | None, Json] = {}
+        for namespace, definition in flatten(tools):
+            is_named = name_of(definition) == self.named and choice.get("namespace") in (None, namespace)
+            if is_named and allows(definition, "direct"):
+                found[namespace] = definition
+        if not found:
+            raise ValueError(f"tool_choice: no declared tool named {self.named!r} allows direct calls")
+        if None in found:
+            return None, found[None]
+        if len(found) > 1:
+            raise ValueError(f"tool_choice: several namespaces have a tool {self.named!r}. Add the key 'namespace'")
+        return found.popitem()
+
+    def _forcing(self, tools: list[Json], wire: Format) -> tuple[list[Json], str | Json | None]:
+        """Return the `tools` and `tool_choice` that leave the model one tool, which it must call."""
+        namespace, definition = self.forced_tool(tools)
+        definition = without(definition, "defer_loading")  # the model has no turn in which to search for it
+        if namespace is not None:
+            # The API's named choice has no field for a namespace. With one tool, "required" means the same.
+            group = next(each for each in tools if each.get("type") == "namespace" and each.get("name") == namespace)
+            return [{**group, "tools": [definition]}], "required"
+        if definition.get("type") == "custom":
+            return [definition], self.tool_choice
+        return [definition], wire.forcing(str(self.named))
 
     @cached_property
     def _listed(self) -> set[tuple[object, str | None]] | None:
@@ -70,11 +99,8 @@ class Controls:
         choice = self.tool_choice
         if self._listed and ("function", HOSTED) in self._listed:
             raise ValueError(f"tool_choice: list the hosted tool by its type, as {{'type': '{HOSTED}'}}")
-        if (name := self.named) is not None:
-            tools = [each for each in tools if name_of(each) == name and allows(each, "direct")]
-            if not tools:
-                raise ValueError(f"tool_choice: no declared tool named {name!r} allows direct calls")
-            choice = wire.forcing(name)
+        if self.named is not None:
+            tools, choice = self._forcing(tools, wire)
         if not tools and choice not in (None, "auto", "none"):
             raise ValueError(f"tool_choice: {choice!r} needs at least one tool")
         if not tools or choice == "none":

@@ -3,31 +3,82 @@
 import inspect
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, update_wrapper
 from types import SimpleNamespace
-from typing import Annotated, Any, get_args, get_type_hints, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    Unpack,
+    get_args,
+    get_type_hints,
+    overload,
+)
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 
-from .tools import FunctionTool, direct
+from .tools import CommonOptions, FunctionTool, OutputSchema, direct
 from .values import Json
 
 _PROSE = (str, str | None, type(None), Any)
 
 
-class _TypedTool(FunctionTool):
-    """Its model's fields are numbered and aliased, since a parameter may be called `json`, `schema` or `_id`."""
+_Parameters = ParamSpec("_Parameters")
+_Returned = TypeVar("_Returned")
+# The tool is generic in its whole function, not in a ParamSpec. Otherwise mypy infers `list[object]` for a list of
+# tools with different parameters, and `run` does not accept that.
+_Function_co = TypeVar("_Function_co", covariant=True)
 
-    names: list[str]
+
+class DecoratorOptions(CommonOptions, total=False):
+    """The options of FunctionTool, without `function`."""
+
+    name: str
+    description: str
+    input_schema: Json | type[BaseModel] | None
+    output_schema: OutputSchema
+    strict: bool
+
+
+class TypedTool(FunctionTool, Generic[_Function_co]):
+    """What `@tool` returns: a FunctionTool that keeps its function's signature, name and docstring."""
+
+    __name__: str
+    _parameter_names: list[str] | None = None
+    """Set where the input model was derived. Its fields are numbered and aliased, since a parameter may be called
+    `json`, `schema` or `_id`."""
+
+    if TYPE_CHECKING:
+
+        def __call__(
+            self: "TypedTool[Callable[_Parameters, _Returned]]",
+            /,
+            *args: _Parameters.args,
+            **kwargs: _Parameters.kwargs,
+        ) -> _Returned: ...
 
     def _keywords(self, validated: BaseModel) -> Json:
-        return dict(zip(self.names, vars(validated).values(), strict=True))
+        if self._parameter_names is None:
+            return super()._keywords(validated)
+        return dict(zip(self._parameter_names, vars(validated).values(), strict=True))
+
+
+class _Decorator(Protocol):
+    def __call__(
+        self, function: Callable[_Parameters, _Returned], /
+    ) -> TypedTool[Callable[_Parameters, _Returned]]: ...
 
 
 @overload
-def tool(function: Callable[..., Any], /, **options: Any) -> FunctionTool: ...
+def tool(
+    function: Callable[_Parameters, _Returned], /, **options: Unpack[DecoratorOptions]
+) -> TypedTool[Callable[_Parameters, _Returned]]: ...
 @overload
-def tool(**options: Any) -> Callable[[Callable[..., Any]], FunctionTool]: ...
+def tool(**options: Unpack[DecoratorOptions]) -> _Decorator: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Derive a tool from a function's name, docstring and types. Options are those of FunctionTool, and win."""
     if function is None:
@@ -49,12 +100,15 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         returned: Any = Annotated[hints.get("return", Any), None]
         if get_args(returned)[0] not in _PROSE and "output_schema" not in (options.get("provider_options") or {}):
             derived["output_schema"] = returned
-        if "input_schema" in options:
-            return FunctionTool(function=function, **derived | options)
-        made = _TypedTool(function=function, **derived | options)
+        made: TypedTool[Any] = TypedTool(function=function, **derived | options)
     except (PydanticUserError, NameError) as error:
         raise ValueError(f"{name}: a type in its signature has no JSON Schema: {str(error).splitlines()[0]}") from None
-    made.names = [each.name for each in parameters]
+    if "input_schema" not in options:
+        made._parameter_names = [each.name for each in parameters]
+    # A partial or a callable object has no name of its own, and its `__dict__` must not replace the tool's fields.
+    made.__name__ = name
+    update_wrapper(made, target, updated=())
+    vars(made).update(__wrapped__=function, __signature__=signature)
     return made
 
 

@@ -1,6 +1,6 @@
 """Every error that PTC Lab raises on purpose. A mistake in a tool's definition is a plain ValueError."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 class PTCError(Exception):
     """The base class. One that leaves `run` carries the exchanges so far in `transcript`."""
 
-    transcript: Sequence[dict[str, Any]] = ()
+    transcript: Sequence[Mapping[str, Any]] = ()
     state: str | None = None
     """What `resume` needs to go on from there."""
 

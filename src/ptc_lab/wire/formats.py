@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import chat, responses, stream, tools
+from . import chat, failures, responses, stream, tools
 from .items import Item
 from .kinds import input_items
 from .sdk import without
@@ -32,6 +32,7 @@ class Format(ABC):
     to_tools: Callable[[Iterable[Tool]], list[Json]]
     reader: Callable[[OnEvent | None], Reader]
     require_whole: Callable[[Json], Json]
+    """Returns a response, or raises a ParseError if it failed or was cut short."""
 
     @abstractmethod
     def history(self, request: Json) -> list[Json]:
@@ -60,7 +61,7 @@ class _Responses(Format):
     def __init__(self) -> None:
         self.no_tools, self.streaming = {"tool_choice": "none"}, {}
         self.parse_output, self.to_input, self.to_tools = responses.parse_output, responses.to_input, tools.to_tools
-        self.reader, self.require_whole = stream.ResponsesReader, stream.require_whole
+        self.reader, self.require_whole = stream.ResponsesReader, failures.require_whole
 
     def history(self, request: Json) -> list[Json]:
         return input_items(request.get("input") or ())
@@ -88,7 +89,7 @@ class _Chat(Format):
         self.no_tools = {}  # it takes no tool_choice without tools
         self.streaming = {"stream_options": {"include_usage": True}}
         self.parse_output, self.to_input, self.to_tools = chat.parse_output, chat.to_messages, chat.to_tools
-        self.reader, self.require_whole = chat.ChatReader, chat.require_whole
+        self.reader, self.require_whole = chat.ChatReader, failures.require_whole
 
     def history(self, request: Json) -> list[Json]:
         return [item for message in request["messages"] for item in _items_of(message)]

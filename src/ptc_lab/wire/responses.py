@@ -1,10 +1,12 @@
 """The Responses format. The law: to_input(parse_output(output)) == output."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from pydantic import ValidationError
 
 from .errors import ParseError, explain
+from .failures import reported_failure
 from .items import (
     CustomToolCall,
     CustomToolCallOutput,
@@ -16,7 +18,7 @@ from .items import (
     ProgramOutput,
     Reasoning,
 )
-from .sdk import fields_of, output_of
+from .sdk import output_of, plain, summary_of
 from .values import Json
 
 KNOWN: dict[str, type[Item]] = {
@@ -32,7 +34,9 @@ KNOWN: dict[str, type[Item]] = {
 
 
 def parse_output(response: object) -> list[Item]:
-    """One item out for each item in."""
+    """One item out for each item in. Raises ParseError if the response failed."""
+    if cause := reported_failure(summary_of(response)):
+        raise ParseError(f"this is an API error, not a response: {cause}")
     items = []
     for index, raw in enumerate(output_of(response)):
         model = KNOWN.get(raw["type"], Item)
@@ -44,6 +48,6 @@ def parse_output(response: object) -> list[Item]:
     return items
 
 
-def to_input(items: Iterable[Item | Json]) -> list[Json]:
+def to_input(items: Iterable[Item | Mapping[str, Any]]) -> list[Json]:
     """Every field that came, and no other. Your own dicts pass through."""
-    return [item if isinstance(item, dict) else fields_of(item) for item in items]
+    return [plain(item) for item in items]

@@ -13,6 +13,7 @@ from .values import Json
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _BELONGS_TO = {"items": "array", "properties": "object", "required": "object", "additionalProperties": "object"}
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
+_LITERALS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]")  # an escaped character, or a class of characters
 _SHAPES = {"properties": dict, "$defs": dict, "definitions": dict, "required": list, "enum": list}
 _SHAPES |= dict.fromkeys(("anyOf", "oneOf", "allOf", "prefixItems"), list)
 
@@ -41,6 +42,12 @@ def walk(node: Any, path: str) -> Iterator[tuple[Json, str]]:
 def types_of(node: Json) -> list[str]:
     kind = node.get("type", [])
     return kind if isinstance(kind, list) else [kind]
+
+
+def has_lookaround(node: Json) -> bool:
+    """Return whether a schema's `pattern` looks ahead or behind, which the API's regex engine cannot do."""
+    syntax = _LITERALS.sub("x", str(node.get("pattern", "")))
+    return _LOOKAROUND.search(syntax) is not None
 
 
 def resolve(reference: object, root: Json) -> Any:
@@ -78,7 +85,7 @@ def derive(
     for node, _ in walk(schema, ""):
         for key in ("title", "discriminator", "uniqueItems"):
             node.pop(key, None)
-        if _LOOKAROUND.search(node.get("pattern", "")):  # the API's regex engine has none
+        if has_lookaround(node):
             del node["pattern"]
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")

@@ -46,13 +46,20 @@ def error_message(body: object) -> str | None:
     return str(error.get("message") or error.get("code") or "no message") if isinstance(error, dict) else str(error)
 
 
+def summary_of(response: object) -> object:
+    """Return an `openai` response as a dict of its output, status and error, without the cost of a whole dump."""
+    if not isinstance(response, BaseModel):
+        return response
+    return {
+        "output": getattr(response, "output", None),
+        "status": getattr(response, "status", None),
+        "error": plain(getattr(response, "error", None)),
+    }
+
+
 def output_of(response: object) -> list[Json]:
     """The items of a response, or of its `output` list, less what the `openai` package added."""
-    output: Any = response
-    if isinstance(response, BaseModel):
-        output = {"output": getattr(response, "output", None), "error": plain(getattr(response, "error", None))}
-    if message := error_message(output):
-        raise ParseError(f"this is an API error, not a response: {message}")
+    output: Any = summary_of(response)
     dumped = False
     if isinstance(output, dict):
         dumped, output = is_dumped_response(output), output.get("output")

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from .errors import IncompleteError, ParseError, StreamError
+from .errors import ParseError, StreamError
+from .failures import reported_failure, require_whole, shortfall_of
 from .items import Item
 from .responses import parse_output
 from .sdk import error_message, plain
+from .streamed_items import StreamedItems
 from .values import Json
 
 
@@ -31,6 +33,7 @@ DONE = "[DONE]"
 
 _KEEP_ALIVE_WORDS = frozenset({"ping", "pong", "keepalive", "heartbeat"})
 _UNREADABLE = object()
+_MALFORMED = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
 
 
 def is_keep_alive(name: str, data: str) -> bool:
@@ -52,8 +55,11 @@ def _is_keep_alive_data(data: object) -> bool:
         # Some gateways wrap an SSE comment, which starts with a colon, in a `data:` line.
         return not text or text.startswith(":") or _is_keep_alive_word(text)
     if isinstance(data, dict):
+        if len(data) == 1:  # such as {"ping": 1} or {"message": "keep-alive"}
+            ((key, value),) = data.items()
+            return key != "error" and (_is_keep_alive_word(key) or _is_keep_alive_word(value))
         return not data or _is_keep_alive_word(data.get("type"))
-    return data is None
+    return data is None or isinstance(data, int | float)  # a bare number is a counter or a time
 
 
 def _is_keep_alive_word(word: object) -> bool:
@@ -94,10 +100,12 @@ class Reader(ABC):
             self.feed(_as_error_event(event, data))
         elif data.strip() == DONE:
             self.feed(DONE)
-        elif isinstance(event, dict):
-            self.feed(event)
-        else:
+        elif not isinstance(event, dict):
             raise StreamError(f"event {len(self.events) + 1}: its data is not a JSON object")
+        elif name.startswith("response.") and "type" not in event:
+            self.feed({"type": name, **event})
+        else:
+            self.feed(event)
 
     def feed(self, event: object) -> None:
         """Take one decoded event, as a dict or an `openai` object. Keep-alives are skipped, and not kept."""
@@ -115,7 +123,7 @@ class Reader(ABC):
             steps = list(self._read(fields))
         except ParseError:
             raise
-        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        except _MALFORMED as error:
             raise StreamError(f"{place}: a field is missing or has the wrong type ({error})") from None
         self._report(steps)
 
@@ -154,53 +162,59 @@ def _as_error_event(event: object, data: str) -> Json:
 
 
 def _failure(event: object) -> str | None:
-    if isinstance(event, dict) and event.get("type") in ("error", "response.failed"):
-        return error_message(event) or error_message(event.get("response")) or event.get("message") or "no cause given"
-    return error_message(event)
+    """Return the failure that an event or a chunk reports, in itself or in the response that it carries."""
+    if not isinstance(event, dict):
+        return None
+    cause = error_message(event) or reported_failure(event.get("response")) or reported_failure(event)
+    if cause is None and event.get("type") in ("response.failed", "response.error"):
+        return str(event.get("message") or "no cause given")
+    return cause
 
 
 class ResponsesReader(Reader):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
-        self._added: dict[int, Json] = {}
-        self._done: dict[int, Json] = {}
+        self._items = StreamedItems()
         self._final: Json | None = None
 
     def _read(self, event: Json) -> Iterable[Progress]:
-        if self._final is not None and event["type"] == "response.created":
-            raise StreamError(f"event {len(self.events)}: a second response starts; give one response's events")
         match event["type"]:
+            case "response.created" if self._final is not None or self._items.has_begun:
+                raise StreamError(f"event {len(self.events)}: a second response starts; give one response's events")
             case "response.output_item.added":
                 # Never the item to keep: a program's `code` is still empty here.
-                item = self._added[event["output_index"]] = event["item"]
+                item = event["item"]
+                self._items.add(int(event["output_index"]), item)
                 if item["type"] in ("function_call", "custom_tool_call"):
                     yield Progress("call_started", item["call_id"], item["name"])
             case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
-                call = self._added.get(event["output_index"], {})
+                call = self._items.add_arguments(int(event["output_index"]), event["delta"])
                 yield Progress("arguments_delta", call.get("call_id"), call.get("name"), event["delta"])
             case "response.output_text.delta" | "response.refusal.delta":
+                self._items.add_text(event["delta"])
                 yield Progress("text_delta", delta=event["delta"])
             case "response.output_item.done":
-                item = self._done[int(event["output_index"])] = event["item"]
+                item = self._items.finish(int(event["output_index"]), event["item"])
                 if self.on_event:
                     yield Progress("item_done", item.get("call_id"), item.get("name"), item=parse_output([item])[0])
-            case "response.completed" | "response.incomplete":
-                self._final = {"status": event["type"].removeprefix("response."), **event["response"]}
+            case "response.completed":
+                self._final = {"status": "completed", **event["response"]}
+            case "response.incomplete" | "response.cancelled":
+                self._final = {**event["response"], "status": event["type"].removeprefix("response.")}
 
     def _response(self) -> Json | None:
-        if self._final is None or self._final.get("output"):
-            return self._final
-        # Some gateways leave `output` out of the last event. Then every item must have had its `done`.
-        if self._added.keys() - self._done.keys():
+        if self._final is None:
             return None
-        return {**self._final, "output": [self._done[index] for index in sorted(self._done)]}
-
-
-def require_whole(response: Json) -> Json:
-    if response.get("status") in ("incomplete", "cancelled", "queued", "in_progress"):
-        reason = (response.get("incomplete_details") or {}).get("reason") or response["status"]
-        raise IncompleteError(f"the response is not complete: {reason}")
-    return response
+        try:
+            output = self._items.output(self._final.get("output") or [])
+            response = {**self._final, "output": output}
+            if not shortfall_of(response):  # one that says it is cut short has a better reason to give
+                self._items.require_all(output)
+        except ParseError:
+            raise
+        except _MALFORMED as error:
+            raise StreamError(f"the stream's items: a field is missing or has the wrong type ({error})") from None
+        return response
 
 
 def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
-from .schema import types_of, walk
+from .schema import has_lookaround, types_of, walk
 from .values import Json
 
 FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
@@ -39,6 +39,16 @@ def faults(schema: Json, path: str) -> Iterator[str]:
             yield f"{path}: strict mode allows {limit:,} {what}, not {count:,}. Use fewer"
 
 
+def first_fault(schema: Json, path: str) -> str | None:
+    """Return the first reason to refuse a tool's parameters, even if they are no schema at all."""
+    try:
+        return next(faults(schema, path), None)
+    except ValueError as error:
+        return str(error)
+    except RecursionError:
+        return f"{path}: nested too deeply"
+
+
 def _faults_of(node: Json, at: str) -> Iterator[str]:
     types = types_of(node)
     for key in _REFUSED:
@@ -46,6 +56,12 @@ def _faults_of(node: Json, at: str) -> Iterator[str]:
             yield f"{at}: strict mode has no `{key}`. Use anyOf or plain objects"
     if not node.keys() & {"type", "anyOf", "$ref", "enum", "const"}:
         yield f"{at}: strict mode needs a `type` here. Give it one"
+    if "uniqueItems" in node:
+        yield f"{at}: strict mode has no `uniqueItems`. Check that in the tool"
+    if has_lookaround(node):
+        yield f"{at}.pattern: strict mode has no lookahead or lookbehind. Check that in the tool"
+    if "$ref" in node and len(node) > 1:
+        yield f"{at}: strict mode allows nothing beside a `$ref`. Put the `$ref` alone inside an `anyOf`"
     if "array" in types and "items" not in node:
         yield f"{at}: strict mode needs an array's `items`. Add them"
     if "string" in types and "format" in node and node["format"] not in FORMATS:

@@ -4,10 +4,11 @@ import inspect
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from types import UnionType
 from typing import Any, TypedDict, Unpack, get_origin
 
 from pydantic import BaseModel
@@ -15,12 +16,14 @@ from pydantic import BaseModel
 from . import schema
 from .arguments import StrictReader
 from .results import ResultType
-from .strict import adapted, closed
+from .strict import adapted, closed, first_fault
 from .values import Json
 
 HOSTED = "programmatic_tool_calling"
 SEARCH = "tool_search"
 MAX_NAME, MAX_NAME_IN_NAMESPACE = 64, 128
+
+OutputSchema = Json | type[Any] | UnionType | None
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ class BaseTool:
         if (callers := self._native.get("allowed_callers")) is not None:
             self.allowed_callers = self._native["allowed_callers"] = _callers(callers, f"{self.name}.allowed_callers")
         self.defer_loading = bool(self._native.get("defer_loading"))
+        _check_not_async(self._native)
 
     def definition(self) -> Json:
         """The native Responses definition, with `provider_options` merged in. `to_tools` puts it in its namespace."""
@@ -98,16 +102,19 @@ class BaseTool:
         return f"{self._native['type'].title()}Tool({self.name!r})"
 
 
-class ToolOptions(TypedDict, total=False):
-    """The options of every kind of tool. BaseTool has their defaults."""
+class CommonOptions(TypedDict, total=False):
+    """The options of every kind of tool, and of `@tool`. BaseTool has their defaults."""
 
     allowed_callers: Sequence[str] | None
     provider_options: Json | None
-    function: Callable[..., Any] | None
     needs_approval: bool | Callable[..., bool]
     timeout: float | None
     namespace: str | Namespace | None
     defer_loading: bool
+
+
+class ToolOptions(CommonOptions, total=False):
+    function: Callable[..., Any] | None
 
 
 class FunctionTool(BaseTool):
@@ -119,7 +126,7 @@ class FunctionTool(BaseTool):
         name: str,
         description: str = "",
         input_schema: Json | type[BaseModel] | None = None,
-        output_schema: Json | type[Any] | None = None,
+        output_schema: OutputSchema = None,
         strict: bool = True,
         **options: Unpack[ToolOptions],
     ) -> None:
@@ -164,6 +171,8 @@ class CustomTool(BaseTool):
 
 
 Tool = BaseTool | Json
+AnyTool = BaseTool | Mapping[str, Any]
+"""Also admits the TypedDicts of the `openai` package, which a type checker does not count as dicts."""
 
 
 def direct(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -181,6 +190,28 @@ def _check_name(name: object, path: str, limit: int) -> None:
         raise ValueError(f"{path}: {name!r} may hold only letters, digits, _ and -. Pass another as {path}=")
     if len(name) > limit:
         raise ValueError(f"{path}: {name!r} has over {limit} characters. Pass a shorter one as {path}=")
+
+
+def is_async_for_programs(definition: Json) -> bool:
+    """Return whether a native definition has `async: true` and allows programs, which the API forbids."""
+    return definition.get("async") is True and allows(definition, "programmatic")
+
+
+def _check_not_async(definition: Json) -> None:
+    if is_async_for_programs(definition):
+        raise ValueError(
+            f"{definition.get('name')}.async: a program cannot call a tool that has `async: true`. "
+            "Remove it, or take 'programmatic' out of allowed_callers"
+        )
+
+
+def _check_strict(definition: Json) -> None:
+    nested = definition.get("function")
+    function = nested if isinstance(nested, dict) else definition
+    if function.get("strict") is not True or not function.get("parameters"):
+        return
+    if fault := first_fault(function["parameters"], f"{function.get('name')}.parameters"):
+        raise ValueError(f"{fault}, or set strict to false")
 
 
 def _is_decider(value: object) -> bool:
@@ -226,7 +257,7 @@ def script_name(namespace: str | None, tool: Json) -> str:
     return name if namespace in (None, name) else f"{namespace}__{name}"
 
 
-def definitions(tools: Iterable[Tool]) -> list[Json]:
+def definitions(tools: Iterable[AnyTool]) -> list[Json]:
     """Native definitions, with dicts passed through and each namespace in one piece. Names must differ within one."""
     native: list[Json] = []
     spaces: dict[object, Json] = {}
@@ -249,6 +280,17 @@ def definitions(tools: Iterable[Tool]) -> list[Json]:
     return native
 
 
+def checked_definitions(tools: Iterable[AnyTool]) -> list[Json]:
+    """Return `definitions(tools)`, or raise ValueError for a dict that the API would refuse."""
+    given = list(tools)
+    native = definitions(given)
+    handwritten = [tool for tool in given if isinstance(tool, dict)]  # an object was checked when it was made
+    for _, definition in flatten(handwritten):
+        _check_not_async(definition)
+        _check_strict(definition)
+    return native
+
+
 def _entry(tool: BaseTool) -> Json:
     if tool.group is None:
         return tool.definition()
@@ -263,9 +305,12 @@ def name_of(definition: Json) -> str | None:
     return name
 
 
-def to_tools(tools: Iterable[Tool]) -> list[Json]:
-    """A request's `tools`. The search tool and the hosted tool each come once, when given or when a tool needs them."""
-    native = definitions(tools)
+def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
+    """A request's `tools`. The search tool and the hosted tool each come once, when given or when a tool needs them.
+
+    Each is a dict. It is typed as Any so that a type checker lets it into the `tools` of an `openai` client.
+    """
+    native = checked_definitions(tools)
     deferred = any(each.get("defer_loading") for _, each in flatten(native))
     if deferred and all(each.get("type") != SEARCH for each in native):
         native.append({"type": SEARCH})

@@ -7,6 +7,7 @@ from ...wire.formats import CHAT, RESPONSES
 from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_assistant_message, owning_program
 from ..differences import Differences
 from ..ledger import cue_of
+from ..loading import loaded
 from ..losses import Altered, Invalid, Loss, Missing, Surplus
 from ..replay import Replay
 from ..rule import REPLAY, Rule
@@ -236,6 +237,29 @@ def namespace_dropped(replay: Replay, different: Differences) -> Iterator[Loss]:
         for index, call in replay.each(*CALLS):
             if call.get("name") in grouped and not call.get("namespace") and not replay.sent[index]:
                 yield lacking(replay, index, "namespace")
+    loaded_at = _deferred_tools_loaded(replay)
+    if loaded_at:
+        for index, call in replay.each(*CALLS):
+            is_loaded = loaded_at.get(call.get("name"), index) < index
+            if is_loaded and not call.get("namespace") and not replay.sent[index]:
+                yield lacking(replay, index, "namespace")
+
+
+def _deferred_tools_loaded(replay: Replay) -> dict[object, int]:
+    """Return where a search first loaded each deferred top-level tool. Its calls have its name for their namespace."""
+    loaders = list(replay.each("tool_search_output"))
+    if replay.previous:
+        loaders = [(-1, item) for item in replay.previous.loaders] + loaders
+    loaded_at: dict[object, int] = {}
+    for index, loader in loaders:
+        for tool in loaded([loader]):
+            if tool.get("defer_loading") and tool.get("name"):
+                loaded_at.setdefault(tool["name"], index)
+    # A call without a namespace is right if a tool of that name is also there without a search.
+    for namespace, tool in replay.declared:
+        if namespace is None and not tool.get("defer_loading"):
+            loaded_at.pop(tool.get("name"), None)
+    return loaded_at
 
 
 @Rule(

@@ -29,6 +29,17 @@ request_failed = Rule(
     effect="failure",
 )
 
+response_incomplete = Rule(
+    id="response-incomplete",
+    passage="one-exchange#when-to-stop",
+    mistake="A response is cut short, though its HTTP status is 200",
+    reaction="Its status or finish_reason says so, or a call in it is unfinished or missing.",
+    grade="recorded",
+    source="Your own traffic",
+    repairs=("Run none of its calls, and do not take its text for the answer. Raise the token limit, or ask again.",),
+    effect="none",
+)
+
 program_incomplete = Rule(
     id="program-incomplete",
     passage="one-exchange#write-the-program-yourself",

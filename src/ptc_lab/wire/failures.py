@@ -1,0 +1,160 @@
+"""Tell whether a body that came with a 200 is a whole success, in either format.
+
+The parsers, the loop and the checker all ask here, so they agree. Every function takes a body of any shape.
+"""
+
+from .errors import IncompleteError, ParseError
+from .kinds import CALLS, calling_program
+from .sdk import error_message
+from .values import Json, is_json
+
+_FAILED_STATUSES = ("failed", "error")
+_UNFINISHED_STATUSES = ("incomplete", "cancelled", "canceled", "queued", "in_progress")
+
+# Gateways pass on their provider's own reasons. One that is not listed counts as a normal end, like `stop`.
+_FAILED_REASONS = frozenset(
+    {
+        "error", "failed", "error_finish", "network_error", "server_error", "insufficient_system_resource",
+        "malformed_function_call", "unexpected_tool_call",
+    }
+)  # fmt: skip
+_UNFINISHED_REASONS = frozenset(
+    {
+        "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
+        "content_filter", "content_filtered", "guardrail_intervened", "safety", "sensitive", "recitation",
+        "prohibited_content", "blocklist", "abort", "aborted", "cancelled", "canceled", "timeout", "incomplete",
+    }
+)  # fmt: skip
+_REASON_FIELDS = ("finish_reason", "native_finish_reason")
+
+
+def require_whole(response: Json) -> Json:
+    """Return the response. Raise ParseError if it failed, and IncompleteError if it was cut short."""
+    if cause := failure_of(response):
+        raise ParseError(f"this is an API error, not a response: {cause}")
+    if cause := shortfall_of(response):
+        raise IncompleteError(f"the response is not complete: {cause}")
+    return response
+
+
+def failure_of(response: object) -> str | None:
+    """Return why a response or a completion failed, or None if it did not."""
+    if cause := reported_failure(response):
+        return cause
+    if isinstance(response, dict) and "choices" in response and not response["choices"]:
+        return "the completion has no choices"
+    return None
+
+
+def reported_failure(body: object) -> str | None:
+    """Return the failure that a response, a completion or one chunk of a stream reports, or None."""
+    if not isinstance(body, dict):
+        return None
+    choice = _first_choice(body)
+    for part in (body, choice, choice.get("message"), choice.get("delta")):
+        if cause := error_message(part):
+            return cause
+    if body.get("status") in _FAILED_STATUSES:
+        return _stated_cause(body) or f"its status is {body['status']}, with no cause given"
+    if reason := _reason_among(choice, _FAILED_REASONS):
+        return f"its finish_reason is {reason}"
+    return _gateway_failure(body)
+
+
+def _gateway_failure(body: Json) -> str | None:
+    """Return the cause of an error that is not in the shape of OpenAI's, such as `{"code": 500, "msg": "..."}`."""
+    if "error" in (body.get("type"), body.get("object")) or body.get("success") is False:
+        return _stated_cause(body) or "no cause given"
+    envelope = body.get("base_resp")  # MiniMax sends it on every reply, with the code 0 for success
+    if isinstance(envelope, dict) and envelope.get("status_code"):
+        return _stated_cause(envelope) or "no cause given"
+    has_content = any(body.get(field) is not None for field in ("type", "role", "output", "choices"))
+    if has_content or body.get("code") in (0, 200):
+        return None
+    return _stated_cause(body)
+
+
+def _stated_cause(body: Json) -> str | None:
+    for field in ("message", "msg", "detail", "status_msg"):
+        text = body.get(field)
+        if text and isinstance(text, str):
+            return text
+    return None
+
+
+def shortfall_of(response: object) -> str | None:
+    """Return why a response or a completion is cut short, or None if nothing shows that it is."""
+    if not isinstance(response, dict):
+        return None
+    if "choices" in response:
+        return _choice_shortfall(_first_choice(response))
+
+    details = _as_object(response.get("incomplete_details"))
+    if details.get("reason"):
+        return str(details["reason"])
+    if response.get("status") in _UNFINISHED_STATUSES:
+        return str(response["status"])
+    for index, item in enumerate(_as_list(response.get("output"))):
+        if isinstance(item, dict) and _is_cut_short(item):
+            return f"output[{index}] ({item['type']}) is cut short"
+    return None
+
+
+def _is_cut_short(item: Json) -> bool:
+    """Return whether a call or a message is unfinished. A program or a hosted tool may fail in a whole response."""
+    kind = item.get("type")
+    status = item.get("status")
+    if status == "incomplete":
+        return kind == "message" or (isinstance(kind, str) and kind in CALLS)
+    # A program's calls always say in_progress, and some gateways leave that status on a finished direct call.
+    if status == "in_progress" and kind == "function_call" and not calling_program(item):
+        return not is_json(str(item.get("arguments")))
+    return False
+
+
+def _choice_shortfall(choice: Json) -> str | None:
+    if reason := unfinished_reason(choice):
+        return reason
+    message = _as_object(choice.get("message"))
+    calls = _as_list(message.get("tool_calls"))
+    finish_reason = choice.get("finish_reason")
+    if finish_reason == "tool_calls" and not message.get("tool_calls"):
+        return "its finish_reason is tool_calls, but it holds no call"
+    if finish_reason or not message:
+        return None
+
+    # Some endpoints never give a finish_reason. Then only the content can show a cut.
+    if not any(message.get(field) for field in ("content", "refusal", "audio", "tool_calls")):
+        return "it has no finish_reason, no text and no call"
+    for index, call in enumerate(calls):
+        function = _as_object(_as_object(call).get("function"))
+        arguments = function.get("arguments")
+        if arguments and isinstance(arguments, str) and not is_json(arguments):
+            return f"it has no finish_reason, and the arguments of tool_calls[{index}] are cut short"
+    return None
+
+
+def unfinished_reason(choice: Json) -> str | None:
+    """Return a Chat choice's finish reason if that means that the model was stopped early."""
+    return _reason_among(choice, _UNFINISHED_REASONS)
+
+
+def _reason_among(choice: Json, reasons: frozenset[str]) -> str | None:
+    for field in _REASON_FIELDS:
+        reason = str(choice.get(field))
+        if reason.lower() in reasons:
+            return reason
+    return None
+
+
+def _first_choice(body: Json) -> Json:
+    choices = _as_list(body.get("choices"))
+    return _as_object(choices[0]) if choices else {}
+
+
+def _as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []

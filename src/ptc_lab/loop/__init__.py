@@ -1,7 +1,13 @@
-"""The agent loop: one conversation, driven over a blocking or an async client."""
+"""The agent loop: send a request, run the calls in its response, and repeat until the model gives its final message.
+
+`conversation.py` decides what happens next, and does no I/O. `drivers.py` carries out its steps: `requests.py` sends a
+request, and `tool_runner.py` runs a response's calls. Everything needed to go on after a pause or a failure is in one
+`State` (`state.py`). `journal.py` makes sure that resuming a state twice runs no call twice.
+"""
 
 from .drivers import aresume, arun, resume, run
 from .endpoints import Endpoint
-from .results import Pending, Result, Usage
+from .results import Failure, Pending, Result, Usage
+from .tool_runner import current_call
 
-__all__ = ["Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"]
+__all__ = ["Endpoint", "Failure", "Pending", "Result", "Usage", "aresume", "arun", "current_call", "resume", "run"]

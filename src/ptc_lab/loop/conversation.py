@@ -1,271 +1,407 @@
-"""The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop."""
+"""The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop.
 
-from collections.abc import Iterable, Mapping, Sequence
+Ctrl-C can come between any two lines. So each step of the conversation builds a new State and swaps it in with one
+assignment, and a call is marked as started before it runs. Whenever the state is saved, it reruns nothing.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
+from ..repair.identity import looks_random
 from ..transcript import Exchange, Transcript, exchange
 from ..wire import responses
 from ..wire.controls import Controls
 from ..wire.errors import ParseError, RestartError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
-from ..wire.items import Call, CallOutput, Item
-from ..wire.kinds import (
-    ANSWERED_BY,
-    awaiting,
-    final_messages,
-    input_items,
-    is_resume,
-    owning_program,
-    pending_call_id,
-    text_of,
-)
+from ..wire.items import Call, Item
+from ..wire.kinds import final_messages, is_resume, owning_program, text_of
+from ..wire.sdk import without
 from ..wire.stream import Progress, Reader
 from ..wire.values import Json
-from .dispatch import Dispatcher, Job, denial, reply
+from . import calls
+from .dispatch import Dispatcher, Job, Outcome, failed, interrupted, log
 from .endpoints import Endpoint, Route, Target
-from .options import Options, as_json, sort
-from .results import Pending, Result
-from .state import State
-
-_FIXED = {"api", "store"}
+from .journal import journal_key
+from .options import Options, json_copy, without_omitted
+from .results import Failure, Need, Pending, Result
+from .state import EarlierCall, State
+from .state_secrets import dump_state
+from .structured import TextFormat
 
 
 @dataclass(frozen=True)
-class Ask:
-    """Send this, and give the response to `receive`, or the failure to `failed`."""
+class SendRequest:
+    """Send this request. Give its response to `receive`, or its failure to `request_failed`."""
 
     endpoint: Endpoint
-    request: Json
+    body: Json
     reader: Reader | None
-    """For the events, if the response is streamed."""
+    """Takes the events, if the response is streamed."""
 
 
 @dataclass(frozen=True)
-class Work:
-    """Run these, and give each output to `settle`."""
+class RunTools:
+    """Run these calls, and tell `call_starts` and `call_ended` about each."""
 
     jobs: list[Job]
 
 
-Step = Ask | Work | Result
+Step = SendRequest | RunTools | Result[Any]
 
 
 class Conversation:
-    def __init__(self, target: Target, options: Options, state: State) -> None:
-        self.options, self.format = options, FORMATS[options.api]
+    """One call to `run` or `resume`. `secrets` are the credentials that it must keep out of transcript and state."""
+
+    def __init__(self, target: Target, options: Options, state: State, *, secrets: set[str], is_resumed: bool) -> None:
+        self.options = options
+        self.format = FORMATS[options.api]
         self.route = Route(target, options.model, state.home)
         self.transcript = Transcript()
+        self.secrets = secrets
+        self.is_resumed = is_resumed
         self._state = state
+
         self._parser: Any = options.parser or self.format
-        tools = list(options.tools)
-        self._tools = self._parser.to_tools(tools)
-        self._dispatcher = Dispatcher(tools, self._tools)
+        self._tools: list[Json] = self._parser.to_tools(options.tools)
+        self._dispatcher = Dispatcher(list(options.tools), self._tools)
+        self._dispatcher.learn_loaded_tools([*state.history, *state.outputs.values()])
+        self._text_format = TextFormat(options.text_format, state.fields) if options.text_format else None
         self._controls = Controls(options.tool_choice, options.parallel_tool_calls, options.max_tool_calls)
         if state.home:
-            self._controls = self._controls.relaxed()
-        self._asked = responses.parse_output(state.asked)
+            self._controls = self._controls.relaxed()  # the first turn is over
+
+        self._exceptions: dict[int, BaseException] = {}
+        """What each tool raised, by the failure's index in the state."""
         self._events: list[Progress] = []
-        self._told = False
-        """Whether the caller has seen any of the response that is arriving."""
+        self._user_has_seen_response = False
 
-    @classmethod
-    def begin(cls, target: Target, given: str | Sequence[Json | Item], keywords: Json) -> Self:
-        options, rest = sort(keywords)
-        wire = FORMATS[options.api]
-        parser = options.parser or wire
-        items = [
-            item
-            for each in input_items(given)
-            for item in (parser.to_input([each]) if isinstance(each, Item) else [each])
-        ]
-        history, fields = wire.opening(as_json(items), rest, options.store)
-        state = State.model_construct(options={}, fields=fields, had_tools=False, history=history)
-        return cls(target, options, state)
+    @property
+    def _continues_by_id(self) -> bool:
+        """Whether a request names the last response and carries only new items, instead of the whole history."""
+        return self.format.stores and self.options.store and not self._state.fields.get("conversation")
 
-    @classmethod
-    def resume(cls, target: Target, saved: str, keywords: Json) -> Self:
-        state = State.loads(saved)
-        fixed = _FIXED | {"instructions"} if state.options.get("api") == "chat" else _FIXED
-        for key in sorted(fixed & keywords.keys()):
-            if keywords[key] != state.options.get(key):
-                raise TypeError(f"{key}: a run keeps the one that it began with")
-        model = {"model": state.home[2]} if state.home and not isinstance(target, Sequence) else {}
-        options, rest = sort(state.options | model | keywords)
-        state.fields |= rest
-        talk = cls(target, options, state)
-        if state.had_tools and not talk._tools:
-            raise ValueError("tools: a state holds none, so give resume the same tools as the run had")
-        return talk
+    @property
+    def _server_holds_history(self) -> bool:
+        return self._continues_by_id or bool(self.format.stores and self._state.fields.get("conversation"))
 
-    def saved(self) -> str:
-        state = self._state
-        state.options, state.had_tools, state.home = self.options.storable(), bool(self._tools), self.route.home
-        state.asked = responses.to_input(self._asked)
-        return state.dumps()
+    def save(self) -> str:
+        """Return the state as the text that `resume` takes."""
+        settings = {
+            "options": self.options.for_state(),
+            "needed_again": self.options.needed_again(),
+            "had_tools": bool(self._tools),
+        }
+        return dump_state(self._state.model_copy(update=settings), self.secrets)
 
-    def decide(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
-        """Take the caller's decisions. All are checked before any call runs."""
+    # Resuming
+
+    def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
+        """Apply the user's decisions to the pending items. Raise ValueError for any mistake, before anything runs."""
         state, pending = self._state, self._pending()
         for option, given, need in (("approve", approve, "approval"), ("answers", answers, "answer")):
-            due = [each.call_id for each in pending.values() if each.needs == need]
-            for name in sorted(given.keys() - set(due), key=str):
-                raise ValueError(f"{option}[{name!r}]: no such item waits for an {need}. These do: {due}")
-        for place, each in pending.items():
-            item, decision = self._asked[place], approve.get(each.call_id)
-            if each.call_id in answers:
-                state.answers[place] = reply(item, answers[each.call_id])
-            elif each.call_id not in approve:
+            keys = [item.call_id for item in pending.values() if item.needs == need]
+            for key in sorted(given.keys() - set(keys), key=str):
+                raise ValueError(f"{option}[{key!r}]: no such item waits for an {need}. These do: {keys}")
+
+        for index, item in pending.items():
+            if item.call_id in answers:
+                state.outputs[index] = self._dispatcher.output_from_user(item.item, answers[item.call_id])
+            elif item.call_id not in approve:
                 continue
-            elif not isinstance(decision, bool):
-                raise ValueError(f"approve[{each.call_id!r}]: expected True or False, not {decision!r}")
-            elif not decision:
-                state.answers[place] = denial(item)
-            elif not isinstance(item, Call):
-                state.answers[place] = reply(item, {"approve": True})
-            elif self._dispatcher.has(item):
-                state.approved.add(place)
+            elif not isinstance(decision := approve[item.call_id], bool):
+                raise ValueError(f"approve[{item.call_id!r}]: expected True or False, not {decision!r}")
+            elif item.type == "mcp_approval_request":
+                state.outputs[index] = self._dispatcher.output_from_user(item.item, {"approve": decision})
             else:
-                raise ValueError(f"tools: {item.name} is approved, but it is not among them")
-            del state.waiting[place]
+                state.decisions[index] = decision
+            del state.waiting[index]
+        state.outputs = {index: json_copy(output) for index, output in state.outputs.items()}
+
+        self._answer_interrupted_calls()
+        self._check_approved_calls()
+
+    def _answer_interrupted_calls(self) -> None:
+        """Answer each call that was started and never ended. If a journal has it, that will know more."""
+        for index, is_in_journal in self._state.started.items():
+            call = self._parsed_call(index)
+            if index not in self._state.outputs and not is_in_journal and isinstance(call, Call):
+                self._store_outcome(index, interrupted(call))
+
+    def _check_approved_calls(self) -> None:
+        """Refuse to use up an approval on a call that would not run, as after a change of its tool."""
+        for index, is_approved in self._state.decisions.items():
+            if not is_approved or index in self._state.outputs:
+                continue
+            prepared = self._dispatcher.prepare(index, self._parsed_call(index), is_approved=True)
+            if not isinstance(prepared, Job):
+                name = self._state.calls[index].get("name")
+                failure = prepared.failure if isinstance(prepared, Outcome) else None
+                cause = failure.message if failure else "It has no function."
+                raise ValueError(f"tools: {name} is approved, but is not among them or no longer fits. {cause}")
+
+    def _parsed_call(self, index: int) -> Item:
+        return responses.parse_output([self._state.calls[index]])[0]
 
     def _pending(self) -> dict[int, Pending]:
-        items = {place: responses.to_input([self._asked[place]])[0] for place in sorted(self._state.waiting)}
-        return {
-            place: Pending(str(pending_call_id(item)), self._state.waiting[place], item)
-            for place, item in items.items()
-        }
-
-    def next(self) -> Step:
         state = self._state
-        if state.text is not None:
-            return self._result(state.text, None)
-        self._check_limits()
-        if jobs := list(self._prepare()):
-            return Work(jobs)
-        if state.waiting:
-            return self._result("", self.saved())
-        answers = [state.answers[place] for place in range(len(self._asked))]
-        if self._parser is not RESPONSES:
-            answers = self._parser.to_input(responses.parse_output(answers))
-        state.history, state.answers, state.approved, self._asked = state.history + answers, {}, set(), []
-        return self._ask()
+        keys = calls.keys_for_user(state.calls) if state.waiting else []
+        pending = {}
+        for index, need in sorted(state.waiting.items()):
+            pending[index] = Pending(keys[index], need, json_copy(state.calls[index]))
+        return pending
 
-    def _result(self, text: str, saved: str | None) -> Result:
-        state, pending = self._state, list(self._pending().values())
-        return Result(
-            text, self.transcript, state.turns, state.history, state.usage, self.route.current, pending, saved
-        )
+    # The next step
+
+    def next_step(self) -> Step:
+        """Return what the driver has to do next, or the result."""
+        if self._state.text is not None:
+            return self._result()
+        self._check_limits()
+        if jobs := self._prepare_calls():
+            return RunTools(jobs)
+        if self._state.waiting:
+            return self._result()
+        self._move_outputs_to_history()
+        return self._next_request()
 
     def _check_limits(self) -> None:
-        turns, resumes = self.options.max_turns, self.options.max_resumes
-        if self._state.turns >= turns:
+        if self._state.turns >= self.options.max_turns:
             raise TurnLimitError(
-                f"no final message after {turns} model turns (max_turns). "
+                f"no final message after {self.options.max_turns} model turns (max_turns). "
                 "If the calls repeat, check(error.transcript) says why"
             )
-        if self._state.resumes > resumes:
-            raise TurnLimitError(f"a program is still running after {resumes} resumes (max_resumes)")
+        if self._state.resumes > self.options.max_resumes:
+            raise TurnLimitError(f"a program is still running after {self.options.max_resumes} resumes (max_resumes)")
 
-    def _prepare(self) -> Iterable[Job]:
+    def _result(self) -> Result[Any]:
         state = self._state
-        answers, waiting, approved = state.answers, state.waiting, state.approved
-        for place, item in enumerate(self._asked):
-            if place not in answers and place not in waiting:
-                prepared = self._dispatcher.prepare(place, item, approved=place in approved)
-                if isinstance(prepared, Job):
-                    yield prepared
-                elif isinstance(prepared, str):
-                    waiting[place] = prepared
-                else:
-                    (answers[place],) = responses.to_input([prepared])
+        parsed = None
+        if self._text_format and state.text is not None:
+            parsed = self._text_format.parse(state.text)
+        failures = []
+        for number, fields in enumerate(state.failures):
+            failures.append(Failure(**fields, exception=self._exceptions.get(number)))
+        return Result(
+            text=state.text or "",
+            transcript=self.transcript,
+            turns=state.turns,
+            history=json_copy(state.history),  # the user may change it, and the transcript shares its items
+            usage=state.usage,
+            endpoint=self.route.current,
+            pending=list(self._pending().values()),
+            state=self.save() if state.waiting else None,
+            failures=failures,
+            parsed=parsed,
+        )
 
-    def _ask(self) -> Ask:
+    # Running calls
+
+    def _prepare_calls(self) -> list[Job]:
+        """Decide on each call that has no output yet. Return those that have to go to the tool runner."""
+        state = self._state
+        decided = state.outputs.keys() | state.waiting.keys()
+        indexes = [index for index in range(len(state.calls)) if index not in decided]
+        parsed_calls = responses.parse_output([state.calls[index] for index in indexes])
+        jobs = []
+        for index, call in zip(indexes, parsed_calls, strict=True):
+            prepared = self._prepare_call(index, call)
+            if isinstance(prepared, Outcome):
+                self._store_outcome(index, prepared)
+            elif isinstance(prepared, Job):
+                if self.is_resumed:
+                    step = state.turns + state.resumes
+                    prepared.journal_key = journal_key(state.run_id, step=step, index=index, call=state.calls[index])
+                jobs.append(prepared)
+            else:
+                state.waiting[index] = prepared
+        return jobs
+
+    def _prepare_call(self, index: int, call: Item) -> Job | Outcome | Need:
+        state = self._state
+        if earlier := calls.find_earlier_call(state.calls[index], state):
+            return self._outcome_of_repeat(call, earlier)
+        decision = state.decisions.get(index)
+        if decision is False and isinstance(call, Call):
+            return Job(index, call)  # the journal may know that another resume has approved it, and that it ran
+        return self._dispatcher.prepare(index, call, is_approved=bool(decision))
+
+    def _outcome_of_repeat(self, call: Item, earlier: EarlierCall) -> Outcome:
+        """Answer a call that has run already, without running it again."""
+        log.warning("The endpoint repeated a call to %s that has run already, so it does not run again", earlier.name)
+        output = self._state.history[earlier.output_index]
+        if not isinstance(call, Call):
+            return Outcome(output)
+        result = output.get("output", output.get("content"))
+        if looks_random(call.call_id):
+            return Outcome(responses.to_input([call.result("")])[0] | {"output": result})
+        # An endpoint that counts its ids may mean a new call, so the old result must not pass for a fresh one.
+        message = f"{call.name} did not run again: the same call, with the same id, ran earlier. It returned: {result}"
+        return failed(call, "refused", message)
+
+    def call_starts(self, job: Job) -> None:
+        if job.work is not None:
+            self._state.started[job.index] = job.journal_key is not None and self.options.journal is not None
+
+    def call_ended(self, job: Job, outcome: Outcome) -> None:
+        self._store_outcome(job.index, outcome)
+        if self.options.on_event:
+            (item,) = responses.parse_output([outcome.output])
+            self._events.append(Progress("tool_finished", job.call.call_id, job.call.name, item=item))
+
+    def _store_outcome(self, index: int, outcome: Outcome) -> None:
+        self._state.outputs[index] = outcome.output
+        if failure := outcome.failure:
+            if failure.exception is not None:
+                self._exceptions[len(self._state.failures)] = failure.exception
+            self._state.failures.append(without(vars(failure), "exception"))
+
+    def _move_outputs_to_history(self) -> None:
+        """Once every call has its output, add those to the history in the order of the calls."""
+        state = self._state
+        outputs = [state.outputs[index] for index in range(len(state.calls))]
+        self._dispatcher.learn_loaded_tools(outputs)
+        if self._parser is not RESPONSES:
+            outputs = self._parser.to_input(responses.parse_output(outputs))
+
+        earlier_calls = dict(state.earlier_calls)
+        for index, call in enumerate(state.calls):
+            # A call that is no function call was run by the user, who should not be asked to run it again either.
+            if index in state.started or call["type"] not in ("function_call", "custom_tool_call"):
+                call_id = calls.call_id_of(call)
+                record = EarlierCall(*calls.name_and_arguments(call), output_index=len(state.history) + index)
+                earlier_calls[call_id] = [*earlier_calls.get(call_id, []), record]
+
+        cleared: Json = {"calls": [], "decisions": {}, "started": {}, "outputs": {}}
+        self._state = state.model_copy(
+            update={"history": state.history + outputs, "earlier_calls": earlier_calls, **cleared}
+        )
+
+    # Sending a request
+
+    def _next_request(self) -> SendRequest:
         state, options = self._state, self.options
-        body = {**state.fields, self.format.history_key: state.history[state.held :]}
+        body = {**state.fields, self.format.history_key: state.history[state.items_on_server :]}
+        if state.last_response_id:
+            body["previous_response_id"] = state.last_response_id
         if options.stream:
             body = {"stream": True, **self.format.streaming, **body}
-        body |= self._controls.request(self._tools, self.format) | (options.extra_body or {})
+        if self._text_format:
+            body = self._text_format.add_to(body, self.format)
+        body |= self._controls.request(self._tools, self.format)
+        body |= options.extra_body or {}
+
         endpoint = self.route.choose(body, options.require_parameters)
         body = {"model": endpoint.model, **body}
         if endpoint.lacks("parallel_tool_calls"):
-            body.pop("parallel_tool_calls", None)  # it is enforced here all the same
-        self._told = False
-        reader = self.format.reader(self._events.append if options.on_event else None) if options.stream else None
-        return Ask(endpoint, options.before_request(body) if options.before_request else body, reader)
+            body.pop("parallel_tool_calls", None)  # we enforce it all the same
+        if options.before_request:
+            # The function gets a copy to change, and whatever it keeps cannot change the transcript later.
+            changed = options.before_request(json_copy(body))
+            if not isinstance(changed, Mapping):
+                raise TypeError(f"before_request must return the request's body, not {type(changed).__name__}")
+            body = json_copy(without_omitted(changed))
 
-    def receive(self, ask: Ask, response: Json) -> None:
-        """Take a response whole, or raise and leave the conversation as it was."""
-        state = self._state
-        self.transcript.append(exchange(ask.request, response, events=ask.reader.events if ask.reader else None))
-        if not isinstance(response, dict):
-            raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
-        state.usage = state.usage.after(response)
-        items = self._parser.parse_output(response)
-        self.format.require_whole(response)
-        output = self.format.output(response)
-        self._controls.enforce(output)
-        stored = self.format.stores and (self.options.store or "conversation" in state.fields)
-        if stored and not response.get("id"):
-            raise ParseError("response.id: a stored response needs one, to be continued")
-        self._follow_programs(output)
+        self._user_has_seen_response = False
+        reader = None
+        if options.stream:
+            reader = self.format.reader(self._events.append if options.on_event else None)
+        return SendRequest(endpoint, body, reader)
 
-        self.route.answered()
-        self._controls = self._controls.relaxed()
-        if is_resume(output):
-            state.resumes += 1
-        else:
-            state.turns += 1
-        state.history = state.history + self._parser.to_input(items)
-        self._asked = _awaiting(items, output)
-        if not self._asked and (final := final_messages(output)):
-            state.text = "\n".join(text_of(each.get("content")) or each.get("refusal") or "" for each in final)
-        if stored:
-            state.held = len(state.history)
-            if "conversation" not in state.fields:
-                state.fields["previous_response_id"] = response["id"]
-        if self.options.on_event and not ask.reader:
-            named = ((getattr(item, "call_id", None), getattr(item, "name", None), item) for item in items)
-            self._events += [Progress("item_done", call_id, name, item=item) for call_id, name, item in named]
-            self._events.append(Progress("response_completed"))
-
-    def _follow_programs(self, output: list[Json]) -> None:
-        """A response that starts new work, and leaves a waiting program where it was, has started over."""
-        state = self._state
-        moved = dict.fromkeys(filter(None, map(owning_program, output)))
-        new_work = moved or any(item.get("type") in ("function_call", "custom_tool_call") for item in output)
-        if state.programs and new_work and moved.keys().isdisjoint(state.programs):
-            if state.restarts >= self.options.max_restarts:
-                raise RestartError(
-                    f"the model started over while the program {state.programs[-1]} was waiting, so none of the new "
-                    "calls ran. Something on the way drops the program item: check(error.transcript) says more"
-                )
-            state.restarts, state.programs = state.restarts + 1, []
-        ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
-        state.programs = [each for each in dict.fromkeys([*state.programs, *moved]) if each not in ended]
-
-    def failed(self, error: Exception, record: Exchange | None) -> bool:
-        """Note a failure, or a response that `receive` rejected. True if another endpoint gets a try."""
+    def request_failed(self, error: Exception, record: Exchange | None) -> bool:
+        """Note a failure, or a response that `receive` rejected. Return True if another endpoint gets a try."""
         if record:
             self.transcript.append(record)
         self._events.clear()
-        return not self._told and self.route.gives_up(error)
+        return not self._user_has_seen_response and self.route.gives_up(error, self.secrets)
 
-    def settle(self, job: Job, output: CallOutput) -> None:
-        (self._state.answers[job.place],) = responses.to_input([output])
-        if self.options.on_event:
-            self._events.append(Progress("tool_finished", job.call.call_id, job.call.name, item=output))
-
-    def events(self) -> list[Progress]:
-        """What `on_event` has yet to hear."""
+    def take_events(self) -> list[Progress]:
+        """Return the events that `on_event` has not been given yet."""
         events = self._events.copy()
         self._events.clear()
-        self._told |= bool(events)
+        self._user_has_seen_response |= bool(events)
         return events
 
+    # Receiving a response
 
-def _awaiting(items: list[Item], output: list[Json]) -> list[Item]:
-    others = [item for item in items if item.type in ANSWERED_BY and not isinstance(item, Call)]
-    open_ids = {pending_call_id(item) for item in awaiting(output)} if others else set()
-    waits = {id(item) for item in others if pending_call_id(responses.to_input([item])[0]) in open_ids}
-    return [item for item in items if isinstance(item, Call) or id(item) in waits]
+    def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
+        """Take in a whole response. If that raises, only the transcript and the usage have changed."""
+        self.transcript.append(exchange(request.body, response, events=events, secrets=self.secrets))
+        if not isinstance(response, dict):
+            raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
+        self._state.usage = self._state.usage.plus(response)
+
+        self.format.require_whole(response)
+        items: list[Item] = self._parser.parse_output(response)
+        output = self.format.output(response)
+        self._controls.enforce(output)
+        if self._continues_by_id and not response.get("id"):
+            raise ParseError("response.id: a stored response needs one, to be continued")
+
+        self._state = self._state_after(items, output, response_id=response.get("id"))
+        self.route.answered()
+        self._controls = self._controls.relaxed()
+        self._dispatcher.learn_loaded_tools(output)
+        if self.options.on_event and events is None:
+            for item in items:
+                call_id, name = getattr(item, "call_id", None), getattr(item, "name", None)
+                self._events.append(Progress("item_done", call_id, name, item=item))
+            self._events.append(Progress("response_completed"))
+
+    def _state_after(self, items: list[Item], output: list[Json], *, response_id: str | None) -> State:
+        """Return the state that follows a response. `items` are its parsed items, and `output` its raw ones."""
+        state = self._state
+        if repeated_ids := self._ids_delivered_before(output):
+            items = [item for item in items if getattr(item, "id", None) not in repeated_ids]
+            output = [item for item in output if item.get("id") not in repeated_ids]
+
+        awaited = calls.items_awaiting_us(items, output)
+        new_calls = responses.to_input(awaited)
+        if duplicates := calls.indexes_of_duplicates(new_calls):
+            dropped = {id(awaited[index]) for index in duplicates}
+            items = [item for item in items if id(item) not in dropped]
+            new_calls = [call for index, call in enumerate(new_calls) if index not in duplicates]
+
+        history = state.history + self._parser.to_input(items)
+        changes: Json = {"history": history, "calls": new_calls, "home": self.route.home}
+        changes |= self._follow_programs(output)
+        if is_resume(output):
+            changes["resumes"] = state.resumes + 1
+        else:
+            changes["turns"] = state.turns + 1
+        if not new_calls and (messages := final_messages(output)):
+            changes["text"] = "\n".join(text_of(item.get("content")) or item.get("refusal") or "" for item in messages)
+        if self._server_holds_history:
+            changes["items_on_server"] = len(history)
+        if self._continues_by_id:
+            changes["last_response_id"] = response_id
+        return state.model_copy(update=changes)
+
+    def _ids_delivered_before(self, output: list[Json]) -> Collection[str]:
+        """If a reply has arrived for the second time, return the ids of its items. The history must not hold them twice."""
+        state = self._state
+        repeats_a_call = any(item.get("call_id") in state.earlier_calls for item in output)
+        if self._server_holds_history or not repeats_a_call:
+            return ()
+        ids = {item.get("id") for item in output} & {item.get("id") for item in state.history}
+        return {item_id for item_id in ids if isinstance(item_id, str) and looks_random(item_id)}
+
+    def _follow_programs(self, output: list[Json]) -> Json:
+        """Return how a response changes the waiting programs. Raise RestartError if the model has started over."""
+        state = self._state
+        waiting, restarts = state.waiting_programs, state.restarts
+        moved_on = dict.fromkeys(filter(None, map(owning_program, output)))
+        has_calls = any(item.get("type") in ("function_call", "custom_tool_call") for item in output)
+
+        starts_other_work = (moved_on or has_calls) and moved_on.keys().isdisjoint(waiting)
+        if waiting and starts_other_work:
+            if restarts >= self.options.max_restarts:
+                raise RestartError(
+                    f"the model started over while the program {waiting[-1]} was waiting, so none of the new "
+                    "calls ran. Something on the way drops the program item: check(error.transcript) says more"
+                )
+            waiting, restarts = [], restarts + 1
+
+        ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
+        still_waiting = [program for program in dict.fromkeys([*waiting, *moved_on]) if program not in ended]
+        return {"waiting_programs": still_waiting, "restarts": restarts}

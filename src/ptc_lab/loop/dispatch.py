@@ -1,60 +1,194 @@
-"""From an item that awaits the client to what happens next. A failure becomes a JSON error for the model."""
+"""Checks a call against its tool, and says what happens to it: it runs, it is refused, or it waits for the user."""
 
-import inspect
 import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from ..contract.loading import loaded
 from ..wire.errors import ParseError, ToolError, explain
-from ..wire.items import Call, CallOutput, FunctionCall, Item
-from ..wire.kinds import ANSWERED_BY, pending_call_id
-from ..wire.responses import to_input
+from ..wire.items import Call, FunctionCall, Item
+from ..wire.kinds import ANSWERED_BY
+from ..wire.responses import parse_output, to_input
 from ..wire.tools import BaseTool, FunctionTool, Tool, allows, flatten, name_of, script_name
-from ..wire.values import Json
-from .results import Need
+from ..wire.values import Json, is_json
+from .calls import call_id_of
+from .results import Failure, FailureReason, Need
 
 log = logging.getLogger("ptc_lab.loop")
+
+ToolKey = tuple[str | None, str | None]
+"""A tool's namespace and name."""
+
+
+class Outcome(NamedTuple):
+    """How a call ended."""
+
+    output: Json
+    """The item that answers it."""
+    failure: Failure | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """A call that passed its checks."""
+    """A call for the tool runner."""
 
-    place: int
+    index: int
+    """Its place among the calls of its response."""
     call: Call
-    tool: BaseTool
-    work: Callable[[], Any]
-    is_async: bool
-
-    def returned(self, value: object) -> CallOutput:
-        try:
-            return self.call.result(value, self.tool)
-        except Exception as error:
-            log.exception("What %s returned cannot be sent as JSON", self.tool.name)
-            return self.call.error(f"{self.tool.name} ran, but its result cannot be sent ({type(error).__name__}).")
-
-    def raised(self, error: BaseException) -> CallOutput:
-        return _failure(self.call, error)
-
-    def unfinished(self, why: str) -> CallOutput:
-        return self.call.error(f"{self.tool.name} {why}. It may still take effect.")
+    tool: BaseTool | None = None
+    work: Callable[[], Any] | None = None
+    """Calls the tool with the checked arguments. It is None for a call that the user denied."""
+    journal_key: str | None = None
+    is_approved: bool = False
 
 
-def _failure(call: Call, error: BaseException) -> CallOutput:
-    """An exception's text may hold anything, such as a database's password, so only the log gets it."""
+def succeeded(call: Call, value: object, tool: BaseTool | None) -> Outcome:
+    """Return the outcome of a call whose tool returned a value."""
+    try:
+        return Outcome(to_input([call.result(value, tool)])[0])
+    except Exception as error:
+        log.exception("What %s returned cannot be sent as JSON", call.name)
+        message = f"{call.name} ran, but its result cannot be sent ({type(error).__name__})."
+        return failed(call, "raised", message, error)
+
+
+def raised(call: Call, error: BaseException, reason: FailureReason = "raised") -> Outcome:
+    """Return the outcome of a call whose tool raised.
+
+    An exception's text may hold anything, such as a database's password. So unless it is a ToolError, the model gets
+    only its type, and the log gets the rest.
+    """
     if isinstance(error, ToolError):
-        return call.error(str(error))
+        return failed(call, reason, str(error), error)
     log.error("The tool %s failed in call %s", call.name, call.call_id, exc_info=error)
-    return call.error(type(error).__name__)
+    return failed(call, reason, type(error).__name__, error)
 
 
-def _validator(tool: FunctionTool) -> Callable[[Any], Any]:
-    """From arguments to their worst fault. Only a handwritten schema needs jsonschema, which is slow to import."""
+def interrupted(call: Call) -> Outcome:
+    return failed(call, "interrupted", f"{call.name} was interrupted. It may still take effect.")
+
+
+def denied(call: Call) -> Outcome:
+    return failed(call, "denied", f"The user denied this call to {call.name}. It did not run.")
+
+
+def failed(call: Call, reason: FailureReason, message: str, exception: BaseException | None = None) -> Outcome:
+    """Return the outcome of a call that gave no result. The model gets `{"error": message}`."""
+    output = to_input([call.error(message)])[0]
+    return Outcome(output, Failure(call.call_id, call.name, reason, message, exception))
+
+
+class Dispatcher:
+    """Knows a run's tools."""
+
+    def __init__(self, tools: Sequence[Tool], definitions: list[Json]) -> None:
+        self._tools: dict[ToolKey, BaseTool] = {}
+        self._validators: dict[BaseTool, Callable[[Any], Any]] = {}
+        for tool in tools:
+            if isinstance(tool, BaseTool):
+                self._tools[tool.namespace, tool.name] = tool
+            if isinstance(tool, FunctionTool) and not tool.input_model:
+                self._validators[tool] = _make_validator(tool)
+        self._definitions: dict[ToolKey, Json] = {}
+        self._declare(definitions)
+
+    def learn_loaded_tools(self, items: list[Json]) -> None:
+        """Take note of the tools that a search or an `additional_tools` item loads."""
+        self._declare(loaded(items))
+
+    def _declare(self, definitions: list[Json]) -> None:
+        for namespace, definition in flatten(definitions):
+            self._definitions.setdefault((namespace, name_of(definition)), definition)
+
+    def _key(self, call: Call) -> ToolKey:
+        """A deferred tool that is in no namespace is called with its own name as the namespace."""
+        if call.namespace == call.name and (call.namespace, call.name) not in self._definitions:
+            return None, call.name
+        return call.namespace, call.name
+
+    def prepare(self, index: int, call: Item, *, is_approved: bool) -> Job | Outcome | Need:
+        """Return a job for the call, the refusal to run it, or what the user must give first."""
+        if not isinstance(call, Call):
+            return "approval" if call.type == "mcp_approval_request" else "answer"
+        key = self._key(call)
+        tool = self._tools.get(key)
+        definition = self._definitions.get(key, {})
+
+        expected_type = "function" if isinstance(call, FunctionCall) else "custom"
+        if definition.get("type") != expected_type:
+            names = ", ".join(script_name(namespace, {"name": name}) for namespace, name in self._tools)
+            return failed(call, "refused", f"Unknown tool {call.name}. The tools are: {names or 'none'}.")
+        caller = _kind_of_caller(call)
+        if not allows(definition, caller):
+            return failed(call, "refused", f"{call.name} does not allow {caller} calls.")
+        if tool is None or tool.function is None:
+            if isinstance(tool, FunctionTool):
+                return failed(call, "refused", f"{call.name} was defined without a function.")
+            return "answer"  # the tool is declared or loaded, but only the user can run it
+
+        try:
+            positional, named = self._arguments(call, tool)
+        except ValidationError as error:
+            return failed(call, "refused", f"Invalid arguments for {call.name}: {explain(error, '')}")
+        except ParseError as error:
+            return failed(call, "refused", f"Invalid arguments for {call.name}: {error}")
+        except Exception as error:  # a model's own validators may raise anything
+            return raised(call, error, "refused")
+        if not is_approved and _needs_approval(tool, positional, named):
+            return "approval"
+        return Job(index, call, tool, partial(tool.function, *positional, **named), is_approved=is_approved)
+
+    def _arguments(self, call: Any, tool: BaseTool) -> tuple[list[str], Json]:
+        """Return the positional and the keyword arguments for a call's function. Raise if they do not fit the tool."""
+        if not isinstance(tool, FunctionTool):
+            return [call.input], {}
+        arguments = call.parsed_arguments
+        if tool.input_model:
+            return [], tool.bind(arguments)
+        # jsonschema does its arithmetic in floats, so it gets its own copy. The tool still gets every digit.
+        problem = self._validators[tool](json.loads(call.arguments.strip() or "{}"))
+        if problem:
+            raise ParseError(f"{problem.json_path}: {problem.message}")
+        return [], arguments
+
+    def output_from_user(self, call: Json, given: object) -> Json:
+        """Return the item that answers a call, given the part of it that only the user can know."""
+        (parsed,) = parse_output([call])
+        if isinstance(parsed, Call):
+            has_schema = self._definitions.get(self._key(parsed), {}).get("output_schema") is not None
+            if has_schema and isinstance(given, str) and not is_json(given):
+                given = json.dumps(given)  # under an output_schema, the API takes only JSON
+            return to_input([parsed.result(given)])[0]
+
+        call_id = call_id_of(call)
+        output_type = ANSWERED_BY.get(call["type"], f"{call['type']}_output")
+        if not isinstance(given, dict):
+            raise ValueError(f"answers[{call_id!r}]: expected a dict, with the fields of a {output_type}")
+        defaults: dict[str, Json] = {
+            "mcp_approval_request": {"approval_request_id": call_id},
+            "tool_search_call": {"call_id": call_id, "execution": "client", "status": "completed"},
+            "local_shell_call": {"call_id": call_id, "id": call_id},
+        }
+        output = defaults.get(call["type"], {"call_id": call_id}) | given | {"type": output_type}
+        if call.get("caller"):
+            output["caller"] = call["caller"]
+        return output
+
+
+def _kind_of_caller(call: Call) -> str:
+    if call.from_program:
+        return "programmatic"
+    return call.caller.type if call.caller else "direct"
+
+
+def _make_validator(tool: FunctionTool) -> Callable[[Any], Any]:
+    """Return a function that gives the worst fault in some arguments, or None."""
+    # Only a handwritten schema needs jsonschema, which is slow to import.
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
     from referencing import Registry
@@ -63,94 +197,11 @@ def _validator(tool: FunctionTool) -> Callable[[Any], Any]:
     return lambda arguments: best_match(validator.iter_errors(arguments))
 
 
-class Dispatcher:
-    def __init__(self, tools: Sequence[Tool], definitions: list[Json]) -> None:
-        self._tools = {(each.namespace, each.name): each for each in tools if isinstance(each, BaseTool)}
-        self._definitions = {(space, name_of(each)): each for space, each in flatten(definitions)}
-        self._async = {key: inspect.iscoroutinefunction(each.function) for key, each in self._tools.items()}
-        self._validators = {
-            each: _validator(each)
-            for each in self._tools.values()
-            if isinstance(each, FunctionTool) and not each.input_model
-        }
-
-    def _key(self, call: Call) -> tuple[str | None, str]:
-        """A deferred tool outside any namespace is called with its own name for one."""
-        own = call.namespace == call.name and (call.namespace, call.name) not in self._definitions
-        return None if own else call.namespace, call.name
-
-    def has(self, call: Call) -> bool:
-        return self._key(call) in self._tools
-
-    def prepare(self, place: int, call: Item, *, approved: bool) -> Job | CallOutput | Need:
-        """A job, the refusal to run one, or what the caller must give first."""
-        if not isinstance(call, Call):
-            return "approval" if call.type == "mcp_approval_request" else "answer"
-        key = self._key(call)
-        tool, definition = self._tools.get(key), self._definitions.get(key, {})
-        custom = definition.get("type") == "custom"
-        if not definition or custom == isinstance(call, FunctionCall) or not (tool or custom):
-            names = ", ".join(script_name(space, {"name": name}) for space, name in self._tools)
-            return call.error(f"Unknown tool {call.name}. The tools are: {names or 'none'}.")
-        kind = "programmatic" if call.from_program else call.caller.type if call.caller else "direct"
-        if not allows(definition, kind):
-            return call.error(f"{call.name} does not allow {kind} calls.")
-        if tool is None or tool.function is None:
-            return "answer" if custom else call.error(f"{call.name} was defined without a function.")
-        try:
-            work = self._bound(call, tool, tool.function)
-        except (ValidationError, ParseError) as error:
-            cause = explain(error, "") if isinstance(error, ValidationError) else error
-            return call.error(f"Invalid arguments for {call.name}: {cause}")
-        except Exception as error:  # a model's own validators may raise anything
-            return _failure(call, error)
-        if not approved and tool.needs_approval and _asks_first(tool, work):
-            return "approval"
-        return Job(place, call, tool, work, self._async[key])
-
-    def _bound(self, call: Any, tool: BaseTool, function: Callable[..., Any]) -> partial[Any]:
-        if not isinstance(tool, FunctionTool):
-            return partial(_call, function, call.input)
-        arguments = call.parsed_arguments
-        if tool.input_model:
-            arguments = tool.bind(arguments)
-        # jsonschema does its arithmetic in floats; the tool still gets every digit.
-        elif problem := self._validators[tool](json.loads(call.arguments.strip() or "{}")):
-            raise ParseError(f"{problem.json_path}: {problem.message}")
-        return partial(_call, function, **arguments)
-
-
-def _call(function: Callable[..., Any], /, *positional: object, **named: object) -> Any:
-    """Keeps a call's own arguments apart from those of a tool that is itself a partial."""
-    return function(*positional, **named)
-
-
-def _asks_first(tool: BaseTool, work: partial[Any]) -> bool:
+def _needs_approval(tool: BaseTool, positional: list[str], named: Json) -> bool:
+    if not callable(tool.needs_approval):
+        return tool.needs_approval
     try:
-        return not callable(tool.needs_approval) or bool(tool.needs_approval(*work.args[1:], **work.keywords))
+        return bool(tool.needs_approval(*positional, **named))
     except Exception:
         log.exception("needs_approval of %s failed, so the call waits for approval", tool.name)
         return True
-
-
-def denial(call: Item) -> Json:
-    if isinstance(call, Call):
-        return to_input([call.error(f"The user denied this call to {call.name}. It did not run.")])[0]
-    return reply(call, {"approve": False})
-
-
-def reply(asked: Item, given: object) -> Json:
-    """The answer to an item, from the fields that only the caller can know."""
-    if isinstance(asked, Call):
-        return to_input([asked.result(given)])[0]
-    (item,) = to_input([asked])
-    name = pending_call_id(item)
-    if not isinstance(given, dict):
-        raise ValueError(f"answers[{name!r}]: expected a dict, with the fields of a {ANSWERED_BY[asked.type]}")
-    usual: dict[str, Json] = {
-        "mcp_approval_request": {"approval_request_id": name},
-        "tool_search_call": {"call_id": name, "execution": "client", "status": "completed"},
-        "local_shell_call": {"call_id": name, "id": name},
-    }
-    link = {"caller": item["caller"]} if item.get("caller") else {}
-    return {**usual.get(asked.type, {"call_id": name}), **given, "type": ANSWERED_BY[asked.type], **link}

@@ -1,202 +1,201 @@
-"""The loop's I/O: take each step of a conversation, over a blocking or an async `openai` client."""
+"""`run` and `resume`, blocking and async. Each takes the steps that its conversation asks for."""
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
-from concurrent import futures
+import threading
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager, suppress
-from typing import Any
+from typing import Any, Unpack
 
-import httpx2
 import openai
-from pydantic_core import to_json
 
-from ..transcript import Exchange, exchange
-from ..transcript.bodies import Unreadable, http_exchange, value_of
-from ..wire.errors import ControlError, ParseError, StreamError
-from ..wire.items import Item
-from ..wire.stream import FailedStreamError, OnEvent
-from ..wire.tools import Tool
-from ..wire.values import Json
-from .batch import Batch
-from .conversation import Ask, Conversation, Work
+from ..wire.errors import PTCError
+from .conversation import Conversation, RunTools, SendRequest
 from .endpoints import Target
-from .results import Result
-from .threads import shared_loop
+from .event_loops import background_loop
+from .journal import Journal, open_journal
+from .keywords import RunKeywords
+from .requests import send, send_async
+from .results import Parsed, Result
+from .starting import begin_conversation, resume_conversation
+from .tool_runner import ToolRunner
 
-Input = str | Sequence[Json | Item]
-Approvals = Mapping[str, bool] | None
-Answers = Mapping[str, object] | None
+Input = str | Iterable[object]
+"""A user's message, or a history of dicts, `ptc_lab` items or `openai` objects."""
 
 
 def run(
-    client: Target,
-    *,
-    input: Input,
-    model: str | None = None,
-    tools: Iterable[Tool] = (),
-    store: bool = False,
-    stream: bool = False,
-    max_turns: int = 10,
-    on_event: OnEvent | None = None,
-    **options: Any,
-) -> Result:
-    """Ask, run the calls and answer, until a final message comes or something needs your decision.
+    client: Target, *, input: Input, text_format: type[Parsed] | None = None, **options: Unpack[RunKeywords]
+) -> Result[Parsed]:
+    """Ask the model, run the tools that it or its programs call, and go on until it gives a final message.
 
-    `client` may be a list of clients or Endpoints. Whatever ends the run early has a `transcript` and a `state`.
+    The run pauses instead if a call needs your approval or your answer. Then `result.pending` says what waits, and
+    `resume` takes `result.state`. An error that ends a run has a `transcript` and a `state` too.
+
+    Args:
+        client: An `openai.OpenAI`, or a list of clients or `Endpoint`s to try in order.
+        input: The user's message, or a whole history.
+        text_format: A pydantic model that the final message must fit. `result.parsed` is then an instance of it.
+        **options: `model`, `tools`, the loop's other options, and the API's own parameters. See docs/loop.md.
     """
-    options.update(model=model, tools=tools, store=store, stream=stream, max_turns=max_turns, on_event=on_event)
-    return _drive(Conversation.begin(client, input, options))
+    return _drive(begin_conversation(client, input, {**options, "text_format": text_format}))
 
 
-async def arun(client: Target, *, input: Input, **options: Any) -> Result:
-    """`run` over async clients, with the same options. Async tools run on the caller's loop, others on threads."""
-    return await _adrive(Conversation.begin(client, input, options))
+async def arun(
+    client: Target, *, input: Input, text_format: type[Parsed] | None = None, **options: Unpack[RunKeywords]
+) -> Result[Parsed]:
+    """Do as `run` does, with an `openai.AsyncOpenAI`. Async tools run on your event loop, and others on threads."""
+    return await _drive_async(begin_conversation(client, input, {**options, "text_format": text_format}))
 
 
-def resume(client: Target, state: str, *, approve: Approvals = None, answers: Answers = None, **options: Any) -> Result:
-    """Go on from `result.state` or `error.state`, in any process. Give the `tools` again; no finished call reruns."""
-    talk = Conversation.resume(client, state, options)
-    talk.decide(approve or {}, answers or {})
-    return _drive(talk)
+def resume(
+    client: Target,
+    state: str | None,
+    *,
+    approve: Mapping[str, bool] | None = None,
+    answers: Mapping[str, object] | None = None,
+    credentials: Mapping[str, object] | None = None,
+    text_format: type[Parsed] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Result[Parsed]:
+    """Go on with a run that paused or failed, in this process or in another. No call that has run is run again.
+
+    Args:
+        client: The client, or the list of endpoints, that the run had.
+        state: `result.state` or `error.state`.
+        approve: True or False for each pending call that needs approval, by its `call_id`.
+        answers: The output for each pending call that needs an answer, by its `call_id`.
+        credentials: Values that were removed from the state and that no other argument holds. The error names them.
+        text_format: The model that the run had, if any.
+        **options: Give `tools` again, and any function, header or credential that the run had. The rest carries over.
+    """
+    conversation = resume_conversation(client, state, {**options, "text_format": text_format}, credentials or {})
+    conversation.take_decisions(approve or {}, answers or {})
+    return _drive(conversation)
 
 
 async def aresume(
-    client: Target, state: str, *, approve: Approvals = None, answers: Answers = None, **options: Any
-) -> Result:
-    talk = Conversation.resume(client, state, options)
-    talk.decide(approve or {}, answers or {})
-    return await _adrive(talk)
+    client: Target,
+    state: str | None,
+    *,
+    approve: Mapping[str, bool] | None = None,
+    answers: Mapping[str, object] | None = None,
+    credentials: Mapping[str, object] | None = None,
+    text_format: type[Parsed] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Result[Parsed]:
+    """Do as `resume` does, with an `openai.AsyncOpenAI`."""
+    conversation = resume_conversation(client, state, {**options, "text_format": text_format}, credentials or {})
+    conversation.take_decisions(approve or {}, answers or {})
+    return await _drive_async(conversation)
 
 
-def _drive(talk: Conversation) -> Result:
-    if any(isinstance(each.client, openai.AsyncOpenAI) for each in talk.route.endpoints):
+def _drive(conversation: Conversation) -> Result[Any]:
+    if any(isinstance(endpoint.client, openai.AsyncOpenAI) for endpoint in conversation.route.endpoints):
         raise TypeError("run and resume take a blocking client. With an AsyncOpenAI, use `await arun(...)` or aresume")
 
-    def tell() -> None:
-        for told in _tell(talk):
-            asyncio.run_coroutine_threadsafe(asyncio.wait_for(told, None), shared_loop()).result()
+    def report_events() -> None:
+        for awaitable in _call_on_event(conversation):
+            loop = background_loop(blocked_thread=threading.current_thread())
+            asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), loop).result()
 
-    with _explaining(talk):
-        while not isinstance(step := talk.next(), Result):
-            if isinstance(step, Work):
-                with Batch(step.jobs, shared_loop, talk.settle, eager=bool(talk.options.on_event)) as batch:
-                    batch.start()
-                    while batch.left:
-                        futures.wait([batch.news()], batch.patience)
-                        batch.collect()
-                        tell()
-                continue
-            with _asking(talk, step), closing(_post(talk, step)) as reply:
-                for event in _events(reply) if step.reader else ():
-                    _feed(step, event)
-                    tell()
-                talk.receive(step, step.reader.finish() if step.reader else _body(reply))
-            tell()
+    with _attaching_state(conversation):
+        journal = _open_journal(conversation)
+        while not isinstance(step := conversation.next_step(), Result):
+            if isinstance(step, SendRequest):
+                with closing(send(conversation, step)) as events:
+                    for _ in events:
+                        report_events()
+            else:
+                with _tool_runner(conversation, step, journal) as runner:
+                    while runner.advance():
+                        report_events()
+                        runner.wait()
+            report_events()
         return step
 
 
-async def _adrive(talk: Conversation) -> Result:
-    if any(isinstance(each.client, openai.OpenAI) for each in talk.route.endpoints):
+async def _drive_async(conversation: Conversation) -> Result[Any]:
+    if any(isinstance(endpoint.client, openai.OpenAI) for endpoint in conversation.route.endpoints):
         raise TypeError("arun and aresume take an AsyncOpenAI. With a blocking client, use `run(...)` or resume")
-    loop = asyncio.get_running_loop()
 
-    async def tell() -> None:
-        for told in _tell(talk):
-            await told
+    async def report_events() -> None:
+        for awaitable in _call_on_event(conversation):
+            await awaitable
 
-    with _explaining(talk):
-        while not isinstance(step := talk.next(), Result):
-            if isinstance(step, Work):
-                with Batch(step.jobs, lambda: loop, talk.settle, eager=bool(talk.options.on_event)) as batch:
-                    batch.start()
-                    while batch.left:
-                        await asyncio.wait([asyncio.wrap_future(batch.news())], timeout=batch.patience)
-                        batch.collect()
-                        await tell()
-                continue
-            with _asking(talk, step):
-                async with aclosing(await _post(talk, step)) as reply:
-                    if step.reader:
-                        async for event in _events(reply):
-                            _feed(step, event)
-                            await tell()
-                    talk.receive(step, step.reader.finish() if step.reader else _body(reply))
-            await tell()
+    with _attaching_state(conversation):
+        if conversation.options.journal is None:
+            journal = _open_journal(conversation)
+        else:
+            journal = await asyncio.to_thread(_open_journal, conversation)
+        while not isinstance(step := conversation.next_step(), Result):
+            if isinstance(step, SendRequest):
+                async with aclosing(send_async(conversation, step)) as events:
+                    async for _ in events:
+                        await report_events()
+            else:
+                with _tool_runner(conversation, step, journal, asyncio.get_running_loop()) as runner:
+                    while runner.advance():
+                        await report_events()
+                        await runner.wait_async()
+            await report_events()
         return step
 
 
-def _tell(talk: Conversation) -> Iterator[Awaitable[object]]:
-    """Calls `on_event` for each step in turn. What an async one returns is the driver's to await."""
-    if on_event := talk.options.on_event:
-        for step in talk.events():
-            if inspect.isawaitable(told := on_event(step)):
-                yield told
-
-
-def _post(talk: Conversation, ask: Ask) -> Any:
-    # Not `responses.create`, which spends longer retyping a large body than the stand-in does answering it.
-    options: Any = {"security": {"bearer_auth": True}, **talk.options.http}
-    client: Any = ask.endpoint.client
-    body: Json = {"body": ask.request}
-    if type(client) in (openai.OpenAI, openai.AsyncOpenAI) and not talk.options.before_request:
-        with suppress(ValueError):  # three times as fast as the package's encoder, but Azure's client reads the dict
-            body = {"content": to_json(ask.request)}
-    return client.post(talk.format.path, cast_to=httpx2.Response, options=options, stream=bool(ask.reader), **body)
-
-
-def _events(reply: httpx2.Response) -> httpx2.EventSource:
-    """Not the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
-    reply.headers["content-type"] = "text/event-stream"  # gateways mislabel it
-    return httpx2.EventSource(reply, max_event_size=None)
-
-
-def _feed(ask: Ask, event: httpx2.ServerSentEvent) -> None:
-    if event.data and ask.reader:
-        value = value_of(event.data, "an event")
-        if isinstance(value, Unreadable):
-            raise StreamError(value.cause)
-        ask.reader.feed(value)
-
-
-def _body(reply: httpx2.Response) -> Json:
-    try:
-        body: Json = reply.json()
-    except ValueError as error:
-        raise ParseError(f"the response is not JSON ({error}). Is base_url right?") from None
-    return body
+def _open_journal(conversation: Conversation) -> Journal | None:
+    """Return the journal of a resumed run. A new run only checks that its journal can be opened."""
+    location = conversation.options.journal
+    if conversation.is_resumed:
+        return open_journal(location)
+    if location is not None:
+        open_journal(location)
+    return None
 
 
 @contextmanager
-def _explaining(talk: Conversation) -> Iterator[None]:
-    """Tools may have run before any failure or interrupt, so each says what had happened and how to go on."""
+def _tool_runner(
+    conversation: Conversation, step: RunTools, journal: Journal | None, loop: asyncio.AbstractEventLoop | None = None
+) -> Iterator[ToolRunner]:
+    limit = conversation.options.max_concurrency
+    runner = ToolRunner(step.jobs, conversation, max_concurrency=limit, journal=journal, loop=loop)
+    try:
+        yield runner
+    finally:
+        runner.stop()
+
+
+def _call_on_event(conversation: Conversation) -> Iterator[Awaitable[object]]:
+    """Give each new event to `on_event`. If that is async, yield what the driver has to await."""
+    on_event = conversation.options.on_event
+    if on_event is None:
+        return
+    for event in conversation.take_events():
+        returned = on_event(event)
+        if inspect.isawaitable(returned):
+            yield returned
+
+
+@contextmanager
+def _attaching_state(conversation: Conversation) -> Iterator[None]:
+    """Give whatever ends the run early a `transcript` and a `state`, since tools may have run by then."""
     try:
         yield
     except BaseException as error:
-        vars(error).update(transcript=talk.transcript, state=None)
-        with suppress(ValueError, TypeError):  # an option that is not JSON, which is then what the error says
-            vars(error)["state"] = talk.saved()
+        state = None
+        with suppress(ValueError, TypeError):  # an option is not JSON, which is then what the error itself says
+            state = conversation.save()
+        _attach(error, "transcript", conversation.transcript)
+        _attach(error, "state", state)
         raise
 
 
-@contextmanager
-def _asking(talk: Conversation, ask: Ask) -> Iterator[None]:
-    """Records a failure. It is raised unless the next endpoint gets a try."""
-    before = len(talk.transcript)
-    try:
-        yield
-    except (ParseError, ControlError, openai.APIError, httpx2.TransportError) as error:
-        events = ask.reader.events if ask.reader else []
-        if talk.failed(error, _record(ask, error, events) if len(talk.transcript) == before else None):
-            return
-        if events and not isinstance(error, ParseError | ControlError):
-            raise StreamError(f"the stream failed after {len(events)} events: {error}") from error
-        raise
-
-
-def _record(ask: Ask, error: Exception, events: list[Json]) -> Exchange:
-    if isinstance(error, openai.APIStatusError):
-        return http_exchange(ask.request, error.response.text, error.status_code, "response")
-    if events and not isinstance(error, FailedStreamError):
-        return exchange(ask.request, None, events=events, damage=str(error) or "cut off")
-    return exchange(ask.request, {"error": {"message": str(error)}}, events=events or None)
+def _attach(error: BaseException, name: str, value: object) -> None:
+    """Set `error.ptc_<name>`, and also `error.<name>` unless the user's own exception has an attribute of that name."""
+    attributes = vars(error)
+    if name in attributes:
+        is_free = f"ptc_{name}" in attributes and attributes[name] is attributes[f"ptc_{name}"]  # an inner run set it
+    else:
+        is_free = not hasattr(error, name) or getattr(type(error), name, ...) is getattr(PTCError, name)
+    attributes[f"ptc_{name}"] = value
+    if is_free:
+        attributes[name] = value

@@ -47,6 +47,12 @@ Home = tuple[int, str, str]
 """The endpoint that answered: its place in the list, its fingerprint and its model."""
 
 
+def endpoints_of(target: Target) -> list[Endpoint]:
+    """Return what the user gave as `client` as a list of endpoints."""
+    given = target if isinstance(target, Sequence) else [target]
+    return [each if isinstance(each, Endpoint) else Endpoint(each) for each in given]
+
+
 def needs(request: Json, require_parameters: bool) -> list[str]:
     tools = request.get("tools") or ()
     needed = [HOSTED] if any(each.get("type") == HOSTED for each in tools) else []
@@ -61,9 +67,7 @@ def needs(request: Json, require_parameters: bool) -> list[str]:
 class Route:
     def __init__(self, target: Target, model: str | None, home: Home | None) -> None:
         self._is_list = isinstance(target, Sequence)
-        given = target if isinstance(target, Sequence) else [target]
-        endpoints = (each if isinstance(each, Endpoint) else Endpoint(each) for each in given)
-        self.endpoints = [replace(each, model=each.model or model) for each in endpoints]
+        self.endpoints = [replace(each, model=each.model or model) for each in endpoints_of(target)]
         if not self.endpoints:
             raise ValueError("the list of endpoints is empty")
         if not all(each.model for each in self.endpoints):
@@ -88,8 +92,9 @@ class Route:
         return self.endpoints[self._at]
 
     @property
-    def home(self) -> Home | None:
-        return (self._at, self.current.fingerprint, str(self.current.model)) if self._settled else None
+    def home(self) -> Home:
+        """How a state names the current endpoint."""
+        return self._at, self.current.fingerprint, str(self.current.model)
 
     def choose(self, request: Json, require_parameters: bool) -> Endpoint:
         if self._settled:
@@ -111,10 +116,10 @@ class Route:
     def answered(self) -> None:
         self._settled = True
 
-    def gives_up(self, error: Exception) -> bool:
-        """Whether the run goes on without the current endpoint."""
+    def gives_up(self, error: Exception, secrets: Collection[str]) -> bool:
+        """Note that the current endpoint failed. Return whether the run goes on without it."""
         if self._settled or not self._is_list:
             return False
-        self._reasons[self._at] = clean_error(f"{type(error).__name__}: {error}")[:500]
+        self._reasons[self._at] = clean_error(f"{type(error).__name__}: {error}", secrets)[:500]
         self._errors.append(error)
         return True

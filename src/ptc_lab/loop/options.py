@@ -1,41 +1,42 @@
-"""Sort a run's keyword arguments: the loop's own, the connection's, and the fields of each request."""
+"""Sorts a run's keyword arguments into the loop's own options and the fields of each request."""
 
 import json
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from importlib import import_module
-from typing import Any, Literal, Protocol
+from pathlib import Path
+from typing import Any, Literal
 
+import httpx2
 import openai
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ..store import is_url
 from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
-from ..wire.items import Item
 from ..wire.sdk import plain
 from ..wire.stream import OnEvent
 from ..wire.tools import Tool
 from ..wire.values import Json
+from .keywords import Parser
 
-_HTTP = {"timeout": "timeout", "extra_headers": "headers", "extra_query": "params"}
-_PARAMETERS = {
+_PARAMETER_TYPES = {
     "responses": ("openai.types.responses.response_create_params", "ResponseCreateParamsBase"),
     "chat": ("openai.types.chat.completion_create_params", "CompletionCreateParamsBase"),
 }
-_UNSTORED = ("tools", "on_event", "parser", "before_request", "http")
-
-
-class Parser(Protocol):
-    """The three steps that `today` and `ptc_lab` both offer."""
-
-    def parse_output(self, response: object) -> list[Item]: ...
-    def to_input(self, items: Iterable[Item]) -> list[Json]: ...
-    def to_tools(self, tools: Iterable[Tool]) -> list[Json]: ...
+_NEEDED_AGAIN = ("before_request", "text_format", "extra_headers", "extra_query")
+"""The options that a state cannot hold, and without which a resumed run would send something else."""
+_NOT_JSON = ("tools", "on_event", "parser", "timeout", "journal", *_NEEDED_AGAIN)
+_MINIMUMS = {"max_turns": 1, "max_resumes": 0, "max_restarts": 0, "max_concurrency": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The options of a run that are not fields of its requests."""
+
     model: str | None = None
     api: Literal["responses", "chat"] = "responses"
     store: bool = False
@@ -43,6 +44,7 @@ class Options:
     max_turns: int = 10
     max_resumes: int = 1000
     max_restarts: int = 0
+    max_concurrency: int = 128
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
     max_tool_calls: int = MAX_TOOL_CALLS
@@ -53,47 +55,90 @@ class Options:
     on_event: OnEvent | None = None
     parser: Parser | None = None
     before_request: Callable[[Json], Json] | None = None
-    http: Json
-    """The `openai` package's request options."""
+    text_format: type[BaseModel] | None = None
+    journal: str | os.PathLike[str] | None = None
+    timeout: float | httpx2.Timeout | openai.NotGiven | None = openai.not_given
+    extra_headers: Mapping[str, Any] | None = None
+    extra_query: Mapping[str, object] | None = None
 
     def __post_init__(self) -> None:
         if self.api not in FORMATS or (self.parser and self.api != "responses"):
             raise ValueError("api: expected 'responses', or 'chat' without a parser")
-        for name, least in (("max_turns", 1), ("max_resumes", 0), ("max_restarts", 0)):
-            if not isinstance(value := getattr(self, name), int | float) or value < least:
-                raise ValueError(f"{name}: expected at least {least}, not {value!r}")
+        for name, minimum in _MINIMUMS.items():
+            value = getattr(self, name)
+            if not isinstance(value, int | float) or not value >= minimum:
+                raise ValueError(f"{name}: expected at least {minimum}, not {value!r}")
+        if not isinstance(self.journal, str | os.PathLike | None):
+            raise ValueError(f"journal: expected a file's path or a redis:// URL, not {self.journal!r:.80}")
 
-    def storable(self) -> Json:
-        return {key: value for key, value in vars(self).items() if key not in _UNSTORED}
+    def for_state(self) -> Json:
+        """Return the options that carry over to a resumed run, as JSON."""
+        stored = {name: value for name, value in vars(self).items() if name not in _NOT_JSON}
+        if isinstance(self.timeout, httpx2.Timeout):
+            stored["timeout"] = self.timeout.as_dict()
+        elif not isinstance(self.timeout, openai.NotGiven):
+            stored["timeout"] = self.timeout
+        if self.journal is not None and not is_url(self.journal):
+            stored["journal"] = os.fspath(self.journal)
+        return stored
 
-
-_OWN = {each.name for each in fields(Options)} - {"http"}
-
-
-def as_json(value: Any) -> Any:
-    """A copy in which each `openai` object, however deep, is the dict that would be sent for it."""
-    return json.loads(json.dumps(value, default=lambda each: to_jsonable_python(plain(each))))
-
-
-def sort(given: Json) -> tuple[Options, Json]:
-    """The loop's options, and the rest, which go into each request."""
-    given = {key: value for key, value in given.items() if not isinstance(value, openai.Omit | openai.NotGiven)}
-    http = {name: given[key] for key, name in _HTTP.items() if key in given and (given[key] or key == "timeout")}
-    given |= as_json({key: given[key] for key in given.keys() - {*_UNSTORED, *_HTTP}})
-    options = Options(http=http, **{key: value for key, value in given.items() if key in _OWN})
-    rest = {key: value for key, value in given.items() if key not in _OWN and key not in _HTTP}
-    if rest:
-        _refuse_unknown(rest, options.api)
-    return options, rest
+    def needed_again(self) -> list[str]:
+        """Return the names of the options that `resume` must be given again."""
+        names = [name for name in _NEEDED_AGAIN if getattr(self, name)]
+        if self.journal is not None and is_url(self.journal):
+            names.append("journal")  # the URL may hold a password
+        return names
 
 
-def _refuse_unknown(rest: Json, api: str) -> None:
-    module, name = _PARAMETERS[api]
-    parameters: Any = getattr(import_module(module), name)
-    known = {*parameters.__annotations__, *_OWN, *_HTTP, "instructions"} - {"input", "messages"}
-    for key in sorted(rest.keys() - known):
-        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(key, known, 1, 0.75))
+_OPTION_NAMES = {field.name for field in fields(Options)}
+
+
+def json_copy(value: Any) -> Any:
+    """Return a deep copy in which each `openai` object is the dict that would be sent for it."""
+    return json.loads(json.dumps(value, default=_to_json_value))
+
+
+def _to_json_value(value: object) -> Any:
+    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(plain(value))
+
+
+def without_omitted(keywords: Mapping[str, Any]) -> Json:
+    """Leave out each value that is the `openai` package's way to say "not given"."""
+    return {name: value for name, value in keywords.items() if not isinstance(value, openai.Omit | openai.NotGiven)}
+
+
+def sort_keywords(keywords: Json) -> tuple[Options, Json]:
+    """Return the loop's options, and the other keywords, which go into each request."""
+    own: Json = {}
+    request_fields: Json = {}
+    for name, value in without_omitted(keywords).items():
+        if name in _OPTION_NAMES:
+            own[name] = value if name in _NOT_JSON else json_copy(value)
+        else:
+            request_fields[name] = value
+
+    if isinstance(own.get("timeout"), dict):  # as a state holds it
+        own["timeout"] = httpx2.Timeout(**own["timeout"])
+    if isinstance(own.get("journal"), str | os.PathLike) and own["journal"] and not is_url(own["journal"]):
+        own["journal"] = Path(own["journal"]).absolute()  # the run may be resumed from another folder
+    options = Options(**own)
+
+    if request_fields:
+        _refuse_unknown_fields(request_fields, options.api)
+    if request_fields.get("background") or (options.extra_body or {}).get("background"):
+        raise ValueError("background: the loop needs each response at once, so it cannot run in the background")
+    return options, json_copy(request_fields)
+
+
+def _refuse_unknown_fields(request_fields: Json, api: str) -> None:
+    """Check the names against the installed `openai` package, which may know newer parameters than we do."""
+    module, type_name = _PARAMETER_TYPES[api]
+    parameters = getattr(import_module(module), type_name).__annotations__
+    known = {*parameters, *_OPTION_NAMES, "instructions"} - {"input", "messages"}
+    for name in sorted(request_fields.keys() - known):
+        close_matches = get_close_matches(name, known, n=1, cutoff=0.75)
+        guess = f" Did you mean {close_matches[0]}?" if close_matches else ""
         raise TypeError(
-            f"{key}: neither the loop nor the {FORMATS[api].title} API takes this option.{guess} "
-            f"To send a field that only your endpoint knows, use extra_body={{{key!r}: ...}}"
+            f"{name}: neither the loop nor the {FORMATS[api].title} API takes this option.{guess} "
+            f"To send a field that only your endpoint knows, use extra_body={{{name!r}: ...}}"
         )

@@ -1,13 +1,17 @@
 """What a run gives back."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from ..transcript import Transcript
 from ..wire.values import Json, loads
 from .endpoints import Endpoint
 
 Need = Literal["approval", "answer"]
+FailureReason = Literal["raised", "timed_out", "refused", "denied", "interrupted", "unknown"]
+Parsed = TypeVar("Parsed", default=None)
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,20 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
-    """Those of the input that came from the cache."""
+    """The input tokens that were read from the cache."""
     reasoning_tokens: int = 0
-    """Those of the output that were reasoning."""
+    """The output tokens that were reasoning."""
+    cache_write_tokens: int = 0
+    """The input tokens that were written to the cache."""
 
     @property
     def total_tokens(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
-    def after(self, response: Json) -> "Usage":
+    def plus(self, response: Json) -> "Usage":
+        """Return these totals with one more response's usage added, in either format."""
+
         def count(*path: str) -> int:
             value: object = response
             for key in ("usage", *path):
@@ -34,54 +43,90 @@ class Usage:
 
         read, written = ("prompt", "completion") if "choices" in response else ("input", "output")
         return Usage(
-            self.input_tokens + count(f"{read}_tokens"),
-            self.output_tokens + count(f"{written}_tokens"),
-            self.cached_tokens + count(f"{read}_tokens_details", "cached_tokens"),
-            self.reasoning_tokens + count(f"{written}_tokens_details", "reasoning_tokens"),
+            input_tokens=self.input_tokens + count(f"{read}_tokens"),
+            output_tokens=self.output_tokens + count(f"{written}_tokens"),
+            cached_tokens=self.cached_tokens + count(f"{read}_tokens_details", "cached_tokens"),
+            reasoning_tokens=self.reasoning_tokens + count(f"{written}_tokens_details", "reasoning_tokens"),
+            cache_write_tokens=self.cache_write_tokens + count(f"{read}_tokens_details", "cache_write_tokens"),
         )
 
 
 @dataclass(frozen=True)
 class Pending:
-    """An item that waits for you."""
+    """An item that waits for your approval or your answer."""
 
     call_id: str
-    """Its key in `approve` or `answers`. For an MCP approval, that is the item's `id`."""
+    """Its key in `approve` or `answers`. For an MCP approval, that is the item's `id`. If the endpoint gave several
+    calls the same id, `#1`, `#2` and so on are added to it."""
     needs: Need
     item: Json
+    """The whole item, as the endpoint sent it."""
 
     @property
     def type(self) -> str:
+        """The item's type, such as `function_call` or `shell_call`."""
         return str(self.item["type"])
 
     @property
     def name(self) -> str:
+        """The tool's name, or the item's type if it has none."""
         return str(self.item.get("name") or self.type)
 
     @property
-    def arguments(self) -> object:
-        """As they came: JSON text for a function, free text for a custom tool, an object for the rest."""
-        return next((self.item[key] for key in ("arguments", "input", "action", "operation") if key in self.item), None)
+    def arguments(self) -> Any:
+        """The arguments as they came: JSON text for a function, free text for a custom tool, or else an object."""
+        return arguments_of(self.item)
 
     @property
-    def parsed_arguments(self) -> object:
+    def parsed_arguments(self) -> Any:
+        """The arguments, parsed if they came as JSON text."""
         text = self.item.get("arguments")
-        return loads(text.strip() or "{}") if isinstance(text, str) else self.arguments
+        if isinstance(text, str):
+            return loads(text.strip() or "{}")
+        return self.arguments
+
+
+def arguments_of(call: Json) -> Any:
+    """Return what a call of any type passes to its tool."""
+    for name in ("arguments", "input", "action", "operation"):
+        if name in call:
+            return call[name]
+    return None
 
 
 @dataclass(frozen=True)
-class Result:
+class Failure:
+    """A call that gave no result. The model, or its program, got `{"error": message}` in its place."""
+
+    call_id: str
+    name: str
+    reason: FailureReason
+    """`refused` and `denied` mean that the tool did not run. After the last three, it may have taken effect."""
+    message: str
+    exception: BaseException | None = field(default=None, compare=False)
+    """What the tool raised. A state does not keep it, so it is None for a failure from before a pause."""
+
+
+@dataclass(frozen=True)
+class Result(Generic[Parsed]):
+    """A run that has ended, or that is paused because something waits for you."""
+
     text: str
-    """Empty while anything is pending."""
+    """The final message. It is empty while anything is pending."""
     transcript: Transcript = field(repr=False)
-    """The exchanges of this call to `run` or `resume`."""
+    """The requests and responses of this call to `run` or `resume`."""
     turns: int
-    """Responses that the model had a part in. One that only resumes a program is not a turn."""
+    """How many times the model was called. Requests that only resume a program do not count."""
     history: list[Json] = field(repr=False)
-    """The whole conversation. Once the run has ended, add a user message, and it is the `input` of the next."""
+    """The whole conversation. Once the run has ended, add a user message, and it is the `input` of the next run."""
     usage: Usage
     endpoint: Endpoint = field(repr=False)
-    """The one that answered, and that owns the signed items in `history`."""
+    """The endpoint that answered. Only it can read the encrypted items in `history`."""
     pending: list[Pending]
+    """What waits for you. It is empty once the run has ended."""
     state: str | None = field(repr=False)
     """What `resume` takes, if anything is pending."""
+    failures: list[Failure] = field(default_factory=list)
+    """The calls that raised, timed out or were refused, since the run began."""
+    parsed: Parsed | None = None
+    """The final message as an instance of `text_format`, if you gave one and the run has ended."""

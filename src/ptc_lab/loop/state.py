@@ -1,82 +1,116 @@
-"""A run between two steps. Users store it, so the format lasts: a change needs a new version and a migration."""
+"""A run between two steps. Users store it, so a change of its fields needs a new VERSION and a migration."""
 
+import hashlib
 import json
-import re
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_jsonable_python
 
-from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError, explain
 from ..wire.values import Json
 from .endpoints import Home
-from .results import Need, Usage
+from .results import Failure, Need, Usage
 
-VERSION = 1
+VERSION = 2
 _KIND = "ptc-lab run"
-_SECRET = re.compile(r"(api|access|private).?key|secret|password|credential|authorization|headers|(^|[_-])token$", re.I)
+
+Path = list[str | int]
+"""The way to a value in the state's JSON, such as ["options", "extra_body", "client_secret"]."""
+
+
+class EarlierCall(NamedTuple):
+    """A call that has run in this run."""
+
+    name: str
+    arguments: str
+    output_index: int
+    """Where its output is in the history."""
 
 
 class State(BaseModel):
+    """All that a run needs to go on, except tools, functions and credentials."""
+
     kind: Literal["ptc-lab run"] = "ptc-lab run"
     version: int = VERSION
-    options: Json
+    run_id: str
+    """Names the run in the journal."""
+
+    options: Json = {}
     fields: Json
-    """What each request holds, beside the conversation and the tools."""
-    had_tools: bool
+    """What each request holds beside the history and the tools."""
+    had_tools: bool = False
+    needed_again: list[str] = []
+    """The options that `resume` must be given, since a state cannot hold them."""
+    removed: list[Path] = []
+    """Where a field with a credential was removed."""
+    placeholders: list[str] = []
+    """The texts that stand for a credential wherever it occurred in some other text."""
     home: Home | None = None
+
     history: list[Json]
-    held: int = 0
-    """How much of the history the server holds."""
-    asked: list[Json] = []
-    """The items of the last response that await the client. The next three go by a place in this list."""
-    answers: dict[int, Json] = {}
-    waiting: dict[int, Need] = {}
-    approved: set[int] = set()
-    programs: list[str] = []
-    """Those that have not ended."""
+    items_on_server: int = 0
+    """How many of the history's items the endpoint holds, so that a request need not carry them."""
+    last_response_id: str | None = None
+    """The response to continue from, in a run that continues by id."""
+    earlier_calls: dict[str, list[EarlierCall]] = {}
+    """By call id. Some endpoints reuse ids, so there may be several for each."""
+    waiting_programs: list[str] = []
     text: str | None = None
+    """The final message, once there is one."""
+
+    calls: list[Json] = []
+    """The items of the last response that await us. The next four fields name them by their index in this list."""
+    waiting: dict[int, Need] = {}
+    decisions: dict[int, bool] = {}
+    """True for each call that the user approved, and False for each that they denied."""
+    started: dict[int, bool] = {}
+    """Each call that was started, and whether it went through a journal that outlives this process."""
+    outputs: dict[int, Json] = {}
+
+    failures: list[Json] = []
     turns: int = 0
     resumes: int = 0
     restarts: int = 0
     usage: Usage = Usage()
 
-    def dumps(self) -> str:
-        """Without credentials: tools and headers are never in it, and what the rest could hold is removed."""
-        safe = {
-            "options": _without_secrets(clean_body(self.options)),
-            "fields": clean_body(self.fields),
-            "history": clean_body({"input": self.history})["input"],
-            "answers": {at: clean_body(item) for at, item in self.answers.items()},
-        }
-        return json.dumps(dict(self) | safe, default=to_jsonable_python, separators=(",", ":"))
 
-    @staticmethod
-    def loads(text: str | bytes) -> "State":
-        if not isinstance(text, str | bytes):
-            why = "That run has ended" if text is None else f"This is a {type(text).__name__}"
-            raise ParseError(f"state: expected the string in result.state. {why}")
-        try:
-            saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
-        except (ValueError, RecursionError) as error:
-            raise ParseError(f"state: this is not whole JSON ({error})") from None
-        if not isinstance(saved, dict) or saved.get("kind") != _KIND:
-            raise ParseError("state: this is not the state of a run. Pass result.state as it is")
-        if saved.get("version") != VERSION:
-            raise ParseError(f"state: it has version {saved.get('version')}, and this ptc-lab reads {VERSION}. Upgrade")
-        try:
-            state = State.model_validate(saved)
-        except ValidationError as error:
-            raise ParseError(explain(error, "state")) from None
-        if not {*state.answers, *state.waiting, *state.approved} <= set(range(len(state.asked))):
-            raise ParseError("state.asked: an item is missing")
-        return state
+def load_state(text: str | bytes | None) -> State:
+    """Read a state of any version. Raise ParseError for anything else."""
+    if not isinstance(text, str | bytes):
+        cause = "That run has ended" if text is None else f"This is a {type(text).__name__}"
+        raise ParseError(f"state: expected the string in result.state. {cause}")
+    try:
+        saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError) as error:
+        raise ParseError(f"state: this is not whole JSON ({error})") from None
+    if not isinstance(saved, dict) or saved.get("kind") != _KIND:
+        raise ParseError("state: this is not the state of a run. Pass result.state as it is")
+
+    if saved.get("version") == 1:
+        saved = _from_version_1(saved)
+    if saved.get("version") != VERSION:
+        raise ParseError(f"state: it has version {saved.get('version')}, and this ptc-lab reads {VERSION}. Upgrade")
+    try:
+        state = State.model_validate(saved)
+        for failure in state.failures:
+            Failure(**failure)
+    except ValidationError as error:
+        raise ParseError(explain(error, "state")) from None
+    except TypeError:
+        raise ParseError("state.failures: a field is missing or unknown") from None
+
+    indexes = {*state.outputs, *state.waiting, *state.decisions, *state.started}
+    if not indexes.issubset(range(len(state.calls))):
+        raise ParseError("state.calls: an item is missing")
+    return state
 
 
-def _without_secrets(value: Any) -> Any:
-    """`extra_body` is where gateways take credentials, under names of their own."""
-    if isinstance(value, dict):
-        kept = ((key, each) for key, each in value.items() if not _SECRET.search(str(key)))
-        return {key: each if key in ("schema", "parameters") else _without_secrets(each) for key, each in kept}
-    return [_without_secrets(each) for each in value] if isinstance(value, list) else value
+def _from_version_1(saved: Json) -> Json:
+    renamed = {"held": "items_on_server", "asked": "calls", "answers": "outputs", "programs": "waiting_programs"}
+    migrated = {renamed.get(name, name): value for name, value in saved.items()}
+    if isinstance(saved.get("approved"), list):
+        migrated["decisions"] = {str(index): True for index in saved["approved"]}
+    # Version 1 has no run id. The same state must get the same one each time, or the journal would not know it again.
+    content = json.dumps([saved.get("fields"), saved.get("history")], sort_keys=True)
+    migrated["run_id"] = hashlib.sha256(content.encode()).hexdigest()[:32]
+    return migrated | {"version": 2}

@@ -6,7 +6,7 @@ import re
 from .base import Entry, Store, StoreError
 from .sqlite import SqliteStore, Upgrade
 
-__all__ = ["Entry", "Location", "Store", "StoreError", "open_store"]
+__all__ = ["Entry", "Location", "Store", "StoreError", "is_url", "open_store"]
 
 Location = str | os.PathLike[str] | None
 """A file's path, a Redis URL, or None for a temporary store that ends with the process."""
@@ -16,23 +16,29 @@ _HOST_AND_PORT = re.compile(r"([^/@]*@)?[\w.-]+:\d+(/\d+)?")
 _URL_SCHEME = re.compile(r"\s*([A-Za-z][\w+.-]+):/")  # one slash is enough, since Path() turns "//" into "/"
 
 
+def is_url(location: str | os.PathLike[str]) -> bool:
+    """Tell whether a location names a server, or tries to, and so is not a file's path."""
+    text = os.fspath(location)
+    return bool(_URL_SCHEME.match(text) or _HOST_AND_PORT.fullmatch(text))
+
+
 def open_store(location: Location, *, upgrade: Upgrade) -> Store:
     """Open the store at `location`, or raise StoreError. `upgrade` converts a SQLite file of version 1."""
     if location is None:
-        return SqliteStore(None, upgrade=upgrade)
+        return SqliteStore.temporary()
 
     text = os.fspath(location)
     if not text.strip():
-        raise StoreError("the state's location is empty. Give a file's path or a redis:// URL")
+        raise StoreError("the store's location is empty. Give a file's path or a redis:// URL")
 
     if _HOST_AND_PORT.fullmatch(text):
-        raise StoreError("the state's location looks like HOST:PORT. For Redis, put redis:// before it")
+        raise StoreError("the store's location looks like HOST:PORT. For Redis, put redis:// before it")
 
     url = _URL_SCHEME.match(text)
     if url is None:
-        return SqliteStore(text, upgrade=upgrade)
+        return SqliteStore.in_file(text, upgrade=upgrade)
     if url[1] not in _REDIS_SCHEMES:
-        raise StoreError(f"the state cannot be kept at a {url[1]}:// URL. Give a file's path or a redis:// URL")
+        raise StoreError(f"a store cannot be kept at a {url[1]}:// URL. Give a file's path or a redis:// URL")
 
     try:
         from .redis import RedisStore  # the redis package is optional

@@ -59,14 +59,15 @@ class FileConnections:
 
 
 class TemporaryConnection:
-    """The one connection to a temporary database, whose file has no name and ends with the process.
+    """The one connection to a database that ends with the process. `database` is ":memory:", or "" for a file.
 
     Closing it would lose the data, so the child of a fork gets a copy of the database instead.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, database: str) -> None:
+        self._database = database
         self._lock = threading.Lock()
-        self._connections = [_connect("")]
+        self._connections = [_connect(database)]
         """The last is in use. Any before it belongs to a parent process."""
         self._copy: sqlite3.Connection | None = None
         weakref.finalize(self, _close_all, self._connections)
@@ -87,7 +88,7 @@ class TemporaryConnection:
         with closing(self._copy) as copy:
             self._copy = None
             if in_child:
-                self._connections.append(_connect(""))
+                self._connections.append(_connect(self._database))
                 copy.backup(self._connections[-1])
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from . import base
 from .base import Entry, StoreError
@@ -20,6 +21,8 @@ MAX_BYTES = 256 * 2**20
 Upgrade = Callable[[sqlite3.Connection], Iterable[tuple[float, Entry]]]
 """Reads the tables of version 1, and gives each entry with the time at which it was added."""
 
+_BYTES_PER_ROW = 200
+"""Roughly what an entry takes beside its value."""
 _APPLICATION_ID = int.from_bytes(b"PTCr")
 _CREATE_TABLES = (
     """CREATE TABLE entries (
@@ -54,23 +57,33 @@ _DELETE_OLDEST_UNPINNED = (
 
 
 class SqliteStore:
-    """See `Store`. With no path, the database is a temporary one."""
+    """See `Store`. Make one with `in_file`, `temporary` or `in_memory`."""
 
-    def __init__(self, path: str | None, *, upgrade: Upgrade) -> None:
+    def __init__(self, connections: Connections, *, name: str, max_bytes: int, upgrade: Upgrade | None = None) -> None:
+        self._connections = connections
+        self._name = name
+        self._max_bytes = max_bytes
         self._bytes_since_cleanup = 0
-        self._connections: Connections
-        if path is None:
-            self._name = "the temporary state file"
-            self._connections = TemporaryConnection()
-        else:
-            self._name = path
-            self._connections = FileConnections(_create_private_file(path))
-
         with self._transaction() as database:
             self._prepare_tables(database, upgrade)
-            _delete_expired_and_oldest(database)
-        if path is not None:
-            self._make_private_and_shareable(path)
+            _delete_expired_and_oldest(database, max_bytes)
+
+    @classmethod
+    def in_file(cls, path: str, *, upgrade: Upgrade) -> Self:
+        """Open a file that the processes of one machine can share, or create it."""
+        store = cls(FileConnections(_create_private_file(path)), name=path, max_bytes=MAX_BYTES, upgrade=upgrade)
+        store._make_private_and_shareable(path)
+        return store
+
+    @classmethod
+    def temporary(cls) -> Self:
+        """Make a store whose file has no name, and ends with the process."""
+        return cls(TemporaryConnection(""), name="the temporary file", max_bytes=MAX_BYTES)
+
+    @classmethod
+    def in_memory(cls, max_bytes: int) -> Self:
+        """Make a store that never touches the disk."""
+        return cls(TemporaryConnection(":memory:"), name="this process's memory", max_bytes=max_bytes)
 
     def find(self, keys: Collection[str]) -> dict[str, list[bytes]]:
         if not keys:
@@ -90,10 +103,10 @@ class SqliteStore:
     def add(self, entry: Entry) -> None:
         with self._transaction() as database:
             _insert(database, entry, added=time.time())
-            self._bytes_since_cleanup += len(entry.value)
-            if self._bytes_since_cleanup > MAX_BYTES / 1000:
+            self._bytes_since_cleanup += len(entry.value) + _BYTES_PER_ROW
+            if self._bytes_since_cleanup > self._max_bytes / 1000:
                 self._bytes_since_cleanup = 0
-                _delete_expired_and_oldest(database)
+                _delete_expired_and_oldest(database, self._max_bytes)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -110,7 +123,7 @@ class SqliteStore:
             database.execute("BEGIN IMMEDIATE")
             yield database
 
-    def _prepare_tables(self, database: sqlite3.Connection, upgrade: Upgrade) -> None:
+    def _prepare_tables(self, database: sqlite3.Connection, upgrade: Upgrade | None) -> None:
         """Create the tables in a new file, or bring those of an old one up to date."""
         is_empty = database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
         if is_empty:
@@ -120,7 +133,7 @@ class SqliteStore:
             raise StoreError(f"{self._name}: this is some other database, so it is left alone. Name another file")
 
         version = _pragma(database, "user_version")
-        if version == 1:
+        if version == 1 and upgrade is not None:
             _create_tables(database)
             for added, entry in upgrade(database):
                 _insert(database, entry, added=added)
@@ -165,11 +178,11 @@ def _insert(database: sqlite3.Connection, entry: Entry, *, added: float) -> None
         database.execute("UPDATE entries SET pin = NULL WHERE pin = ?", [label])
 
 
-def _delete_expired_and_oldest(database: sqlite3.Connection) -> None:
+def _delete_expired_and_oldest(database: sqlite3.Connection, max_bytes: int) -> None:
     """Delete what has expired. If the file is still too large, delete the oldest entries, pinned ones last."""
     database.execute("DELETE FROM entries WHERE added <= ?", [_expiry_time()])
     for statement in (_DELETE_OLDEST_UNPINNED, _DELETE_OLDEST):
-        while _bytes_in_use(database) > MAX_BYTES:
+        while _bytes_in_use(database) > max_bytes:
             if database.execute(statement).rowcount == 0:
                 break
 

@@ -1,0 +1,149 @@
+"""Makes sure that a call of a resumed run runs once, however often the same state is resumed.
+
+A call is claimed in the journal before it runs, and its outcome is kept there afterwards. Whoever comes second, as
+after a double click on Approve, waits for that outcome and uses it.
+
+The first may also have crashed. So while its calls run, it writes a sign of life every second. If those stop, the
+outcome is unknown, and the call is not run again.
+"""
+
+import hashlib
+import json
+import secrets
+import threading
+import time
+from collections.abc import Callable
+
+from ..repair.migration import entries_from_version_1
+from ..store import Entry, Location, Store, StoreError, open_store
+from ..store.sqlite import SqliteStore
+from ..wire.values import Json
+from .calls import name_and_arguments
+from .dispatch import Job, Outcome, denied, failed, interrupted, log
+from .results import Failure
+
+HEARTBEAT_SECONDS = 1.0
+SILENT_HEARTBEATS = 4
+"""After this many heartbeats have failed to come, the claim's owner counts as crashed."""
+POLL_SECONDS = 0.02
+MEMORY_BYTES = 32 * 2**20
+
+_memory_store: Store | None = None
+_memory_store_lock = threading.Lock()
+
+
+def journal_key(run_id: str, *, step: int, index: int, call: Json) -> str:
+    """Return the key of a call, from its place in its run and from what it asks for.
+
+    The call's id is no part of it: two resumes of one state each get their own next response, with new ids.
+    """
+    content = json.dumps([run_id, step, index, *name_and_arguments(call)])
+    return "journal:" + hashlib.sha256(content.encode()).hexdigest()[:32]
+
+
+def open_journal(location: Location) -> "Journal":
+    """Open the journal in a SQLite file or in Redis, or else the one in this process's memory. This blocks."""
+    global _memory_store
+    if location is not None:
+        return Journal(open_store(location, upgrade=entries_from_version_1))
+    with _memory_store_lock:
+        if _memory_store is None:
+            _memory_store = SqliteStore.in_memory(MEMORY_BYTES)
+        return Journal(_memory_store)
+
+
+class Journal:
+    """The journal as one call to `resume` uses it. Its methods block, and may be called from several threads."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._our_name = secrets.token_hex(16)
+        self._lock = threading.Lock()
+        self._running_calls = 0
+        self._has_heartbeat = False
+
+    def run_once(self, job: Job, run: Callable[[], Outcome], abandoned: threading.Event) -> Outcome:
+        """Return the outcome of `run`, or that of an earlier attempt at the same call.
+
+        Raise StoreError if the call cannot be claimed, and then it has not run. `abandoned` is set once nobody waits
+        for the outcome any more.
+        """
+        key = str(job.journal_key)
+        if job.work is not None:
+            # The claim is pinned for an approved call, so a full store drops it last.
+            claim = Entry(self._our_name.encode(), [f"{key}:claims"], pin=key if job.is_approved else None)
+            self._store.add(claim)
+
+        claims = self._read(f"{key}:claims")
+        if not claims and job.work is None:
+            return denied(job.call)
+        first_claimant = claims[0].decode() if claims else self._our_name
+        if first_claimant != self._our_name:
+            return self._wait_for_outcome(job, first_claimant, abandoned)
+
+        self._start_running()
+        try:
+            outcome = run()
+            self._keep(key, outcome)
+            return outcome
+        finally:
+            with self._lock:
+                self._running_calls -= 1
+
+    def _keep(self, key: str, outcome: Outcome) -> None:
+        failure = outcome.failure
+        kept = {"output": outcome.output["output"], "failure": failure and [failure.reason, failure.message]}
+        try:
+            self._store.add(Entry(json.dumps(kept).encode(), [f"{key}:outcome"]))
+        except StoreError as error:
+            log.error("A call ran, but its outcome is not in the journal: %s", error)
+
+    def _wait_for_outcome(self, job: Job, claimant: str, abandoned: threading.Event) -> Outcome:
+        heartbeats_seen = 0
+        last_sign_of_life = time.monotonic()
+        while True:
+            if outcomes := self._read(f"{job.journal_key}:outcome"):
+                return _kept_outcome(job, json.loads(outcomes[0]))
+
+            heartbeats = len(self._read(f"journal:{claimant}:heartbeats"))
+            if heartbeats != heartbeats_seen:
+                heartbeats_seen, last_sign_of_life = heartbeats, time.monotonic()
+            if time.monotonic() - last_sign_of_life > SILENT_HEARTBEATS * HEARTBEAT_SECONDS:
+                message = f"The outcome of {job.call.name} is unknown: it was started before, and may have taken effect."
+                log.warning("%s It was not run again.", message)
+                return failed(job.call, "unknown", f"{message} It was not run again.")
+            if abandoned.wait(POLL_SECONDS):
+                return interrupted(job.call)
+
+    def _start_running(self) -> None:
+        with self._lock:
+            self._running_calls += 1
+            if not self._has_heartbeat:
+                self._has_heartbeat = True
+                threading.Thread(target=self._send_heartbeats, name="ptc-lab journal", daemon=True).start()
+
+    def _send_heartbeats(self) -> None:
+        """Write a sign of life now and then, until none of our calls is running."""
+        while True:
+            time.sleep(HEARTBEAT_SECONDS)
+            with self._lock:
+                if not self._running_calls:
+                    self._has_heartbeat = False
+                    return
+            try:
+                self._store.add(Entry(secrets.token_bytes(8), [f"journal:{self._our_name}:heartbeats"]))
+            except StoreError as error:
+                log.warning("The journal cannot be written: %s", error)
+
+    def _read(self, key: str) -> list[bytes]:
+        return self._store.find([key]).get(key, [])
+
+
+def _kept_outcome(job: Job, kept: Json) -> Outcome:
+    """Return an outcome from the journal as the answer to this call, whose id may differ from the first attempt's."""
+    call = job.call
+    output = call.result("").model_dump(exclude_unset=True) | {"output": kept["output"]}
+    if kept["failure"] is None:
+        return Outcome(output)
+    reason, message = kept["failure"]
+    return Outcome(output, Failure(call.call_id, call.name, reason, message))

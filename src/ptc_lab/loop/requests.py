@@ -1,0 +1,147 @@
+"""Sends one request through the user's `openai` client, and gives its response to the conversation.
+
+We call the client's own `create`, so that tracing libraries and mocks see each request. The body goes in `extra_body`
+and the reply is taken raw, since the package would otherwise spend longer on retyping them than we do on a whole run.
+"""
+
+import uuid
+from collections.abc import AsyncGenerator, Generator, Iterator
+from contextlib import aclosing, closing, contextmanager, suppress
+from typing import Any
+
+import httpx2
+import openai
+
+from ..transcript import Exchange, exchange
+from ..transcript.bodies import http_exchange
+from ..transcript.secrets import clean_error, credentials_in
+from ..wire.errors import ControlError, ParseError, StreamError
+from ..wire.formats import CHAT
+from ..wire.stream import FailedStreamError
+from ..wire.values import Json
+from .conversation import Conversation, SendRequest
+
+_IDEMPOTENCY_KEY = "idempotency-key"
+
+
+def send(conversation: Conversation, request: SendRequest) -> Generator[None, None, None]:
+    """Send a request over a blocking client. This yields after each event, for the driver to pass on progress."""
+    with _recording_failure(conversation, request), closing(_create(conversation, request).http_response) as reply:
+        _note_credentials(conversation, reply.request)
+        if request.reader is not None and _is_labelled_json(reply):
+            reply.read()
+        if request.reader is None or _holds_json(reply):
+            conversation.receive(request, _parse(reply), events=None)
+            return
+        for event in _events(reply):
+            request.reader.feed_sse(event.event, event.data)
+            yield
+        conversation.receive(request, request.reader.finish(), request.reader.events)
+
+
+async def send_async(conversation: Conversation, request: SendRequest) -> AsyncGenerator[None, None]:
+    """Do as `send` does, over an async client."""
+    with _recording_failure(conversation, request):
+        raw_response = await _create(conversation, request)
+        async with aclosing(raw_response.http_response) as reply:
+            _note_credentials(conversation, reply.request)
+            if request.reader is not None and _is_labelled_json(reply):
+                await reply.aread()
+            if request.reader is None or _holds_json(reply):
+                conversation.receive(request, _parse(reply), events=None)
+                return
+            async for event in _events(reply):
+                request.reader.feed_sse(event.event, event.data)
+                yield
+            conversation.receive(request, request.reader.finish(), request.reader.events)
+
+
+def _create(conversation: Conversation, request: SendRequest) -> Any:
+    """Call the client's `create`. For an async client, the result has to be awaited."""
+    client: Any = request.endpoint.client
+    options = conversation.options
+    arguments = {
+        "model": request.body.get("model", openai.omit),
+        "stream": True if request.reader else openai.omit,
+        "extra_body": request.body,
+        "extra_headers": _headers(conversation, client),
+        "extra_query": options.extra_query,
+        "timeout": options.timeout,
+    }
+    if conversation.format is CHAT:
+        return client.chat.completions.with_raw_response.create(messages=[], **arguments)
+    return client.responses.with_raw_response.create(**arguments)
+
+
+def _headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpenAI) -> Json:
+    """Return the user's extra headers. Only a run's first request gets their Idempotency-Key as it is.
+
+    A gateway would answer a second request with the same key by repeating its first response.
+    """
+    headers = dict(conversation.options.extra_headers or {})
+    is_first_request = not conversation.transcript and not conversation.is_resumed
+    for name, value in {**client.default_headers, **headers}.items():
+        if name.lower() == _IDEMPOTENCY_KEY and isinstance(value, str):
+            # A key among the client's own headers is shared with its other runs, so it never goes as it is.
+            goes_as_it_is = is_first_request and name in headers
+            headers[name] = value if goes_as_it_is else f"{value}-{uuid.uuid4().hex[:16]}"
+    return headers
+
+
+def _note_credentials(conversation: Conversation, sent: httpx2.Request) -> None:
+    """Learn the credentials that were really sent. A client may fetch a new token for each request."""
+    conversation.secrets |= credentials_in(sent.headers.multi_items(), str(sent.url))
+
+
+def _is_labelled_json(reply: httpx2.Response) -> bool:
+    return "json" in reply.headers.get("content-type", "")
+
+
+def _holds_json(reply: httpx2.Response) -> bool:
+    """Tell whether a request for a stream got plain JSON instead. Gateways do that, and also label streams as JSON."""
+    return _is_labelled_json(reply) and reply.text.lstrip().startswith("{")
+
+
+def _parse(reply: httpx2.Response) -> Json:
+    try:
+        response: Json = reply.json()
+    except (ValueError, RecursionError) as error:
+        raise ParseError(f"the response is not JSON ({error}). Is base_url right?") from None
+    return response
+
+
+def _events(reply: httpx2.Response) -> httpx2.EventSource:
+    """We do not use the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
+    reply.headers["content-type"] = "text/event-stream"  # gateways mislabel it
+    return httpx2.EventSource(reply, max_event_size=None)
+
+
+@contextmanager
+def _recording_failure(conversation: Conversation, request: SendRequest) -> Iterator[None]:
+    """Add a failed request to the transcript. Raise its error, unless the next endpoint gets a try."""
+    exchanges_before = len(conversation.transcript)
+    try:
+        yield
+    except (ParseError, ControlError, openai.APIError, httpx2.RequestError) as error:
+        with suppress(AttributeError, RuntimeError):  # not every error knows its request
+            _note_credentials(conversation, error.request)  # type: ignore[union-attr]
+        is_ours = isinstance(error, ParseError | ControlError)
+        if is_ours:
+            error.args = tuple(clean_error(list(error.args), conversation.secrets))  # it may quote the endpoint
+
+        is_recorded = len(conversation.transcript) > exchanges_before
+        record = None if is_recorded else _failed_exchange(request, error, conversation.secrets)
+        if conversation.request_failed(error, record):
+            return
+        if request.reader and request.reader.events and not is_ours:
+            raise StreamError(f"the stream failed after {len(request.reader.events)} events: {error}") from error
+        raise
+
+
+def _failed_exchange(request: SendRequest, error: Exception, secrets: set[str]) -> Exchange:
+    if isinstance(error, openai.APIStatusError):
+        return http_exchange(request.body, error.response.text, error.status_code, "response", secrets=secrets)
+    events = request.reader.events if request.reader else []
+    if events and not isinstance(error, FailedStreamError):
+        return exchange(request.body, None, events=events, damage=str(error) or "cut off", secrets=secrets)
+    return exchange(request.body, {"error": {"message": str(error)}}, events=events or None, secrets=secrets)

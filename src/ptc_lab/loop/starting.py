@@ -1,0 +1,115 @@
+"""Makes a Conversation from the arguments of `run`, or from a state and the arguments of `resume`."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import httpx2
+
+from ..transcript.secrets import credentials_in
+from ..wire.formats import FORMATS
+from ..wire.items import Item
+from ..wire.kinds import input_items
+from ..wire.values import Json
+from .conversation import Conversation
+from .endpoints import Target, endpoints_of
+from .options import json_copy, sort_keywords, without_omitted
+from .state import State, load_state
+from .state_secrets import restore_secrets
+
+
+def begin_conversation(target: Target, given: str | Iterable[object], keywords: Json) -> Conversation:
+    keywords = _tidy(keywords)
+    options, request_fields = sort_keywords(keywords)
+    wire = FORMATS[options.api]
+    parser = options.parser or wire
+
+    items = []
+    for item in input_items(given):
+        items += parser.to_input([item]) if isinstance(item, Item) else [item]
+    history, fields = wire.opening(json_copy(items), request_fields, options.store)
+
+    state = State.model_construct(run_id=uuid.uuid4().hex, fields=fields, history=history)
+    secrets = _credentials(target, keywords) | credentials_in([], body={"input": history})
+    return Conversation(target, options, state, secrets=secrets, is_resumed=False)
+
+
+def resume_conversation(
+    target: Target, saved: str | None, keywords: Json, credentials: Mapping[str, object]
+) -> Conversation:
+    """Raise ValueError or TypeError if the run could not go on as it began."""
+    keywords = _tidy(keywords)
+    if keywords.get("journal") is None:
+        keywords.pop("journal", None)  # a run never loses its journal by default
+    state = load_state(saved)
+    _check_keywords(state, keywords)
+
+    secrets = _credentials(target, keywords)
+    given_tools = [tool for tool in keywords["tools"] if isinstance(tool, dict)]
+    had_secrets = {str(path[1]) for path in state.removed if path[0] in ("options", "fields")}
+    state = restore_secrets(state, keywords=keywords, tools=given_tools, known=secrets, credentials=credentials)
+    for name in had_secrets & keywords.keys():
+        # The user may have given only the credential, and does not mean to drop the rest.
+        keywords[name] = _merged((state.options | state.fields).get(name), keywords[name])
+
+    stored_options = dict(state.options)
+    if state.home and not isinstance(target, Sequence):
+        stored_options["model"] = state.home[2]
+    options, request_fields = sort_keywords(stored_options | keywords)
+    state.fields |= request_fields
+
+    secrets |= credentials_in([], body={**state.fields, **(options.extra_body or {}), "input": state.history})
+    secrets |= {value for name, value in credentials.items() if name.startswith("[") and isinstance(value, str) and value}
+    return Conversation(target, options, state, secrets=secrets, is_resumed=True)
+
+
+def _tidy(keywords: Json) -> Json:
+    """Leave out what is not given, and make `tools` a list, since it is read more than once."""
+    keywords = without_omitted(keywords)
+    return keywords | {"tools": list(keywords.get("tools") or ())}
+
+
+def _check_keywords(state: State, keywords: Json) -> None:
+    fixed = ["api", "store"]
+    if state.options.get("api") == "chat":
+        fixed.append("instructions")  # they are the first message of the history
+    for name in fixed:
+        if name in keywords and keywords[name] != state.options.get(name):
+            raise TypeError(f"{name}: a run keeps the one that it began with")
+
+    if state.had_tools and not keywords["tools"]:
+        raise ValueError("tools: a state holds none, so give resume the same tools as the run had")
+    for name in state.needed_again:
+        if keywords.get(name) is None:
+            ways_without = {"before_request": "lambda body: body", "extra_headers": "{}", "extra_query": "{}"}
+            hint = f" To go on without, pass {name}={ways_without[name]}" if name in ways_without else ""
+            raise ValueError(f"{name}: the run had this, and a state cannot hold it. Give it to resume again.{hint}")
+
+    journal = state.options.get("journal")
+    if journal and "journal" not in keywords and not Path(journal).is_file():
+        raise ValueError(f"journal: the run used {journal}, which is not there. Pass the journal's location to resume")
+
+
+def _merged(stored: object, given: object) -> object:
+    """Merge two JSON values. Where both are not objects, the given one wins."""
+    if not isinstance(stored, dict) or not isinstance(given, Mapping):
+        return given
+    return stored | {key: _merged(stored.get(key), value) for key, value in given.items()}
+
+
+def _credentials(target: Target, keywords: Json) -> set[str]:
+    """Return the credentials that the clients and the keywords hold, as far as is known before a request is sent."""
+    extra_headers = without_omitted(keywords.get("extra_headers") or {})
+    extra_query = without_omitted(keywords.get("extra_query") or {})
+    body = {name: value for name, value in keywords.items() if isinstance(value, Mapping) and not name.startswith("extra_")}
+    body |= keywords.get("extra_body") or {}
+    body["tools"] = [tool for tool in keywords["tools"] if isinstance(tool, dict)]
+
+    found = credentials_in([], body=body)
+    for endpoint in endpoints_of(target):
+        client = endpoint.client
+        headers = {"api-key": client.api_key, **without_omitted(client.default_headers), **extra_headers}
+        query = {name: str(value) for name, value in {**client.default_query, **extra_query}.items()}
+        url = httpx2.URL(client.base_url).copy_merge_params(query)
+        found |= credentials_in([(name, str(value)) for name, value in headers.items()], str(url))
+    return found

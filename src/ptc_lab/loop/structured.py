@@ -1,0 +1,52 @@
+"""`text_format`: ask for a final message that is JSON of a given shape, and parse it."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ..wire import schema
+from ..wire.arguments import StrictReader
+from ..wire.errors import ParseError, explain
+from ..wire.formats import CHAT, Format
+from ..wire.strict import adapted, closed
+from ..wire.values import Json, loads
+
+
+class TextFormat:
+    """A pydantic model that the final message must fit."""
+
+    def __init__(self, model: type[BaseModel], request_fields: Json) -> None:
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise ValueError(f"text_format: expected a pydantic model class, not {model!r:.80}")
+        if request_fields.get("response_format") or (request_fields.get("text") or {}).get("format"):
+            raise ValueError("text_format: the request sets a format already, in `text` or `response_format`")
+        derived = schema.derive(model, "validation")
+        if derived.get("type") != "object":
+            raise ValueError(f"text_format: {model.__name__} must be an object. Put anything else in one of its fields")
+
+        self._model = model
+        self._reader = StrictReader(model)
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", model.__name__)[:64]
+        self._definition = {"name": name, "strict": True, "schema": closed(adapted(derived), "text_format")}
+
+    def add_to(self, request: Json, wire: Format) -> Json:
+        """Return the request with this format asked for."""
+        if wire is CHAT:
+            return request | {"response_format": {"type": "json_schema", "json_schema": self._definition}}
+        text = (request.get("text") or {}) | {"format": {"type": "json_schema", **self._definition}}
+        return request | {"text": text}
+
+    def parse(self, text: str) -> Any:
+        """Return the model's instance for a final message. Raise ParseError if it does not fit, as a refusal does not."""
+        complaint = f"the final message does not fit {self._model.__name__}"
+        try:
+            value = loads(text)
+        except ValueError:
+            value = None
+        if not isinstance(value, dict):
+            raise ParseError(f"{complaint}: it is not a JSON object. The last response of error.transcript has it")
+        try:
+            return self._model.model_validate(self._reader.read(value), strict=False)
+        except ValidationError as error:
+            raise ParseError(f"{complaint}: {explain(error, '')}") from None

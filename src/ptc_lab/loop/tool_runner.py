@@ -1,0 +1,219 @@
+"""Runs the calls of one response at the same time, with a limit on their number and a timeout for each.
+
+Every call gets a thread of its own. A blocking tool runs there. An async tool runs on an event loop, while its thread
+waits for it. The threads are daemons, so a tool that hangs does not keep the process alive.
+
+All the bookkeeping happens on the caller's thread. A call's thread only stores its outcome and says that it is done.
+"""
+
+import asyncio
+import inspect
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from queue import Empty, SimpleQueue
+from typing import Protocol
+
+from ..wire.items import Call
+from .dispatch import Job, Outcome, failed, interrupted, log, raised, succeeded
+from .event_loops import background_loop, suspect_stuck
+from .journal import Journal
+
+_current_call: ContextVar[Call] = ContextVar("ptc_lab.current_call")
+
+
+def current_call() -> Call:
+    """Return the call that this tool is running for.
+
+    Its `call_id` is the same however often the run is resumed, so a tool can use it as an idempotency key. Raises
+    LookupError outside a tool.
+    """
+    try:
+        return _current_call.get()
+    except LookupError:
+        raise LookupError("current_call() works only inside a tool that run or resume has called") from None
+
+
+class Listener(Protocol):
+    """Is told about each call, on the caller's thread."""
+
+    def call_starts(self, job: Job) -> None: ...
+    def call_ended(self, job: Job, outcome: Outcome) -> None: ...
+
+
+class ToolRunner:
+    """Call `advance` until it returns False, with `wait` or `wait_async` in between. Always call `stop` at the end.
+
+    Async tools run on `loop`, or on a background loop if that is None.
+    """
+
+    def __init__(
+        self,
+        jobs: list[Job],
+        listener: Listener,
+        *,
+        max_concurrency: int,
+        journal: Journal | None,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        self._not_started = deque(jobs)
+        self._listener = listener
+        self._max_concurrency = max_concurrency
+        self._journal = journal
+        self._loop = loop
+        self._caller_thread = threading.current_thread()
+        self._running: set[_Execution] = set()
+        self._finished: SimpleQueue[_Execution] = SimpleQueue()
+        self._has_timeouts = any(job.tool and job.tool.timeout for job in jobs)
+        self._async_wake_up = asyncio.Event()
+
+    def advance(self) -> bool:
+        """Report the calls that have ended or timed out, and start more. Return whether any is still running."""
+        self._async_wake_up.clear()
+        while not self._finished.empty():
+            self._report(self._finished.get())
+        if self._has_timeouts:
+            self._give_up_overdue_calls()
+        while self._not_started and len(self._running) < self._max_concurrency:
+            self._start(self._not_started.popleft())
+        return bool(self._running)
+
+    def wait(self) -> None:
+        """Block until a call has ended, or the next timeout is due."""
+        with suppress(Empty):
+            self._report(self._finished.get(timeout=self._seconds_to_next_timeout()))
+
+    async def wait_async(self) -> None:
+        """Do as `wait` does, without blocking the event loop."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._seconds_to_next_timeout()):
+                await self._async_wake_up.wait()
+
+    def stop(self) -> None:
+        """Keep the outcomes that are there, and give up the calls that are still running, as after Ctrl-C."""
+        for execution in list(self._running):
+            if isinstance(execution.outcome, Outcome):
+                self._report(execution)
+            else:
+                execution.abandon()
+
+    def _start(self, job: Job) -> None:
+        execution = _Execution(job, self._choose_loop)
+        # The listener hears of it first. If Ctrl-C comes in between, a call that never ran counts as started, which is
+        # safe. The other order could run a call twice.
+        self._listener.call_starts(job)
+        self._running.add(execution)
+        context = copy_context()
+        threading.Thread(target=context.run, args=[self._work, execution], name="ptc-lab tool", daemon=True).start()
+
+    def _choose_loop(self) -> asyncio.AbstractEventLoop:
+        return self._loop or background_loop(blocked_thread=self._caller_thread)
+
+    def _work(self, execution: "_Execution") -> None:
+        """This runs on the call's own thread."""
+        try:
+            if self._journal is None:
+                execution.outcome = execution.call_tool()
+            else:
+                execution.outcome = self._journal.run_once(execution.job, execution.call_tool, execution.abandoned)
+        except BaseException as error:  # the journal failed, or the tool asked to end the process
+            execution.outcome = error
+        self._finished.put(execution)
+        if self._loop is not None:
+            with suppress(RuntimeError):  # the loop has closed since the call timed out
+                self._loop.call_soon_threadsafe(self._async_wake_up.set)
+
+    def _report(self, execution: "_Execution") -> None:
+        if execution not in self._running or execution.outcome is None:
+            return  # it timed out, and was reported then
+        if isinstance(execution.outcome, BaseException):
+            raise execution.outcome
+        self._listener.call_ended(execution.job, execution.outcome)
+        self._running.remove(execution)
+
+    def _give_up_overdue_calls(self) -> None:
+        now = time.monotonic()
+        for execution in list(self._running):
+            if execution.deadline <= now and execution.outcome is None:
+                call = execution.job.call
+                log.warning("The tool %s timed out in call %s", call.name, call.call_id)
+                execution.abandon()
+                message = f"{call.name} timed out after {execution.timeout:g} s. It may still take effect."
+                self._listener.call_ended(execution.job, failed(call, "timed_out", message))
+                self._running.remove(execution)
+
+    def _seconds_to_next_timeout(self) -> float | None:
+        if not self._has_timeouts:
+            return None
+        deadline = min(execution.deadline for execution in self._running)
+        return None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+
+
+class _Execution:
+    """One call, from the moment that it is started."""
+
+    def __init__(self, job: Job, choose_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+        self.job = job
+        self.timeout = (job.tool.timeout if job.tool else None) or math.inf
+        self.deadline = time.monotonic() + self.timeout
+        self.outcome: Outcome | BaseException | None = None
+        """An exception here is one that must end the whole run."""
+        self.abandoned = threading.Event()
+        self._choose_loop = choose_loop
+        self._on_loop: tuple[asyncio.AbstractEventLoop, Future[object]] | None = None
+
+    def call_tool(self) -> Outcome:
+        job = self.job
+        if job.work is None or self.abandoned.is_set():
+            return interrupted(job.call)
+        _current_call.set(job.call)
+        try:
+            value = job.work()
+            if inspect.isawaitable(value):
+                value = self._await(value)
+        except (Exception, asyncio.CancelledError) as error:
+            if self.abandoned.is_set() and isinstance(error, CancelledError | asyncio.CancelledError):
+                return interrupted(job.call)
+            return raised(job.call, error)
+        return succeeded(job.call, value, job.tool)
+
+    def _await(self, awaitable: Awaitable[object]) -> object:
+        """Run an async tool on the event loop, and block this thread until it has ended."""
+
+        async def guarded() -> object:
+            if self.abandoned.is_set():  # it timed out while the loop was busy, so it must not start now
+                return _Exit(CancelledError())
+            try:
+                return await awaitable
+            except (SystemExit, KeyboardInterrupt) as error:  # asyncio would let these stop the whole loop
+                return _Exit(error)
+
+        loop = self._choose_loop()
+        future = asyncio.run_coroutine_threadsafe(guarded(), loop)
+        self._on_loop = loop, future
+        if self.abandoned.is_set():
+            future.cancel()
+        value = future.result()
+        if isinstance(value, _Exit):
+            raise value.error
+        return value
+
+    def abandon(self) -> None:
+        """Stop waiting for the call. An async tool is cancelled. A blocking one cannot be, and is left behind."""
+        self.abandoned.set()
+        if self._on_loop is not None:
+            loop, future = self._on_loop
+            future.cancel()
+            suspect_stuck(loop)
+
+
+class _Exit:
+    """An exception that an async tool's task returns, for the call's thread to raise."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error

@@ -104,18 +104,6 @@ def test_a_failure_after_the_approved_call_does_not_run_it_again(desk):
     assert resume(client, caught.value.state, tools=tools).text == "Done." and ran == [900]
 
 
-def test_the_state_holds_no_credential(desk):
-    mcp = {"type": "mcp", "server_label": "s", "server_url": "https://x.invalid/?k=SECRET", "authorization": "SECRET"}
-    client, requests = scripted([call(1, "refund", '{"cents":900}')], [message()])
-    secrets = {"extra_headers": {"X-Key": "SECRET"}, "extra_query": {"key": "SECRET"}}
-    secrets["extra_body"] = {"aws_secret_access_key": "SECRET", "route": {"token": "SECRET", "max_tokens": 5}}
-    given = [{"role": "user", "content": "Go."}, {"type": "additional_tools", "role": "developer", "tools": [mcp]}]
-    state = run(client.with_options(api_key="SECRET"), model="m", input=given, tools=[*desk[1], mcp], **secrets).state
-    assert "SECRET" not in state
-    resume(client, state, tools=desk[1], approve={"call_1": False})
-    assert requests[1]["route"] == {"max_tokens": 5}
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -142,9 +130,9 @@ def test_a_mistaken_resume_runs_and_sends_nothing(desk, options, cause):
         (lambda state: state[:-9], "not whole JSON"),
         (lambda state: None, "has ended"),
         (lambda state: "{}", "not the state"),
-        (lambda state: state.replace('"version":1', '"version":2'), "version 2"),
+        (lambda state: state.replace('"version":2', '"version":3'), "version 3"),
         (lambda state: state.replace('"history"', '"story"'), "state.history"),
-        (lambda state: json.dumps(json.loads(state) | {"asked": []}), "item is missing"),
+        (lambda state: json.dumps(json.loads(state) | {"calls": []}), "item is missing"),
     ],
 )
 def test_a_damaged_state_is_named(desk, damage, cause):

@@ -193,7 +193,9 @@ def test_a_restart_raises_before_the_second_order(edit, stream):
     with pytest.raises(RestartError) as caught:
         run(standin.client("order"), **TASK, tools=shelf.tools(), before_request=edit, stream=stream)
     assert isinstance(caught.value, TurnLimitError) and check(caught.value.transcript).outcome == "restarted"
-    assert "order-1" in resume(standin.client("order"), caught.value.state, tools=shelf.tools()).text
+    assert (
+        "order-1" in resume(standin.client("order"), caught.value.state, tools=shelf.tools(), before_request=dict).text
+    )
     assert len(shelf.orders) == 1
 
 

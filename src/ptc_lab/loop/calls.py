@@ -46,7 +46,7 @@ def _unknown_calls(output: list[Json]) -> list[Json]:
     """Return the calls of a type that we do not know, if the endpoint has neither run them nor gone on without them."""
     calls: list[Json] = []
     for item in output:
-        kind = item["type"] if "type" in item else "message"
+        kind = item.get("type", "message")
         if is_final(item):
             calls = []
         elif kind.endswith("_output"):

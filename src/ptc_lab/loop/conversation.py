@@ -378,7 +378,7 @@ class Conversation:
         return state.model_copy(update=changes)
 
     def _ids_delivered_before(self, output: list[Json]) -> Collection[str]:
-        """If a reply has arrived for the second time, return the ids of its items. The history must not hold them twice."""
+        """Return the ids of the items that arrive for the second time. The history must not hold them twice."""
         state = self._state
         repeats_a_call = any(item.get("call_id") in state.earlier_calls for item in output)
         if self._server_holds_history or not repeats_a_call:

@@ -109,7 +109,9 @@ class Journal:
             if heartbeats != heartbeats_seen:
                 heartbeats_seen, last_sign_of_life = heartbeats, time.monotonic()
             if time.monotonic() - last_sign_of_life > SILENT_HEARTBEATS * HEARTBEAT_SECONDS:
-                message = f"The outcome of {job.call.name} is unknown: it was started before, and may have taken effect."
+                message = (
+                    f"The outcome of {job.call.name} is unknown: it was started before, and may have taken effect."
+                )
                 log.warning("%s It was not run again.", message)
                 return failed(job.call, "unknown", f"{message} It was not run again.")
             if abandoned.wait(POLL_SECONDS):

@@ -26,7 +26,7 @@ _IDEMPOTENCY_KEY = "idempotency-key"
 
 def send(conversation: Conversation, request: SendRequest) -> Generator[None, None, None]:
     """Send a request over a blocking client. This yields after each event, for the driver to pass on progress."""
-    with _recording_failure(conversation, request), closing(_create(conversation, request).http_response) as reply:
+    with _recording_failure(conversation, request), closing(_http_reply(_create(conversation, request))) as reply:
         _note_credentials(conversation, reply.request)
         if request.reader is not None and _is_labelled_json(reply):
             reply.read()
@@ -43,7 +43,7 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
     """Do as `send` does, over an async client."""
     with _recording_failure(conversation, request):
         raw_response = await _create(conversation, request)
-        async with aclosing(raw_response.http_response) as reply:
+        async with aclosing(_http_reply(raw_response)) as reply:
             _note_credentials(conversation, reply.request)
             if request.reader is not None and _is_labelled_json(reply):
                 await reply.aread()
@@ -71,6 +71,14 @@ def _create(conversation: Conversation, request: SendRequest) -> Any:
     if conversation.format is CHAT:
         return client.chat.completions.with_raw_response.create(messages=[], **arguments)
     return client.responses.with_raw_response.create(**arguments)
+
+
+def _http_reply(created: Any) -> httpx2.Response:
+    """Return the HTTP reply behind what `create` returned. A mock of `create` returns a parsed response instead."""
+    if isinstance(created, openai.BaseModel):
+        return httpx2.Response(200, json=created.to_dict(mode="json"), request=httpx2.Request("POST", "/"))
+    reply: httpx2.Response = created.http_response
+    return reply
 
 
 def _headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpenAI) -> Json:

@@ -24,7 +24,7 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
     wire = FORMATS[options.api]
     parser = options.parser or wire
 
-    items = []
+    items: list[object] = []
     for item in input_items(given):
         items += parser.to_input([item]) if isinstance(item, Item) else [item]
     history, fields = wire.opening(json_copy(items), request_fields, options.store)
@@ -59,7 +59,9 @@ def resume_conversation(
     state.fields |= request_fields
 
     secrets |= credentials_in([], body={**state.fields, **(options.extra_body or {}), "input": state.history})
-    secrets |= {value for name, value in credentials.items() if name.startswith("[") and isinstance(value, str) and value}
+    secrets |= {
+        value for name, value in credentials.items() if name.startswith("[") and isinstance(value, str) and value
+    }
     return Conversation(target, options, state, secrets=secrets, is_resumed=True)
 
 
@@ -101,7 +103,9 @@ def _credentials(target: Target, keywords: Json) -> set[str]:
     """Return the credentials that the clients and the keywords hold, as far as is known before a request is sent."""
     extra_headers = without_omitted(keywords.get("extra_headers") or {})
     extra_query = without_omitted(keywords.get("extra_query") or {})
-    body = {name: value for name, value in keywords.items() if isinstance(value, Mapping) and not name.startswith("extra_")}
+    body: Json = {
+        name: value for name, value in keywords.items() if isinstance(value, Mapping) and not name.startswith("extra_")
+    }
     body |= keywords.get("extra_body") or {}
     body["tools"] = [tool for tool in keywords["tools"] if isinstance(tool, dict)]
 

@@ -38,7 +38,7 @@ class TextFormat:
         return request | {"text": text}
 
     def parse(self, text: str) -> Any:
-        """Return the model's instance for a final message. Raise ParseError if it does not fit, as a refusal does not."""
+        """Return the model's instance for a final message. Raise ParseError if the message does not fit."""
         complaint = f"the final message does not fit {self._model.__name__}"
         try:
             value = loads(text)

@@ -1,0 +1,134 @@
+"""What a state keeps, what it leaves out, and that `resume` never goes on without something in silence."""
+
+import json
+
+import httpx2
+import openai
+import pydantic
+import pytest
+from support import call, message, scripted
+
+from ptc_lab import resume, run, tool
+
+TASK = {"model": "m", "input": "Go."}
+APPROVE = {"approve": {"call_1": True}}
+KEY = "gsk_0123456789abcdefABCDEF"
+MCP = {
+    "type": "mcp",
+    "server_label": "s",
+    "server_url": "https://mcp.invalid/?key=SECRET-URL",
+    "authorization": "SECRET-1",
+}
+
+
+class Answer(pydantic.BaseModel):
+    cents: int
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def tools(ran):
+    return [tool(lambda: ran.append(1), name="f", needs_approval=True)]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"before_request": dict},
+        {"text_format": Answer},
+        {"extra_headers": {"X-Key": "SECRET"}},
+        {"extra_query": {"key": "SECRET"}},
+        {"extra_body": {"client_secret": "SECRET"}},
+        {"extra_body": {"route": [{"accessToken": "SECRET"}]}},
+        {"metadata": {"api_key": "SECRET"}},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_what_a_state_cannot_hold_must_be_given_again(tools, ran, option):
+    client, requests = scripted([call()], [message('{"cents":1}')])
+    saved = run(client, **TASK, tools=tools, **option).state
+    with pytest.raises(ValueError, match=next(iter(option))):
+        resume(client, saved, tools=tools, **APPROVE)
+    assert "SECRET" not in saved and not ran
+    resume(client, saved, tools=tools, **APPROVE, **option)
+    assert requests[1] | {"input": None} == requests[0] | {"input": None}
+
+
+@pytest.mark.parametrize(
+    ("again", "sent"),
+    [
+        ({"extra_body": {"apiKey": "NEW"}}, {"apiKey": "NEW"}),
+        ({"credentials": {"extra_body.apiKey": "NEW"}}, {"apiKey": "NEW"}),
+        ({"credentials": {"extra_body.apiKey": None}}, {}),
+    ],
+)
+def test_only_the_credential_need_be_given_and_harmless_fields_carry_over(tools, again, sent):
+    client, requests = scripted([call()], [message()])
+    saved = run(client, **TASK, tools=tools, extra_body={"apiKey": "OLD", "eos_token": "</s>"}).state
+    resume(client, saved, tools=tools, **APPROVE, **again)
+    assert {name: requests[1][name] for name in ("apiKey", "eos_token") if name in requests[1]} == sent | {
+        "eos_token": "</s>"
+    }
+
+
+def test_an_mcp_server_that_a_search_loaded_gets_its_credentials_back(tools):
+    loaded = {"type": "tool_search_output", "id": "tso_1", "execution": "server", "tools": [MCP]}
+    client, requests = scripted([loaded, call()], [message()])
+    saved = run(client, **TASK, tools=[*tools, MCP]).state
+    with pytest.raises(ValueError, match=r"history\[1\].tools\[0\].authorization"):
+        resume(client, saved, tools=tools, **APPROVE)
+    resume(client, saved, tools=[*tools, MCP], **APPROVE)
+    assert "SECRET" not in saved and requests[1]["input"][1] == loaded
+
+
+def test_the_key_is_taken_out_of_any_text_and_put_back(tools):
+    client, requests = scripted([call(), call(2, "env")], [message()], [message()])
+    tools = [*tools, tool(lambda: f"KEY={KEY}", name="env")]
+    paused = run(client.with_options(api_key=KEY), **TASK, tools=tools)
+    assert KEY not in paused.state
+    done = resume(client.with_options(api_key=KEY), paused.state, tools=tools, **APPROVE)
+    assert requests[1]["input"][-1]["output"] == f"KEY={KEY}" and KEY not in json.dumps(done.transcript)
+
+    (placeholder,) = json.loads(paused.state)["placeholders"]
+    with pytest.raises(ValueError, match=placeholder.strip("[]")):
+        resume(client, paused.state, tools=tools, **APPROVE)
+    resume(client, paused.state, tools=tools, **APPROVE, credentials={placeholder: None})
+    assert requests[2]["input"][-1]["output"] == "KEY=[removed]"
+
+
+def test_a_key_that_an_error_quotes_is_in_no_transcript_and_no_error_of_ours():
+    quoting = {"error": {"message": f"Invalid key {KEY}"}}
+    for reply in (httpx2.Response(401, json=quoting), httpx2.Response(200, json=quoting)):
+        with pytest.raises(Exception, match="Invalid key") as caught:
+            run([scripted(reply)[0].with_options(api_key=KEY)], **TASK)
+        assert KEY not in f"{caught.value}{caught.value.transcript}{caught.value.state}"
+
+
+@pytest.mark.parametrize("timeout", [7.5, None, httpx2.Timeout(9, connect=2)])
+def test_the_timeout_carries_over(tools, timeout):
+    seen, replies = [], [[call()], [message()]]
+
+    def respond(request):
+        seen.append(request.extensions["timeout"])
+        return httpx2.Response(200, json={"output": replies.pop(0)})
+
+    http = httpx2.Client(transport=httpx2.MockTransport(respond))
+    client = openai.OpenAI(api_key="k", base_url="http://127.0.0.1/v1", http_client=http)
+    resume(client, run(client, **TASK, tools=tools, timeout=timeout).state, tools=tools, **APPROVE)
+    assert seen == [httpx2.Timeout(timeout).as_dict()] * 2
+
+
+def test_an_approval_is_not_used_up_by_a_tool_that_no_longer_fits(tools, ran):
+    def f(reason: str) -> None: ...
+
+    client, _ = scripted([call(1), call(2, "g")], [message()])
+    other = tool(lambda: ran.append(2), name="g", needs_approval=True)
+    saved, approve = run(client, **TASK, tools=[*tools, other]).state, {"call_1": True, "call_2": True}
+    for changed in (tool(f), tool(lambda: 1, name="f", allowed_callers=["programmatic"])):
+        with pytest.raises(ValueError, match="no longer fits"):
+            resume(client, saved, tools=[changed, other], approve=approve)
+    assert not ran and resume(client, saved, tools=[*tools, other], approve=approve).text == "Done."

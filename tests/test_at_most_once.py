@@ -12,8 +12,8 @@ import pytest
 from support import call, completion, kinds, message, scripted
 
 import ptc_lab.loop
-from ptc_lab import PTCError, aresume, arun, resume, run, standin, tool
-from ptc_lab.loop import current_call, journal
+from ptc_lab import PTCError, aresume, arun, current_call, resume, run, standin, tool
+from ptc_lab.loop import journal
 
 TASK = {"model": "m", "input": "Go."}
 RANDOM = "Zq8RkT2mXw4LpB7vNc1YhD5s"

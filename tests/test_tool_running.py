@@ -140,7 +140,7 @@ def test_ctrl_c_starts_no_more_calls_and_the_state_reruns_none():
 
     def f(n: int) -> int:
         started.append(n)
-        if n == 127:
+        if len(started) == 128:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         release.wait()
         return n

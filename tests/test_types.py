@@ -70,6 +70,11 @@ RIGHT = [
     """assert_type(ptc_lab.conformance(lambda url: None, ["stock({})"]).ok, bool)""",
 ]
 WRONG = [
+    'ptc_lab.run(standin.client(), input="Go.", api="grpc")',
+    'ptc_lab.run(standin.client(), input="Go.", max_turn=3)',
+    'ptc_lab.resume(standin.client(), "", approve={"call_1": "yes"})',
+    'cents: int = ptc_lab.run(standin.client(), input="Go.").parsed',
+    'ptc_lab.recording("run.jsonl", timeuot=3)',
     "from ptc_lab import rnu",
     "ptc_lab.chekc",
     'tool(alowed_callers=["direct"])',

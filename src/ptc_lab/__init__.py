@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from . import standin
     from .http.record import async_recording, recording
     from .http.repair import async_repairing, repairing
-    from .loop import Endpoint, Pending, Result, Usage, aresume, arun, resume, run
+    from .loop import Endpoint, Failure, Pending, Result, Usage, aresume, arun, current_call, resume, run
     from .trials import conformance
 
 to_input: Callable[[Iterable[Item | Mapping[str, Any]]], list[Any]] = responses.to_input
@@ -53,7 +53,8 @@ They are typed as Any so that a type checker lets them into the `input` of an `o
 """
 
 _ON_FIRST_USE = {
-    **dict.fromkeys(("Endpoint", "Pending", "Result", "Usage", "aresume", "arun", "resume", "run"), ".loop"),
+    **dict.fromkeys(("Endpoint", "Failure", "Pending", "Result", "Usage"), ".loop"),
+    **dict.fromkeys(("aresume", "arun", "current_call", "resume", "run"), ".loop"),
     "conformance": ".trials",
     **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
     "recording": ".http.record",
@@ -62,12 +63,12 @@ _ON_FIRST_USE = {
 
 __all__ = [
     "Call", "Caller", "ControlError", "CustomTool", "CustomToolCall", "CustomToolCallOutput", "Endpoint",
-    "EndpointsFailedError", "Finding", "Findings", "FunctionCall", "FunctionCallOutput", "FunctionTool",
+    "EndpointsFailedError", "Failure", "Finding", "Findings", "FunctionCall", "FunctionCallOutput", "FunctionTool",
     "IncompleteError", "Item", "Message", "Namespace", "NoEndpointError", "PTCError", "ParseError", "Pending",
     "Program", "ProgramOutput", "Progress", "Reasoning", "RestartError", "Result", "StreamError", "ToolError",
     "Transcript", "TurnLimitError", "Usage", "aresume", "arun", "async_recording", "async_repairing", "chat", "check",
-    "conformance", "parse_output", "parse_stream", "read", "recording", "repairing", "resume", "run", "standin",
-    "to_input", "to_tools", "today", "tool",
+    "conformance", "current_call", "parse_output", "parse_stream", "read", "recording", "repairing", "resume", "run",
+    "standin", "to_input", "to_tools", "today", "tool",
 ]  # fmt: skip
 
 

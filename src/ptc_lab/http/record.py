@@ -3,7 +3,7 @@
 import logging
 import os
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import httpx2
 
@@ -13,18 +13,18 @@ from ..transcript.format import append, prepare
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ParseError
 from ..wire.values import Json
-from .layers import Layer, Transport, async_client, client
+from .layers import ClientOptions, Layer, Transport, async_client, client
 from .tap import tapped
 
 _log = logging.getLogger(__name__)
 
 
-def recording(path: str | os.PathLike[str], **options: Any) -> httpx2.Client:
+def recording(path: str | os.PathLike[str], **options: Unpack[ClientOptions]) -> httpx2.Client:
     """For `OpenAI(http_client=...)`. Options go to the HTTP client."""
     return client(partial(RecordingTransport, path=path), **options)
 
 
-def async_recording(path: str | os.PathLike[str], **options: Any) -> httpx2.AsyncClient:
+def async_recording(path: str | os.PathLike[str], **options: Unpack[ClientOptions]) -> httpx2.AsyncClient:
     """For `AsyncOpenAI(http_client=...)`."""
     return async_client(partial(RecordingTransport, path=path), **options)
 

@@ -14,7 +14,7 @@ from ..wire.errors import ParseError, ToolError, explain
 from ..wire.items import Call, FunctionCall, Item
 from ..wire.kinds import ANSWERED_BY
 from ..wire.responses import parse_output, to_input
-from ..wire.tools import BaseTool, FunctionTool, Tool, allows, flatten, name_of, script_name
+from ..wire.tools import AnyTool, BaseTool, FunctionTool, allows, flatten, name_of, script_name
 from ..wire.values import Json, is_json
 from .calls import call_id_of
 from .results import Failure, FailureReason, Need
@@ -86,7 +86,7 @@ def failed(call: Call, reason: FailureReason, message: str, exception: BaseExcep
 class Dispatcher:
     """Knows a run's tools."""
 
-    def __init__(self, tools: Sequence[Tool], definitions: list[Json]) -> None:
+    def __init__(self, tools: Sequence[AnyTool], definitions: list[Json]) -> None:
         self._tools: dict[ToolKey, BaseTool] = {}
         self._validators: dict[BaseTool, Callable[[Any], Any]] = {}
         for tool in tools:

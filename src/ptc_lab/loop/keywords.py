@@ -8,7 +8,7 @@ import httpx2
 
 from ..wire.items import Item
 from ..wire.stream import OnEvent
-from ..wire.tools import Tool
+from ..wire.tools import AnyTool
 from ..wire.values import Json
 
 
@@ -17,7 +17,7 @@ class Parser(Protocol):
 
     def parse_output(self, response: object) -> list[Item]: ...
     def to_input(self, items: Iterable[Item]) -> list[Json]: ...
-    def to_tools(self, tools: Iterable[Tool]) -> list[Json]: ...
+    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]: ...
 
 
 class ApiParameters(TypedDict, total=False):
@@ -74,7 +74,7 @@ class RunKeywords(ApiParameters, total=False):
     """The loop's own options, and those that the `openai` package takes for each request."""
 
     model: str | None
-    tools: Iterable[Tool]
+    tools: Iterable[AnyTool]
     api: Literal["responses", "chat"]
     store: bool
     stream: bool

@@ -19,7 +19,7 @@ from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
 from ..wire.sdk import plain
 from ..wire.stream import OnEvent
-from ..wire.tools import Tool
+from ..wire.tools import AnyTool
 from ..wire.values import Json
 from .keywords import Parser
 
@@ -51,7 +51,7 @@ class Options:
     require_parameters: bool = False
     extra_body: Json | None = None
 
-    tools: Iterable[Tool] = ()
+    tools: Iterable[AnyTool] = ()
     on_event: OnEvent | None = None
     parser: Parser | None = None
     before_request: Callable[[Json], Json] | None = None

@@ -1,7 +1,8 @@
 """Runs the calls of one response at the same time, with a limit on their number and a timeout for each.
 
-Every call gets a thread of its own. A blocking tool runs there. An async tool runs on an event loop, while its thread
-waits for it. The threads are daemons, so a tool that hangs does not keep the process alive.
+A running call has a thread to itself. A blocking tool runs there. An async tool runs on an event loop, while its thread
+waits for it. The threads are daemons, so a tool that hangs does not keep the process alive. That is why we do not use
+ThreadPoolExecutor, which waits for its threads at exit.
 
 All the bookkeeping happens on the caller's thread. A call's thread only stores its outcome and says that it is done.
 """
@@ -68,19 +69,25 @@ class ToolRunner:
         self._loop = loop
         self._caller_thread = threading.current_thread()
         self._running: set[_Execution] = set()
+        self._without_thread: deque[_Execution] = deque()
         self._finished: SimpleQueue[_Execution] = SimpleQueue()
         self._has_timeouts = any(job.tool and job.tool.timeout for job in jobs)
         self._async_wake_up = asyncio.Event()
+        self._wake_up_is_sent = False
 
     def advance(self) -> bool:
         """Report the calls that have ended or timed out, and start more. Return whether any is still running."""
         self._async_wake_up.clear()
+        self._wake_up_is_sent = False
         while not self._finished.empty():
             self._report(self._finished.get())
         if self._has_timeouts:
             self._give_up_overdue_calls()
         while self._not_started and len(self._running) < self._max_concurrency:
-            self._start(self._not_started.popleft())
+            self._admit(self._not_started.popleft())
+        # One thread gets through many quick tools before we are back here. Slow tools end up with a thread each.
+        while self._without_thread:
+            threading.Thread(target=self._work, name="ptc-lab tool", daemon=True).start()
         return bool(self._running)
 
     def wait(self) -> None:
@@ -96,26 +103,34 @@ class ToolRunner:
 
     def stop(self) -> None:
         """Keep the outcomes that are there, and give up the calls that are still running, as after Ctrl-C."""
+        self._without_thread.clear()
         for execution in list(self._running):
             if isinstance(execution.outcome, Outcome):
                 self._report(execution)
             else:
                 execution.abandon()
 
-    def _start(self, job: Job) -> None:
+    def _admit(self, job: Job) -> None:
         execution = _Execution(job, self._choose_loop)
         # The listener hears of it first. If Ctrl-C comes in between, a call that never ran counts as started, which is
         # safe. The other order could run a call twice.
         self._listener.call_starts(job)
         self._running.add(execution)
-        context = copy_context()
-        threading.Thread(target=context.run, args=[self._work, execution], name="ptc-lab tool", daemon=True).start()
+        self._without_thread.append(execution)
 
     def _choose_loop(self) -> asyncio.AbstractEventLoop:
         return self._loop or background_loop(blocked_thread=self._caller_thread)
 
-    def _work(self, execution: "_Execution") -> None:
-        """This runs on the call's own thread."""
+    def _work(self) -> None:
+        """Run calls on this thread, one after another, for as long as any waits for a thread."""
+        while True:
+            try:
+                execution = self._without_thread.popleft()
+            except IndexError:
+                return
+            execution.context.run(self._execute, execution)
+
+    def _execute(self, execution: "_Execution") -> None:
         try:
             if self._journal is None:
                 execution.outcome = execution.call_tool()
@@ -124,7 +139,8 @@ class ToolRunner:
         except BaseException as error:  # the journal failed, or the tool asked to end the process
             execution.outcome = error
         self._finished.put(execution)
-        if self._loop is not None:
+        if self._loop is not None and not self._wake_up_is_sent:
+            self._wake_up_is_sent = True
             with suppress(RuntimeError):  # the loop has closed since the call timed out
                 self._loop.call_soon_threadsafe(self._async_wake_up.set)
 
@@ -159,6 +175,7 @@ class _Execution:
 
     def __init__(self, job: Job, choose_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
         self.job = job
+        self.context = copy_context()
         self.timeout = (job.tool.timeout if job.tool else None) or math.inf
         self.deadline = time.monotonic() + self.timeout
         self.outcome: Outcome | BaseException | None = None

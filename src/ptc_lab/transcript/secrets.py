@@ -197,12 +197,13 @@ class FieldCleaner:
         return cleaned
 
     def event(self, event: Any) -> Any:
-        """Clean one event of a stream. Most are deltas, which hold only the model's output."""
+        """Clean one event of a stream. Most hold only the model's output."""
         if not isinstance(event, dict):
             return event
         if event.get("type") == "error":
             return self.error(event)
-        if "delta" in event:
+        is_about_an_item = "output_index" in event and "error" not in event
+        if "delta" in event or (is_about_an_item and not _may_hold_credentials(event.get("item"))):
             return event
         return self.body(event)
 
@@ -221,12 +222,12 @@ class FieldCleaner:
         return cleaned
 
     def _items(self, items: Any) -> Any:
-        """Clean the items that hold tool definitions or an error. The others are the user's data."""
+        """Clean a list of items."""
         if not isinstance(items, list | tuple):
             return items
         cleaned = []
         for item in items:
-            if isinstance(item, dict) and ("tools" in item or "error" in item):
+            if _may_hold_credentials(item):
                 item = self.body(item)
             cleaned.append(item)
         return cleaned
@@ -268,6 +269,11 @@ class FieldCleaner:
             return False  # a count, or a token's id
         self.found |= _credentials_in_field(name, value)
         return True
+
+
+def _may_hold_credentials(item: object) -> bool:
+    """Return whether an item holds tool definitions or an error. Any other item is the user's data."""
+    return isinstance(item, dict) and ("tools" in item or "error" in item)
 
 
 def _pieces_by_text(events: list[Any]) -> list[list[_Piece]]:

@@ -1,10 +1,11 @@
 """Streams: the progress that a caller can follow, and the reader for Responses events."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from .errors import ParseError, StreamError
 from .failures import reported_failure, require_whole, shortfall_of
@@ -31,7 +32,7 @@ OnEvent = Callable[[Progress], object]
 DONE = "[DONE]"
 """The data of a Chat stream's last server-sent event. A reader takes it, but does not keep it among the events."""
 
-_KEEP_ALIVE_WORDS = frozenset({"ping", "pong", "keepalive", "heartbeat"})
+_KEEP_ALIVE_WORD = re.compile(r"(?:response\.)?_?(?:ping|pong|keep[-_]?alive|heart[-_]?beat)", re.IGNORECASE)
 _UNREADABLE = object()
 _MALFORMED = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
 
@@ -63,10 +64,7 @@ def _is_keep_alive_data(data: object) -> bool:
 
 
 def _is_keep_alive_word(word: object) -> bool:
-    if not isinstance(word, str):
-        return False
-    bare = word.lower().removeprefix("response.").replace("-", "").replace("_", "")
-    return bare in _KEEP_ALIVE_WORDS
+    return isinstance(word, str) and _KEEP_ALIVE_WORD.fullmatch(word) is not None
 
 
 def _decode(data: str) -> object:
@@ -109,7 +107,7 @@ class Reader(ABC):
 
     def feed(self, event: object) -> None:
         """Take one decoded event, as a dict or an `openai` object. Keep-alives are skipped, and not kept."""
-        fields = plain(event)
+        fields: Any = event if isinstance(event, dict) else plain(event)
         if fields == DONE:
             self._closed = True
             return
@@ -165,6 +163,8 @@ def _failure(event: object) -> str | None:
     """Return the failure that an event or a chunk reports, in itself or in the response that it carries."""
     if not isinstance(event, dict):
         return None
+    if "output_index" in event and event.get("type") != "error":
+        return error_message(event)  # it is about one item, as nearly all events are
     cause = error_message(event) or reported_failure(event.get("response")) or reported_failure(event)
     if cause is None and event.get("type") in ("response.failed", "response.error"):
         return str(event.get("message") or "no cause given")

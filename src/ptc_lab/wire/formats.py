@@ -9,7 +9,7 @@ from .items import Item
 from .kinds import input_items
 from .sdk import without
 from .stream import OnEvent, Reader
-from .tools import Tool
+from .tools import AnyTool
 from .values import Json
 
 
@@ -29,7 +29,7 @@ class Format(ABC):
 
     parse_output: Callable[[object], list[Item]]
     to_input: Callable[[Iterable[Item]], list[Json]]
-    to_tools: Callable[[Iterable[Tool]], list[Json]]
+    to_tools: Callable[[Iterable[AnyTool]], list[Json]]
     reader: Callable[[OnEvent | None], Reader]
     require_whole: Callable[[Json], Json]
     """Returns a response, or raises a ParseError if it failed or was cut short."""

@@ -109,6 +109,7 @@ def test_a_failure_after_the_approved_call_does_not_run_it_again(desk):
     [
         ({"approve": {"call_1": True, "call_9": True}}, "no such item"),
         ({"approve": {"call_1": "no"}}, "True or False"),
+        ({"approve": ["call_1"]}, "expected a dict"),
         ({"answers": {"call_1": "paid"}}, "no such item waits for an answer"),
         ({"approve": {"call_1": True}, "tools": []}, "same tools"),
         ({"approve": {"call_1": True}, "tools": [FunctionTool(name="other")]}, "not among them"),

@@ -12,7 +12,7 @@ import pytest
 from support import call, completion, kinds, message, scripted
 
 import ptc_lab.loop
-from ptc_lab import PTCError, aresume, arun, current_call, resume, run, standin, tool
+from ptc_lab import PTCError, ResumeConflictError, aresume, arun, current_call, resume, run, standin, tool
 from ptc_lab.loop import journal
 
 TASK = {"model": "m", "input": "Go."}
@@ -99,7 +99,7 @@ def test_a_counted_id_runs_again_only_with_other_arguments_and_an_old_result_is_
     calls = [[call(0, "mail", f'{{"to":"{to}"}}')] for to in "aba"]
     client, requests = scripted(*calls, [message()])
     result = run(client, **TASK, tools=desk.tools)
-    assert desk.ran == ["maila", "mailb"] and [each.reason for each in result.failures] == ["refused"]
+    assert desk.ran == ["maila", "mailb"] and [each.reason for each in result.failures] == ["repeated"]
     assert "It returned: mail 1;" in json.loads(requests[-1]["input"][-1]["output"])["error"]
 
 
@@ -109,10 +109,33 @@ def test_a_second_resume_gets_the_first_ones_results(desk):
     assert desk.ran == [5, "mail"] and desk.ids == [paused.pending[0].call_id]
 
 
+@pytest.mark.parametrize("detour", [[], [[message("Hm.", phase="commentary")]], [[call(9, "no_such_tool")]]])
+def test_a_second_resume_stops_where_the_model_asks_for_other_calls(desk, detour):
+    first, second = ([call(n, "mail", f'{{"to":"{to}"}}')] for n, to in ((2, "Ann"), (3, "ann")))
+    client, _ = scripted([call(1, "refund", '{"cents":5}')], first, [message()], *detour, second)
+    saved = run(client, **TASK, tools=desk.tools).state
+    resume(client, saved, tools=desk.tools, approve={"call_1": True})
+    with pytest.raises(ResumeConflictError) as caught:
+        resume(client, saved, tools=desk.tools, approve={"call_1": True})
+    with pytest.raises(ResumeConflictError):
+        resume(client, caught.value.state, tools=desk.tools)
+    assert desk.ran == [5, "mailAnn"]
+
+
+def test_an_mcp_call_is_approved_once():
+    asked = {"type": "mcp_approval_request", "id": "mcpr_1", "name": "pay", "arguments": "{}"}
+    client, requests = scripted([asked], [message()])
+    saved = run(client, **TASK).state
+    resume(client, saved, approve={"mcpr_1": True})
+    with pytest.raises(ResumeConflictError, match="MCP"):
+        resume(client, saved, approve={"mcpr_1": True})
+    assert len(requests) == 2
+
+
 def test_a_denial_does_not_use_up_the_call_and_other_runs_are_not_affected(desk):
     _, decide = paused_refund(desk)
     assert [each.reason for each in decide(False).failures] == ["denied"] and 5 not in desk.ran
-    decide()
+    assert decide().text == "refund 2;mail 3;"
     paused_refund(desk)[1]()
     assert desk.ran.count(5) == 2
 

@@ -93,11 +93,19 @@ def test_the_key_is_taken_out_of_any_text_and_put_back(tools):
     done = resume(client.with_options(api_key=KEY), paused.state, tools=tools, **APPROVE)
     assert requests[1]["input"][-1]["output"] == f"KEY={KEY}" and KEY not in json.dumps(done.transcript)
 
-    (placeholder,) = json.loads(paused.state)["placeholders"]
-    with pytest.raises(ValueError, match=placeholder.strip("[]")):
+    (marker,) = json.loads(paused.state)["markers"]
+    with pytest.raises(ValueError, match=marker.strip("[]")):
         resume(client, paused.state, tools=tools, **APPROVE)
-    resume(client, paused.state, tools=tools, **APPROVE, credentials={placeholder: None})
+    resume(client, paused.state, tools=tools, **APPROVE, credentials={marker: None})
     assert requests[2]["input"][-1]["output"] == "KEY=[removed]"
+
+
+def test_the_key_is_taken_out_of_a_url_too(tools):
+    client, requests = scripted([call()], [message()])
+    client, link = client.with_options(api_key="abc/def+0123456789=="), "see ?k=abc%2Fdef%2B0123456789%3D%3D"
+    saved = run(client, model="m", input=link, tools=tools).state
+    resume(client, saved, tools=tools, **APPROVE)
+    assert "0123456789" not in saved and requests[1]["input"][0]["content"] == link
 
 
 def test_a_key_that_an_error_quotes_is_in_no_transcript_and_no_error_of_ours():

@@ -1,8 +1,9 @@
 """The agent loop: send a request, run the calls in its response, and repeat until the model gives its final message.
 
-`conversation.py` decides what happens next, and does no I/O. `drivers.py` carries out its steps: `requests.py` sends a
-request, and `tool_runner.py` runs a response's calls. Everything needed to go on after a pause or a failure is in one
-`State` (`state.py`). `journal.py` makes sure that resuming a state twice runs no call twice.
+`drivers.py` has `run` and `resume`. They get a conversation from `starting.py`, and carry out its steps.
+`conversation.py` decides what happens next, and does no I/O. `requests.py` sends a request, `dispatch.py` checks each
+call against its tool, and `tool_runner.py` runs the calls. All that a run needs to go on after a pause or a failure is
+in one `State` (`state.py`). `journal.py` makes sure that resuming a state twice runs no call twice.
 """
 
 from .drivers import aresume, arun, resume, run

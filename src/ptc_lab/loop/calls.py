@@ -15,6 +15,8 @@ from ..wire.values import Json, same_json
 from .results import arguments_of
 from .state import EarlierCall, State
 
+TOOL_CALLS = ("function_call", "custom_tool_call")
+"""The calls that the loop can run by itself."""
 _NEVER_ANSWERED = ("multi_agent_call",)
 
 
@@ -32,10 +34,15 @@ def name_and_arguments(call: Json) -> tuple[str, str]:
 
 def items_awaiting_us(items: list[Item], output: list[Json]) -> list[Item]:
     """Return the parsed items that need an output from us. `output` is the same response before parsing."""
-    others = [item for item in items if not isinstance(item, Call) and _may_await_us(item)]
-    open_ids = {call_id_of(item) for item in awaiting(output) + _unknown_calls(output)} if others else set()
-    awaited = {id(item) for item in others if call_id_of(to_input([item])[0]) in open_ids}
-    return [item for item in items if isinstance(item, Call) or id(item) in awaited]
+    open_ids: set[str] = set()
+    if any(_may_await_us(item) and not isinstance(item, Call) for item in items):
+        open_ids = {call_id_of(item) for item in awaiting(output) + _unknown_calls(output)}
+
+    awaited = []
+    for item in items:
+        if isinstance(item, Call) or (_may_await_us(item) and call_id_of(to_input([item])[0]) in open_ids):
+            awaited.append(item)
+    return awaited
 
 
 def _may_await_us(item: Item) -> bool:
@@ -43,7 +50,7 @@ def _may_await_us(item: Item) -> bool:
 
 
 def _unknown_calls(output: list[Json]) -> list[Json]:
-    """Return the calls of a type that we do not know, if the endpoint has neither run them nor gone on without them."""
+    """Return the calls of a type that we do not know, which have no output and no final message after them."""
     calls: list[Json] = []
     for item in output:
         kind = item.get("type", "message")
@@ -60,25 +67,29 @@ def _unknown_calls(output: list[Json]) -> list[Json]:
 
 def indexes_of_duplicates(calls: list[Json]) -> set[int]:
     """Return the index of each call that is the same as an earlier one in the list."""
-    seen: dict[str, list[tuple[str, str]]] = {}
+    seen: dict[str, list[Json]] = {}
     duplicates = set()
     for index, call in enumerate(calls):
-        name, arguments = name_and_arguments(call)
         with_this_id = seen.setdefault(call_id_of(call), [])
-        if any(name == other_name and same_json(arguments, other) for other_name, other in with_this_id):
+        if with_this_id and any(_asks_for(call, *name_and_arguments(other)) for other in with_this_id):
             duplicates.add(index)
         else:
-            with_this_id.append((name, arguments))
+            with_this_id.append(call)
     return duplicates
 
 
 def find_earlier_call(call: Json, state: State) -> EarlierCall | None:
     """Return the record of the same call, if it has run in this run already."""
     for earlier in state.earlier_calls.get(call_id_of(call), []):
-        name, arguments = name_and_arguments(call)
-        if earlier.name == name and same_json(earlier.arguments, arguments):
+        if _asks_for(call, earlier.name, earlier.arguments):
             return earlier
     return None
+
+
+def _asks_for(call: Json, name: str, arguments: str) -> bool:
+    """Tell whether a call has this name and these arguments, whatever their spacing and key order."""
+    own_name, own_arguments = name_and_arguments(call)
+    return own_name == name and same_json(own_arguments, arguments)
 
 
 def keys_for_user(calls: list[Json]) -> list[str]:

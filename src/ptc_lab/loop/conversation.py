@@ -1,10 +1,11 @@
 """The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop.
 
-Ctrl-C can come between any two lines. So each step of the conversation builds a new State and swaps it in with one
-assignment, and a call is marked as started before it runs. Whenever the state is saved, it reruns nothing.
+Ctrl-C can come between any two lines. So taking in a response, and moving outputs to the history, each replace the
+State in one assignment. And a call is marked as started before it runs. A state that is saved at any moment can
+therefore be resumed without repeating a call.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,19 +13,21 @@ from ..repair.identity import looks_random
 from ..transcript import Exchange, Transcript, exchange
 from ..wire import responses
 from ..wire.controls import Controls
-from ..wire.errors import ParseError, RestartError, TurnLimitError
+from ..wire.errors import ParseError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
-from ..wire.kinds import final_messages, is_resume, owning_program, text_of
 from ..wire.sdk import without
 from ..wire.stream import Progress, Reader
 from ..wire.values import Json
 from . import calls
-from .dispatch import Dispatcher, Job, Outcome, failed, interrupted, log
+from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
+from .dispatch import Dispatcher, Job
 from .endpoints import Endpoint, Route, Target
-from .journal import journal_key
+from .journal import Batch, batch_of, key_of_call, next_position
 from .options import Options, json_copy, without_omitted
-from .results import Failure, Need, Pending, Result
+from .outcomes import Outcome, failed, interrupted, log, reused
+from .receiving import state_after_response
+from .results import Failure, Need, Result
 from .state import EarlierCall, State
 from .state_secrets import dump_state
 from .structured import TextFormat
@@ -45,6 +48,8 @@ class RunTools:
     """Run these calls, and tell `call_starts` and `call_ended` about each."""
 
     jobs: list[Job]
+    batch: Batch | None
+    """In a resumed run, claim this in the journal first."""
 
 
 Step = SendRequest | RunTools | Result[Any]
@@ -60,6 +65,8 @@ class Conversation:
         self.transcript = Transcript()
         self.secrets = secrets
         self.is_resumed = is_resumed
+        self.approved_mcp_calls: list[str] = []
+        """The journal's keys for the MCP calls that this resume approves. Claim them before the first step."""
         self._state = state
 
         self._parser: Any = options.parser or self.format
@@ -94,62 +101,15 @@ class Conversation:
         }
         return dump_state(self._state.model_copy(update=settings), self.secrets)
 
-    # Resuming
-
     def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
-        """Apply the user's decisions to the pending items. Raise ValueError for any mistake, before anything runs."""
-        state, pending = self._state, self._pending()
-        for option, given, need in (("approve", approve, "approval"), ("answers", answers, "answer")):
-            keys = [item.call_id for item in pending.values() if item.needs == need]
-            for key in sorted(given.keys() - set(keys), key=str):
-                raise ValueError(f"{option}[{key!r}]: no such item waits for an {need}. These do: {keys}")
-
-        for index, item in pending.items():
-            if item.call_id in answers:
-                state.outputs[index] = self._dispatcher.output_from_user(item.item, answers[item.call_id])
-            elif item.call_id not in approve:
-                continue
-            elif not isinstance(decision := approve[item.call_id], bool):
-                raise ValueError(f"approve[{item.call_id!r}]: expected True or False, not {decision!r}")
-            elif item.type == "mcp_approval_request":
-                state.outputs[index] = self._dispatcher.output_from_user(item.item, {"approve": decision})
-            else:
-                state.decisions[index] = decision
-            del state.waiting[index]
-        state.outputs = {index: json_copy(output) for index, output in state.outputs.items()}
-
-        self._answer_interrupted_calls()
-        self._check_approved_calls()
-
-    def _answer_interrupted_calls(self) -> None:
-        """Answer each call that was started and never ended. If a journal has it, that will know more."""
-        for index, is_in_journal in self._state.started.items():
-            call = self._parsed_call(index)
-            if index not in self._state.outputs and not is_in_journal and isinstance(call, Call):
-                self._store_outcome(index, interrupted(call))
-
-    def _check_approved_calls(self) -> None:
-        """Refuse to use up an approval on a call that would not run, as after a change of its tool."""
-        for index, is_approved in self._state.decisions.items():
-            if not is_approved or index in self._state.outputs:
-                continue
-            prepared = self._dispatcher.prepare(index, self._parsed_call(index), is_approved=True)
-            if not isinstance(prepared, Job):
-                name = self._state.calls[index].get("name")
-                failure = prepared.failure if isinstance(prepared, Outcome) else None
-                cause = failure.message if failure else "It has no function."
-                raise ValueError(f"tools: {name} is approved, but is not among them or no longer fits. {cause}")
-
-    def _parsed_call(self, index: int) -> Item:
-        return responses.parse_output([self._state.calls[index]])[0]
-
-    def _pending(self) -> dict[int, Pending]:
-        state = self._state
-        keys = calls.keys_for_user(state.calls) if state.waiting else []
-        pending = {}
-        for index, need in sorted(state.waiting.items()):
-            pending[index] = Pending(keys[index], need, json_copy(state.calls[index]))
-        return pending
+        """Prepare a resumed run. Raise ValueError for any mistake, before anything runs."""
+        for index, item in pending_items(self._state).items():
+            if item.type == "mcp_approval_request" and isinstance(approve, Mapping) and approve.get(item.call_id):
+                self.approved_mcp_calls.append(key_of_call(self._state, index))
+        apply_decisions(self._state, self._dispatcher, approve=approve, answers=answers)
+        for index, call in interrupted_calls(self._state).items():
+            self._store_outcome(index, interrupted(call))
+        check_approved_calls(self._state, self._dispatcher)
 
     # The next step
 
@@ -159,8 +119,8 @@ class Conversation:
             return self._result()
         self._check_limits()
         if jobs := self._prepare_calls():
-            return RunTools(jobs)
-        if self._state.waiting:
+            return RunTools(jobs, batch_of(self._state) if self.is_resumed else None)
+        if self._state.pending:
             return self._result()
         self._move_outputs_to_history()
         return self._next_request()
@@ -189,8 +149,8 @@ class Conversation:
             history=json_copy(state.history),  # the user may change it, and the transcript shares its items
             usage=state.usage,
             endpoint=self.route.current,
-            pending=list(self._pending().values()),
-            state=self.save() if state.waiting else None,
+            pending=list(pending_items(state).values()),
+            state=self.save() if state.pending else None,
             failures=failures,
             parsed=parsed,
         )
@@ -200,7 +160,7 @@ class Conversation:
     def _prepare_calls(self) -> list[Job]:
         """Decide on each call that has no output yet. Return those that have to go to the tool runner."""
         state = self._state
-        decided = state.outputs.keys() | state.waiting.keys()
+        decided = state.outputs.keys() | state.pending.keys()
         indexes = [index for index in range(len(state.calls)) if index not in decided]
         parsed_calls = responses.parse_output([state.calls[index] for index in indexes])
         jobs = []
@@ -210,11 +170,10 @@ class Conversation:
                 self._store_outcome(index, prepared)
             elif isinstance(prepared, Job):
                 if self.is_resumed:
-                    step = state.turns + state.resumes
-                    prepared.journal_key = journal_key(state.run_id, step=step, index=index, call=state.calls[index])
+                    prepared.journal_key = key_of_call(state, index)
                 jobs.append(prepared)
             else:
-                state.waiting[index] = prepared
+                state.pending[index] = prepared
         return jobs
 
     def _prepare_call(self, index: int, call: Item) -> Job | Outcome | Need:
@@ -223,7 +182,7 @@ class Conversation:
             return self._outcome_of_repeat(call, earlier)
         decision = state.decisions.get(index)
         if decision is False and isinstance(call, Call):
-            return Job(index, call)  # the journal may know that another resume has approved it, and that it ran
+            return Job(index, call, work=None)
         return self._dispatcher.prepare(index, call, is_approved=bool(decision))
 
     def _outcome_of_repeat(self, call: Item, earlier: EarlierCall) -> Outcome:
@@ -234,16 +193,24 @@ class Conversation:
             return Outcome(output)
         result = output.get("output", output.get("content"))
         if looks_random(call.call_id):
-            return Outcome(responses.to_input([call.result("")])[0] | {"output": result})
+            return reused(call, result)
         # An endpoint that counts its ids may mean a new call, so the old result must not pass for a fresh one.
         message = f"{call.name} did not run again: the same call, with the same id, ran earlier. It returned: {result}"
-        return failed(call, "refused", message)
+        return failed(call, "repeated", message)
 
     def call_starts(self, job: Job) -> None:
-        if job.work is not None:
-            self._state.started[job.index] = job.journal_key is not None and self.options.journal is not None
+        if job.is_denied:
+            return
+        if job.journal_key is not None and self.options.journal is not None:
+            self._state.started[job.index] = "in a lasting journal"
+        else:
+            self._state.started[job.index] = "not in a lasting journal"
 
     def call_ended(self, job: Job, outcome: Outcome) -> None:
+        if job.is_denied and outcome.failure and outcome.failure.reason == "denied":
+            self._state.from_user.add(job.index)
+        elif job.is_denied:
+            self._state.started[job.index] = "not in a lasting journal"  # another resume has approved and run it
         self._store_outcome(job.index, outcome)
         if self.options.on_event:
             (item,) = responses.parse_output([outcome.output])
@@ -267,12 +234,13 @@ class Conversation:
         earlier_calls = dict(state.earlier_calls)
         for index, call in enumerate(state.calls):
             # A call that is no function call was run by the user, who should not be asked to run it again either.
-            if index in state.started or call["type"] not in ("function_call", "custom_tool_call"):
+            if index in state.started or call["type"] not in calls.TOOL_CALLS:
                 call_id = calls.call_id_of(call)
                 record = EarlierCall(*calls.name_and_arguments(call), output_index=len(state.history) + index)
                 earlier_calls[call_id] = [*earlier_calls.get(call_id, []), record]
 
-        cleared: Json = {"calls": [], "decisions": {}, "started": {}, "outputs": {}}
+        cleared: Json = {"calls": [], "decisions": {}, "started": {}, "from_user": set(), "outputs": {}}
+        cleared["journal_position"] = next_position(state)
         self._state = state.model_copy(
             update={"history": state.history + outputs, "earlier_calls": earlier_calls, **cleared}
         )
@@ -313,7 +281,10 @@ class Conversation:
         if record:
             self.transcript.append(record)
         self._events.clear()
-        return not self._user_has_seen_response and self.route.gives_up(error, self.secrets)
+        if self._user_has_seen_response or not self.route.can_try_another:
+            return False
+        self.route.record_failure(error, self.secrets)
+        return True
 
     def take_events(self) -> list[Progress]:
         """Return the events that `on_event` has not been given yet."""
@@ -338,7 +309,18 @@ class Conversation:
         if self._continues_by_id and not response.get("id"):
             raise ParseError("response.id: a stored response needs one, to be continued")
 
-        self._state = self._state_after(items, output, response_id=response.get("id"))
+        state = state_after_response(
+            self._state,
+            items=items,
+            output=output,
+            to_input=self._parser.to_input,
+            server_holds_history=self._server_holds_history,
+            max_restarts=self.options.max_restarts,
+        )
+        state.home = self.route.home
+        if self._continues_by_id:
+            state.last_response_id = response["id"]
+        self._state = state
         self.route.answered()
         self._controls = self._controls.relaxed()
         self._dispatcher.learn_loaded_tools(output)
@@ -347,61 +329,3 @@ class Conversation:
                 call_id, name = getattr(item, "call_id", None), getattr(item, "name", None)
                 self._events.append(Progress("item_done", call_id, name, item=item))
             self._events.append(Progress("response_completed"))
-
-    def _state_after(self, items: list[Item], output: list[Json], *, response_id: str | None) -> State:
-        """Return the state that follows a response. `items` are its parsed items, and `output` its raw ones."""
-        state = self._state
-        if repeated_ids := self._ids_delivered_before(output):
-            items = [item for item in items if getattr(item, "id", None) not in repeated_ids]
-            output = [item for item in output if item.get("id") not in repeated_ids]
-
-        awaited = calls.items_awaiting_us(items, output)
-        new_calls = responses.to_input(awaited)
-        if duplicates := calls.indexes_of_duplicates(new_calls):
-            dropped = {id(awaited[index]) for index in duplicates}
-            items = [item for item in items if id(item) not in dropped]
-            new_calls = [call for index, call in enumerate(new_calls) if index not in duplicates]
-
-        history = state.history + self._parser.to_input(items)
-        changes: Json = {"history": history, "calls": new_calls, "home": self.route.home}
-        changes |= self._follow_programs(output)
-        if is_resume(output):
-            changes["resumes"] = state.resumes + 1
-        else:
-            changes["turns"] = state.turns + 1
-        if not new_calls and (messages := final_messages(output)):
-            changes["text"] = "\n".join(text_of(item.get("content")) or item.get("refusal") or "" for item in messages)
-        if self._server_holds_history:
-            changes["items_on_server"] = len(history)
-        if self._continues_by_id:
-            changes["last_response_id"] = response_id
-        return state.model_copy(update=changes)
-
-    def _ids_delivered_before(self, output: list[Json]) -> Collection[str]:
-        """Return the ids of the items that arrive for the second time. The history must not hold them twice."""
-        state = self._state
-        repeats_a_call = any(item.get("call_id") in state.earlier_calls for item in output)
-        if self._server_holds_history or not repeats_a_call:
-            return ()
-        ids = {item.get("id") for item in output} & {item.get("id") for item in state.history}
-        return {item_id for item_id in ids if isinstance(item_id, str) and looks_random(item_id)}
-
-    def _follow_programs(self, output: list[Json]) -> Json:
-        """Return how a response changes the waiting programs. Raise RestartError if the model has started over."""
-        state = self._state
-        waiting, restarts = state.waiting_programs, state.restarts
-        moved_on = dict.fromkeys(filter(None, map(owning_program, output)))
-        has_calls = any(item.get("type") in ("function_call", "custom_tool_call") for item in output)
-
-        starts_other_work = (moved_on or has_calls) and moved_on.keys().isdisjoint(waiting)
-        if waiting and starts_other_work:
-            if restarts >= self.options.max_restarts:
-                raise RestartError(
-                    f"the model started over while the program {waiting[-1]} was waiting, so none of the new "
-                    "calls ran. Something on the way drops the program item: check(error.transcript) says more"
-                )
-            waiting, restarts = [], restarts + 1
-
-        ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
-        still_waiting = [program for program in dict.fromkeys([*waiting, *moved_on]) if program not in ended]
-        return {"waiting_programs": still_waiting, "restarts": restarts}

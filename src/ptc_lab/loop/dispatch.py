@@ -1,36 +1,26 @@
 """Checks a call against its tool, and says what happens to it: it runs, it is refused, or it waits for the user."""
 
 import json
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import ValidationError
 
 from ..contract.loading import loaded
-from ..wire.errors import ParseError, ToolError, explain
+from ..wire.errors import ParseError, explain
 from ..wire.items import Call, FunctionCall, Item
 from ..wire.kinds import ANSWERED_BY
 from ..wire.responses import parse_output, to_input
 from ..wire.tools import AnyTool, BaseTool, FunctionTool, allows, flatten, name_of, script_name
 from ..wire.values import Json, is_json
 from .calls import call_id_of
-from .results import Failure, FailureReason, Need
-
-log = logging.getLogger("ptc_lab.loop")
+from .outcomes import Outcome, failed, log, raised
+from .results import Need
 
 ToolKey = tuple[str | None, str | None]
 """A tool's namespace and name."""
-
-
-class Outcome(NamedTuple):
-    """How a call ended."""
-
-    output: Json
-    """The item that answers it."""
-    failure: Failure | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -46,41 +36,10 @@ class Job:
     journal_key: str | None = None
     is_approved: bool = False
 
-
-def succeeded(call: Call, value: object, tool: BaseTool | None) -> Outcome:
-    """Return the outcome of a call whose tool returned a value."""
-    try:
-        return Outcome(to_input([call.result(value, tool)])[0])
-    except Exception as error:
-        log.exception("What %s returned cannot be sent as JSON", call.name)
-        message = f"{call.name} ran, but its result cannot be sent ({type(error).__name__})."
-        return failed(call, "raised", message, error)
-
-
-def raised(call: Call, error: BaseException, reason: FailureReason = "raised") -> Outcome:
-    """Return the outcome of a call whose tool raised.
-
-    An exception's text may hold anything, such as a database's password. So unless it is a ToolError, the model gets
-    only its type, and the log gets the rest.
-    """
-    if isinstance(error, ToolError):
-        return failed(call, reason, str(error), error)
-    log.error("The tool %s failed in call %s", call.name, call.call_id, exc_info=error)
-    return failed(call, reason, type(error).__name__, error)
-
-
-def interrupted(call: Call) -> Outcome:
-    return failed(call, "interrupted", f"{call.name} was interrupted. It may still take effect.")
-
-
-def denied(call: Call) -> Outcome:
-    return failed(call, "denied", f"The user denied this call to {call.name}. It did not run.")
-
-
-def failed(call: Call, reason: FailureReason, message: str, exception: BaseException | None = None) -> Outcome:
-    """Return the outcome of a call that gave no result. The model gets `{"error": message}`."""
-    output = to_input([call.error(message)])[0]
-    return Outcome(output, Failure(call.call_id, call.name, reason, message, exception))
+    @property
+    def is_denied(self) -> bool:
+        """Whether the user denied the call. It is a job all the same, since the journal may know that it has run."""
+        return self.work is None
 
 
 class Dispatcher:

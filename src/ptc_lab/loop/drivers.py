@@ -97,16 +97,19 @@ def _drive(conversation: Conversation) -> Result[Any]:
     def report_events() -> None:
         for awaitable in _call_on_event(conversation):
             loop = background_loop(blocked_thread=threading.current_thread())
-            asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), loop).result()
+            coroutine = asyncio.wait_for(awaitable, timeout=None)  # this takes any awaitable
+            asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
+    journal = _open_journal(conversation)
     with _attaching_state(conversation):
-        journal = _open_journal(conversation)
         while not isinstance(step := conversation.next_step(), Result):
             if isinstance(step, SendRequest):
                 with closing(send(conversation, step)) as events:
                     for _ in events:
                         report_events()
             else:
+                if journal and step.batch:
+                    journal.claim_batch(step.batch)
                 with _tool_runner(conversation, step, journal) as runner:
                     while runner.advance():
                         report_events()
@@ -123,17 +126,19 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
         for awaitable in _call_on_event(conversation):
             await awaitable
 
+    if conversation.options.journal is None:
+        journal = _open_journal(conversation)
+    else:
+        journal = await asyncio.to_thread(_open_journal, conversation)
     with _attaching_state(conversation):
-        if conversation.options.journal is None:
-            journal = _open_journal(conversation)
-        else:
-            journal = await asyncio.to_thread(_open_journal, conversation)
         while not isinstance(step := conversation.next_step(), Result):
             if isinstance(step, SendRequest):
                 async with aclosing(send_async(conversation, step)) as events:
                     async for _ in events:
                         await report_events()
             else:
+                if journal and step.batch:
+                    await asyncio.to_thread(journal.claim_batch, step.batch)
                 with _tool_runner(conversation, step, journal, asyncio.get_running_loop()) as runner:
                     while runner.advance():
                         await report_events()
@@ -143,10 +148,15 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
 
 
 def _open_journal(conversation: Conversation) -> Journal | None:
-    """Return the journal of a resumed run. A new run only checks that its journal can be opened."""
+    """Return the journal of a resumed run. A new run only checks that its journal can be opened.
+
+    An error here has no `state`: nothing has happened yet, so the state that was given is still the one to resume.
+    """
     location = conversation.options.journal
     if conversation.is_resumed:
-        return open_journal(location)
+        journal = open_journal(location)
+        journal.claim_mcp_approvals(conversation.approved_mcp_calls)
+        return journal
     if location is not None:
         open_journal(location)
     return None
@@ -193,9 +203,14 @@ def _attach(error: BaseException, name: str, value: object) -> None:
     """Set `error.ptc_<name>`, and also `error.<name>` unless the user's own exception has an attribute of that name."""
     attributes = vars(error)
     if name in attributes:
-        is_free = f"ptc_{name}" in attributes and attributes[name] is attributes[f"ptc_{name}"]  # an inner run set it
+        may_set = f"ptc_{name}" in attributes and attributes[name] is attributes[f"ptc_{name}"]  # an inner run set it
     else:
-        is_free = not hasattr(error, name) or getattr(type(error), name, ...) is getattr(PTCError, name)
+        may_set = not hasattr(error, name) or _is_our_default(error, name)
     attributes[f"ptc_{name}"] = value
-    if is_free:
+    if may_set:
         attributes[name] = value
+
+
+def _is_our_default(error: BaseException, name: str) -> bool:
+    """Tell whether an error has an attribute only because it derives from PTCError."""
+    return isinstance(error, PTCError) and getattr(error, name) is getattr(PTCError, name)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import openai
 
@@ -17,6 +18,8 @@ FEATURES = ("tools", "tool_choice", "parallel_tool_calls", HOSTED)
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One of several clients that a run may use, with its model and what it supports."""
+
     client: Client
     model: str | None = None
     """In place of the run's own."""
@@ -33,7 +36,7 @@ class Endpoint:
         return self.supports is not None and feature not in self.supports
 
     def __str__(self) -> str:
-        """A URL's user, path and query may hold a credential."""
+        """Return the model and the host. The rest of the URL is left out, since it may hold a credential."""
         url = self.client.base_url
         return f"{self.model} at {url.host}{f':{url.port}' if url.port else ''}"
 
@@ -43,8 +46,15 @@ class Endpoint:
 
 
 Target = Client | Endpoint | Sequence[Client | Endpoint]
-Home = tuple[int, str, str]
-"""The endpoint that answered: its place in the list, its fingerprint and its model."""
+
+
+class ChosenEndpoint(NamedTuple):
+    """The endpoint that answered a run, as a state names it. A URL may hold a credential, so it is not stored."""
+
+    position: int
+    """Its place in the user's list."""
+    fingerprint: str
+    model: str
 
 
 def endpoints_of(target: Target) -> list[Endpoint]:
@@ -54,6 +64,7 @@ def endpoints_of(target: Target) -> list[Endpoint]:
 
 
 def needs(request: Json, require_parameters: bool) -> list[str]:
+    """Return the features that an endpoint must support to get this request."""
     tools = request.get("tools") or ()
     needed = [HOSTED] if any(each.get("type") == HOSTED for each in tools) else []
     if require_parameters and tools:
@@ -65,7 +76,9 @@ def needs(request: Json, require_parameters: bool) -> list[str]:
 
 
 class Route:
-    def __init__(self, target: Target, model: str | None, home: Home | None) -> None:
+    """The endpoints of one run, and which of them it is using."""
+
+    def __init__(self, target: Target, model: str | None, home: ChosenEndpoint | None) -> None:
         self._is_list = isinstance(target, Sequence)
         self.endpoints = [replace(each, model=each.model or model) for each in endpoints_of(target)]
         if not self.endpoints:
@@ -74,37 +87,40 @@ class Route:
             raise TypeError("model: give one to the run, or to each Endpoint")
         self._reasons: dict[int, str] = {}
         self._errors: list[Exception] = []
-        self._at, self._settled = 0, False
+        self._index, self._has_answered = 0, False
         if home:
-            self._at, self._settled = self._find(home), True
+            self._index, self._has_answered = self._find(home), True
 
-    def _find(self, home: Home) -> int:
-        found = [at for at, each in enumerate(self.endpoints) if each.fingerprint == home[1] or not self._is_list]
+    def _find(self, home: ChosenEndpoint) -> int:
+        found = [
+            at for at, each in enumerate(self.endpoints) if each.fingerprint == home.fingerprint or not self._is_list
+        ]
         if not found:
             raise NoEndpointError(
-                f"this run belongs to the endpoint that answered it, number {home[0] + 1} with the model {home[2]}, "
-                "which is not in the list. If its address has changed, pass it alone"
+                f"this run belongs to the endpoint that answered it, number {home.position + 1} with the model "
+                f"{home.model}, which is not in the list. If its address has changed, pass it alone"
             )
-        return home[0] if home[0] in found else found[0]
+        return home.position if home.position in found else found[0]
 
     @property
     def current(self) -> Endpoint:
-        return self.endpoints[self._at]
+        return self.endpoints[self._index]
 
     @property
-    def home(self) -> Home:
+    def home(self) -> ChosenEndpoint:
         """How a state names the current endpoint."""
-        return self._at, self.current.fingerprint, str(self.current.model)
+        return ChosenEndpoint(self._index, self.current.fingerprint, str(self.current.model))
 
     def choose(self, request: Json, require_parameters: bool) -> Endpoint:
-        if self._settled:
+        """Return the endpoint for a request: the one that has answered, or else the first that may still work."""
+        if self._has_answered:
             return self.current
         needed = needs(request, require_parameters)
         for at, endpoint in enumerate(self.endpoints):
             if lacking := [each for each in needed if endpoint.lacks(each)]:
                 self._reasons[at] = f"does not support {' or '.join(lacking)}"
             elif at not in self._reasons:
-                self._at = at
+                self._index = at
                 return endpoint
         reasons = "".join(f"\n  {at + 1}. {each}: {self._reasons[at]}" for at, each in enumerate(self.endpoints))
         if not self._errors:
@@ -114,12 +130,14 @@ class Route:
         raise error from self._errors[-1]
 
     def answered(self) -> None:
-        self._settled = True
+        self._has_answered = True
 
-    def gives_up(self, error: Exception, secrets: Collection[str]) -> bool:
-        """Note that the current endpoint failed. Return whether the run goes on without it."""
-        if self._settled or not self._is_list:
-            return False
-        self._reasons[self._at] = clean_error(f"{type(error).__name__}: {error}", secrets)[:500]
+    @property
+    def can_try_another(self) -> bool:
+        """Whether a failure leads to the next endpoint. Once one has answered, only it can continue the run."""
+        return self._is_list and not self._has_answered
+
+    def record_failure(self, error: Exception, secrets: Collection[str]) -> None:
+        """Note that the current endpoint failed, so that it is not chosen again."""
+        self._reasons[self._index] = clean_error(f"{type(error).__name__}: {error}", secrets)[:500]
         self._errors.append(error)
-        return True

@@ -3,24 +3,32 @@
 A call is claimed in the journal before it runs, and its outcome is kept there afterwards. Whoever comes second, as
 after a double click on Approve, waits for that outcome and uses it.
 
+Each resume then asks the model by itself, and may be told to do something else. So a response's calls are first claimed
+together, and a resume whose calls differ from those of the first stops there.
+
 The first may also have crashed. So while its calls run, it writes a sign of life every second. If those stop, the
 outcome is unknown, and the call is not run again.
 """
 
-import hashlib
 import json
 import secrets
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
+from ..repair.encoding import digest
 from ..repair.migration import entries_from_version_1
 from ..store import Entry, Location, Store, StoreError, open_store
 from ..store.sqlite import SqliteStore
+from ..wire.errors import ResumeConflictError
+from ..wire.sdk import without
 from ..wire.values import Json
 from .calls import name_and_arguments
-from .dispatch import Job, Outcome, denied, failed, interrupted, log
+from .dispatch import Job
+from .outcomes import Outcome, denied, failed, interrupted, log, reused
 from .results import Failure
+from .state import State
 
 HEARTBEAT_SECONDS = 1.0
 SILENT_HEARTBEATS = 4
@@ -32,13 +40,28 @@ _memory_store: Store | None = None
 _memory_store_lock = threading.Lock()
 
 
-def journal_key(run_id: str, *, step: int, index: int, call: Json) -> str:
-    """Return the key of a call, from its place in its run and from what it asks for.
+class Batch(NamedTuple):
+    """The calls of one response, as the journal knows them."""
 
-    The call's id is no part of it: two resumes of one state each get their own next response, with new ids.
-    """
-    content = json.dumps([run_id, step, index, *name_and_arguments(call)])
-    return "journal:" + hashlib.sha256(content.encode()).hexdigest()[:32]
+    position: str
+    content: str
+    """A hash of the calls' names and arguments. Their ids are no part of it: each resume gets its own response."""
+
+
+def batch_of(state: State) -> Batch:
+    return Batch(state.journal_position, digest([name_and_arguments(call) for call in state.calls]))
+
+
+def key_of_call(state: State, index: int) -> str:
+    return f"journal:{state.journal_position}:{index}"
+
+
+def next_position(state: State) -> str:
+    """Return the run's position in the journal once the state's calls all have their outputs."""
+    if not state.started and not state.from_user:
+        return state.journal_position  # nothing has happened that a second resume could repeat
+    from_user = [[index, without(state.outputs[index], "id", "call_id", "caller")] for index in sorted(state.from_user)]
+    return digest(state.journal_position, from_user)
 
 
 def open_journal(location: Location) -> "Journal":
@@ -62,6 +85,27 @@ class Journal:
         self._running_calls = 0
         self._has_heartbeat = False
 
+    def claim_batch(self, batch: Batch) -> None:
+        """Raise ResumeConflictError if another resume has run different calls at this point of the run."""
+        if not self._is_first_value(f"journal:{batch.position}:batch", batch.content):
+            raise ResumeConflictError(
+                "this state was resumed before, and the model then asked for other calls than it does now. Running "
+                "these too could do the work twice, so none of them ran. Go on from the first resume's result"
+            )
+
+    def claim_mcp_approvals(self, keys: list[str]) -> None:
+        """Raise ResumeConflictError if another resume has approved one of these calls, which the endpoint runs."""
+        for key in keys:
+            if not self._is_first_value(f"{key}:claims", self._our_name):
+                raise ResumeConflictError(
+                    "this state was resumed before with an approval of the same MCP call. The endpoint would run it "
+                    "again, so nothing was sent. Go on from the first resume's result"
+                )
+
+    def _is_first_value(self, key: str, value: str) -> bool:
+        self._store.add(Entry(value.encode(), [key], pin=key))
+        return self._read(key)[:1] in ([], [value.encode()])
+
     def run_once(self, job: Job, run: Callable[[], Outcome], abandoned: threading.Event) -> Outcome:
         """Return the outcome of `run`, or that of an earlier attempt at the same call.
 
@@ -69,13 +113,13 @@ class Journal:
         for the outcome any more.
         """
         key = str(job.journal_key)
-        if job.work is not None:
+        if not job.is_denied:
             # The claim is pinned for an approved call, so a full store drops it last.
             claim = Entry(self._our_name.encode(), [f"{key}:claims"], pin=key if job.is_approved else None)
             self._store.add(claim)
 
         claims = self._read(f"{key}:claims")
-        if not claims and job.work is None:
+        if not claims and job.is_denied:
             return denied(job.call)
         first_claimant = claims[0].decode() if claims else self._our_name
         if first_claimant != self._our_name:
@@ -144,8 +188,8 @@ class Journal:
 def _kept_outcome(job: Job, kept: Json) -> Outcome:
     """Return an outcome from the journal as the answer to this call, whose id may differ from the first attempt's."""
     call = job.call
-    output = call.result("").model_dump(exclude_unset=True) | {"output": kept["output"]}
-    if kept["failure"] is None:
-        return Outcome(output)
-    reason, message = kept["failure"]
-    return Outcome(output, Failure(call.call_id, call.name, reason, message))
+    failure = None
+    if kept["failure"] is not None:
+        reason, message = kept["failure"]
+        failure = Failure(call.call_id, call.name, reason, message)
+    return reused(call, kept["output"], failure)

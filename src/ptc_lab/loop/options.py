@@ -135,7 +135,8 @@ def _refuse_unknown_fields(request_fields: Json, api: str) -> None:
     module, type_name = _PARAMETER_TYPES[api]
     parameters = getattr(import_module(module), type_name).__annotations__
     known = {*parameters, *_OPTION_NAMES, "instructions"} - {"input", "messages"}
-    for name in sorted(request_fields.keys() - known):
+    if unknown := request_fields.keys() - known:
+        name = min(unknown)
         close_matches = get_close_matches(name, known, n=1, cutoff=0.75)
         guess = f" Did you mean {close_matches[0]}?" if close_matches else ""
         raise TypeError(

@@ -10,7 +10,7 @@ from ..wire.values import Json, loads
 from .endpoints import Endpoint
 
 Need = Literal["approval", "answer"]
-FailureReason = Literal["raised", "timed_out", "refused", "denied", "interrupted", "unknown"]
+FailureReason = Literal["raised", "timed_out", "refused", "denied", "repeated", "interrupted", "unknown"]
 Parsed = TypeVar("Parsed", default=None)
 
 
@@ -101,7 +101,7 @@ class Failure:
     call_id: str
     name: str
     reason: FailureReason
-    """`refused` and `denied` mean that the tool did not run. After the last three, it may have taken effect."""
+    """After `refused`, `denied` or `repeated`, the tool did not run. After the others, it may have taken effect."""
     message: str
     exception: BaseException | None = field(default=None, compare=False)
     """What the tool raised. A state does not keep it, so it is None for a failure from before a pause."""
@@ -127,6 +127,6 @@ class Result(Generic[Parsed]):
     state: str | None = field(repr=False)
     """What `resume` takes, if anything is pending."""
     failures: list[Failure] = field(default_factory=list)
-    """The calls that raised, timed out or were refused, since the run began."""
+    """The calls that gave no result, since the run began."""
     parsed: Parsed | None = None
     """The final message as an instance of `text_format`, if you gave one and the run has ended."""

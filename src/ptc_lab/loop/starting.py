@@ -15,10 +15,11 @@ from .conversation import Conversation
 from .endpoints import Target, endpoints_of
 from .options import json_copy, sort_keywords, without_omitted
 from .state import State, load_state
-from .state_secrets import restore_secrets
+from .state_secrets import is_marker, restore_secrets
 
 
 def begin_conversation(target: Target, given: str | Iterable[object], keywords: Json) -> Conversation:
+    """Start a new run from its `input` and its other keyword arguments."""
     keywords = _tidy(keywords)
     options, request_fields = sort_keywords(keywords)
     wire = FORMATS[options.api]
@@ -29,7 +30,7 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
         items += parser.to_input([item]) if isinstance(item, Item) else [item]
     history, fields = wire.opening(json_copy(items), request_fields, options.store)
 
-    state = State.model_construct(run_id=uuid.uuid4().hex, fields=fields, history=history)
+    state = State.model_construct(journal_position=uuid.uuid4().hex, fields=fields, history=history)
     secrets = _credentials(target, keywords) | credentials_in([], body={"input": history})
     return Conversation(target, options, state, secrets=secrets, is_resumed=False)
 
@@ -37,7 +38,7 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
 def resume_conversation(
     target: Target, saved: str | None, keywords: Json, credentials: Mapping[str, object]
 ) -> Conversation:
-    """Raise ValueError or TypeError if the run could not go on as it began."""
+    """Rebuild a run from its saved state. Raise ValueError or TypeError if it could not go on as it began."""
     keywords = _tidy(keywords)
     if keywords.get("journal") is None:
         keywords.pop("journal", None)  # a run never loses its journal by default
@@ -46,22 +47,20 @@ def resume_conversation(
 
     secrets = _credentials(target, keywords)
     given_tools = [tool for tool in keywords["tools"] if isinstance(tool, dict)]
-    had_secrets = {str(path[1]) for path in state.removed if path[0] in ("options", "fields")}
+    keywords_that_lost_a_field = {str(path[1]) for path in state.removed if path[0] in ("options", "fields")}
     state = restore_secrets(state, keywords=keywords, tools=given_tools, known=secrets, credentials=credentials)
-    for name in had_secrets & keywords.keys():
+    for name in keywords_that_lost_a_field & keywords.keys():
         # The user may have given only the credential, and does not mean to drop the rest.
         keywords[name] = _merged((state.options | state.fields).get(name), keywords[name])
 
     stored_options = dict(state.options)
     if state.home and not isinstance(target, Sequence):
-        stored_options["model"] = state.home[2]
+        stored_options["model"] = state.home.model
     options, request_fields = sort_keywords(stored_options | keywords)
     state.fields |= request_fields
 
     secrets |= credentials_in([], body={**state.fields, **(options.extra_body or {}), "input": state.history})
-    secrets |= {
-        value for name, value in credentials.items() if name.startswith("[") and isinstance(value, str) and value
-    }
+    secrets |= {value for name, value in credentials.items() if is_marker(name) and isinstance(value, str) and value}
     return Conversation(target, options, state, secrets=secrets, is_resumed=True)
 
 

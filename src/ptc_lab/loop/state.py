@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..wire.errors import ParseError, explain
 from ..wire.values import Json
-from .endpoints import Home
+from .endpoints import ChosenEndpoint
 from .results import Failure, Need, Usage
 
 VERSION = 2
@@ -32,8 +32,9 @@ class State(BaseModel):
 
     kind: Literal["ptc-lab run"] = "ptc-lab run"
     version: int = VERSION
-    run_id: str
-    """Names the run in the journal."""
+    journal_position: str
+    """Names the run in the journal. It changes after each batch of calls, in the same way for two resumes of one state
+    unless the user has decided differently."""
 
     options: Json = {}
     fields: Json
@@ -43,9 +44,10 @@ class State(BaseModel):
     """The options that `resume` must be given, since a state cannot hold them."""
     removed: list[Path] = []
     """Where a field with a credential was removed."""
-    placeholders: list[str] = []
+    markers: list[str] = []
     """The texts that stand for a credential wherever it occurred in some other text."""
-    home: Home | None = None
+    home: ChosenEndpoint | None = None
+    """The endpoint that has answered. It is None before the first response."""
 
     history: list[Json]
     items_on_server: int = 0
@@ -59,17 +61,21 @@ class State(BaseModel):
     """The final message, once there is one."""
 
     calls: list[Json] = []
-    """The items of the last response that await us. The next four fields name them by their index in this list."""
-    waiting: dict[int, Need] = {}
+    """The items of the last response that await us. The next five fields name them by their index in this list."""
+    pending: dict[int, Need] = {}
+    """The calls that wait for the user."""
     decisions: dict[int, bool] = {}
     """True for each call that the user approved, and False for each that they denied."""
-    started: dict[int, bool] = {}
-    """Each call that was started, and whether it went through a journal that outlives this process."""
+    started: dict[int, Literal["in a lasting journal", "not in a lasting journal"]] = {}
+    """Each call that was started. A lasting journal is one in a file or in Redis."""
+    from_user: set[int] = set()
+    """The calls whose output is the user's answer or denial."""
     outputs: dict[int, Json] = {}
 
     failures: list[Json] = []
     turns: int = 0
     resumes: int = 0
+    """How many responses only moved a program on. This has nothing to do with the function `resume`."""
     restarts: int = 0
     usage: Usage = Usage()
 
@@ -99,7 +105,7 @@ def load_state(text: str | bytes | None) -> State:
     except TypeError:
         raise ParseError("state.failures: a field is missing or unknown") from None
 
-    indexes = {*state.outputs, *state.waiting, *state.decisions, *state.started}
+    indexes = {*state.outputs, *state.pending, *state.decisions, *state.started, *state.from_user}
     if not indexes.issubset(range(len(state.calls))):
         raise ParseError("state.calls: an item is missing")
     return state
@@ -107,10 +113,11 @@ def load_state(text: str | bytes | None) -> State:
 
 def _from_version_1(saved: Json) -> Json:
     renamed = {"held": "items_on_server", "asked": "calls", "answers": "outputs", "programs": "waiting_programs"}
+    renamed["waiting"] = "pending"
     migrated = {renamed.get(name, name): value for name, value in saved.items()}
     if isinstance(saved.get("approved"), list):
         migrated["decisions"] = {str(index): True for index in saved["approved"]}
-    # Version 1 has no run id. The same state must get the same one each time, or the journal would not know it again.
+    # Version 1 has no position. The same state must get the same one each time, or the journal would not know it again.
     content = json.dumps([saved.get("fields"), saved.get("history")], sort_keys=True)
-    migrated["run_id"] = hashlib.sha256(content.encode()).hexdigest()[:32]
+    migrated["journal_position"] = hashlib.sha256(content.encode()).hexdigest()[:32]
     return migrated | {"version": 2}

@@ -2,17 +2,18 @@
 
 A credential can be in a state in two ways. It can be a field of its own, such as an MCP server's `authorization`. That
 field is removed, and the state keeps its path. Or it can occur in some text, such as a tool's result. There it is
-replaced by a placeholder. `resume` refuses to go on until it has been given each one again.
+replaced by a marker. `resume` refuses to go on until it has been given each one again.
 """
 
 import hashlib
 import json
 import secrets as random_tokens
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ..transcript.secret_values import replace_text, spellings_of
 from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
 from ..wire.values import Json
@@ -34,15 +35,15 @@ def dump_state(state: State, secrets: Collection[str]) -> str:
     saved["removed"] = list(_paths_that_differ(whole, saved, []))
 
     text = _to_json(saved)
-    occurring = [secret for secret in secrets if json.dumps(secret)[1:-1] in text]
+    occurring = [secret for secret in _all_spellings(secrets) if json.dumps(secret)[1:-1] in text]
     if not occurring:
         return text
-    # The random part is made now, so no text in the conversation can imitate a placeholder to be given the credential.
+    # The random part is made now, so no text in the conversation can imitate a marker to be given the credential.
     salt = random_tokens.token_hex(8)
-    placeholders = {secret: _placeholder(secret, salt) for secret in sorted(occurring, key=len, reverse=True)}
+    markers = {secret: _marker(secret, salt) for secret in sorted(occurring, key=len, reverse=True)}
     saved = json.loads(text)
-    saved |= _replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, placeholders)
-    saved["placeholders"] = list(placeholders.values())
+    saved |= _replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, markers)
+    saved["markers"] = list(markers.values())
     return _to_json(saved)
 
 
@@ -53,11 +54,11 @@ def restore_secrets(
 
     `keywords`, `tools` and `credentials` are the arguments of `resume`, and `known` holds the credentials among them.
     """
-    if not state.removed and not state.placeholders and not credentials:
+    if not state.removed and not state.markers and not credentials:
         return state
-    names = [_name_of(path) for path in state.removed] + state.placeholders
-    for name in sorted(credentials.keys() - set(names)):
-        raise ValueError(f"credentials[{name!r}]: nothing of that name was removed. These were: {names}")
+    names = [_name_of(path) for path in state.removed] + state.markers
+    if unknown := credentials.keys() - set(names):
+        raise ValueError(f"credentials[{min(unknown)!r}]: nothing of that name was removed. These were: {names}")
 
     saved = json.loads(_to_json(dict(state)))
     missing = []
@@ -71,15 +72,15 @@ def restore_secrets(
             _put(saved, path, value)
 
     originals: dict[str, str] = {}
-    for placeholder in state.placeholders:
-        salt = placeholder.strip("[]").split("-")[-2]
-        matches = [secret for secret in known if _placeholder(secret, salt) == placeholder]
-        if placeholder in credentials:
-            originals[placeholder] = str(credentials[placeholder] or "[removed]")
+    for marker in state.markers:
+        salt = marker.strip("[]").split("-")[-2]
+        matches = [secret for secret in _all_spellings(known) if _marker(secret, salt) == marker]
+        if marker in credentials:
+            originals[marker] = str(credentials[marker] or "[removed]")
         elif matches:
-            originals[placeholder] = matches[0]
+            originals[marker] = matches[0]
         else:
-            missing.append(placeholder)
+            missing.append(marker)
 
     if missing:
         raise ValueError(
@@ -88,7 +89,7 @@ def restore_secrets(
             "where None means to go on without"
         )
     saved |= _replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, originals)
-    return State.model_validate(saved | {"removed": [], "placeholders": []})
+    return State.model_validate(saved | {"removed": [], "markers": []})
 
 
 def _clean_item(item: Json) -> Json:
@@ -147,7 +148,17 @@ def _name_of(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
 
 
-def _placeholder(secret: str, salt: str) -> str:
+def _all_spellings(secrets: Collection[str]) -> set[str]:
+    """Return each secret as it is, and as a URL or an inner JSON text would hold it."""
+    return {spelling for secret in secrets for spelling in spellings_of(secret)}
+
+
+def is_marker(name: str) -> bool:
+    """Tell a marker from the path of a removed field, since `credentials` takes both as names."""
+    return name.startswith("[credential-")
+
+
+def _marker(secret: str, salt: str) -> str:
     """Six digits of a hash tell a run's few credentials apart, and are too few to recover one from."""
     check = hashlib.sha256(ascii((salt, secret)).encode()).hexdigest()[:6]
     return f"[credential-{salt}-{check}]"
@@ -159,17 +170,7 @@ def _replace_in_texts(value: Any, replacements: dict[str, str]) -> Any:
             text = text.replace(old, new)
         return text
 
-    return _map_texts(value, replace)
-
-
-def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [_map_texts(each, change) for each in value]
-    if isinstance(value, dict):
-        return {key: _map_texts(each, change) for key, each in value.items()}
-    return value
+    return replace_text(value, replace)
 
 
 def _to_json(saved: Json) -> str:

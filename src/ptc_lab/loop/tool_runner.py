@@ -1,6 +1,6 @@
 """Runs the calls of one response at the same time, with a limit on their number and a timeout for each.
 
-A running call has a thread to itself. A blocking tool runs there. An async tool runs on an event loop, while its thread
+Each call is taken by a worker thread. A blocking tool runs there. An async tool runs on an event loop, while its worker
 waits for it. The threads are daemons, so a tool that hangs does not keep the process alive. That is why we do not use
 ThreadPoolExecutor, which waits for its threads at exit.
 
@@ -21,9 +21,10 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from ..wire.items import Call
-from .dispatch import Job, Outcome, failed, interrupted, log, raised, succeeded
+from .dispatch import Job
 from .event_loops import background_loop, suspect_stuck
 from .journal import Journal
+from .outcomes import Outcome, failed, interrupted, log, raised, succeeded
 
 _current_call: ContextVar[Call] = ContextVar("ptc_lab.current_call")
 
@@ -31,8 +32,8 @@ _current_call: ContextVar[Call] = ContextVar("ptc_lab.current_call")
 def current_call() -> Call:
     """Return the call that this tool is running for.
 
-    Its `call_id` is the same however often the run is resumed, so a tool can use it as an idempotency key. Raises
-    LookupError outside a tool.
+    A call that waited for approval has the same `call_id` however often its state is resumed, so a tool can use that
+    as an idempotency key. Raises LookupError outside a tool.
     """
     try:
         return _current_call.get()
@@ -69,7 +70,7 @@ class ToolRunner:
         self._loop = loop
         self._caller_thread = threading.current_thread()
         self._running: set[_Execution] = set()
-        self._without_thread: deque[_Execution] = deque()
+        self._queued: deque[_Execution] = deque()
         self._finished: SimpleQueue[_Execution] = SimpleQueue()
         self._has_timeouts = any(job.tool and job.tool.timeout for job in jobs)
         self._async_wake_up = asyncio.Event()
@@ -85,8 +86,9 @@ class ToolRunner:
             self._give_up_overdue_calls()
         while self._not_started and len(self._running) < self._max_concurrency:
             self._admit(self._not_started.popleft())
-        # One thread gets through many quick tools before we are back here. Slow tools end up with a thread each.
-        while self._without_thread:
+        # Start workers until they have emptied the queue. A worker that finishes a call takes the next, so quick tools
+        # need few threads, and slow ones get a thread each.
+        while self._queued:
             threading.Thread(target=self._work, name="ptc-lab tool", daemon=True).start()
         return bool(self._running)
 
@@ -103,7 +105,7 @@ class ToolRunner:
 
     def stop(self) -> None:
         """Keep the outcomes that are there, and give up the calls that are still running, as after Ctrl-C."""
-        self._without_thread.clear()
+        self._queued.clear()
         for execution in list(self._running):
             if isinstance(execution.outcome, Outcome):
                 self._report(execution)
@@ -116,7 +118,7 @@ class ToolRunner:
         # safe. The other order could run a call twice.
         self._listener.call_starts(job)
         self._running.add(execution)
-        self._without_thread.append(execution)
+        self._queued.append(execution)
 
     def _choose_loop(self) -> asyncio.AbstractEventLoop:
         return self._loop or background_loop(blocked_thread=self._caller_thread)
@@ -125,7 +127,7 @@ class ToolRunner:
         """Run calls on this thread, one after another, for as long as any waits for a thread."""
         while True:
             try:
-                execution = self._without_thread.popleft()
+                execution = self._queued.popleft()
             except IndexError:
                 return
             execution.context.run(self._execute, execution)
@@ -186,7 +188,8 @@ class _Execution:
 
     def call_tool(self) -> Outcome:
         job = self.job
-        if job.work is None or self.abandoned.is_set():
+        assert job.work is not None, "the journal answers a denied call"
+        if self.abandoned.is_set():
             return interrupted(job.call)
         _current_call.set(job.call)
         try:

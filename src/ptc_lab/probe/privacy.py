@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ..transcript.secrets import HIDDEN, clean_error, hide_keys, hide_secrets, replace_text
+from ..transcript.secret_values import HIDDEN, hide_secrets, replace_text
+from ..transcript.secrets import clean_error, hide_keys
 from ..wire.errors import PTCError
 
 _ACCOUNT = r"\b(?:org-|proj_|user-)[A-Za-z0-9]{6,}|(?i:\bBearer\s+[\w.~+/=*-]{8,})|(?<=//)[^/\s@]+(?=@)"

@@ -14,7 +14,8 @@ from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, compare, deciding
 from ..transcript import Exchange, append, exchange
 from ..transcript.format import prepare
-from ..transcript.secrets import credentials_in, hide_secrets
+from ..transcript.secret_values import hide_secrets
+from ..transcript.secrets import credentials_in
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.values import Json

@@ -31,6 +31,8 @@ def open_store(location: Location, *, upgrade: Upgrade) -> Store:
     if not text.strip():
         raise StoreError("the store's location is empty. Give a file's path or a redis:// URL")
 
+    if text == ":memory:":
+        raise StoreError("for a store that lasts as long as the process, give no location in place of :memory:")
     if _HOST_AND_PORT.fullmatch(text):
         raise StoreError("the store's location looks like HOST:PORT. For Redis, put redis:// before it")
 

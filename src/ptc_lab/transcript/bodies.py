@@ -14,7 +14,8 @@ from ..wire.formats import RESPONSES, format_of
 from ..wire.stream import DONE, FailedStreamError, is_keep_alive
 from ..wire.values import Json
 from .format import Exchange, exchange
-from .secrets import credentials_in, hide_secrets
+from .secret_values import hide_secrets
+from .secrets import credentials_in
 
 MAX_BYTES = 256 * 2**20
 MAX_NESTING = 200  # from_json's own limit

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from ..wire.values import Json
-from .secrets import FieldCleaner, hide_secrets, hide_secrets_in_deltas
+from .secret_values import hide_secrets, hide_secrets_in_deltas
+from .secrets import FieldCleaner
 
 _APPENDING = threading.RLock()  # an abandoned stream is written when it is collected, which may be during a write
 

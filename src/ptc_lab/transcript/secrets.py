@@ -5,32 +5,26 @@ A credential is found in two ways:
 - By name. A field such as `client_secret` is removed. The user's data is never judged by name, because a tool may well
   have an argument called `password`.
 - By value. The request's own credentials are replaced with "[hidden]" in any text, the user's data included.
+  `secret_values.py` does that.
 
 No function here changes its argument. A result shares with the argument the parts that needed no change.
 """
 
-import json
 import re
 from base64 import b64decode
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from copy import deepcopy
-from functools import lru_cache, partial
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import parse_qsl, unquote
 
-from pydantic_core import PydanticSerializationError, to_json
-
-HIDDEN = "[hidden]"
-
-_Piece = tuple[dict[str, Any], str]
-"""Where a piece of a streamed text is: the object that holds it, and its key there."""
+from .secret_values import HIDDEN, LONG_SECRET, hide_secrets, without_dummy_keys
 
 # Names are compared in lower case and without punctuation, so `apiKey`, `x-api-key` and `API_KEY` are all alike.
 _CREDENTIAL_NAME = re.compile(
     r"""(
         (api|access|secret|private|auth|subscription|license|master|admin|virtual|signing|encryption|account|app
-            |application|client|consumer|service|provider|gateway|openai|azure|anthropic)keys?
+            |application|client|consumer|service|provider|gateway|openai|azure|anthropic
+            |litellm|portkey|helicone|openrouter|proxy|session)keys?
         | accesskeyid | secrets? | passwords? | passwd | passphrase | credentials? | connectionstring
         | authorization | authentication | auth | bearer | jwt | cookies? | headers | authheader | authorizationheader
         | (access|api|auth|bearer|refresh)tokens | extraquery | defaultquery | ^pwd
@@ -69,15 +63,6 @@ _PLAIN_SETTINGS = frozenset(
 _KEPT_IN_A_BODY = _USER_DATA_OF_A_BODY | _PLAIN_SETTINGS
 _PLAIN_TOOL_FIELDS = _USER_DATA | {"type", "name", "description", "parameters", "strict", "allowed_callers"}
 
-# Servers that check no key are given one of these, or a short word.
-_PLACEHOLDER = re.compile(
-    r""".{0,5} | \d{1,7} | \D{1,7} | [a-z]{1,15}
-    | lm-studio | (not?|your|my)?[-_ ]?(api)?[-_ ]?(key|needed|required|used|set)""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_LONG_SECRET = 16
-"""A shorter secret could be part of a word by chance, so it is hidden only where it stands alone."""
-
 _OPENAI_KEY = re.compile(r"\bsk-[\w*-]{8,}")
 _URL = re.compile(r"""\bhttps?://[^\s"'<>]+""")
 _URL_USER = re.compile(r"(?<=//)([^/?#]*)@")
@@ -107,64 +92,14 @@ def hide_keys(text: str) -> str:
 
 
 def credentials_in(headers: Iterable[tuple[str, str]], url: str = "", body: object = None) -> set[str]:
-    """Return the secret values of a request that are worth searching for. A placeholder such as "none" is not."""
+    """Return the secret values of a request that are worth searching for. A dummy key such as "none" is not."""
     cleaner = FieldCleaner()
     cleaner.body(body)
     found = cleaner.found | _credentials_in_url(url)
     for name, value in headers:
         if _may_name_a_credential(name):
             found |= _credentials_in_field(name, value)
-    return _without_placeholders(found)
-
-
-def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
-    """Replace each of the secrets in a text, or in all the texts of a JSON value."""
-    spellings: set[str] = set()
-    for secret in _without_placeholders(secrets):
-        spellings |= _spellings_of(secret)
-    if not spellings or not _may_contain(value, spellings):
-        return value
-
-    patterns = []
-    for spelling in sorted(spellings, key=len, reverse=True):
-        pattern = re.escape(spelling)
-        if len(spelling) < _LONG_SECRET:
-            # An escape such as \n or %20 ends in a letter or digit, yet is no part of the word after it.
-            pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
-        patterns.append(pattern)
-    return replace_text(value, partial(re.compile("|".join(patterns)).sub, _replacement))
-
-
-def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[Any]:
-    """Hide the secrets that a stream spells out over several events, as when the model repeats a key.
-
-    The first delta of such a text gets all of it, and the others become empty.
-    """
-    if not secrets:
-        return events
-    texts = [_join(pieces) for pieces in _pieces_by_text(events)]
-    hidden_texts = hide_secrets(texts, secrets)
-    if hidden_texts == texts:
-        return events
-
-    events = deepcopy(events)
-    for pieces, hidden in zip(_pieces_by_text(events), hidden_texts, strict=True):
-        if hidden != _join(pieces):
-            for holder, key in pieces:
-                holder[key] = hidden
-                hidden = ""
-    return events
-
-
-def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
-    """Copy a JSON value, with `replace` applied to each string and each key."""
-    if isinstance(value, str):
-        return replace(value)
-    if isinstance(value, list | tuple):
-        return [replace_text(each, replace) for each in value]
-    if isinstance(value, dict):
-        return {replace_text(key, replace): replace_text(each, replace) for key, each in value.items()}
-    return value
+    return without_dummy_keys(found)
 
 
 class FieldCleaner:
@@ -250,7 +185,7 @@ class FieldCleaner:
         return cleaned
 
     def _address(self, name: object, text: str) -> str:
-        """Shorten a URL that holds credentials. An MCP server's always is, since its query can have any names."""
+        """Shorten a URL that holds credentials. Always shorten an MCP server's, since its query can have any names."""
         if "://" not in text or not _ADDRESS_NAME.search(_plain_name(name)):
             return text
         credentials = _credentials_in_url(text)
@@ -274,38 +209,6 @@ class FieldCleaner:
 def _may_hold_credentials(item: object) -> bool:
     """Return whether an item holds tool definitions or an error. Any other item is the user's data."""
     return isinstance(item, dict) and ("tools" in item or "error" in item)
-
-
-def _pieces_by_text(events: list[Any]) -> list[list[_Piece]]:
-    """Group a stream's deltas by the text that they add to."""
-    texts: defaultdict[str, list[_Piece]] = defaultdict(list)
-    for event in events:
-        match event:
-            case {"delta": str()}:
-                text_id = f"{event.get('type')} {event.get('output_index')} {event.get('item_id')}"
-                texts[text_id].append((event, "delta"))
-            case {"choices": list(choices)}:
-                for text_id, piece in _chat_pieces(choices, "choices"):
-                    texts[text_id].append(piece)
-    return list(texts.values())
-
-
-def _chat_pieces(value: Any, path: str) -> Iterator[tuple[str, _Piece]]:
-    """Yield each string in a Chat chunk, with a path that is the same in every chunk that adds to its text."""
-    if isinstance(value, list):
-        for each in value:
-            yield from _chat_pieces(each, path)
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            inner_path = f"{path}[{value.get('index')}].{key}"
-            if isinstance(each, str):
-                yield inner_path, (value, key)
-            elif key != "logprobs":
-                yield from _chat_pieces(each, inner_path)
-
-
-def _join(pieces: list[_Piece]) -> str:
-    return "".join(holder[key] for holder, key in pieces)
 
 
 def _plain_name(name: object) -> str:
@@ -355,7 +258,7 @@ def _credentials_in_field(name: object, value: object) -> set[str]:
     elif isinstance(value, str) and "cookie" in _plain_name(name):
         for cookie in value.split(";"):
             content = cookie.partition("=")[2].strip()
-            if len(content) >= _LONG_SECRET:  # a short one is a preference, such as a time zone
+            if len(content) >= LONG_SECRET:  # a short one is a preference, such as a time zone
                 found.add(content)
     elif isinstance(value, str):
         found |= _without_scheme(value.strip())
@@ -398,30 +301,3 @@ def _credentials_in_url(url: str) -> set[str]:
 def _public_address(url: str) -> str:
     """Return a URL without its user, password, query and fragment."""
     return _URL_USER.sub("", _URL_QUERY.sub("", url))
-
-
-def _without_placeholders(secrets: Iterable[str]) -> set[str]:
-    return {secret for secret in secrets if not _PLACEHOLDER.fullmatch(secret)}
-
-
-def _spellings_of(secret: str) -> set[str]:
-    """Return a secret as it is, as a URL holds it, and as JSON inside a string holds it."""
-    in_url = quote(secret, safe="", errors="replace")
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, in_url, in_json, in_json.replace("/", r"\/")}
-
-
-def _may_contain(value: Any, texts: Iterable[str]) -> bool:
-    """Search a value in its serialized form, which is many times faster than walking a long history."""
-    try:
-        serialized = to_json(value)
-        return any(to_json(text)[1:-1] in serialized for text in texts)
-    except PydanticSerializationError:  # half of a surrogate pair, or an object that is not JSON
-        return True
-
-
-def _replacement(secret: re.Match[str]) -> str:
-    """Hide a secret. An OpenAI key looks the same afterwards as it does after `hide_keys`."""
-    if secret[0].startswith("sk-"):
-        return f"sk-{HIDDEN}"
-    return HIDDEN

@@ -42,6 +42,10 @@ class RestartError(TurnLimitError):
     """The model started over while a program was waiting. None of the new calls ran."""
 
 
+class ResumeConflictError(PTCError):
+    """The state was resumed before, and going on now could repeat that work. Nothing more ran."""
+
+
 class NoEndpointError(PTCError):
     """No endpoint supports what the request needs. Nothing was sent."""
 

@@ -1,0 +1,81 @@
+"""How one response changes a run's state."""
+
+from collections.abc import Callable
+
+from ..repair.identity import looks_random
+from ..wire import responses
+from ..wire.errors import RestartError
+from ..wire.items import Item
+from ..wire.kinds import final_messages, is_resume, owning_program, text_of
+from ..wire.values import Json
+from .calls import TOOL_CALLS, indexes_of_duplicates, items_awaiting_us
+from .state import State
+
+
+def state_after_response(
+    state: State,
+    *,
+    items: list[Item],
+    output: list[Json],
+    to_input: Callable[[list[Item]], list[Json]],
+    server_holds_history: bool,
+    max_restarts: int,
+) -> State:
+    """Return a new state that includes a response. Raise RestartError if the model has started over.
+
+    `output` holds the response's raw items. `items` and `to_input` come from the run's parser.
+    """
+    if not server_holds_history and (repeated_ids := _ids_delivered_before(output, state)):
+        items = [item for item in items if getattr(item, "id", None) not in repeated_ids]
+        output = [item for item in output if item.get("id") not in repeated_ids]
+
+    awaited = items_awaiting_us(items, output)
+    calls = responses.to_input(awaited)
+    if duplicates := indexes_of_duplicates(calls):
+        dropped = {id(awaited[index]) for index in duplicates}
+        items = [item for item in items if id(item) not in dropped]
+        calls = [call for index, call in enumerate(calls) if index not in duplicates]
+
+    new = state.model_copy(update={"history": state.history + to_input(items), "calls": calls})
+    _follow_programs(new, output, max_restarts=max_restarts)
+    if is_resume(output):
+        new.resumes += 1
+    else:
+        new.turns += 1
+    if not calls and (messages := final_messages(output)):
+        new.text = "\n".join(text_of(item.get("content")) or item.get("refusal") or "" for item in messages)
+    if server_holds_history:
+        new.items_on_server = len(new.history)
+    return new
+
+
+def _ids_delivered_before(output: list[Json], state: State) -> set[str]:
+    """Return the ids of the items that arrive for the second time. The history must not hold them twice."""
+    if not any(item.get("call_id") in state.earlier_calls for item in output):
+        return set()
+    ids = {item.get("id") for item in output} & {item.get("id") for item in state.history}
+    return {item_id for item_id in ids if isinstance(item_id, str) and looks_random(item_id)}
+
+
+def _follow_programs(state: State, output: list[Json], *, max_restarts: int) -> None:
+    """Update the waiting programs. A response that leaves them where they were and starts other work is a restart."""
+    waiting = state.waiting_programs
+    in_response = _programs_in(output)
+    starts_work = bool(in_response) or any(item.get("type") in TOOL_CALLS for item in output)
+    if waiting and starts_work and set(in_response).isdisjoint(waiting):
+        if state.restarts >= max_restarts:
+            raise RestartError(
+                f"the model started over while the program {waiting[-1]} was waiting, so none of the new "
+                "calls ran. Something on the way drops the program item: check(error.transcript) says more"
+            )
+        state.restarts += 1
+        waiting = []
+
+    ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
+    state.waiting_programs = [program for program in dict.fromkeys(waiting + in_response) if program not in ended]
+
+
+def _programs_in(output: list[Json]) -> list[str]:
+    """Return the call_id of each program that has a part in a response, once and in order."""
+    programs = [owning_program(item) for item in output]
+    return [program for program in dict.fromkeys(programs) if program]

@@ -1,0 +1,135 @@
+"""Finds a credential by its value: it replaces each occurrence of a known secret in a text or a JSON value."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import deepcopy
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from pydantic_core import PydanticSerializationError, to_json
+
+HIDDEN = "[hidden]"
+
+_Piece = tuple[dict[str, Any], str]
+"""Where a piece of a streamed text is: the object that holds it, and its key there."""
+
+# Servers that check no key are given one of these, or a short word.
+_DUMMY_KEY = re.compile(
+    r""".{0,5} | \d{1,7} | \D{1,7} | [a-z]{1,15}
+    | lm-studio | (not?|your|my)?[-_ ]?(api)?[-_ ]?(key|needed|required|used|set)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+LONG_SECRET = 16
+"""A shorter secret could be part of a word by chance, so it is hidden only where it stands alone."""
+
+
+def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
+    """Replace each of the secrets in a text, or in all the texts of a JSON value."""
+    spellings: set[str] = set()
+    for secret in without_dummy_keys(secrets):
+        spellings |= spellings_of(secret)
+    if not spellings or not _may_contain(value, spellings):
+        return value
+
+    patterns = []
+    for spelling in sorted(spellings, key=len, reverse=True):
+        pattern = re.escape(spelling)
+        if len(spelling) < LONG_SECRET:
+            # An escape such as \n or %20 ends in a letter or digit, yet is no part of the word after it.
+            pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
+        patterns.append(pattern)
+    return replace_text(value, partial(re.compile("|".join(patterns)).sub, _replacement))
+
+
+def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[Any]:
+    """Hide the secrets that a stream spells out over several events, as when the model repeats a key.
+
+    The first delta of such a text gets all of it, and the others become empty.
+    """
+    if not secrets:
+        return events
+    texts = [_join(pieces) for pieces in _pieces_by_text(events)]
+    hidden_texts = hide_secrets(texts, secrets)
+    if hidden_texts == texts:
+        return events
+
+    events = deepcopy(events)
+    for pieces, hidden in zip(_pieces_by_text(events), hidden_texts, strict=True):
+        if hidden != _join(pieces):
+            for holder, key in pieces:
+                holder[key] = hidden
+                hidden = ""
+    return events
+
+
+def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
+    """Copy a JSON value, with `replace` applied to each string and each key."""
+    if isinstance(value, str):
+        return replace(value)
+    if isinstance(value, list | tuple):
+        return [replace_text(each, replace) for each in value]
+    if isinstance(value, dict):
+        return {replace_text(key, replace): replace_text(each, replace) for key, each in value.items()}
+    return value
+
+
+def _pieces_by_text(events: list[Any]) -> list[list[_Piece]]:
+    """Group a stream's deltas by the text that they add to."""
+    texts: defaultdict[str, list[_Piece]] = defaultdict(list)
+    for event in events:
+        match event:
+            case {"delta": str()}:
+                text_id = f"{event.get('type')} {event.get('output_index')} {event.get('item_id')}"
+                texts[text_id].append((event, "delta"))
+            case {"choices": list(choices)}:
+                for text_id, piece in _chat_pieces(choices, "choices"):
+                    texts[text_id].append(piece)
+    return list(texts.values())
+
+
+def _chat_pieces(value: Any, path: str) -> Iterator[tuple[str, _Piece]]:
+    """Yield each string in a Chat chunk, with a path that is the same in every chunk that adds to its text."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _chat_pieces(each, path)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            inner_path = f"{path}[{value.get('index')}].{key}"
+            if isinstance(each, str):
+                yield inner_path, (value, key)
+            elif key != "logprobs":
+                yield from _chat_pieces(each, inner_path)
+
+
+def _join(pieces: list[_Piece]) -> str:
+    return "".join(holder[key] for holder, key in pieces)
+
+
+def without_dummy_keys(secrets: Iterable[str]) -> set[str]:
+    return {secret for secret in secrets if not _DUMMY_KEY.fullmatch(secret)}
+
+
+def spellings_of(secret: str) -> set[str]:
+    """Return a secret as it is, as a URL holds it, and as JSON inside a string holds it."""
+    in_url = quote(secret, safe="", errors="replace")
+    in_json = json.dumps(secret)[1:-1]
+    return {secret, in_url, in_json, in_json.replace("/", r"\/")}
+
+
+def _may_contain(value: Any, texts: Iterable[str]) -> bool:
+    """Search a value in its serialized form, which is many times faster than walking a long history."""
+    try:
+        serialized = to_json(value)
+        return any(to_json(text)[1:-1] in serialized for text in texts)
+    except PydanticSerializationError:  # half of a surrogate pair, or an object that is not JSON
+        return True
+
+
+def _replacement(secret: re.Match[str]) -> str:
+    """Hide a secret. An OpenAI key looks the same afterwards as it does after `hide_keys`."""
+    if secret[0].startswith("sk-"):
+        return f"sk-{HIDDEN}"
+    return HIDDEN

@@ -72,6 +72,35 @@ def test_calls_that_share_an_id_are_approved_one_by_one(desk):
     assert ([each.call_id for each in paused.pending], desk.ran) == (["refund:1#2"], [5])
 
 
+def test_a_second_click_cannot_approve_the_next_call_with_the_same_id(desk):
+    client, _ = scripted(*([call(0, "refund", f'{{"cents":{cents}}}')] for cents in (5, 90_000)))
+    paused = resume(client, run(client, **TASK, tools=desk.tools).state, tools=desk.tools, approve={"call_0": True})
+    with pytest.raises(ValueError, match="call_0#1"):
+        resume(client, paused.state, tools=desk.tools, approve={"call_0": True})
+    assert desk.ran == [5]
+
+
+def test_a_new_call_under_the_ids_of_an_old_one_runs(desk):
+    client, _ = scripted(*([call(RANDOM, "mail", f'{{"to":"{to}"}}')] for to in "ab"), [message()])
+    assert run(client, **TASK, tools=desk.tools).text == "Done." and desk.ran == ["maila", "mailb"]
+
+
+def test_the_user_is_not_asked_to_run_a_call_twice():
+    client, _ = scripted([call(RANDOM)], [call(RANDOM)], [message()])
+    tools = [{"type": "function", "name": "f"}]
+    paused = run(client, **TASK, tools=tools)
+    assert resume(client, paused.state, tools=tools, answers={f"call_{RANDOM}": "sent"}).text == "Done."
+
+
+def test_a_call_that_ran_in_a_state_of_version_1_does_not_run_again(desk):
+    saved = (Path(__file__).parent / "data" / "run-state-1.json").read_text(encoding="utf-8")
+    look, *_, large_refund = json.loads(saved)["asked"]
+    client, _ = scripted([look | {"id": "fc_new"}], [message()])
+    tools = [*desk.tools, tool(lambda: desk.ran.append("look"), name="look", allowed_callers=["programmatic"])]
+    resume(client, saved.replace("Go.", "Other."), tools=tools, approve={large_refund["call_id"]: True})
+    assert desk.ran == [900]
+
+
 def test_a_call_that_a_response_lists_twice_runs_and_goes_back_once(desk):
     client, requests = scripted([call(1, "mail"), call(1, "mail", "{ }")], [message()])
     run(client, **TASK, tools=desk.tools)
@@ -212,7 +241,7 @@ def test_a_journal_that_goes_down_stops_the_run_and_loses_no_call(desk, redis_se
 def test_the_memory_journal_is_bounded_and_drops_results_before_approved_claims(desk, monkeypatch):
     monkeypatch.setattr(journal, "MEMORY_BYTES", 200_000)
     monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.01)
-    monkeypatch.setattr(journal, "_memory_store", None)
+    monkeypatch.setattr(journal, "_memory_stores", {})
     _, decide = paused_refund(desk)
     decide()
     big = tool(lambda: "x" * 50_000, name="f", needs_approval=True)

@@ -13,9 +13,9 @@ from openai.resources.chat.completions import Completions
 from openai.resources.responses import Responses
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
-from support import CALLER, call, completion, message, scripted, sse
+from support import CALLER, call, completion, kinds, message, scripted, sse
 
-from ptc_lab import ParseError, ToolError, arun, resume, run, standin, tool
+from ptc_lab import ParseError, ToolError, arun, chat, parse_stream, resume, run, standin, to_input, tool
 from ptc_lab.loop.keywords import RunKeywords
 
 TASK = {"model": "m", "input": "Go."}
@@ -236,3 +236,74 @@ def test_a_call_of_an_unknown_type_pauses_unless_the_endpoint_ran_it():
         [{"type": "multi_agent_call", "call_id": "m"}],
     ):
         assert run(scripted(hosted, [message()])[0], **TASK).text == "Done."
+
+
+def chunk(index=0, **choice):
+    return {"id": "x", "choices": [{"index": index, **choice}]}
+
+
+NAMED_ONLY = {"index": 0, "id": "c", "type": "function", "function": {"name": "f"}}
+
+
+@pytest.mark.parametrize(
+    ("api", "ending"),
+    [
+        ("chat", sse([chunk(delta={"content": "Done."}, finish_reason="stop")]) + "data: [DONE]\n\n"),
+        ("responses", sse([{"type": "response.completed", "response": {"output": [message()]}}])),
+    ],
+)
+def test_a_stream_that_stays_open_after_its_end_is_left(api, ending):
+    def for_ever():
+        yield (ending + "data: ping\n\n").encode()
+        pytest.fail("it read on")
+
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, content=for_ever())))
+    client = openai.OpenAI(api_key="k", base_url="http://127.0.0.1/v1", http_client=http)
+    assert run(client, **TASK, api=api, stream=True).text == "Done."
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [chunk(delta={"tool_calls": [NAMED_ONLY]})],
+        [chunk(delta={"content": "On it."}, finish_reason="stop"), chunk(1, delta={"tool_calls": [NAMED_ONLY]})],
+    ],
+    ids=["cut before its arguments", "in a second choice"],
+)
+def test_a_chat_call_that_is_not_whole_neither_runs_nor_is_lost_in_silence(chunks):
+    client, requests = scripted(httpx2.Response(200, text=sse(chunks) + "data: [DONE]\n\n"))
+    with pytest.raises(ParseError):
+        run(client, **TASK, api="chat", stream=True, tools=[tool(lambda: pytest.fail("it ran"), name="f")])
+    assert len(requests) == 1
+
+
+def test_a_chat_call_that_comes_only_in_the_closing_message_is_kept():
+    closing = completion(["f"])["choices"][0]
+    assert (
+        kinds(to_input(chat.parse_stream([chunk(delta={"content": "On it."}), chunk(**closing)])))[1] == "function_call"
+    )
+
+
+def test_arguments_that_come_only_in_their_done_event_are_kept():
+    bare = call(arguments="")
+    events = [
+        {"type": "response.output_item.added", "output_index": 0, "item": bare},
+        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": '{"folder":"spam"}'},
+        {"type": "response.output_item.done", "output_index": 0, "item": bare},
+        {"type": "response.completed", "response": {"output": [bare]}},
+    ]
+    assert parse_stream(events)[0].arguments == '{"folder":"spam"}'
+
+
+def test_runs_may_nest_through_async_and_blocking_tools():
+    def result_of(function):
+        client, _ = scripted([call()], [message()])
+        return run(client, **TASK, tools=[tool(function, name="f", timeout=20)]).history[2]["output"]
+
+    async def innermost() -> str:
+        return "deep"
+
+    async def outermost() -> str:
+        return result_of(lambda: result_of(innermost))
+
+    assert result_of(outermost) == "deep"

@@ -140,3 +140,11 @@ def test_an_approval_is_not_used_up_by_a_tool_that_no_longer_fits(tools, ran):
         with pytest.raises(ValueError, match="no longer fits"):
             resume(client, saved, tools=[changed, other], approve=approve)
     assert not ran and resume(client, saved, tools=[*tools, other], approve=approve).text == "Done."
+
+
+def test_the_journal_holds_no_key(tmp_path):
+    tools = [tool(lambda: f"KEY={KEY}", name="f", needs_approval=True)]
+    client = scripted([call()], [message()])[0].with_options(api_key=KEY)
+    resume(client, run(client, **TASK, tools=tools, journal=tmp_path / "j.db").state, tools=tools, **APPROVE)
+    written = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert b"KEY=[hidden]" in written and KEY.encode() not in written

@@ -7,6 +7,7 @@ all agree, and the same call never runs twice.
 import json
 from collections import Counter
 
+from ..wire.errors import ParseError
 from ..wire.items import Call, Item
 from ..wire.kinds import ANSWERED_BY, awaiting, is_final, pending_call_id
 from ..wire.responses import to_input
@@ -92,17 +93,30 @@ def _asks_for(call: Json, name: str, arguments: str) -> bool:
     return own_name == name and same_json(own_arguments, arguments)
 
 
-def keys_for_user(calls: list[Json]) -> list[str]:
-    """Return the key by which the user approves or answers each call. One key never stands for two calls."""
-    ids = [call_id_of(call) for call in calls]
+def keys_for_user(state: State) -> list[str]:
+    """Return the key by which the user approves or answers each of the state's calls.
+
+    One key never stands for two calls of a run. Otherwise a second click on Approve could approve the next call.
+    """
+    ids = [call_id_of(call) for call in state.calls]
     counts = Counter(ids)
-    taken = set(ids)
+    taken = {*ids, *state.used_keys}
     keys = []
     for call_id in ids:
+        is_ambiguous = counts[call_id] > 1 or call_id in state.used_keys
         key, number = call_id, 0
-        while counts[call_id] > 1 and key in taken:
+        while is_ambiguous and key in taken:
             number += 1
             key = f"{call_id}#{number}"
         taken.add(key)
         keys.append(key)
     return keys
+
+
+def refuse_calls_in_other_choices(bodies: list[Json]) -> None:
+    """Raise ParseError if a completion, or its chunks, hold calls in a choice that we do not read."""
+    for body in bodies:
+        for position, choice in enumerate(body.get("choices") or ()):
+            is_first = not choice.get("index", position) and not position
+            if not is_first and (choice.get("message") or choice.get("delta") or {}).get("tool_calls"):
+                raise ParseError("the response has calls in a second choice, which was not asked for. None of them ran")

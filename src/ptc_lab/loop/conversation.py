@@ -11,6 +11,7 @@ from typing import Any
 
 from ..repair.identity import looks_random
 from ..transcript import Exchange, Transcript, exchange
+from ..transcript.secrets import credentials_in
 from ..wire import responses
 from ..wire.controls import Controls
 from ..wire.errors import ParseError, TurnLimitError
@@ -233,17 +234,20 @@ class Conversation:
 
         earlier_calls = dict(state.earlier_calls)
         for index, call in enumerate(state.calls):
-            # A call that is no function call was run by the user, who should not be asked to run it again either.
-            if index in state.started or call["type"] not in calls.TOOL_CALLS:
+            was_run_by_user = index in state.from_user and index not in state.decisions
+            if index in state.started or was_run_by_user:
                 call_id = calls.call_id_of(call)
                 record = EarlierCall(*calls.name_and_arguments(call), output_index=len(state.history) + index)
                 earlier_calls[call_id] = [*earlier_calls.get(call_id, []), record]
 
+        used_keys = set(state.used_keys)
+        if decided := state.decisions.keys() | state.from_user:
+            keys = calls.keys_for_user(state)
+            used_keys.update(keys[index] for index in decided)
+
         cleared: Json = {"calls": [], "decisions": {}, "started": {}, "from_user": set(), "outputs": {}}
-        cleared["journal_position"] = next_position(state)
-        self._state = state.model_copy(
-            update={"history": state.history + outputs, "earlier_calls": earlier_calls, **cleared}
-        )
+        kept = {"earlier_calls": earlier_calls, "used_keys": used_keys, "journal_position": next_position(state)}
+        self._state = state.model_copy(update={"history": state.history + outputs, **kept, **cleared})
 
     # Sending a request
 
@@ -269,6 +273,7 @@ class Conversation:
             if not isinstance(changed, Mapping):
                 raise TypeError(f"before_request must return the request's body, not {type(changed).__name__}")
             body = json_copy(without_omitted(changed))
+            self.secrets |= credentials_in([], body=body)
 
         self._user_has_seen_response = False
         reader = None
@@ -306,6 +311,8 @@ class Conversation:
         items: list[Item] = self._parser.parse_output(response)
         output = self.format.output(response)
         self._controls.enforce(output)
+        if "choices" in response and (request.body.get("n") or 1) == 1:
+            calls.refuse_calls_in_other_choices(events or [response])
         if self._continues_by_id and not response.get("id"):
             raise ParseError("response.id: a stored response needs one, to be continued")
 

@@ -14,7 +14,7 @@ from .state import State
 
 def pending_items(state: State) -> dict[int, Pending]:
     """Return what waits for the user, by its index among the state's calls."""
-    keys = keys_for_user(state.calls) if state.pending else []
+    keys = keys_for_user(state) if state.pending else []
     pending = {}
     for index, need in sorted(state.pending.items()):
         pending[index] = Pending(keys[index], need, json_copy(state.calls[index]))

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import threading
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager, suppress
 from typing import Any, Unpack
@@ -96,7 +95,7 @@ def _drive(conversation: Conversation) -> Result[Any]:
 
     def report_events() -> None:
         for awaitable in _call_on_event(conversation):
-            loop = background_loop(blocked_thread=threading.current_thread())
+            loop = background_loop()
             coroutine = asyncio.wait_for(awaitable, timeout=None)  # this takes any awaitable
             asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
@@ -154,11 +153,11 @@ def _open_journal(conversation: Conversation) -> Journal | None:
     """
     location = conversation.options.journal
     if conversation.is_resumed:
-        journal = open_journal(location)
+        journal = open_journal(location, conversation.secrets)
         journal.claim_mcp_approvals(conversation.approved_mcp_calls)
         return journal
     if location is not None:
-        open_journal(location)
+        open_journal(location, conversation.secrets)
     return None
 
 

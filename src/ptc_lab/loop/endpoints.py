@@ -127,7 +127,7 @@ class Route:
             raise NoEndpointError(f"no endpoint is eligible:{reasons}")
         error = EndpointsFailedError(f"every eligible endpoint failed:{reasons}")
         error.errors = self._errors
-        raise error from self._errors[-1]
+        raise error from None  # the causes are in `errors`, and their own messages may quote a key
 
     def answered(self) -> None:
         self._has_answered = True

@@ -8,6 +8,7 @@ import asyncio
 import os
 import threading
 import time
+from contextvars import ContextVar
 
 _PING_SECONDS = 0.1
 
@@ -26,16 +27,24 @@ class BackgroundLoop:
 
 _loops: list[BackgroundLoop] = []
 _lock = threading.Lock()
+_blocked_threads: ContextVar[frozenset[threading.Thread]] = ContextVar("ptc_lab.blocked_threads", default=frozenset())
 
 
-def background_loop(*, blocked_thread: threading.Thread) -> asyncio.AbstractEventLoop:
-    """Return the first background loop that can take work. `blocked_thread` is the one that called `run`."""
+def mark_blocked_by_run() -> None:
+    """Note, for the tools that this thread is about to start, that it is blocked until they end.
+
+    That matters when an async tool itself calls `run`: its own loop cannot take the inner run's async tools.
+    """
+    _blocked_threads.set(_blocked_threads.get() | {threading.current_thread()})
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    """Return the first background loop that can take work."""
+    blocked_threads = _blocked_threads.get() | {threading.current_thread()}
     with _lock:
-        # An async tool that itself calls `run` blocks its own loop, and those of the runs around it.
-        threads = [each.thread for each in _loops]
-        first_free = threads.index(blocked_thread) + 1 if blocked_thread in threads else 0
-
-        for candidate in _loops[first_free:]:
+        for candidate in _loops:
+            if candidate.thread in blocked_threads:
+                continue
             if candidate.has_answered_ping.wait(candidate.ping_is_due - time.monotonic()):
                 return candidate.loop
         _loops.append(BackgroundLoop())

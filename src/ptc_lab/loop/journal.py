@@ -14,13 +14,14 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ..repair.encoding import digest
 from ..repair.migration import entries_from_version_1
 from ..store import Entry, Location, Store, StoreError, open_store
 from ..store.sqlite import SqliteStore
+from ..transcript.secret_values import hide_secrets
 from ..wire.errors import ResumeConflictError
 from ..wire.sdk import without
 from ..wire.values import Json
@@ -36,8 +37,8 @@ SILENT_HEARTBEATS = 4
 POLL_SECONDS = 0.02
 MEMORY_BYTES = 32 * 2**20
 
-_memory_store: Store | None = None
-_memory_store_lock = threading.Lock()
+_memory_stores: dict[str, Store] = {}
+"""Holds the default journal's store from its first use on. Unlike a lock, `setdefault` is safe across a fork."""
 
 
 class Batch(NamedTuple):
@@ -64,22 +65,24 @@ def next_position(state: State) -> str:
     return digest(state.journal_position, from_user)
 
 
-def open_journal(location: Location) -> "Journal":
-    """Open the journal in a SQLite file or in Redis, or else the one in this process's memory. This blocks."""
-    global _memory_store
+def open_journal(location: Location, hidden: Collection[str]) -> "Journal":
+    """Open the journal in a SQLite file or in Redis, or else the one in this process's memory. This blocks.
+
+    `hidden` holds the credentials that must not be written to a file or to Redis.
+    """
     if location is not None:
-        return Journal(open_store(location, upgrade=entries_from_version_1))
-    with _memory_store_lock:
-        if _memory_store is None:
-            _memory_store = SqliteStore.in_memory(MEMORY_BYTES)
-        return Journal(_memory_store)
+        return Journal(open_store(location, upgrade=entries_from_version_1), hidden)
+    if not _memory_stores:
+        _memory_stores.setdefault("default", SqliteStore.in_memory(MEMORY_BYTES))
+    return Journal(_memory_stores["default"], hidden=())
 
 
 class Journal:
     """The journal as one call to `resume` uses it. Its methods block, and may be called from several threads."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, hidden: Collection[str]) -> None:
         self._store = store
+        self._hidden = hidden
         self._our_name = secrets.token_hex(16)
         self._lock = threading.Lock()
         self._running_calls = 0
@@ -138,7 +141,7 @@ class Journal:
         failure = outcome.failure
         kept = {"output": outcome.output["output"], "failure": failure and [failure.reason, failure.message]}
         try:
-            self._store.add(Entry(json.dumps(kept).encode(), [f"{key}:outcome"]))
+            self._store.add(Entry(json.dumps(hide_secrets(kept, list(self._hidden))).encode(), [f"{key}:outcome"]))
         except StoreError as error:
             log.error("A call ran, but its outcome is not in the journal: %s", error)
 

@@ -6,9 +6,9 @@ from ..repair.identity import looks_random
 from ..wire import responses
 from ..wire.errors import RestartError
 from ..wire.items import Item
-from ..wire.kinds import final_messages, is_resume, owning_program, text_of
+from ..wire.kinds import final_messages, is_resume, owning_program, pending_call_id, text_of
 from ..wire.values import Json
-from .calls import TOOL_CALLS, indexes_of_duplicates, items_awaiting_us
+from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
 from .state import State
 
 
@@ -54,6 +54,9 @@ def _ids_delivered_before(output: list[Json], state: State) -> set[str]:
     if not any(item.get("call_id") in state.earlier_calls for item in output):
         return set()
     ids = {item.get("id") for item in output} & {item.get("id") for item in state.history}
+    for item in output:
+        if pending_call_id(item) and not find_earlier_call(item, state):
+            ids.discard(item.get("id"))  # a new call under an old id
     return {item_id for item_id in ids if isinstance(item_id, str) and looks_random(item_id)}
 
 

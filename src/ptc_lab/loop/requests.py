@@ -17,7 +17,7 @@ from ..transcript.bodies import http_exchange
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.formats import CHAT
-from ..wire.stream import FailedStreamError
+from ..wire.stream import DONE, FailedStreamError, Reader, is_keep_alive
 from ..wire.values import Json
 from .conversation import Conversation, SendRequest
 
@@ -34,7 +34,8 @@ def send(conversation: Conversation, request: SendRequest) -> Generator[None, No
             conversation.receive(request, _parse(reply), events=None)
             return
         for event in _events(reply):
-            request.reader.feed_sse(event.event, event.data)
+            if not _feed(request.reader, event):
+                break
             yield
         conversation.receive(request, request.reader.finish(), request.reader.events)
 
@@ -51,7 +52,8 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
                 conversation.receive(request, _parse(reply), events=None)
                 return
             async for event in _events(reply):
-                request.reader.feed_sse(event.event, event.data)
+                if not _feed(request.reader, event):
+                    break
                 yield
             conversation.receive(request, request.reader.finish(), request.reader.events)
 
@@ -122,6 +124,18 @@ def _events(reply: httpx2.Response) -> httpx2.EventSource:
     """We do not use the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
     reply.headers["content-type"] = "text/event-stream"  # gateways mislabel it
     return httpx2.EventSource(reply, max_event_size=None)
+
+
+def _feed(reader: Reader, event: httpx2.ServerSentEvent) -> bool:
+    """Give an event to the reader. Return whether to read on.
+
+    We read a stream to its end where we can, since only then can its connection be used again. But some gateways keep
+    it open after the response has ended, and send keep-alives for ever.
+    """
+    if reader.has_ended and is_keep_alive(event.event, event.data):
+        return False
+    reader.feed_sse(event.event, event.data)
+    return event.data.strip() != DONE
 
 
 @contextmanager

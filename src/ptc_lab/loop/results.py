@@ -57,7 +57,7 @@ class Pending:
 
     call_id: str
     """Its key in `approve` or `answers`. For an MCP approval, that is the item's `id`. If the endpoint gave several
-    calls the same id, `#1`, `#2` and so on are added to it."""
+    calls of the run the same id, `#1`, `#2` and so on are added to it."""
     needs: Need
     item: Json
     """The whole item, as the endpoint sent it."""

@@ -56,6 +56,8 @@ class State(BaseModel):
     """The response to continue from, in a run that continues by id."""
     earlier_calls: dict[str, list[EarlierCall]] = {}
     """By call id. Some endpoints reuse ids, so there may be several for each."""
+    used_keys: set[str] = set()
+    """The keys under which the user has approved, denied or answered earlier calls."""
     waiting_programs: list[str] = []
     text: str | None = None
     """The final message, once there is one."""
@@ -117,6 +119,8 @@ def _from_version_1(saved: Json) -> Json:
     migrated = {renamed.get(name, name): value for name, value in saved.items()}
     if isinstance(saved.get("approved"), list):
         migrated["decisions"] = {str(index): True for index in saved["approved"]}
+    if isinstance(saved.get("answers"), dict):
+        migrated["started"] = dict.fromkeys(saved["answers"], "not in a lasting journal")
     # Version 1 has no position. The same state must get the same one each time, or the journal would not know it again.
     content = json.dumps([saved.get("fields"), saved.get("history")], sort_keys=True)
     migrated["journal_position"] = hashlib.sha256(content.encode()).hexdigest()[:32]

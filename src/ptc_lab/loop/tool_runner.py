@@ -16,13 +16,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from ..wire.items import Call
 from .dispatch import Job
-from .event_loops import background_loop, suspect_stuck
+from .event_loops import background_loop, mark_blocked_by_run, suspect_stuck
 from .journal import Journal
 from .outcomes import Outcome, failed, interrupted, log, raised, succeeded
 
@@ -68,7 +68,9 @@ class ToolRunner:
         self._max_concurrency = max_concurrency
         self._journal = journal
         self._loop = loop
-        self._caller_thread = threading.current_thread()
+        self._context = copy_context()
+        if loop is None:
+            self._context.run(mark_blocked_by_run)
         self._running: set[_Execution] = set()
         self._queued: deque[_Execution] = deque()
         self._finished: SimpleQueue[_Execution] = SimpleQueue()
@@ -113,7 +115,7 @@ class ToolRunner:
                 execution.abandon()
 
     def _admit(self, job: Job) -> None:
-        execution = _Execution(job, self._choose_loop)
+        execution = _Execution(job, self._context.copy(), self._choose_loop)
         # The listener hears of it first. If Ctrl-C comes in between, a call that never ran counts as started, which is
         # safe. The other order could run a call twice.
         self._listener.call_starts(job)
@@ -121,7 +123,7 @@ class ToolRunner:
         self._queued.append(execution)
 
     def _choose_loop(self) -> asyncio.AbstractEventLoop:
-        return self._loop or background_loop(blocked_thread=self._caller_thread)
+        return self._loop or background_loop()
 
     def _work(self) -> None:
         """Run calls on this thread, one after another, for as long as any waits for a thread."""
@@ -175,9 +177,9 @@ class ToolRunner:
 class _Execution:
     """One call, from the moment that it is started."""
 
-    def __init__(self, job: Job, choose_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+    def __init__(self, job: Job, context: Context, choose_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
         self.job = job
-        self.context = copy_context()
+        self.context = context
         self.timeout = (job.tool.timeout if job.tool else None) or math.inf
         self.deadline = time.monotonic() + self.timeout
         self.outcome: Outcome | BaseException | None = None

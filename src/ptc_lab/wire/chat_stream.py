@@ -77,12 +77,16 @@ class Deltas(Reader):
         return call
 
     def _response(self) -> Json | None:
-        if self._finish_reason is None and not (self._begun and self._closed):
+        if self._finish_reason is None and not (self._begun and self._saw_done):
             return None
         calls = [_joined(call) for _, call in sorted(self._calls, key=lambda pair: pair[0])]
         message = _joined(self._message) | ({"tool_calls": calls} if calls else {})
         if self._whole_message and not calls and not message["content"]:
             message = self._whole_message  # a gateway that cannot stream may send the whole completion as one chunk
+        elif self._whole_message and not calls and self._whole_message.get("tool_calls"):
+            message["tool_calls"] = self._whole_message["tool_calls"]  # or stream the text, and send the calls last
+        if self._finish_reason is None and any(call.get("function", {}).get("arguments") == "" for call in calls):
+            return None  # with no finish_reason, a call that has no arguments yet may have been cut off
         choice = {"index": 0, "message": message, "finish_reason": self._unfinished_reason or self._finish_reason}
         return {**self._head, "object": "chat.completion", "choices": [choice]}
 

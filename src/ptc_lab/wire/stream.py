@@ -84,7 +84,12 @@ class Reader(ABC):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         self.on_event = on_event
         self.events: list[Json] = []
-        self._closed = False
+        self._saw_done = False
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the stream has said that nothing more belongs to this response."""
+        return self._saw_done
 
     def feed_sse(self, name: str, data: str) -> None:
         """Take one server-sent event: its `event:` name ("message" or "" if it has none) and its data.
@@ -109,7 +114,7 @@ class Reader(ABC):
         """Take one decoded event, as a dict or an `openai` object. Keep-alives are skipped, and not kept."""
         fields: Any = event if isinstance(event, dict) else plain(event)
         if fields == DONE:
-            self._closed = True
+            self._saw_done = True
             return
         if _is_keep_alive_data(fields):
             return
@@ -126,6 +131,7 @@ class Reader(ABC):
         self._report(steps)
 
     def finish(self, events: Iterable[object] = ()) -> Json:
+        """Take the remaining events, and return the whole response. Raises StreamError if the stream was cut off."""
         for event in events:
             self.feed(event)
         response = self._response()
@@ -172,10 +178,16 @@ def _failure(event: object) -> str | None:
 
 
 class ResponsesReader(Reader):
+    """Reads the events of the Responses API."""
+
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
         self._items = StreamedItems()
         self._final: Json | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self._final is not None
 
     def _read(self, event: Json) -> Iterable[Progress]:
         match event["type"]:
@@ -190,6 +202,8 @@ class ResponsesReader(Reader):
             case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
                 call = self._items.add_arguments(int(event["output_index"]), event["delta"])
                 yield Progress("arguments_delta", call.get("call_id"), call.get("name"), event["delta"])
+            case "response.function_call_arguments.done" if event.get("arguments") and "output_index" in event:
+                self._items.set_arguments(int(event["output_index"]), event["arguments"])
             case "response.output_text.delta" | "response.refusal.delta":
                 self._items.add_text(event["delta"])
                 yield Progress("text_delta", delta=event["delta"])
@@ -218,5 +232,5 @@ class ResponsesReader(Reader):
 
 
 def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:
-    """One response's events as the items that `parse_output` gives. Never a short result."""
+    """One response's events as the items that `parse_output` gives. Raises if the stream failed or was cut off."""
     return parse_output(require_whole(ResponsesReader(on_event).finish(events)))

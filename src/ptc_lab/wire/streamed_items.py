@@ -21,11 +21,13 @@ class StreamedItems:
     """The items of one stream, as its `output_item` and delta events give them."""
 
     def __init__(self) -> None:
-        # These are keyed by more than the index, because some gateways give every item the same one.
+        # These two are keyed by the output index and the item's id, since some gateways give every item the same index.
         self._added: dict[Hashable, Json] = {}
         self._done: dict[Hashable, tuple[int, Json]] = {}
         self._open: dict[int, Json] = {}
+        """The item at each output index that was added and is not done yet."""
         self._pieces: dict[int, list[str]] = {}
+        """The arguments that have arrived for each of those."""
         self._has_text = False
 
     @property
@@ -41,6 +43,11 @@ class StreamedItems:
         """Keep a piece of a call's arguments. Return the call, which is empty if no event has announced it."""
         self._pieces.setdefault(index, []).append(piece)
         return self._open.get(index, {})
+
+    def set_arguments(self, index: int, arguments: str) -> None:
+        """Keep a call's whole arguments. Some gateways send them in no other event."""
+        if index in self._open and not self._pieces.get(index):
+            self._pieces[index] = [arguments]
 
     def add_text(self, piece: str) -> None:
         self._has_text = self._has_text or bool(piece.strip())
@@ -58,7 +65,10 @@ class StreamedItems:
         return item
 
     def output(self, listed: Sequence[Json]) -> list[Json]:
-        """Return the last event's items, with every finished item that it leaves out put in its place."""
+        """Return the last event's items, with every finished item that it leaves out put in its place.
+
+        For example, if the `done` events gave A and B, and the last event lists B and C, the result is A, B, C.
+        """
         done = sorted(self._done.values(), key=lambda entry: entry[0])
         partners = _pair([item for _, item in done], listed)
         joined = list(listed)

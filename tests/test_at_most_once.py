@@ -151,14 +151,20 @@ def test_a_second_resume_stops_where_the_model_asks_for_other_calls(desk, detour
     assert desk.ran == [5, "mailAnn"]
 
 
-def test_an_mcp_call_is_approved_once():
-    asked = {"type": "mcp_approval_request", "id": "mcpr_1", "name": "pay", "arguments": "{}"}
-    client, requests = scripted([asked], [message()])
-    saved = run(client, **TASK).state
-    resume(client, saved, approve={"mcpr_1": True})
-    with pytest.raises(ResumeConflictError, match="MCP"):
-        resume(client, saved, approve={"mcpr_1": True})
-    assert len(requests) == 2
+def test_two_states_of_version_1_that_cannot_be_told_apart_share_no_result(desk, tmp_path):
+    asked = call(0, "refund", '{"cents": 7}')
+    old = json.loads((Path(__file__).parent / "data" / "run-state-1.json").read_text(encoding="utf-8"))
+    changes = {"history": [asked], "asked": [asked], "waiting": {"0": "approval"}, "answers": {}, "approved": []}
+    saved = json.dumps(old | changes | {"programs": []})
+    client, _ = scripted([message()], [message()])
+    decision = {"tools": desk.tools, "approve": {"call_0": True}}
+
+    resume(client, saved, **decision)
+    with pytest.raises(ResumeConflictError, match="a journal of its own"):
+        resume(client, saved, **decision)
+    assert desk.ran == [7]
+    resume(client, saved, **decision, journal=tmp_path / "other.db")
+    assert desk.ran == [7, 7]
 
 
 def test_a_denial_does_not_use_up_the_call_and_other_runs_are_not_affected(desk):

@@ -6,9 +6,9 @@ import httpx2
 import openai
 import pydantic
 import pytest
-from support import call, message, scripted
+from support import call, completion, message, scripted
 
-from ptc_lab import resume, run, tool
+from ptc_lab import ParseError, resume, run, tool
 
 TASK = {"model": "m", "input": "Go."}
 APPROVE = {"approve": {"call_1": True}}
@@ -148,3 +148,27 @@ def test_the_journal_holds_no_key(tmp_path):
     resume(client, run(client, **TASK, tools=tools, journal=tmp_path / "j.db").state, tools=tools, **APPROVE)
     written = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"KEY=[hidden]" in written and KEY.encode() not in written
+
+
+def test_chat_instructions_may_be_given_again_and_are_sent_once():
+    client, requests = scripted(completion(["pay"], "tool_calls"), completion(), completion())
+    pay = tool(lambda: "paid", name="pay", needs_approval=True)
+    options = {"model": "m", "api": "chat", "instructions": "Be brief.", "tools": [pay]}
+    paused = run(client, input="Go.", **options)
+    with pytest.raises(TypeError, match="instructions"):
+        resume(client, paused.state, approve={"c0": True}, **options | {"instructions": "Be long."})
+
+    done = resume(client, paused.state, approve={"c0": True}, **options)
+    run(client, input=[*done.history, {"role": "user", "content": "More."}], **options)
+    assert [each["content"] for each in requests[-1]["messages"]].count("Be brief.") == 1
+
+
+def test_resume_asks_again_after_a_final_message_that_did_not_fit():
+    class Owed(pydantic.BaseModel):
+        cents: int
+
+    client, requests = scripted([message("Five cents.")], [message('{"cents": 5}')])
+    with pytest.raises(ParseError) as caught:
+        run(client, model="m", input="Go.", text_format=Owed)
+    assert resume(client, caught.value.state, text_format=Owed).parsed == Owed(cents=5)
+    assert requests[0] == requests[1]

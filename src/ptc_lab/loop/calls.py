@@ -113,6 +113,16 @@ def keys_for_user(state: State) -> list[str]:
     return keys
 
 
+def refuse_legacy_call(completion: Json) -> None:
+    """Raise ParseError if a completion has its call in the old field `function_call`, where it would be lost."""
+    message = completion["choices"][0]["message"]
+    call = message.get("function_call")
+    if isinstance(call, dict) and call.get("name") and not message.get("tool_calls"):
+        raise ParseError(
+            "the response has a call in the old field function_call, and not in tool_calls. It did not run"
+        )
+
+
 def refuse_calls_in_other_choices(bodies: list[Json]) -> None:
     """Raise ParseError if a completion, or its chunks, hold calls in a choice that we do not read."""
     for body in bodies:

@@ -25,6 +25,7 @@ from .decisions import apply_decisions, check_approved_calls, interrupted_calls,
 from .dispatch import Dispatcher, Job
 from .endpoints import Endpoint, Route, Target
 from .journal import Batch, batch_of, key_of_call, next_position
+from .mcp import approved_mcp_calls, with_mcp_calls_pending_again
 from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
@@ -42,6 +43,15 @@ class SendRequest:
     body: Json
     reader: Reader | None
     """Takes the events, if the response is streamed."""
+    approves_mcp_calls: bool
+    """If so, the request must not be retried, since each copy that arrives would run the calls."""
+
+
+@dataclass(frozen=True)
+class ClaimMcpApprovals:
+    """Claim these keys in the journal, and then call `mcp_approvals_claimed`."""
+
+    keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class RunTools:
     """In a resumed run, claim this in the journal first."""
 
 
-Step = SendRequest | RunTools | Result[Any]
+Step = SendRequest | ClaimMcpApprovals | RunTools | Result[Any]
 
 
 class Conversation:
@@ -66,9 +76,12 @@ class Conversation:
         self.transcript = Transcript()
         self.secrets = secrets
         self.is_resumed = is_resumed
-        self.approved_mcp_calls: list[str] = []
-        """The journal's keys for the MCP calls that this resume approves. Claim them before the first step."""
+        self.shared_name, state.shared_name = state.shared_name, None
+        """Claim this before the first step, if there is one. See `State.shared_name`."""
         self._state = state
+        self._state_if_unanswered: State | None = None
+        """While MCP approvals are on their way, this is the state to save."""
+        self._parsed: object = None
 
         self._parser: Any = options.parser or self.format
         self._tools: list[Json] = self._parser.to_tools(options.tools)
@@ -95,18 +108,16 @@ class Conversation:
 
     def save(self) -> str:
         """Return the state as the text that `resume` takes."""
-        settings = {
+        settings: Json = {
             "options": self.options.for_state(),
             "needed_again": self.options.needed_again(),
             "had_tools": bool(self._tools),
         }
-        return dump_state(self._state.model_copy(update=settings), self.secrets)
+        state = self._state_if_unanswered or self._state
+        return dump_state(state.model_copy(update=settings | {"usage": self._state.usage}), self.secrets)
 
     def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
         """Prepare a resumed run. Raise ValueError for any mistake, before anything runs."""
-        for index, item in pending_items(self._state).items():
-            if item.type == "mcp_approval_request" and isinstance(approve, Mapping) and approve.get(item.call_id):
-                self.approved_mcp_calls.append(key_of_call(self._state, index))
         apply_decisions(self._state, self._dispatcher, approve=approve, answers=answers)
         for index, call in interrupted_calls(self._state).items():
             self._store_outcome(index, interrupted(call))
@@ -123,8 +134,14 @@ class Conversation:
             return RunTools(jobs, batch_of(self._state) if self.is_resumed else None)
         if self._state.pending:
             return self._result()
+        if self._state_if_unanswered is None and (approved := approved_mcp_calls(self._state)):
+            attempt = self._state.mcp_attempts
+            return ClaimMcpApprovals([f"{key_of_call(self._state, index)}:mcp:{attempt}" for index in approved])
         self._move_outputs_to_history()
         return self._next_request()
+
+    def mcp_approvals_claimed(self) -> None:
+        self._state_if_unanswered = with_mcp_calls_pending_again(self._state)
 
     def _check_limits(self) -> None:
         if self._state.turns >= self.options.max_turns:
@@ -137,9 +154,6 @@ class Conversation:
 
     def _result(self) -> Result[Any]:
         state = self._state
-        parsed = None
-        if self._text_format and state.text is not None:
-            parsed = self._text_format.parse(state.text)
         failures = []
         for number, fields in enumerate(state.failures):
             failures.append(Failure(**fields, exception=self._exceptions.get(number)))
@@ -153,8 +167,13 @@ class Conversation:
             pending=list(pending_items(state).values()),
             state=self.save() if state.pending else None,
             failures=failures,
-            parsed=parsed,
+            parsed=self._parse_final_message(state),
         )
+
+    def _parse_final_message(self, state: State) -> object:
+        if self._parsed is None and self._text_format and state.text is not None:
+            self._parsed = self._text_format.parse(state.text)
+        return self._parsed
 
     # Running calls
 
@@ -279,7 +298,7 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        return SendRequest(endpoint, body, reader)
+        return SendRequest(endpoint, body, reader, approves_mcp_calls=self._state_if_unanswered is not None)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
         """Note a failure, or a response that `receive` rejected. Return True if another endpoint gets a try."""
@@ -313,6 +332,7 @@ class Conversation:
         self._controls.enforce(output)
         if "choices" in response and (request.body.get("n") or 1) == 1:
             calls.refuse_calls_in_other_choices(events or [response])
+            calls.refuse_legacy_call(response)
         if self._continues_by_id and not response.get("id"):
             raise ParseError("response.id: a stored response needs one, to be continued")
 
@@ -324,10 +344,11 @@ class Conversation:
             server_holds_history=self._server_holds_history,
             max_restarts=self.options.max_restarts,
         )
+        self._parse_final_message(state)  # if it does not fit, the old state stays, and a resume asks again
         state.home = self.route.home
         if self._continues_by_id:
             state.last_response_id = response["id"]
-        self._state = state
+        self._state, self._state_if_unanswered = state, None
         self.route.answered()
         self._controls = self._controls.relaxed()
         self._dispatcher.learn_loaded_tools(output)

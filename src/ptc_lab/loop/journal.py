@@ -4,10 +4,11 @@ A call is claimed in the journal before it runs, and its outcome is kept there a
 after a double click on Approve, waits for that outcome and uses it.
 
 Each resume then asks the model by itself, and may be told to do something else. So a response's calls are first claimed
-together, and a resume whose calls differ from those of the first stops there.
+together, and a resume whose calls differ from those of the first stops there. If the user gave two resumes different
+decisions or answers, those are two separate runs from the next response on.
 
-The first may also have crashed. So while its calls run, it writes a sign of life every second. If those stop, the
-outcome is unknown, and the call is not run again.
+A resume may crash while its calls run. So it writes a sign of life every second. If those stop, the outcome is unknown,
+and the call is not run again.
 """
 
 import json
@@ -38,7 +39,7 @@ POLL_SECONDS = 0.02
 MEMORY_BYTES = 32 * 2**20
 
 _memory_stores: dict[str, Store] = {}
-"""Holds the default journal's store from its first use on. Unlike a lock, `setdefault` is safe across a fork."""
+"""Holds the default journal's store, from its first use on."""
 
 
 class Batch(NamedTuple):
@@ -73,6 +74,7 @@ def open_journal(location: Location, hidden: Collection[str]) -> "Journal":
     if location is not None:
         return Journal(open_store(location, upgrade=entries_from_version_1), hidden)
     if not _memory_stores:
+        # If two threads get here, `setdefault` lets one win. A lock could be left held in a forked process.
         _memory_stores.setdefault("default", SqliteStore.in_memory(MEMORY_BYTES))
     return Journal(_memory_stores["default"], hidden=())
 
@@ -97,13 +99,21 @@ class Journal:
             )
 
     def claim_mcp_approvals(self, keys: list[str]) -> None:
-        """Raise ResumeConflictError if another resume has approved one of these calls, which the endpoint runs."""
+        """Raise ResumeConflictError if another resume has sent one of these approvals."""
         for key in keys:
             if not self._is_first_value(f"{key}:claims", self._our_name):
                 raise ResumeConflictError(
                     "this state was resumed before with an approval of the same MCP call. The endpoint would run it "
                     "again, so nothing was sent. Go on from the first resume's result"
                 )
+
+    def claim_shared_name(self, name: str) -> None:
+        """Raise ResumeConflictError if a state that cannot be told from this one was resumed before."""
+        if not self._is_first_value(f"journal:{name}:resumed", self._our_name):
+            raise ResumeConflictError(
+                "this state of version 1 has no random id, and one just like it was resumed before, so nothing ran. "
+                "If that was this run, go on from its result. If it was another, give this one a journal of its own"
+            )
 
     def _is_first_value(self, key: str, value: str) -> bool:
         self._store.add(Entry(value.encode(), [key], pin=key))

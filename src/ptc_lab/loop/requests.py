@@ -4,6 +4,7 @@ We call the client's own `create`, so that tracing libraries and mocks see each 
 and the reply is taken raw, since the package would otherwise spend longer on retyping them than we do on a whole run.
 """
 
+import json
 import uuid
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
@@ -17,9 +18,10 @@ from ..transcript.bodies import http_exchange
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.formats import CHAT
-from ..wire.stream import DONE, FailedStreamError, Reader, is_keep_alive
+from ..wire.stream import FailedStreamError, Reader
 from ..wire.values import Json
 from .conversation import Conversation, SendRequest
+from .stream_body import StreamBody
 
 _IDEMPOTENCY_KEY = "idempotency-key"
 
@@ -28,16 +30,15 @@ def send(conversation: Conversation, request: SendRequest) -> Generator[None, No
     """Send a request over a blocking client. This yields after each event, for the driver to pass on progress."""
     with _recording_failure(conversation, request), closing(_http_reply(_create(conversation, request))) as reply:
         _note_credentials(conversation, reply.request)
-        if request.reader is not None and _is_labelled_json(reply):
-            reply.read()
-        if request.reader is None or _holds_json(reply):
-            conversation.receive(request, _parse(reply), events=None)
+        if request.reader is None:
+            conversation.receive(request, _parse(reply.content), events=None)
             return
-        for event in _events(reply):
-            if not _feed(request.reader, event):
+        body = StreamBody(reply, request.reader)
+        for event in body.events():
+            if not body.feed(event):
                 break
             yield
-        conversation.receive(request, request.reader.finish(), request.reader.events)
+        conversation.receive(request, *_response_and_events(body, request.reader))
 
 
 async def send_async(conversation: Conversation, request: SendRequest) -> AsyncGenerator[None, None]:
@@ -46,21 +47,23 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
         raw_response = await _create(conversation, request)
         async with aclosing(_http_reply(raw_response)) as reply:
             _note_credentials(conversation, reply.request)
-            if request.reader is not None and _is_labelled_json(reply):
-                await reply.aread()
-            if request.reader is None or _holds_json(reply):
-                conversation.receive(request, _parse(reply), events=None)
+            if request.reader is None:
+                conversation.receive(request, _parse(reply.content), events=None)
                 return
-            async for event in _events(reply):
-                if not _feed(request.reader, event):
+            body = StreamBody(reply, request.reader)
+            async for event in body.events_async():
+                if not body.feed(event):
                     break
                 yield
-            conversation.receive(request, request.reader.finish(), request.reader.events)
+            conversation.receive(request, *_response_and_events(body, request.reader))
 
 
 def _create(conversation: Conversation, request: SendRequest) -> Any:
     """Call the client's `create`. For an async client, the result has to be awaited."""
     client: Any = request.endpoint.client
+    is_mocked = request.approves_mcp_calls and "create" in vars(client.responses)  # a copy would lack the mock
+    if request.approves_mcp_calls and not is_mocked:
+        client = client.with_options(max_retries=0)
     options = conversation.options
     arguments = {
         "model": request.body.get("model", openai.omit),
@@ -103,39 +106,18 @@ def _note_credentials(conversation: Conversation, sent: httpx2.Request) -> None:
     conversation.secrets |= credentials_in(sent.headers.multi_items(), str(sent.url))
 
 
-def _is_labelled_json(reply: httpx2.Response) -> bool:
-    return "json" in reply.headers.get("content-type", "")
-
-
-def _holds_json(reply: httpx2.Response) -> bool:
-    """Tell whether a request for a stream got plain JSON instead. Gateways do that, and also label streams as JSON."""
-    return _is_labelled_json(reply) and reply.text.lstrip().startswith("{")
-
-
-def _parse(reply: httpx2.Response) -> Json:
+def _parse(content: bytes | bytearray) -> Json:
     try:
-        response: Json = reply.json()
+        response: Json = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ParseError(f"the response is not JSON ({error}). Is base_url right?") from None
     return response
 
 
-def _events(reply: httpx2.Response) -> httpx2.EventSource:
-    """We do not use the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else."""
-    reply.headers["content-type"] = "text/event-stream"  # gateways mislabel it
-    return httpx2.EventSource(reply, max_event_size=None)
-
-
-def _feed(reader: Reader, event: httpx2.ServerSentEvent) -> bool:
-    """Give an event to the reader. Return whether to read on.
-
-    We read a stream to its end where we can, since only then can its connection be used again. But some gateways keep
-    it open after the response has ended, and send keep-alives for ever.
-    """
-    if reader.has_ended and is_keep_alive(event.event, event.data):
-        return False
-    reader.feed_sse(event.event, event.data)
-    return event.data.strip() != DONE
+def _response_and_events(body: StreamBody, reader: Reader) -> tuple[Json, list[Json] | None]:
+    if body.plain_json:
+        return _parse(body.plain_json), None
+    return reader.finish(), reader.events
 
 
 @contextmanager

@@ -53,6 +53,9 @@ def resume_conversation(
         # The user may have given only the credential, and does not mean to drop the rest.
         keywords[name] = _merged((state.options | state.fields).get(name), keywords[name])
 
+    if state.options.get("api") == "chat" and (instructions := keywords.pop("instructions", None)):
+        _check_chat_instructions(state, instructions)
+
     stored_options = dict(state.options)
     if state.home and not isinstance(target, Sequence):
         stored_options["model"] = state.home.model
@@ -71,10 +74,7 @@ def _tidy(keywords: Json) -> Json:
 
 
 def _check_keywords(state: State, keywords: Json) -> None:
-    fixed = ["api", "store"]
-    if state.options.get("api") == "chat":
-        fixed.append("instructions")  # they are the first message of the history
-    for name in fixed:
+    for name in ("api", "store"):
         if name in keywords and keywords[name] != state.options.get(name):
             raise TypeError(f"{name}: a run keeps the one that it began with")
 
@@ -89,6 +89,12 @@ def _check_keywords(state: State, keywords: Json) -> None:
     journal = state.options.get("journal")
     if journal and "journal" not in keywords and not Path(journal).is_file():
         raise ValueError(f"journal: the run used {journal}, which is not there. Pass the journal's location to resume")
+
+
+def _check_chat_instructions(state: State, instructions: object) -> None:
+    """In Chat Completions they are the first message of the history, so they cannot change."""
+    if state.history[:1] != [{"role": "system", "content": instructions}]:
+        raise TypeError("instructions: a run keeps the ones that it began with")
 
 
 def _merged(stored: object, given: object) -> object:

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import uuid
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from ..repair.identity import looks_random
 from ..wire.errors import ParseError, explain
 from ..wire.values import Json
 from .endpoints import ChosenEndpoint
@@ -35,6 +37,11 @@ class State(BaseModel):
     journal_position: str
     """Names the run in the journal. It changes after each batch of calls, in the same way for two resumes of one state
     unless the user has decided differently."""
+    shared_name: str | None = None
+    """Only for a state of version 1 with no random id in it. Another user's run may then have the very same state. So
+    the journal lets only one state of this name resume, and hands its results to no other."""
+    mcp_attempts: int = 0
+    """How many requests with MCP approvals have failed."""
 
     options: Json = {}
     fields: Json
@@ -123,5 +130,17 @@ def _from_version_1(saved: Json) -> Json:
         migrated["started"] = dict.fromkeys(saved["answers"], "not in a lasting journal")
     # Version 1 has no position. The same state must get the same one each time, or the journal would not know it again.
     content = json.dumps([saved.get("fields"), saved.get("history")], sort_keys=True)
-    migrated["journal_position"] = hashlib.sha256(content.encode()).hexdigest()[:32]
-    return migrated | {"version": 2}
+    name = hashlib.sha256(content.encode()).hexdigest()[:32]
+    if _has_random_id(saved.get("history")):
+        return migrated | {"version": 2, "journal_position": name}
+    return migrated | {"version": 2, "journal_position": uuid.uuid4().hex, "shared_name": name}
+
+
+def _has_random_id(value: object) -> bool:
+    """Search a history's items, and the calls inside Chat messages, for an id that no other run will have."""
+    if isinstance(value, list):
+        return any(_has_random_id(item) for item in value)
+    if not isinstance(value, dict):
+        return False
+    ids = [str(value.get("id")), str(value.get("call_id"))]
+    return any(looks_random(each) for each in ids) or _has_random_id(value.get("tool_calls"))

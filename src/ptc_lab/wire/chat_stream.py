@@ -5,6 +5,7 @@ from io import StringIO
 from typing import Any
 
 from .failures import unfinished_reason
+from .kinds import text_of
 from .sdk import without
 from .stream import OnEvent, Progress, Reader
 from .values import Json, is_json, same_json
@@ -39,8 +40,11 @@ class Deltas(Reader):
             self._unfinished_reason = self._unfinished_reason or unfinished_reason(choice)
             self._whole_message = choice.get("message") or self._whole_message
             delta = choice.get("delta") or {}
+            content = delta.get("content")
+            if isinstance(content, list) and not all(isinstance(part, dict) for part in content):
+                raise TypeError("a part of the content is not an object")
             _merge(self._message, without(delta, "tool_calls"))
-            if text := delta.get("content") or delta.get("refusal"):
+            if text := text_of(content) or delta.get("refusal"):
                 yield Progress("text_delta", delta=text)
             for fragment in delta.get("tool_calls") or ():
                 yield from self._read_call(_present(fragment))
@@ -125,8 +129,10 @@ def _merge(held: Json, delta: Json) -> None:
             held[key] = old or {}
             _merge(held[key], value)
         elif isinstance(value, list):
-            held[key] = old or []
+            held[key] = [{"type": "text", "text": old}] if isinstance(old, StringIO) else old or []
             held[key].extend(value)
+        elif isinstance(value, str) and isinstance(old, list):
+            _add_text_part(old, value)
         elif isinstance(value, str) and value and key not in _WHOLE:
             held[key] = old or StringIO()
             held[key].write(value)
@@ -134,7 +140,16 @@ def _merge(held: Json, delta: Json) -> None:
             held[key] = value
 
 
+def _add_text_part(parts: list[Json], text: str) -> None:
+    """Add text to content that began as a list, as that of a model which streams its thinking in parts."""
+    if not parts or not isinstance(parts[-1].get("text"), StringIO):
+        parts.append({"type": "text", "text": StringIO()})
+    parts[-1]["text"].write(text)
+
+
 def _joined(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_joined(each) for each in value]
     if isinstance(value, dict):
         return {key: _joined(each) for key, each in value.items()}
     return value.getvalue() if isinstance(value, StringIO) else value

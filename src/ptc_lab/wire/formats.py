@@ -106,6 +106,8 @@ class _Chat(Format):
 
     def opening(self, given: list[Json], options: Json, store: bool) -> tuple[list[Json], Json]:
         history = [{"role": "system", "content": options["instructions"]}] if options.get("instructions") else []
+        if given[:1] == history:
+            history = []  # an earlier run's history starts with the instructions already
         for each in given:
             history += [each] if "role" in each else chat.to_messages(responses.parse_output([each]))
         return history, without(options, "instructions") | ({"store": True} if store else {})

@@ -159,6 +159,7 @@ def test_two_states_of_version_1_that_cannot_be_told_apart_share_no_result(desk,
     client, _ = scripted([message()], [message()])
     decision = {"tools": desk.tools, "approve": {"call_0": True}}
 
+    assert resume(client, saved, tools=desk.tools).pending  # a look does not use the state up
     resume(client, saved, **decision)
     with pytest.raises(ResumeConflictError, match="a journal of its own"):
         resume(client, saved, **decision)

@@ -1,6 +1,7 @@
 """What the loop makes of replies that gateways send in an odd form."""
 
 import asyncio
+import codecs
 import json
 
 import httpx2
@@ -54,9 +55,14 @@ def test_a_broken_connection_costs_nothing_once_the_response_has_ended(streamed_
         streamed_text(sse([{"type": "response.created", "response": {}}]).encode(), error)
 
 
-def test_reading_stops_at_a_comment_after_the_response(streamed_text):
-    comment = b": keep-alive\n\n"
-    assert streamed_text(comment, WHOLE_STREAM, comment, AssertionError("read on")) == "Done."
+@pytest.mark.parametrize("filler", [b": keep-alive\n\n", b"\n"])
+def test_reading_stops_at_a_keep_alive_after_the_response(streamed_text, filler):
+    assert streamed_text(filler, WHOLE_STREAM, filler, AssertionError("read on")) == "Done."
+
+
+@pytest.mark.parametrize("body", [WHOLE_STREAM, json.dumps(RESPONSE).encode()], ids=["stream", "json"])
+def test_a_byte_order_mark_loses_nothing(streamed_text, body):
+    assert streamed_text(codecs.BOM_UTF8 + body) == "Done."
 
 
 @pytest.mark.parametrize("label", ["text/event-stream", "text/plain", "application/json"])

@@ -1,13 +1,16 @@
 """The endpoint runs an MCP call each time its approval arrives, so no approval may be sent twice."""
 
 import asyncio
+import functools
+from unittest import mock
 
 import httpx2
 import openai
+import pydantic
 import pytest
 from support import message, scripted
 
-from ptc_lab import ResumeConflictError, aresume, arun, resume, run
+from ptc_lab import ParseError, ResumeConflictError, aresume, arun, resume, run
 
 TASK = {"model": "m", "input": "Go."}
 TIMED_OUT = httpx2.Response(504, json={"error": {"message": "timed out"}}, headers={"retry-after-ms": "1"})
@@ -66,3 +69,59 @@ def test_after_a_failed_request_only_a_new_decision_sends_the_approval_again():
     with pytest.raises(ResumeConflictError):
         resume(client, caught.value.state, approve={"a": True})
     assert approvals_in(requests) == ["a", "a"]
+
+
+def test_a_denial_that_comes_too_late_does_not_pass_for_one():
+    client, requests = scripted([asks("a")], [message()])
+    saved = run(client, **TASK).state
+    resume(client, saved, approve={"a": True})
+    with pytest.raises(ResumeConflictError, match="may have run"):
+        resume(client, saved, approve={"a": False})
+    assert len(requests) == 2
+
+
+def test_a_denial_is_sent_again_after_a_failure_without_asking():
+    client, _ = scripted([asks("a")], TIMED_OUT, [message()])
+    with pytest.raises(openai.InternalServerError) as caught:
+        resume(client, run(client, **TASK).state, approve={"a": False})
+    assert resume(client, caught.value.state).text == "Done."
+
+
+@pytest.mark.parametrize("status", ["completed", "incomplete"])
+def test_a_call_that_has_run_is_kept_when_the_rest_of_its_response_is_refused(status):
+    class Owed(pydantic.BaseModel):
+        cents: int
+
+    ran = {"type": "mcp_call", "id": "mcp_1", "approval_request_id": "a", "name": "pay", "output": "paid"}
+    refused = {"id": "resp_2", "status": status, "output": [ran, message("Five cents.")]}
+    client, requests = scripted([asks("a")], refused, [message('{"cents": 5}')])
+    with pytest.raises(ParseError) as caught:
+        resume(client, run(client, **TASK, text_format=Owed).state, approve={"a": True}, text_format=Owed)
+    assert resume(client, caught.value.state, text_format=Owed).parsed.cents == 5
+    assert requests[2]["input"][:4] == [*requests[1]["input"], ran]
+
+
+def test_a_request_for_approval_that_comes_again_waits_for_a_new_decision():
+    client, requests = scripted([asks("a")], [asks("a")])
+    again = resume(client, run(client, **TASK, store=True).state, approve={"a": True})
+    assert [item.call_id for item in again.pending] == ["a#1"]
+    assert approvals_in(requests) == ["a"]
+
+
+def test_a_traced_client_does_not_retry_an_approval():
+    client, requests = scripted([asks("a")], TIMED_OUT, TIMED_OUT, TIMED_OUT)
+    client = client.with_options(max_retries=2)
+    create = client.responses.create
+    client.responses.create = functools.wraps(create)(lambda **arguments: create(**arguments))
+    with pytest.raises(openai.InternalServerError):
+        resume(client, run(client, **TASK).state, approve={"a": True})
+    assert approvals_in(requests) == ["a"]
+
+
+def test_an_approval_never_goes_past_a_mock_to_the_endpoint():
+    client, requests = scripted([asks("a")])
+    saved = run(client, **TASK).state
+    client = client.with_options(max_retries=2)
+    with mock.patch.object(client.responses, "create"), pytest.raises(ValueError, match="max_retries=0"):
+        resume(client, saved, approve={"a": True})
+    assert len(requests) == 1

@@ -171,4 +171,4 @@ def test_resume_asks_again_after_a_final_message_that_did_not_fit():
     with pytest.raises(ParseError) as caught:
         run(client, model="m", input="Go.", text_format=Owed)
     assert resume(client, caught.value.state, text_format=Owed).parsed == Owed(cents=5)
-    assert requests[0] == requests[1]
+    assert [item["role"] for item in requests[1]["input"]] == ["user", "assistant", "user"]

@@ -5,7 +5,7 @@ State in one assignment. And a call is marked as started before it runs. A state
 therefore be resumed without repeating a call.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..transcript import Exchange, Transcript, exchange
 from ..transcript.secrets import credentials_in
 from ..wire import responses
 from ..wire.controls import Controls
-from ..wire.errors import ParseError, TurnLimitError
+from ..wire.errors import ParseError, PTCError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
 from ..wire.sdk import without
@@ -24,15 +24,23 @@ from . import calls
 from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
 from .dispatch import Dispatcher, Job
 from .endpoints import Endpoint, Route, Target
-from .journal import Batch, batch_of, key_of_call, next_position
-from .mcp import approved_mcp_calls, with_mcp_calls_pending_again
+from .journal import (
+    MCP_CONFLICT,
+    SHARED_NAME_CONFLICT,
+    Batch,
+    batch_of,
+    key_of_call,
+    key_of_mcp_decisions,
+    next_position,
+)
+from .mcp import results_of_approved_calls, unsent_mcp_decisions, with_approved_calls_pending_again
 from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
 from .results import Failure, Need, Result
 from .state import EarlierCall, State
 from .state_secrets import dump_state
-from .structured import TextFormat
+from .structured import ASK_AGAIN, TextFormat
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,13 @@ class SendRequest:
 
 
 @dataclass(frozen=True)
-class ClaimMcpApprovals:
-    """Claim these keys in the journal, and then call `mcp_approvals_claimed`."""
+class Claim:
+    """Claim this key in the journal, and then call `on_success`. Only one resume may do what comes next."""
 
-    keys: list[str]
+    key: str
+    conflict: str
+    """What the error says if another resume has the key."""
+    on_success: Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class RunTools:
     """In a resumed run, claim this in the journal first."""
 
 
-Step = SendRequest | ClaimMcpApprovals | RunTools | Result[Any]
+Step = SendRequest | Claim | RunTools | Result[Any]
 
 
 class Conversation:
@@ -76,12 +87,9 @@ class Conversation:
         self.transcript = Transcript()
         self.secrets = secrets
         self.is_resumed = is_resumed
-        self.shared_name, state.shared_name = state.shared_name, None
-        """Claim this before the first step, if there is one. See `State.shared_name`."""
         self._state = state
         self._state_if_unanswered: State | None = None
-        """While MCP approvals are on their way, this is the state to save."""
-        self._parsed: object = None
+        """While decisions on MCP calls are on their way, this is the state to save."""
 
         self._parser: Any = options.parser or self.format
         self._tools: list[Json] = self._parser.to_tools(options.tools)
@@ -130,18 +138,24 @@ class Conversation:
         if self._state.text is not None:
             return self._result()
         self._check_limits()
-        if jobs := self._prepare_calls():
-            return RunTools(jobs, batch_of(self._state) if self.is_resumed else None)
-        if self._state.pending:
+        jobs = self._prepare_calls()
+        state = self._state
+        if state.pending and not jobs:
             return self._result()
-        if self._state_if_unanswered is None and (approved := approved_mcp_calls(self._state)):
-            attempt = self._state.mcp_attempts
-            return ClaimMcpApprovals([f"{key_of_call(self._state, index)}:mcp:{attempt}" for index in approved])
+        if state.shared_name:
+            return Claim(f"journal:{state.shared_name}:resumed", SHARED_NAME_CONFLICT, self._shared_name_claimed)
+        if jobs:
+            return RunTools(jobs, batch_of(state) if self.is_resumed else None)
+        if self._state_if_unanswered is None and unsent_mcp_decisions(state):
+            return Claim(key_of_mcp_decisions(state), MCP_CONFLICT, self._mcp_decisions_claimed)
         self._move_outputs_to_history()
         return self._next_request()
 
-    def mcp_approvals_claimed(self) -> None:
-        self._state_if_unanswered = with_mcp_calls_pending_again(self._state)
+    def _shared_name_claimed(self) -> None:
+        self._state.shared_name = None
+
+    def _mcp_decisions_claimed(self) -> None:
+        self._state_if_unanswered = with_approved_calls_pending_again(self._state)
 
     def _check_limits(self) -> None:
         if self._state.turns >= self.options.max_turns:
@@ -167,13 +181,19 @@ class Conversation:
             pending=list(pending_items(state).values()),
             state=self.save() if state.pending else None,
             failures=failures,
-            parsed=self._parse_final_message(state),
+            parsed=self._parse_final_message(),
         )
 
-    def _parse_final_message(self, state: State) -> object:
-        if self._parsed is None and self._text_format and state.text is not None:
-            self._parsed = self._text_format.parse(state.text)
-        return self._parsed
+    def _parse_final_message(self) -> object:
+        """Return the final message as an object. If it does not fit, leave a state that asks for another."""
+        state = self._state
+        if self._text_format is None or state.text is None:
+            return None
+        try:
+            return self._text_format.parse(state.text)
+        except ParseError:
+            self._state = state.model_copy(update={"text": None, "history": [*state.history, ASK_AGAIN]})
+            raise
 
     # Running calls
 
@@ -198,7 +218,8 @@ class Conversation:
 
     def _prepare_call(self, index: int, call: Item) -> Job | Outcome | Need:
         state = self._state
-        if earlier := calls.find_earlier_call(state.calls[index], state):
+        earlier = calls.find_earlier_call(state.calls[index], state)
+        if earlier and call.type != "mcp_approval_request":  # to repeat that answer would run the call again
             return self._outcome_of_repeat(call, earlier)
         decision = state.decisions.get(index)
         if decision is False and isinstance(call, Call):
@@ -298,7 +319,8 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        return SendRequest(endpoint, body, reader, approves_mcp_calls=self._state_if_unanswered is not None)
+        approves_mcp_calls = bool(self._state_if_unanswered and self._state_if_unanswered.pending)
+        return SendRequest(endpoint, body, reader, approves_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
         """Note a failure, or a response that `receive` rejected. Return True if another endpoint gets a try."""
@@ -320,7 +342,17 @@ class Conversation:
     # Receiving a response
 
     def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
-        """Take in a whole response. If that raises, only the transcript and the usage have changed."""
+        """Take in a whole response. If that raises, we keep only its record, its usage, and its approved MCP calls."""
+        try:
+            self._take_in(request, response, events)
+        except PTCError:
+            pending_again = self._state_if_unanswered
+            if pending_again and (results := results_of_approved_calls(pending_again, response)):
+                state = self._state.model_copy(update={"history": self._state.history + results})
+                self._state, self._state_if_unanswered = state, None
+            raise
+
+    def _take_in(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
         self.transcript.append(exchange(request.body, response, events=events, secrets=self.secrets))
         if not isinstance(response, dict):
             raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
@@ -344,7 +376,6 @@ class Conversation:
             server_holds_history=self._server_holds_history,
             max_restarts=self.options.max_restarts,
         )
-        self._parse_final_message(state)  # if it does not fit, the old state stays, and a resume asks again
         state.home = self.route.home
         if self._continues_by_id:
             state.last_response_id = response["id"]

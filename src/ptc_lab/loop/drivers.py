@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import openai
 
 from ..wire.errors import PTCError
-from .conversation import ClaimMcpApprovals, Conversation, RunTools, SendRequest
+from .conversation import Claim, Conversation, RunTools, SendRequest
 from .endpoints import Target
 from .event_loops import background_loop
 from .journal import Journal, open_journal
@@ -106,10 +106,10 @@ def _drive(conversation: Conversation) -> Result[Any]:
                 with closing(send(conversation, step)) as events:
                     for _ in events:
                         report_events()
-            elif isinstance(step, ClaimMcpApprovals):
+            elif isinstance(step, Claim):
                 if journal:
-                    journal.claim_mcp_approvals(step.keys)
-                conversation.mcp_approvals_claimed()
+                    journal.claim_alone(step.key, step.conflict)
+                step.on_success()
             else:
                 if journal and step.batch:
                     journal.claim_batch(step.batch)
@@ -139,10 +139,10 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
                 async with aclosing(send_async(conversation, step)) as events:
                     async for _ in events:
                         await report_events()
-            elif isinstance(step, ClaimMcpApprovals):
+            elif isinstance(step, Claim):
                 if journal:
-                    await asyncio.to_thread(journal.claim_mcp_approvals, step.keys)
-                conversation.mcp_approvals_claimed()
+                    await asyncio.to_thread(journal.claim_alone, step.key, step.conflict)
+                step.on_success()
             else:
                 if journal and step.batch:
                     await asyncio.to_thread(journal.claim_batch, step.batch)
@@ -161,10 +161,7 @@ def _open_journal(conversation: Conversation) -> Journal | None:
     """
     location = conversation.options.journal
     if conversation.is_resumed:
-        journal = open_journal(location, conversation.secrets)
-        if conversation.shared_name:
-            journal.claim_shared_name(conversation.shared_name)
-        return journal
+        return open_journal(location, conversation.secrets)
     if location is not None:
         open_journal(location, conversation.secrets)
     return None

@@ -3,7 +3,7 @@
 A call is claimed in the journal before it runs, and its outcome is kept there afterwards. Whoever comes second, as
 after a double click on Approve, waits for that outcome and uses it.
 
-Each resume then asks the model by itself, and may be told to do something else. So a response's calls are first claimed
+Each resume then sends its own request, and the model may return other calls. So a response's calls are first claimed
 together, and a resume whose calls differ from those of the first stops there. If the user gave two resumes different
 decisions or answers, those are two separate runs from the next response on.
 
@@ -38,6 +38,15 @@ SILENT_HEARTBEATS = 4
 POLL_SECONDS = 0.02
 MEMORY_BYTES = 32 * 2**20
 
+MCP_CONFLICT = (
+    "this state was resumed before, and a decision on the same MCP call was sent then. The call may have run, so "
+    "nothing was sent now. Go on from the first resume's result, or from its error's state"
+)
+SHARED_NAME_CONFLICT = (
+    "this state of version 1 has no random id, and one just like it was resumed before, so nothing ran. If that was "
+    "this run, go on from its result. If it was another, give this one a journal of its own"
+)
+
 _memory_stores: dict[str, Store] = {}
 """Holds the default journal's store, from its first use on."""
 
@@ -56,6 +65,10 @@ def batch_of(state: State) -> Batch:
 
 def key_of_call(state: State, index: int) -> str:
     return f"journal:{state.journal_position}:{index}"
+
+
+def key_of_mcp_decisions(state: State) -> str:
+    return f"journal:{state.journal_position}:mcp:{state.mcp_attempts}"
 
 
 def next_position(state: State) -> str:
@@ -92,32 +105,22 @@ class Journal:
 
     def claim_batch(self, batch: Batch) -> None:
         """Raise ResumeConflictError if another resume has run different calls at this point of the run."""
-        if not self._is_first_value(f"journal:{batch.position}:batch", batch.content):
+        if not self._claim(f"journal:{batch.position}:batch", batch.content):
             raise ResumeConflictError(
                 "this state was resumed before, and the model then asked for other calls than it does now. Running "
                 "these too could do the work twice, so none of them ran. Go on from the first resume's result"
             )
 
-    def claim_mcp_approvals(self, keys: list[str]) -> None:
-        """Raise ResumeConflictError if another resume has sent one of these approvals."""
-        for key in keys:
-            if not self._is_first_value(f"{key}:claims", self._our_name):
-                raise ResumeConflictError(
-                    "this state was resumed before with an approval of the same MCP call. The endpoint would run it "
-                    "again, so nothing was sent. Go on from the first resume's result"
-                )
+    def claim_alone(self, key: str, conflict: str) -> None:
+        """Raise ResumeConflictError, with the message `conflict`, if another resume has claimed the key."""
+        if not self._claim(key, self._our_name):
+            raise ResumeConflictError(conflict)
 
-    def claim_shared_name(self, name: str) -> None:
-        """Raise ResumeConflictError if a state that cannot be told from this one was resumed before."""
-        if not self._is_first_value(f"journal:{name}:resumed", self._our_name):
-            raise ResumeConflictError(
-                "this state of version 1 has no random id, and one just like it was resumed before, so nothing ran. "
-                "If that was this run, go on from its result. If it was another, give this one a journal of its own"
-            )
-
-    def _is_first_value(self, key: str, value: str) -> bool:
+    def _claim(self, key: str, value: str) -> bool:
+        """Write a value under a key, and return whether it equals the first that was written there."""
         self._store.add(Entry(value.encode(), [key], pin=key))
-        return self._read(key)[:1] in ([], [value.encode()])
+        values = self._read(key)
+        return not values or values[0] == value.encode()  # a full store may have dropped even ours
 
     def run_once(self, job: Job, run: Callable[[], Outcome], abandoned: threading.Event) -> Outcome:
         """Return the outcome of `run`, or that of an earlier attempt at the same call.

@@ -61,9 +61,8 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
 def _create(conversation: Conversation, request: SendRequest) -> Any:
     """Call the client's `create`. For an async client, the result has to be awaited."""
     client: Any = request.endpoint.client
-    is_mocked = request.approves_mcp_calls and "create" in vars(client.responses)  # a copy would lack the mock
-    if request.approves_mcp_calls and not is_mocked:
-        client = client.with_options(max_retries=0)
+    if request.approves_mcp_calls:
+        client = _without_retries(client)
     options = conversation.options
     arguments = {
         "model": request.body.get("model", openai.omit),
@@ -76,6 +75,20 @@ def _create(conversation: Conversation, request: SendRequest) -> Any:
     if conversation.format is CHAT:
         return client.chat.completions.with_raw_response.create(messages=[], **arguments)
     return client.responses.with_raw_response.create(**arguments)
+
+
+def _without_retries(client: Any) -> Any:
+    """Return a client that sends a request once. A copy loses whatever was put in place of this client's `create`."""
+    if client.max_retries == 0:
+        return client
+    replacement = vars(client.responses).get("create")
+    # A tracer's wrapper can be left out for one request. A mock cannot, or the request would reach the real endpoint.
+    if replacement is not None and not hasattr(replacement, "__wrapped__"):
+        raise ValueError(
+            "client: its responses.create has been replaced, so its retries cannot be turned off for an MCP approval, "
+            "which must be sent only once. Nothing was sent. Make the client with max_retries=0"
+        )
+    return client.with_options(max_retries=0)
 
 
 def _http_reply(created: Any) -> httpx2.Response:

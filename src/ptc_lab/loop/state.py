@@ -35,13 +35,14 @@ class State(BaseModel):
     kind: Literal["ptc-lab run"] = "ptc-lab run"
     version: int = VERSION
     journal_position: str
-    """Names the run in the journal. It changes after each batch of calls, in the same way for two resumes of one state
-    unless the user has decided differently."""
+    """The prefix of the run's keys in the journal. It advances after each batch of calls. Two resumes of one state get
+    the same value if the user's denials and answers match."""
     shared_name: str | None = None
-    """Only for a state of version 1 with no random id in it. Another user's run may then have the very same state. So
-    the journal lets only one state of this name resume, and hands its results to no other."""
+    """A hash of a version 1 state that has no random id. Two users may have identical states of that kind, so only the
+    first of them is allowed to resume."""
     mcp_attempts: int = 0
-    """How many requests with MCP approvals have failed."""
+    """How many requests with decisions on MCP calls have failed. It is part of their key in the journal, so the user
+    can decide again after a failure."""
 
     options: Json = {}
     fields: Json

@@ -3,6 +3,7 @@
 We do not use the `openai` package's stream, which hides [DONE]: some Chat endpoints end with nothing else.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
@@ -14,8 +15,8 @@ from ..wire.stream import DONE, Reader, is_keep_alive
 class StreamBody:
     """Reads one reply, whatever its content type says: gateways label streams as JSON, and JSON as a stream.
 
-    We read a stream to its end where we can, since only then can its connection be used again. But once the response
-    has ended, a keep-alive or a broken connection ends the reading, and costs nothing.
+    We read a stream to its end where we can, since only then can its connection be used again. But after the final
+    event, we stop at a keep-alive and ignore a broken connection: the response is complete already.
     """
 
     def __init__(self, reply: httpx2.Response, reader: Reader) -> None:
@@ -39,40 +40,43 @@ class StreamBody:
         return event.data.strip() != DONE
 
     def _event_source(self, chunks: Iterator[bytes] | AsyncIterator[bytes]) -> httpx2.EventSource:
-        headers = {"content-type": "text/event-stream"}
+        headers = {"content-type": "text/event-stream; charset=utf-8-sig"}
         relabelled = httpx2.Response(200, headers=headers, content=chunks, request=self._reply.request)
         return httpx2.EventSource(relabelled, max_event_size=None)
 
     def _chunks(self) -> Iterator[bytes]:
         with self._ignoring_failure_after_the_end():
             for chunk in self._reply.iter_bytes():
-                if self._is_comment_after_the_end(chunk):
+                if self._is_filler_after_the_end(chunk):
                     return
                 yield self._set_json_aside(chunk)
 
     async def _chunks_async(self) -> AsyncIterator[bytes]:
         with self._ignoring_failure_after_the_end():
             async for chunk in self._reply.aiter_bytes():
-                if self._is_comment_after_the_end(chunk):
+                if self._is_filler_after_the_end(chunk):
                     return
                 yield self._set_json_aside(chunk)
 
     def _set_json_aside(self, chunk: bytes) -> bytes:
-        """Return a chunk of a stream as it is. Keep a chunk of plain JSON, and return nothing."""
-        if not self._is_stream and (self.plain_json or chunk.lstrip().startswith(b"{")):
+        """Return a chunk of a stream as it is. Append plain JSON to `plain_json`, and return empty bytes."""
+        if self._is_stream:
+            return chunk
+        content = chunk.removeprefix(BOM_UTF8).lstrip()
+        if self.plain_json or content.startswith(b"{"):
             self.plain_json += chunk
             return b""
-        self._is_stream = self._is_stream or bool(chunk.strip())
+        self._is_stream = bool(content)
         return chunk
 
-    def _is_comment_after_the_end(self, chunk: bytes) -> bool:
-        """A line that starts with a colon is a keep-alive too, but it never becomes an event."""
-        return self._reader.has_ended and chunk.lstrip().startswith(b":")
+    def _is_filler_after_the_end(self, chunk: bytes) -> bool:
+        """A blank line, or one that starts with a colon, is a keep-alive too. But it never becomes an event."""
+        return self._reader.has_ended and (chunk.isspace() or chunk.lstrip().startswith(b":"))
 
     @contextmanager
     def _ignoring_failure_after_the_end(self) -> Iterator[None]:
         try:
             yield
-        except httpx2.TransportError:
+        except httpx2.RequestError:
             if not self._reader.has_ended:
                 raise

@@ -12,6 +12,9 @@ from ..wire.formats import CHAT, Format
 from ..wire.strict import adapted, closed
 from ..wire.values import Json, loads
 
+ASK_AGAIN: Json = {"role": "user", "content": "That message does not fit the required format. Give it again as JSON."}
+"""Follows a final message that does not fit. It is sent only if the user resumes the error's state."""
+
 
 class TextFormat:
     """A pydantic model that the final message must fit."""

@@ -8,11 +8,12 @@ import httpx2
 import openai
 import pydantic
 import pytest
-from support import message, scripted
+from support import message, scripted, sse
 
-from ptc_lab import ParseError, ResumeConflictError, aresume, arun, resume, run
+from ptc_lab import ParseError, ResumeConflictError, StreamError, aresume, arun, resume, run
 
 TASK = {"model": "m", "input": "Go."}
+RAN = {"type": "mcp_call", "id": "mcp_1", "approval_request_id": "a", "name": "pay", "output": "paid"}
 TIMED_OUT = httpx2.Response(504, json={"error": {"message": "timed out"}}, headers={"retry-after-ms": "1"})
 
 
@@ -92,13 +93,12 @@ def test_a_call_that_has_run_is_kept_when_the_rest_of_its_response_is_refused(st
     class Owed(pydantic.BaseModel):
         cents: int
 
-    ran = {"type": "mcp_call", "id": "mcp_1", "approval_request_id": "a", "name": "pay", "output": "paid"}
-    refused = {"id": "resp_2", "status": status, "output": [ran, message("Five cents.")]}
+    refused = {"id": "resp_2", "status": status, "output": [RAN, message("Five cents.")]}
     client, requests = scripted([asks("a")], refused, [message('{"cents": 5}')])
     with pytest.raises(ParseError) as caught:
         resume(client, run(client, **TASK, text_format=Owed).state, approve={"a": True}, text_format=Owed)
     assert resume(client, caught.value.state, text_format=Owed).parsed.cents == 5
-    assert requests[2]["input"][:4] == [*requests[1]["input"], ran]
+    assert requests[2]["input"][:4] == [*requests[1]["input"], RAN]
 
 
 def test_a_request_for_approval_that_comes_again_waits_for_a_new_decision():
@@ -125,3 +125,30 @@ def test_an_approval_never_goes_past_a_mock_to_the_endpoint():
     with mock.patch.object(client.responses, "create"), pytest.raises(ValueError, match="max_retries=0"):
         resume(client, saved, approve={"a": True})
     assert len(requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "next_input"),
+    [
+        ({"store": True}, ["message", "mcp_approval_request", "mcp_approval_response", "mcp_call"]),
+        ({"conversation": "conv_1"}, []),
+    ],
+)
+def test_a_result_survives_a_cut_stream_and_its_approval_is_not_sent_as_new(options, next_input):
+    cut = httpx2.Response(200, text=sse([{"type": "response.output_item.done", "output_index": 0, "item": RAN}]))
+    client, requests = scripted([asks("a")], cut, [message()])
+    with pytest.raises(StreamError) as caught:
+        resume(client, run(client, **TASK, **options).state, approve={"a": True}, stream=True)
+    assert resume(client, caught.value.state).text == "Done."
+    assert [item.get("type", "message") for item in requests[2]["input"]] == next_input
+    assert "previous_response_id" not in requests[2]
+
+
+def test_an_approval_is_not_used_up_without_its_server():
+    bank = {"type": "mcp", "server_label": "bank", "server_url": "http://127.0.0.1:9/mcp"}
+    search = {"type": "web_search"}
+    client, _ = scripted([asks("a") | {"server_label": "bank"}], [message()])
+    saved = run(client, **TASK, tools=[bank, search]).state
+    with pytest.raises(ValueError, match="MCP server bank"):
+        resume(client, saved, tools=[search], approve={"a": True})
+    assert resume(client, saved, tools=[bank], approve={"a": True}).text == "Done."

@@ -172,3 +172,13 @@ def test_resume_asks_again_after_a_final_message_that_did_not_fit():
         run(client, model="m", input="Go.", text_format=Owed)
     assert resume(client, caught.value.state, text_format=Owed).parsed == Owed(cents=5)
     assert [item["role"] for item in requests[1]["input"]] == ["user", "assistant", "user"]
+
+
+def test_an_error_about_the_format_does_not_quote_the_key():
+    class Owed(pydantic.BaseModel, extra="forbid"):
+        cents: int
+
+    client, _ = scripted([message(json.dumps({"cents": 5, KEY: 1}))])
+    with pytest.raises(ParseError, match="hidden") as caught:
+        run(client.with_options(api_key=KEY), model="m", input="Go.", text_format=Owed)
+    assert KEY not in str(caught.value)

@@ -11,10 +11,10 @@ from typing import Any
 
 from ..repair.identity import looks_random
 from ..transcript import Exchange, Transcript, exchange
-from ..transcript.secrets import credentials_in
+from ..transcript.secrets import clean_error, credentials_in
 from ..wire import responses
 from ..wire.controls import Controls
-from ..wire.errors import ParseError, PTCError, TurnLimitError
+from ..wire.errors import ParseError, ResumeConflictError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
 from ..wire.sdk import without
@@ -33,7 +33,7 @@ from .journal import (
     key_of_mcp_decisions,
     next_position,
 )
-from .mcp import results_of_approved_calls, unsent_mcp_decisions, with_approved_calls_pending_again
+from .mcp import DecisionsInFlight, approved_mcp_calls, check_approved_servers, server_labels, unsent_mcp_decisions
 from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
@@ -57,12 +57,11 @@ class SendRequest:
 
 @dataclass(frozen=True)
 class Claim:
-    """Claim this key in the journal, and then call `on_success`. Only one resume may do what comes next."""
+    """Claim this key in the journal, since only one resume may do what comes next."""
 
     key: str
-    conflict: str
-    """What the error says if another resume has the key."""
-    on_success: Callable[[], None]
+    conclude: Callable[[bool], None]
+    """Takes whether the key is ours, and raises ResumeConflictError if it is not."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,7 @@ class Conversation:
         self.secrets = secrets
         self.is_resumed = is_resumed
         self._state = state
-        self._state_if_unanswered: State | None = None
-        """While decisions on MCP calls are on their way, this is the state to save."""
+        self._mcp_decisions: DecisionsInFlight | None = None
 
         self._parser: Any = options.parser or self.format
         self._tools: list[Json] = self._parser.to_tools(options.tools)
@@ -120,9 +118,12 @@ class Conversation:
             "options": self.options.for_state(),
             "needed_again": self.options.needed_again(),
             "had_tools": bool(self._tools),
+            "mcp_servers": sorted({*self._state.mcp_servers, *server_labels(self._tools)}),
         }
-        state = self._state_if_unanswered or self._state
-        return dump_state(state.model_copy(update=settings | {"usage": self._state.usage}), self.secrets)
+        state = self._state
+        if self._mcp_decisions:
+            state = self._mcp_decisions.state_after_failure(state)
+        return dump_state(state.model_copy(update=settings), self.secrets)
 
     def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
         """Prepare a resumed run. Raise ValueError for any mistake, before anything runs."""
@@ -130,6 +131,7 @@ class Conversation:
         for index, call in interrupted_calls(self._state).items():
             self._store_outcome(index, interrupted(call))
         check_approved_calls(self._state, self._dispatcher)
+        check_approved_servers(self._state, self._tools)
 
     # The next step
 
@@ -143,19 +145,24 @@ class Conversation:
         if state.pending and not jobs:
             return self._result()
         if state.shared_name:
-            return Claim(f"journal:{state.shared_name}:resumed", SHARED_NAME_CONFLICT, self._shared_name_claimed)
+            return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
         if jobs:
             return RunTools(jobs, batch_of(state) if self.is_resumed else None)
-        if self._state_if_unanswered is None and unsent_mcp_decisions(state):
-            return Claim(key_of_mcp_decisions(state), MCP_CONFLICT, self._mcp_decisions_claimed)
+        if self._mcp_decisions is None and unsent_mcp_decisions(state):
+            self._mcp_decisions = DecisionsInFlight(state)  # before the claim, which a cancellation does not undo
+            return Claim(key_of_mcp_decisions(state), self._conclude_mcp_claim)
         self._move_outputs_to_history()
         return self._next_request()
 
-    def _shared_name_claimed(self) -> None:
+    def _conclude_shared_name(self, is_ours: bool) -> None:
+        if not is_ours:
+            raise ResumeConflictError(SHARED_NAME_CONFLICT)
         self._state.shared_name = None
 
-    def _mcp_decisions_claimed(self) -> None:
-        self._state_if_unanswered = with_approved_calls_pending_again(self._state)
+    def _conclude_mcp_claim(self, is_ours: bool) -> None:
+        if not is_ours:
+            self._mcp_decisions = None
+            raise ResumeConflictError(MCP_CONFLICT)
 
     def _check_limits(self) -> None:
         if self._state.turns >= self.options.max_turns:
@@ -191,7 +198,8 @@ class Conversation:
             return None
         try:
             return self._text_format.parse(state.text)
-        except ParseError:
+        except ParseError as error:
+            error.args = tuple(clean_error(list(error.args), self.secrets))  # it may quote the message
             self._state = state.model_copy(update={"text": None, "history": [*state.history, ASK_AGAIN]})
             raise
 
@@ -319,7 +327,10 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        approves_mcp_calls = bool(self._state_if_unanswered and self._state_if_unanswered.pending)
+        approves_mcp_calls = False
+        if self._mcp_decisions:
+            self._mcp_decisions.reader = reader
+            approves_mcp_calls = bool(approved_mcp_calls(self._mcp_decisions.state_before))
         return SendRequest(endpoint, body, reader, approves_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
@@ -342,17 +353,9 @@ class Conversation:
     # Receiving a response
 
     def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
-        """Take in a whole response. If that raises, we keep only its record, its usage, and its approved MCP calls."""
-        try:
-            self._take_in(request, response, events)
-        except PTCError:
-            pending_again = self._state_if_unanswered
-            if pending_again and (results := results_of_approved_calls(pending_again, response)):
-                state = self._state.model_copy(update={"history": self._state.history + results})
-                self._state, self._state_if_unanswered = state, None
-            raise
-
-    def _take_in(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
+        """Take in a whole response. If that raises, the state does not move on."""
+        if self._mcp_decisions:
+            self._mcp_decisions.response = response
         self.transcript.append(exchange(request.body, response, events=events, secrets=self.secrets))
         if not isinstance(response, dict):
             raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
@@ -379,7 +382,7 @@ class Conversation:
         state.home = self.route.home
         if self._continues_by_id:
             state.last_response_id = response["id"]
-        self._state, self._state_if_unanswered = state, None
+        self._state, self._mcp_decisions = state, None
         self.route.answered()
         self._controls = self._controls.relaxed()
         self._dispatcher.learn_loaded_tools(output)

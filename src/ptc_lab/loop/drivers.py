@@ -107,9 +107,7 @@ def _drive(conversation: Conversation) -> Result[Any]:
                     for _ in events:
                         report_events()
             elif isinstance(step, Claim):
-                if journal:
-                    journal.claim_alone(step.key, step.conflict)
-                step.on_success()
+                step.conclude(journal is None or journal.claim_alone(step.key))
             else:
                 if journal and step.batch:
                     journal.claim_batch(step.batch)
@@ -140,9 +138,7 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
                     async for _ in events:
                         await report_events()
             elif isinstance(step, Claim):
-                if journal:
-                    await asyncio.to_thread(journal.claim_alone, step.key, step.conflict)
-                step.on_success()
+                step.conclude(journal is None or await asyncio.to_thread(journal.claim_alone, step.key))
             else:
                 if journal and step.batch:
                     await asyncio.to_thread(journal.claim_batch, step.batch)

@@ -40,7 +40,8 @@ MEMORY_BYTES = 32 * 2**20
 
 MCP_CONFLICT = (
     "this state was resumed before, and a decision on the same MCP call was sent then. The call may have run, so "
-    "nothing was sent now. Go on from the first resume's result, or from its error's state"
+    "this decision was not sent. Go on from the first resume's result, or from its error's state. If its process "
+    "died, find out whether the call ran, and start a new run"
 )
 SHARED_NAME_CONFLICT = (
     "this state of version 1 has no random id, and one just like it was resumed before, so nothing ran. If that was "
@@ -111,10 +112,9 @@ class Journal:
                 "these too could do the work twice, so none of them ran. Go on from the first resume's result"
             )
 
-    def claim_alone(self, key: str, conflict: str) -> None:
-        """Raise ResumeConflictError, with the message `conflict`, if another resume has claimed the key."""
-        if not self._claim(key, self._our_name):
-            raise ResumeConflictError(conflict)
+    def claim_alone(self, key: str) -> bool:
+        """Claim a key, and return whether no other resume has claimed it before."""
+        return self._claim(key, self._our_name)
 
     def _claim(self, key: str, value: str) -> bool:
         """Write a value under a key, and return whether it equals the first that was written there."""

@@ -48,6 +48,8 @@ class State(BaseModel):
     fields: Json
     """What each request holds beside the history and the tools."""
     had_tools: bool = False
+    mcp_servers: list[str] = []
+    """The labels of the MCP servers that were among the tools."""
     needed_again: list[str] = []
     """The options that `resume` must be given, since a state cannot hold them."""
     removed: list[Path] = []

@@ -8,12 +8,15 @@ import httpx2
 import openai
 import pydantic
 import pytest
-from support import message, scripted, sse
+from support import call, message, scripted, sse
 
-from ptc_lab import ParseError, ResumeConflictError, StreamError, aresume, arun, resume, run
+from ptc_lab import ParseError, ResumeConflictError, StreamError, aresume, arun, resume, run, tool
 
 TASK = {"model": "m", "input": "Go."}
 RAN = {"type": "mcp_call", "id": "mcp_1", "approval_request_id": "a", "name": "pay", "output": "paid"}
+CUT_AFTER_RESULT = httpx2.Response(
+    200, text=sse([{"type": "response.output_item.done", "output_index": 0, "item": RAN}])
+)
 TIMED_OUT = httpx2.Response(504, json={"error": {"message": "timed out"}}, headers={"retry-after-ms": "1"})
 
 
@@ -76,7 +79,7 @@ def test_a_denial_that_comes_too_late_does_not_pass_for_one():
     client, requests = scripted([asks("a")], [message()])
     saved = run(client, **TASK).state
     resume(client, saved, approve={"a": True})
-    with pytest.raises(ResumeConflictError, match="may have run"):
+    with pytest.raises(ResumeConflictError, match="was not sent"):
         resume(client, saved, approve={"a": False})
     assert len(requests) == 2
 
@@ -135,8 +138,7 @@ def test_an_approval_never_goes_past_a_mock_to_the_endpoint():
     ],
 )
 def test_a_result_survives_a_cut_stream_and_its_approval_is_not_sent_as_new(options, next_input):
-    cut = httpx2.Response(200, text=sse([{"type": "response.output_item.done", "output_index": 0, "item": RAN}]))
-    client, requests = scripted([asks("a")], cut, [message()])
+    client, requests = scripted([asks("a")], CUT_AFTER_RESULT, [message()])
     with pytest.raises(StreamError) as caught:
         resume(client, run(client, **TASK, **options).state, approve={"a": True}, stream=True)
     assert resume(client, caught.value.state).text == "Done."
@@ -152,3 +154,52 @@ def test_an_approval_is_not_used_up_without_its_server():
     with pytest.raises(ValueError, match="MCP server bank"):
         resume(client, saved, tools=[search], approve={"a": True})
     assert resume(client, saved, tools=[bank], approve={"a": True}).text == "Done."
+
+
+def test_of_two_approved_calls_only_the_one_without_a_result_is_pending_again():
+    client, requests = scripted([asks("a"), asks("b")], CUT_AFTER_RESULT, [message()])
+    with pytest.raises(StreamError) as caught:
+        resume(client, run(client, **TASK).state, approve={"a": True, "b": True}, stream=True)
+    assert [item.call_id for item in resume(client, caught.value.state).pending] == ["b"]
+    resume(client, caught.value.state, approve={"b": False})
+    *_, approval, denial, result = requests[2]["input"]
+    assert (approval["approve"], denial["approve"], result) == (True, False, RAN)
+
+
+def test_a_call_that_needed_no_approval_is_kept_and_not_left_to_the_next_endpoint():
+    client, requests = scripted(CUT_AFTER_RESULT, [message()])
+    spare, spare_requests = scripted([message()])
+    with pytest.raises(StreamError) as caught:
+        run([client, spare], **TASK, stream=True)
+    resume(client, caught.value.state)
+    assert requests[1]["input"][-1] == RAN and not spare_requests
+
+
+def test_an_approval_in_the_input_is_not_retried():
+    client, requests = scripted(TIMED_OUT, TIMED_OUT, TIMED_OUT)
+    approval = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": True}
+    with pytest.raises(openai.InternalServerError):
+        run(client.with_options(max_retries=2), model="m", input=[asks("a"), approval])
+    assert approvals_in(requests) == ["a"]
+
+
+def test_a_conflict_comes_before_a_local_call_of_the_same_response_runs():
+    ran = []
+    tools = [tool(lambda: ran.append("f"), name="f", needs_approval=True)]
+    client, _ = scripted([asks("a"), call()], [message()])
+    saved = run(client, **TASK, tools=tools).state
+    resume(client, saved, tools=tools, approve={"a": False, "call_1": False})
+    with pytest.raises(ResumeConflictError):
+        resume(client, saved, tools=tools, approve={"a": True, "call_1": True})
+    assert not ran
+
+
+def test_a_second_resume_cannot_do_by_mcp_what_the_first_did_with_a_tool():
+    tools = [tool(lambda: "ok", name="f", needs_approval=True), tool(lambda: "paid", name="credit")]
+    client, requests = scripted([call()], [call(2, "credit")], [message()], [asks("a")])
+    saved = run(client, **TASK, tools=tools).state
+    resume(client, saved, tools=tools, approve={"call_1": True})
+    second = resume(client, saved, tools=tools, approve={"call_1": True})
+    with pytest.raises(ResumeConflictError):
+        resume(client, second.state, tools=tools, approve={"a": True})
+    assert not approvals_in(requests)

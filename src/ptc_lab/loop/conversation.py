@@ -33,7 +33,7 @@ from .journal import (
     key_of_mcp_decisions,
     next_position,
 )
-from .mcp import DecisionsInFlight, approved_mcp_calls, check_approved_servers, server_labels, unsent_mcp_decisions
+from .mcp import RequestInFlight, check_approved_servers, has_open_approval, server_labels, unsent_mcp_decisions
 from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
@@ -62,6 +62,8 @@ class Claim:
     key: str
     conclude: Callable[[bool], None]
     """Takes whether the key is ours, and raises ResumeConflictError if it is not."""
+    batch: Batch | None = None
+    """Claim this too. The key is not ours if another resume had other calls at this point."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Conversation:
         self.secrets = secrets
         self.is_resumed = is_resumed
         self._state = state
-        self._mcp_decisions: DecisionsInFlight | None = None
+        self._in_flight = RequestInFlight()
 
         self._parser: Any = options.parser or self.format
         self._tools: list[Json] = self._parser.to_tools(options.tools)
@@ -120,9 +122,7 @@ class Conversation:
             "had_tools": bool(self._tools),
             "mcp_servers": sorted({*self._state.mcp_servers, *server_labels(self._tools)}),
         }
-        state = self._state
-        if self._mcp_decisions:
-            state = self._mcp_decisions.state_after_failure(state)
+        state = self._in_flight.state_after_failure(self._state)
         return dump_state(state.model_copy(update=settings), self.secrets)
 
     def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
@@ -146,11 +146,11 @@ class Conversation:
             return self._result()
         if state.shared_name:
             return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
+        if not state.pending and self._in_flight.state_with_decisions is None and unsent_mcp_decisions(state):
+            self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
+            return Claim(key_of_mcp_decisions(state), self._conclude_mcp_claim, batch_of(state))
         if jobs:
             return RunTools(jobs, batch_of(state) if self.is_resumed else None)
-        if self._mcp_decisions is None and unsent_mcp_decisions(state):
-            self._mcp_decisions = DecisionsInFlight(state)  # before the claim, which a cancellation does not undo
-            return Claim(key_of_mcp_decisions(state), self._conclude_mcp_claim)
         self._move_outputs_to_history()
         return self._next_request()
 
@@ -161,7 +161,7 @@ class Conversation:
 
     def _conclude_mcp_claim(self, is_ours: bool) -> None:
         if not is_ours:
-            self._mcp_decisions = None
+            self._in_flight = RequestInFlight()
             raise ResumeConflictError(MCP_CONFLICT)
 
     def _check_limits(self) -> None:
@@ -295,7 +295,8 @@ class Conversation:
 
         cleared: Json = {"calls": [], "decisions": {}, "started": {}, "from_user": set(), "outputs": {}}
         kept = {"earlier_calls": earlier_calls, "used_keys": used_keys, "journal_position": next_position(state)}
-        self._state = state.model_copy(update={"history": state.history + outputs, **kept, **cleared})
+        history = state.history + outputs + state.mcp_results
+        self._state = state.model_copy(update={"history": history, "mcp_results": [], **kept, **cleared})
 
     # Sending a request
 
@@ -327,10 +328,10 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        approves_mcp_calls = False
-        if self._mcp_decisions:
-            self._mcp_decisions.reader = reader
-            approves_mcp_calls = bool(approved_mcp_calls(self._mcp_decisions.state_before))
+        self._in_flight.reader, self._in_flight.response = reader, None
+        # Only these two kinds of request can hold an approval, and looking through each history would be slow.
+        may_approve = not self.transcript or self._in_flight.state_with_decisions is not None
+        approves_mcp_calls = may_approve and has_open_approval(state.history[state.items_on_server :])
         return SendRequest(endpoint, body, reader, approves_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
@@ -340,6 +341,8 @@ class Conversation:
         self._events.clear()
         if self._user_has_seen_response or not self.route.can_try_another:
             return False
+        if self._in_flight.results(self._state):
+            return False  # the next endpoint would run those MCP calls again
         self.route.record_failure(error, self.secrets)
         return True
 
@@ -354,8 +357,7 @@ class Conversation:
 
     def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
         """Take in a whole response. If that raises, the state does not move on."""
-        if self._mcp_decisions:
-            self._mcp_decisions.response = response
+        self._in_flight.response = response
         self.transcript.append(exchange(request.body, response, events=events, secrets=self.secrets))
         if not isinstance(response, dict):
             raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
@@ -382,7 +384,7 @@ class Conversation:
         state.home = self.route.home
         if self._continues_by_id:
             state.last_response_id = response["id"]
-        self._state, self._mcp_decisions = state, None
+        self._state, self._in_flight = state, RequestInFlight()
         self.route.answered()
         self._controls = self._controls.relaxed()
         self._dispatcher.learn_loaded_tools(output)

@@ -107,7 +107,7 @@ def _drive(conversation: Conversation) -> Result[Any]:
                     for _ in events:
                         report_events()
             elif isinstance(step, Claim):
-                step.conclude(journal is None or journal.claim_alone(step.key))
+                step.conclude(journal is None or journal.claim_alone(step.key, step.batch))
             else:
                 if journal and step.batch:
                     journal.claim_batch(step.batch)
@@ -138,7 +138,8 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
                     async for _ in events:
                         await report_events()
             elif isinstance(step, Claim):
-                step.conclude(journal is None or await asyncio.to_thread(journal.claim_alone, step.key))
+                is_ours = journal is None or await asyncio.to_thread(journal.claim_alone, step.key, step.batch)
+                step.conclude(is_ours)
             else:
                 if journal and step.batch:
                     await asyncio.to_thread(journal.claim_batch, step.batch)

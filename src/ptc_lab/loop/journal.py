@@ -39,9 +39,9 @@ POLL_SECONDS = 0.02
 MEMORY_BYTES = 32 * 2**20
 
 MCP_CONFLICT = (
-    "this state was resumed before, and a decision on the same MCP call was sent then. The call may have run, so "
-    "this decision was not sent. Go on from the first resume's result, or from its error's state. If its process "
-    "died, find out whether the call ran, and start a new run"
+    "this state was resumed before, and that resume has decided on this MCP call or made other calls. The work may be "
+    "done, so this decision was not sent. Go on from the first resume's result, or from its error's state. If its "
+    "process died, find out whether the call ran, and start a new run"
 )
 SHARED_NAME_CONFLICT = (
     "this state of version 1 has no random id, and one just like it was resumed before, so nothing ran. If that was "
@@ -55,13 +55,13 @@ _memory_stores: dict[str, Store] = {}
 class Batch(NamedTuple):
     """The calls of one response, as the journal knows them."""
 
-    position: str
+    key: str
     content: str
     """A hash of the calls' names and arguments. Their ids are no part of it: each resume gets its own response."""
 
 
 def batch_of(state: State) -> Batch:
-    return Batch(state.journal_position, digest([name_and_arguments(call) for call in state.calls]))
+    return Batch(f"journal:{state.journal_position}:batch", digest([name_and_arguments(call) for call in state.calls]))
 
 
 def key_of_call(state: State, index: int) -> str:
@@ -106,14 +106,16 @@ class Journal:
 
     def claim_batch(self, batch: Batch) -> None:
         """Raise ResumeConflictError if another resume has run different calls at this point of the run."""
-        if not self._claim(f"journal:{batch.position}:batch", batch.content):
+        if not self._claim(batch.key, batch.content):
             raise ResumeConflictError(
                 "this state was resumed before, and the model then asked for other calls than it does now. Running "
                 "these too could do the work twice, so none of them ran. Go on from the first resume's result"
             )
 
-    def claim_alone(self, key: str) -> bool:
-        """Claim a key, and return whether no other resume has claimed it before."""
+    def claim_alone(self, key: str, batch: Batch | None) -> bool:
+        """Claim a key, and return whether it is ours. It is not if another resume has it, or had another batch."""
+        if batch and not self._claim(batch.key, batch.content):
+            return False
         return self._claim(key, self._our_name)
 
     def _claim(self, key: str, value: str) -> bool:

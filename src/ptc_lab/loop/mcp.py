@@ -1,10 +1,18 @@
-"""Decisions on MCP calls. The endpoint runs such a call each time its approval arrives, so each is sent only once."""
+"""MCP calls run on the endpoint, during a request. So a failed request cannot simply be sent again.
+
+The endpoint runs such a call each time its approval arrives, and may run one that needs no approval each time it is
+asked. The results that have arrived are therefore kept, and an approval whose result has not is left to the user.
+"""
 
 from dataclasses import dataclass
 
+from ..wire.kinds import owning_program
 from ..wire.stream import Reader
 from ..wire.values import Json
 from .state import State
+
+_FROM_THE_START: Json = {"items_on_server": 0, "last_response_id": None}
+"""Makes the next request carry the whole history. The last stored response knows nothing of the results."""
 
 
 def unsent_mcp_decisions(state: State) -> dict[int, Json]:
@@ -13,7 +21,20 @@ def unsent_mcp_decisions(state: State) -> dict[int, Json]:
 
 
 def approved_mcp_calls(state: State) -> list[int]:
-    return [index for index, decision in unsent_mcp_decisions(state).items() if decision.get("approve")]
+    """Return the index of each call that will run once the decisions are sent."""
+    finished = [item.get("approval_request_id") for item in state.mcp_results]
+    return [
+        index
+        for index, decision in unsent_mcp_decisions(state).items()
+        if decision.get("approve") and decision.get("approval_request_id") not in finished
+    ]
+
+
+def has_open_approval(items: list[Json]) -> bool:
+    """Tell whether a request's items approve a call whose result is not among them."""
+    finished = [item.get("approval_request_id") for item in items if item.get("type") == "mcp_call"]
+    approvals = [item for item in items if item.get("type") == "mcp_approval_response" and item.get("approve")]
+    return any(approval.get("approval_request_id") not in finished for approval in approvals)
 
 
 def server_labels(tools: list[Json]) -> list[str]:
@@ -29,34 +50,51 @@ def check_approved_servers(state: State, tools: list[Json]) -> None:
 
 
 @dataclass
-class DecisionsInFlight:
-    """Follows the request that carries decisions, so that the right state can be saved if it does not succeed."""
+class RequestInFlight:
+    """Follows a request until its response is taken in, so that the right state can be saved if that never happens."""
 
-    state_before: State
-    """The state with the decisions still among its outputs."""
+    state_with_decisions: State | None = None
+    """If the request carries decisions on MCP calls, this is the state that still has them among its outputs."""
     reader: Reader | None = None
     response: object = None
 
     def state_after_failure(self, state_as_sent: State) -> State:
-        """Keep the calls' results if they have all arrived. Otherwise only the user can find out what has run.
+        """Keep the results that have arrived. Make each approved call that has none pending again."""
+        results = self.results(state_as_sent)
+        before = self.state_with_decisions
+        if before is None:
+            return _with_results(state_as_sent, results) if results else state_as_sent
 
-        The approvals share one request, which is either sent again or not. So they are all kept, or all pending again.
-        """
-        before = self.state_before
-        approved = approved_mcp_calls(before)
-        results = _finished_mcp_calls(self._items_received())
-        answered_ids = [item.get("approval_request_id") for item in results]
-        if approved and all(before.calls[index].get("id") in answered_ids for index in approved):
+        with_results = before.model_copy(update={"mcp_results": before.mcp_results + results})
+        if results and not approved_mcp_calls(with_results):
             return _with_results(state_as_sent, results)
+        if results and not before.fields.get("conversation"):  # a conversation cannot be sent again from its start
+            before = with_results.model_copy(update=_FROM_THE_START)
 
+        unanswered = approved_mcp_calls(before)
         changes = {
-            "outputs": {index: output for index, output in before.outputs.items() if index not in approved},
-            "from_user": before.from_user.difference(approved),
-            "pending": dict.fromkeys(approved, "approval"),
+            "outputs": {index: output for index, output in before.outputs.items() if index not in unanswered},
+            "from_user": before.from_user.difference(unanswered),
+            "pending": dict.fromkeys(unanswered, "approval"),
             "mcp_attempts": before.mcp_attempts + 1,
             "usage": state_as_sent.usage,
         }
         return before.model_copy(update=changes)
+
+    def results(self, state: State) -> list[Json]:
+        """Return each `mcp_call` that has arrived with a result, and the reasoning that the API wants before it."""
+        items = self._items_received()
+        kept = []
+        for index, item in enumerate(items):
+            has_result = item.get("output") is not None or item.get("error") is not None
+            if item.get("type") != "mcp_call" or not has_result:
+                continue
+            if owning_program(item) not in (None, *state.waiting_programs):
+                continue  # its program began in this response, and is lost with it
+            if index and items[index - 1].get("type") == "reasoning":
+                kept.append(items[index - 1])
+            kept.append(item)
+        return kept
 
     def _items_received(self) -> list[Json]:
         items = []
@@ -68,22 +106,9 @@ class DecisionsInFlight:
         return [item for item in items if isinstance(item, dict)]
 
 
-def _finished_mcp_calls(items: list[Json]) -> list[Json]:
-    """Return each `mcp_call` that has a result, with the reasoning item that the API wants before it."""
-    kept = []
-    for index, item in enumerate(items):
-        has_result = item.get("output") is not None or item.get("error") is not None
-        if item.get("type") == "mcp_call" and has_result:
-            if index and items[index - 1].get("type") == "reasoning":
-                kept.append(items[index - 1])
-            kept.append(item)
-    return kept
-
-
 def _with_results(state: State, results: list[Json]) -> State:
     """Add the results to the history, in such a way that the endpoint never takes the approvals for new ones."""
     history = state.history + results
     if state.fields.get("conversation"):
         return state.model_copy(update={"history": history, "items_on_server": len(history)})
-    # The last stored response still awaits the approvals. So do not continue from it, but send the whole history.
-    return state.model_copy(update={"history": history, "items_on_server": 0, "last_response_id": None})
+    return state.model_copy(update={"history": history, **_FROM_THE_START})

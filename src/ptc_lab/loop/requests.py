@@ -151,7 +151,8 @@ def _recording_failure(conversation: Conversation, request: SendRequest) -> Iter
         if conversation.request_failed(error, record):
             return
         if request.reader and request.reader.events and not is_ours:
-            raise StreamError(f"the stream failed after {len(request.reader.events)} events: {error}") from error
+            cause = clean_error(str(error), conversation.secrets)
+            raise StreamError(f"the stream failed after {len(request.reader.events)} events: {cause}") from error
         raise
 
 

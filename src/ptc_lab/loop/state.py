@@ -83,6 +83,8 @@ class State(BaseModel):
     from_user: set[int] = set()
     """The calls whose output is the user's answer or denial."""
     outputs: dict[int, Json] = {}
+    mcp_results: list[Json] = []
+    """The results of approved MCP calls, from a response that failed before the other approved calls had theirs."""
 
     failures: list[Json] = []
     turns: int = 0

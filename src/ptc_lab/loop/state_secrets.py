@@ -19,7 +19,17 @@ from ..wire.errors import ParseError
 from ..wire.values import Json
 from .state import Path, State
 
-_FIELDS_WITH_TEXT = ("options", "fields", "history", "earlier_calls", "text", "calls", "outputs", "failures")
+_FIELDS_WITH_TEXT = (
+    "options",
+    "fields",
+    "history",
+    "earlier_calls",
+    "text",
+    "calls",
+    "outputs",
+    "mcp_results",
+    "failures",
+)
 _ABSENT = object()
 
 

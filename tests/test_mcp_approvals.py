@@ -203,3 +203,38 @@ def test_a_second_resume_cannot_do_by_mcp_what_the_first_did_with_a_tool():
     with pytest.raises(ResumeConflictError):
         resume(client, second.state, tools=tools, approve={"a": True})
     assert not approvals_in(requests)
+
+
+def test_a_double_click_does_not_repeat_a_later_call_that_needs_no_approval():
+    bank = {"type": "mcp", "server_label": "bank", "server_url": "http://127.0.0.1:9/mcp", "require_approval": "never"}
+    tools = [bank, tool(lambda: "ok", name="f", needs_approval=True)]
+    client, requests = scripted([call()], TIMED_OUT, [RAN, message()])
+    saved = run(client, **TASK, tools=tools).state
+    with pytest.raises(openai.InternalServerError) as caught:
+        resume(client, saved, tools=tools, approve={"call_1": True})
+    assert resume(client, caught.value.state, tools=tools).text == "Done."
+    with pytest.raises(ResumeConflictError):
+        resume(client, saved, tools=tools, approve={"call_1": True})
+    assert len(requests) == 3
+
+
+def test_a_run_with_a_kept_result_stays_with_its_endpoint_and_forces_no_second_call():
+    broken, broken_requests = scripted(TIMED_OUT)
+    client, requests = scripted(CUT_AFTER_RESULT, [message()])
+    tools = [tool(lambda: "ok", name="f")]
+    with pytest.raises(StreamError) as caught:
+        run([broken, client], **TASK, stream=True, tools=tools, tool_choice="required")
+    resume([broken, client], caught.value.state, tools=tools)
+    assert len(broken_requests) == 1 and requests[1].get("tool_choice") != "required"
+
+
+def test_the_next_endpoint_gets_no_try_once_a_call_may_have_run():
+    started = sse([{"type": "response.output_item.added", "output_index": 0, "item": RAN | {"output": None}}])
+    approval = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": True}
+    client, _ = scripted(httpx2.Response(200, text=started), TIMED_OUT)
+    spare, spare_requests = scripted()
+    with pytest.raises(StreamError):
+        run([client, spare], **TASK, stream=True)
+    with pytest.raises(openai.InternalServerError):
+        run([client, spare], model="m", input=[asks("a"), approval])
+    assert not spare_requests

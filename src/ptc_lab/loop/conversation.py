@@ -33,7 +33,13 @@ from .journal import (
     key_of_mcp_decisions,
     next_position,
 )
-from .mcp import RequestInFlight, check_approved_servers, has_open_approval, server_labels, unsent_mcp_decisions
+from .mcp import (
+    RequestInFlight,
+    check_approved_servers,
+    decisions_can_start_mcp_calls,
+    has_open_approval,
+    server_labels,
+)
 from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
@@ -146,7 +152,8 @@ class Conversation:
             return self._result()
         if state.shared_name:
             return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
-        if not state.pending and self._in_flight.state_with_decisions is None and unsent_mcp_decisions(state):
+        is_claimed = self._in_flight.state_with_decisions is not None
+        if not state.pending and not is_claimed and decisions_can_start_mcp_calls(state, self._tools):
             self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
             return Claim(key_of_mcp_decisions(state), self._conclude_mcp_claim, batch_of(state))
         if jobs:
@@ -328,10 +335,11 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        self._in_flight.reader, self._in_flight.response = reader, None
+        with_decisions = self._in_flight.state_with_decisions
         # Only these two kinds of request can hold an approval, and looking through each history would be slow.
-        may_approve = not self.transcript or self._in_flight.state_with_decisions is not None
+        may_approve = not self.transcript or with_decisions is not None
         approves_mcp_calls = may_approve and has_open_approval(state.history[state.items_on_server :])
+        self._in_flight = RequestInFlight(with_decisions, self.route.home, approves_mcp_calls, reader)
         return SendRequest(endpoint, body, reader, approves_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
@@ -341,7 +349,7 @@ class Conversation:
         self._events.clear()
         if self._user_has_seen_response or not self.route.can_try_another:
             return False
-        if self._in_flight.results(self._state):
+        if self._in_flight.may_have_run_calls():
             return False  # the next endpoint would run those MCP calls again
         self.route.record_failure(error, self.secrets)
         return True

@@ -39,8 +39,8 @@ POLL_SECONDS = 0.02
 MEMORY_BYTES = 32 * 2**20
 
 MCP_CONFLICT = (
-    "this state was resumed before, and that resume has decided on this MCP call or made other calls. The work may be "
-    "done, so this decision was not sent. Go on from the first resume's result, or from its error's state. If its "
+    "this state was resumed before, and the endpoint may have run MCP calls for that resume. It could do that work "
+    "again, so this decision was not sent. Go on from the first resume's result, or from its error's state. If its "
     "process died, find out whether the call ran, and start a new run"
 )
 SHARED_NAME_CONFLICT = (

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..wire.kinds import owning_program
 from ..wire.stream import Reader
 from ..wire.values import Json
+from .endpoints import ChosenEndpoint
 from .state import State
 
 _FROM_THE_START: Json = {"items_on_server": 0, "last_response_id": None}
@@ -41,6 +42,15 @@ def server_labels(tools: list[Json]) -> list[str]:
     return [str(tool.get("server_label")) for tool in tools if tool.get("type") == "mcp"]
 
 
+def decisions_can_start_mcp_calls(state: State, tools: list[Json]) -> bool:
+    """Tell whether the request that follows the user's decisions may run MCP calls, which no journal can repeat."""
+    if unsent_mcp_decisions(state):
+        return True
+    if not state.decisions and not state.from_user:
+        return False
+    return any(tool.get("type") == "mcp" and tool.get("require_approval") not in (None, "always") for tool in tools)
+
+
 def check_approved_servers(state: State, tools: list[Json]) -> None:
     """Raise ValueError rather than use up an approval in a request that lacks the call's server."""
     for index in approved_mcp_calls(state):
@@ -54,13 +64,17 @@ class RequestInFlight:
     """Follows a request until its response is taken in, so that the right state can be saved if that never happens."""
 
     state_with_decisions: State | None = None
-    """If the request carries decisions on MCP calls, this is the state that still has them among its outputs."""
+    """If the request carries decisions that can start MCP calls, this is the state before they joined the history."""
+    endpoint: ChosenEndpoint | None = None
+    approves_calls: bool = False
     reader: Reader | None = None
     response: object = None
 
     def state_after_failure(self, state_as_sent: State) -> State:
         """Keep the results that have arrived. Make each approved call that has none pending again."""
-        results = self.results(state_as_sent)
+        results = self._results(state_as_sent)
+        if results:  # the endpoint has answered in part, so only it can go on, and the first turn is over
+            state_as_sent = state_as_sent.model_copy(update={"home": self.endpoint})
         before = self.state_with_decisions
         if before is None:
             return _with_results(state_as_sent, results) if results else state_as_sent
@@ -81,7 +95,16 @@ class RequestInFlight:
         }
         return before.model_copy(update=changes)
 
-    def results(self, state: State) -> list[Json]:
+    def may_have_run_calls(self) -> bool:
+        """Tell whether the request approved an MCP call, or its reply has shown any sign of one."""
+        if self.approves_calls:
+            return True
+        events = self.reader.events if self.reader else []
+        announced = [event.get("item") for event in events if isinstance(event, dict)]
+        items = [*self._items_received(), *announced]
+        return any(isinstance(item, dict) and item.get("type") == "mcp_call" for item in items)
+
+    def _results(self, state: State) -> list[Json]:
         """Return each `mcp_call` that has arrived with a result, and the reasoning that the API wants before it."""
         items = self._items_received()
         kept = []

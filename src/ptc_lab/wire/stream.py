@@ -51,6 +51,8 @@ def _is_keep_alive(name: str, data: str, decoded: object) -> bool:
 
 
 def _is_keep_alive_data(data: object) -> bool:
+    if isinstance(data, dict) and "output_index" in data:
+        return False  # it is about one item, as nearly all events are
     if isinstance(data, str):
         text = data.strip()
         # Some gateways wrap an SSE comment, which starts with a colon, in a `data:` line.

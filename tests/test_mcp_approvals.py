@@ -238,3 +238,30 @@ def test_the_next_endpoint_gets_no_try_once_a_call_may_have_run():
     with pytest.raises(openai.InternalServerError):
         run([client, spare], model="m", input=[asks("a"), approval])
     assert not spare_requests
+
+
+@pytest.mark.parametrize("failure", [TIMED_OUT, CUT_AFTER_RESULT], ids=["504", "cut"])
+def test_an_errors_state_goes_on_once_if_its_request_can_run_calls_unasked(failure):
+    bank = {"type": "mcp", "server_label": "bank", "server_url": "http://127.0.0.1:9/mcp", "require_approval": "never"}
+    tools = [bank, tool(lambda: "ok", name="f", needs_approval=True)]
+    client, requests = scripted(TIMED_OUT, failure, [call()], [message()])
+    with pytest.raises(openai.InternalServerError) as first:
+        run(client, **TASK, tools=tools)
+    with pytest.raises((openai.InternalServerError, StreamError)) as second:
+        resume(client, first.value.state, tools=tools, stream=True)
+    paused = resume(client, second.value.state, tools=tools)
+    with pytest.raises(ResumeConflictError):
+        resume(client, second.value.state, tools=tools)
+    assert resume(client, paused.state, tools=tools, approve={"call_1": True}).text == "Done."
+    assert len(requests) == 4
+
+
+@pytest.mark.parametrize("ran", [RAN, RAN | {"output": None, "status": "completed"}])
+def test_a_result_that_only_a_failed_response_lists_is_kept(ran):
+    failed = {"status": "failed", "error": {"message": "broke"}, "output": [ran]}
+    reply = httpx2.Response(200, text=sse([{"type": "response.failed", "response": failed}]))
+    client, requests = scripted(reply, [message()])
+    with pytest.raises(StreamError) as caught:
+        run(client, **TASK, stream=True)
+    resume(client, caught.value.state)
+    assert requests[1]["input"][-1] == ran

@@ -30,14 +30,14 @@ from .journal import (
     Batch,
     batch_of,
     key_of_call,
-    key_of_mcp_decisions,
+    key_of_mcp_request,
     next_position,
 )
 from .mcp import (
     RequestInFlight,
     check_approved_servers,
-    decisions_can_start_mcp_calls,
     has_open_approval,
+    needs_claim,
     server_labels,
 )
 from .options import Options, json_copy, without_omitted
@@ -152,10 +152,15 @@ class Conversation:
             return self._result()
         if state.shared_name:
             return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
-        is_claimed = self._in_flight.state_with_decisions is not None
-        if not state.pending and not is_claimed and decisions_can_start_mcp_calls(state, self._tools):
+        is_claimed = self._in_flight.claimed_state is not None
+        is_first = self.is_resumed and not self.transcript
+        if (
+            not state.pending
+            and not is_claimed
+            and needs_claim(state, self._tools, is_first_request_of_resume=is_first)
+        ):
             self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
-            return Claim(key_of_mcp_decisions(state), self._conclude_mcp_claim, batch_of(state))
+            return Claim(key_of_mcp_request(state), self._conclude_mcp_claim, batch_of(state) if state.calls else None)
         if jobs:
             return RunTools(jobs, batch_of(state) if self.is_resumed else None)
         self._move_outputs_to_history()
@@ -335,11 +340,11 @@ class Conversation:
         reader = None
         if options.stream:
             reader = self.format.reader(self._events.append if options.on_event else None)
-        with_decisions = self._in_flight.state_with_decisions
-        # Only these two kinds of request can hold an approval, and looking through each history would be slow.
-        may_approve = not self.transcript or with_decisions is not None
+        claimed_state = self._in_flight.claimed_state
+        # Looking through each history would slow down runs that have nothing to do with MCP.
+        may_approve = not self.transcript or claimed_state is not None or bool(server_labels(self._tools))
         approves_mcp_calls = may_approve and has_open_approval(state.history[state.items_on_server :])
-        self._in_flight = RequestInFlight(with_decisions, self.route.home, approves_mcp_calls, reader)
+        self._in_flight = RequestInFlight(claimed_state, self.route.home, approves_mcp_calls, reader)
         return SendRequest(endpoint, body, reader, approves_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:

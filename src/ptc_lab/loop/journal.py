@@ -40,7 +40,7 @@ MEMORY_BYTES = 32 * 2**20
 
 MCP_CONFLICT = (
     "this state was resumed before, and the endpoint may have run MCP calls for that resume. It could do that work "
-    "again, so this decision was not sent. Go on from the first resume's result, or from its error's state. If its "
+    "again, so this request was not sent. Go on from the first resume's result, or from its error's state. If its "
     "process died, find out whether the call ran, and start a new run"
 )
 SHARED_NAME_CONFLICT = (
@@ -68,8 +68,10 @@ def key_of_call(state: State, index: int) -> str:
     return f"journal:{state.journal_position}:{index}"
 
 
-def key_of_mcp_decisions(state: State) -> str:
-    return f"journal:{state.journal_position}:mcp:{state.mcp_attempts}"
+def key_of_mcp_request(state: State) -> str:
+    """A request with no calls before it does not advance the position, so it is named by the responses so far."""
+    place = "calls" if state.calls else state.turns + state.resumes
+    return f"journal:{state.journal_position}:mcp:{place}:{state.mcp_attempts}"
 
 
 def next_position(state: State) -> str:

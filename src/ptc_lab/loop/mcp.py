@@ -42,11 +42,11 @@ def server_labels(tools: list[Json]) -> list[str]:
     return [str(tool.get("server_label")) for tool in tools if tool.get("type") == "mcp"]
 
 
-def decisions_can_start_mcp_calls(state: State, tools: list[Json]) -> bool:
-    """Tell whether the request that follows the user's decisions may run MCP calls, which no journal can repeat."""
+def needs_claim(state: State, tools: list[Json], *, is_first_request_of_resume: bool) -> bool:
+    """Tell whether the next request could run MCP calls that another resume of the same state has run already."""
     if unsent_mcp_decisions(state):
         return True
-    if not state.decisions and not state.from_user:
+    if not is_first_request_of_resume:
         return False
     return any(tool.get("type") == "mcp" and tool.get("require_approval") not in (None, "always") for tool in tools)
 
@@ -63,8 +63,8 @@ def check_approved_servers(state: State, tools: list[Json]) -> None:
 class RequestInFlight:
     """Follows a request until its response is taken in, so that the right state can be saved if that never happens."""
 
-    state_with_decisions: State | None = None
-    """If the request carries decisions that can start MCP calls, this is the state before they joined the history."""
+    claimed_state: State | None = None
+    """If the request was claimed in the journal, this is the state before its outputs joined the history."""
     endpoint: ChosenEndpoint | None = None
     approves_calls: bool = False
     reader: Reader | None = None
@@ -75,13 +75,14 @@ class RequestInFlight:
         results = self._results(state_as_sent)
         if results:  # the endpoint has answered in part, so only it can go on, and the first turn is over
             state_as_sent = state_as_sent.model_copy(update={"home": self.endpoint})
-        before = self.state_with_decisions
+        before = self.claimed_state
         if before is None:
             return _with_results(state_as_sent, results) if results else state_as_sent
 
+        attempts = before.mcp_attempts + 1  # this request's claim is used up, so the next one needs a new key
         with_results = before.model_copy(update={"mcp_results": before.mcp_results + results})
         if results and not approved_mcp_calls(with_results):
-            return _with_results(state_as_sent, results)
+            return _with_results(state_as_sent, results).model_copy(update={"mcp_attempts": attempts})
         if results and not before.fields.get("conversation"):  # a conversation cannot be sent again from its start
             before = with_results.model_copy(update=_FROM_THE_START)
 
@@ -90,7 +91,7 @@ class RequestInFlight:
             "outputs": {index: output for index, output in before.outputs.items() if index not in unanswered},
             "from_user": before.from_user.difference(unanswered),
             "pending": dict.fromkeys(unanswered, "approval"),
-            "mcp_attempts": before.mcp_attempts + 1,
+            "mcp_attempts": attempts,
             "usage": state_as_sent.usage,
         }
         return before.model_copy(update=changes)
@@ -110,7 +111,7 @@ class RequestInFlight:
         kept = []
         for index, item in enumerate(items):
             has_result = item.get("output") is not None or item.get("error") is not None
-            if item.get("type") != "mcp_call" or not has_result:
+            if item.get("type") != "mcp_call" or not (has_result or item.get("status") == "completed"):
                 continue
             if owning_program(item) not in (None, *state.waiting_programs):
                 continue  # its program began in this response, and is lost with it
@@ -120,12 +121,12 @@ class RequestInFlight:
         return kept
 
     def _items_received(self) -> list[Json]:
-        items = []
-        if isinstance(self.response, dict) and isinstance(self.response.get("output"), list):
-            items = self.response["output"]
-        elif self.reader:
-            events = [event for event in self.reader.events if isinstance(event, dict)]
-            items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+        events = [event for event in self.reader.events if isinstance(event, dict)] if self.reader else []
+        items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+        response = self.response or (events[-1].get("response") if events else None)  # a failed one is in its event
+        listed = response.get("output") if isinstance(response, dict) else None
+        if isinstance(listed, list) and len(listed) >= len(items):
+            items = listed
         return [item for item in items if isinstance(item, dict)]
 
 

@@ -41,7 +41,7 @@ class State(BaseModel):
     """A hash of a version 1 state that has no random id. Two users may have identical states of that kind, so only the
     first of them is allowed to resume."""
     mcp_attempts: int = 0
-    """How many requests with decisions on MCP calls have failed. It is part of their key in the journal, so the user
+    """How many requests that could run MCP calls have failed. It is part of their key in the journal, so the user
     can decide again after a failure."""
 
     options: Json = {}

@@ -10,7 +10,7 @@ import pydantic
 import pytest
 from support import call, message, scripted, sse
 
-from ptc_lab import ParseError, ResumeConflictError, StreamError, aresume, arun, resume, run, tool
+from ptc_lab import ParseError, ResumeConflictError, StreamError, TurnLimitError, aresume, arun, resume, run, tool
 
 TASK = {"model": "m", "input": "Go."}
 RAN = {"type": "mcp_call", "id": "mcp_1", "approval_request_id": "a", "name": "pay", "output": "paid"}
@@ -265,3 +265,13 @@ def test_a_result_that_only_a_failed_response_lists_is_kept(ran):
         run(client, **TASK, stream=True)
     resume(client, caught.value.state)
     assert requests[1]["input"][-1] == ran
+
+
+def test_a_resume_after_refused_calls_does_not_conflict_with_itself():
+    bank = {"type": "mcp", "server_label": "bank", "server_url": "http://127.0.0.1:9/mcp", "require_approval": "never"}
+    tools = [bank, tool(lambda: "ok", name="f", needs_approval=True)]
+    client, _ = scripted([call(1, "unknown")], [call(2)], [message()])
+    with pytest.raises(TurnLimitError) as caught:
+        run(client, **TASK, tools=tools, max_turns=1)
+    paused = resume(client, caught.value.state, tools=tools, max_turns=9)
+    assert resume(client, paused.state, tools=tools, approve={"call_2": True}).text == "Done."

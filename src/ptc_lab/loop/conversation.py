@@ -160,7 +160,8 @@ class Conversation:
             and needs_claim(state, self._tools, is_first_request_of_resume=is_first)
         ):
             self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
-            return Claim(key_of_mcp_request(state), self._conclude_mcp_claim, batch_of(state) if state.calls else None)
+            batch = batch_of(state) if jobs or state.started or state.from_user else None
+            return Claim(key_of_mcp_request(state, batch), self._conclude_mcp_claim, batch)
         if jobs:
             return RunTools(jobs, batch_of(state) if self.is_resumed else None)
         self._move_outputs_to_history()

@@ -68,9 +68,9 @@ def key_of_call(state: State, index: int) -> str:
     return f"journal:{state.journal_position}:{index}"
 
 
-def key_of_mcp_request(state: State) -> str:
-    """A request with no calls before it does not advance the position, so it is named by the responses so far."""
-    place = "calls" if state.calls else state.turns + state.resumes
+def key_of_mcp_request(state: State, batch: Batch | None) -> str:
+    """Only a batch that runs or is decided advances the position. Without one, count the responses so far."""
+    place = "calls" if batch else state.turns + state.resumes
     return f"journal:{state.journal_position}:mcp:{place}:{state.mcp_attempts}"
 
 

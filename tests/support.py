@@ -61,3 +61,26 @@ def scripted(*replies, sync=True):
 
 def kinds(items):
     return [item.get("type") for item in items]
+
+
+class Arriving(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """A body in pieces. An exception among them is raised."""
+
+    def __init__(self, pieces):
+        self.pieces, self.closed = pieces, False
+
+    def __iter__(self):
+        for piece in self.pieces:
+            if isinstance(piece, Exception):
+                raise piece
+            yield piece
+
+    async def __aiter__(self):
+        for piece in self:
+            yield piece
+
+    def close(self):
+        self.closed = True
+
+    async def aclose(self):
+        self.closed = True

@@ -7,7 +7,7 @@ import json
 import httpx2
 import openai
 import pytest
-from support import completion, message, scripted, sse
+from support import Arriving, completion, message, scripted, sse
 
 from ptc_lab import ParseError, StreamError, arun, run
 
@@ -16,28 +16,11 @@ RESPONSE = {"id": "resp_1", "status": "completed", "output": [message()]}
 WHOLE_STREAM = sse([{"type": "response.completed", "response": RESPONSE}]).encode()
 
 
-class Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """A body that arrives in pieces. An exception among them is raised."""
-
-    def __init__(self, chunks):
-        self.chunks = chunks
-
-    def __iter__(self):
-        for chunk in self.chunks:
-            if isinstance(chunk, Exception):
-                raise chunk
-            yield chunk
-
-    async def __aiter__(self):
-        for chunk in self:
-            yield chunk
-
-
 @pytest.fixture(params=["run", "arun"])
 def streamed_text(request):
     def ask(*chunks, label="text/event-stream", **options):
         headers = {"content-type": label}
-        transport = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=headers, stream=Chunks(chunks)))
+        transport = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=headers, stream=Arriving(chunks)))
         settings = {"base_url": "http://127.0.0.1:9/v1", "api_key": "none"}
         if request.param == "run":
             client = openai.OpenAI(**settings, http_client=httpx2.Client(transport=transport))

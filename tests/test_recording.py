@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx2
 import openai
 import pytest
-from support import USER, P, answer, call, message, sse
+from support import USER, Arriving, P, answer, call, message, sse
 
 from ptc_lab import Transcript, async_recording, http, read, recording, run, standin, to_tools
 from ptc_lab.transcript import exchange
@@ -41,29 +41,6 @@ def path(tmp_path):
 
 def lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-class Arriving(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """A body in pieces. An exception among them is raised."""
-
-    def __init__(self, pieces):
-        self.pieces, self.closed = pieces, False
-
-    def __iter__(self):
-        for piece in self.pieces:
-            if isinstance(piece, Exception):
-                raise piece
-            yield piece
-
-    async def __aiter__(self):
-        for piece in self:
-            yield piece
-
-    def close(self):
-        self.closed = True
-
-    async def aclose(self):
-        self.closed = True
 
 
 def replying(*responses):

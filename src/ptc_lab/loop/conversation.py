@@ -5,8 +5,7 @@ State in one assignment. And a call is marked as started before it runs. A state
 therefore be resumed without repeating a call.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 from ..repair.identity import looks_random
@@ -18,16 +17,15 @@ from ..wire.errors import ParseError, ResumeConflictError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
 from ..wire.sdk import without
-from ..wire.stream import Progress, Reader
+from ..wire.stream import Progress
 from ..wire.values import Json
 from . import calls
 from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
 from .dispatch import Dispatcher, Job
-from .endpoints import Endpoint, Route, Target
+from .endpoints import Route, Target
 from .journal import (
     MCP_CONFLICT,
     SHARED_NAME_CONFLICT,
-    Batch,
     batch_of,
     key_of_call,
     key_of_mcp_request,
@@ -46,42 +44,8 @@ from .receiving import state_after_response
 from .results import Failure, Need, Result
 from .state import EarlierCall, State
 from .state_secrets import dump_state
+from .steps import Claim, RunTools, SendRequest, Step
 from .structured import ASK_AGAIN, TextFormat
-
-
-@dataclass(frozen=True)
-class SendRequest:
-    """Send this request. Give its response to `receive`, or its failure to `request_failed`."""
-
-    endpoint: Endpoint
-    body: Json
-    reader: Reader | None
-    """Takes the events, if the response is streamed."""
-    approves_mcp_calls: bool
-    """If so, the request must not be retried, since each copy that arrives would run the calls."""
-
-
-@dataclass(frozen=True)
-class Claim:
-    """Claim this key in the journal, since only one resume may do what comes next."""
-
-    key: str
-    conclude: Callable[[bool], None]
-    """Takes whether the key is ours, and raises ResumeConflictError if it is not."""
-    batch: Batch | None = None
-    """Claim this too. The key is not ours if another resume had other calls at this point."""
-
-
-@dataclass(frozen=True)
-class RunTools:
-    """Run these calls, and tell `call_starts` and `call_ended` about each."""
-
-    jobs: list[Job]
-    batch: Batch | None
-    """In a resumed run, claim this in the journal first."""
-
-
-Step = SendRequest | Claim | RunTools | Result[Any]
 
 
 class Conversation:
@@ -152,20 +116,24 @@ class Conversation:
             return self._result()
         if state.shared_name:
             return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
-        is_claimed = self._in_flight.claimed_state is not None
-        is_first = self.is_resumed and not self.transcript
-        if (
-            not state.pending
-            and not is_claimed
-            and needs_claim(state, self._tools, is_first_request_of_resume=is_first)
-        ):
-            self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
-            batch = batch_of(state) if jobs or state.started or state.from_user else None
-            return Claim(key_of_mcp_request(state, batch), self._conclude_mcp_claim, batch)
+        if not state.pending and (claim := self._claim_for_mcp_calls(jobs)):
+            return claim
         if jobs:
             return RunTools(jobs, batch_of(state) if self.is_resumed else None)
         self._move_outputs_to_history()
         return self._next_request()
+
+    def _claim_for_mcp_calls(self, jobs: list[Job]) -> Claim | None:
+        """Return the claim that the next request needs, if it could repeat the MCP calls of another resume."""
+        state = self._state
+        if self._in_flight.claimed_state is not None:
+            return None
+        is_first = self.is_resumed and not self.transcript
+        if not needs_claim(state, self._tools, is_first_request_of_resume=is_first):
+            return None
+        self._in_flight = RequestInFlight(state)  # before the claim, which a cancellation does not undo
+        batch = batch_of(state) if jobs or state.started or state.from_user else None
+        return Claim(key_of_mcp_request(state, batch), self._conclude_mcp_claim, batch)
 
     def _conclude_shared_name(self, is_ours: bool) -> None:
         if not is_ours:

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import openai
 
 from ..wire.errors import PTCError
-from .conversation import Claim, Conversation, RunTools, SendRequest
+from .conversation import Conversation
 from .endpoints import Target
 from .event_loops import background_loop
 from .journal import Journal, open_journal
@@ -17,6 +17,7 @@ from .keywords import RunKeywords
 from .requests import send, send_async
 from .results import Parsed, Result
 from .starting import begin_conversation, resume_conversation
+from .steps import Claim, RunTools, SendRequest
 from .tool_runner import ToolRunner
 
 Input = str | Iterable[object]

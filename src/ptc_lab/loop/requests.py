@@ -20,7 +20,8 @@ from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.formats import CHAT
 from ..wire.stream import FailedStreamError, Reader
 from ..wire.values import Json
-from .conversation import Conversation, SendRequest
+from .conversation import Conversation
+from .steps import SendRequest
 from .stream_body import StreamBody
 
 _IDEMPOTENCY_KEY = "idempotency-key"

@@ -1,0 +1,47 @@
+"""What a conversation can ask its driver to do next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..wire.stream import Reader
+from ..wire.values import Json
+from .dispatch import Job
+from .endpoints import Endpoint
+from .journal import Batch
+from .results import Result
+
+
+@dataclass(frozen=True)
+class SendRequest:
+    """Send this request. Give its response to `receive`, or its failure to `request_failed`."""
+
+    endpoint: Endpoint
+    body: Json
+    reader: Reader | None
+    """Takes the events, if the response is streamed."""
+    approves_mcp_calls: bool
+    """If so, the request must not be retried, since each copy that arrives would run the calls."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Claim this key in the journal, since only one resume may do what comes next."""
+
+    key: str
+    conclude: Callable[[bool], None]
+    """Takes whether the key is ours, and raises ResumeConflictError if it is not."""
+    batch: Batch | None = None
+    """Claim this too. The key is not ours if another resume had other calls at this point."""
+
+
+@dataclass(frozen=True)
+class RunTools:
+    """Run these calls, and tell `call_starts` and `call_ended` about each."""
+
+    jobs: list[Job]
+    batch: Batch | None
+    """In a resumed run, claim this in the journal first."""
+
+
+Step = SendRequest | Claim | RunTools | Result[Any]

@@ -275,3 +275,14 @@ def test_a_resume_after_refused_calls_does_not_conflict_with_itself():
         run(client, **TASK, tools=tools, max_turns=1)
     paused = resume(client, caught.value.state, tools=tools, max_turns=9)
     assert resume(client, paused.state, tools=tools, approve={"call_2": True}).text == "Done."
+
+
+def test_a_request_that_can_run_calls_unasked_is_sent_again_only_if_it_was_refused():
+    bank = {"type": "mcp", "server_label": "bank", "server_url": "http://127.0.0.1:9/mcp", "require_approval": "never"}
+    client, requests = scripted(TIMED_OUT, httpx2.Response(429, json={"error": {"message": "busy"}}))
+    spare, spare_requests = scripted([message()])
+    endpoints = [client.with_options(max_retries=2), spare]
+    with pytest.raises(openai.InternalServerError):
+        run(endpoints, **TASK, tools=[bank])
+    assert len(requests) == 1 and not spare_requests
+    assert run(endpoints, **TASK, tools=[bank]).text == "Done."

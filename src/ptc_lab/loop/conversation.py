@@ -36,6 +36,7 @@ from .mcp import (
     check_approved_servers,
     has_open_approval,
     needs_claim,
+    offers_calls_without_approval,
     server_labels,
 )
 from .options import Options, json_copy, without_omitted
@@ -313,8 +314,9 @@ class Conversation:
         # Looking through each history would slow down runs that have nothing to do with MCP.
         may_approve = not self.transcript or claimed_state is not None or bool(server_labels(self._tools))
         approves_mcp_calls = may_approve and has_open_approval(state.history[state.items_on_server :])
-        self._in_flight = RequestInFlight(claimed_state, self.route.home, approves_mcp_calls, reader)
-        return SendRequest(endpoint, body, reader, approves_mcp_calls)
+        can_run_mcp_calls = approves_mcp_calls or offers_calls_without_approval(self._tools)
+        self._in_flight = RequestInFlight(claimed_state, self.route.home, can_run_mcp_calls, reader)
+        return SendRequest(endpoint, body, reader, can_run_mcp_calls)
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
         """Note a failure, or a response that `receive` rejected. Return True if another endpoint gets a try."""
@@ -323,7 +325,7 @@ class Conversation:
         self._events.clear()
         if self._user_has_seen_response or not self.route.can_try_another:
             return False
-        if self._in_flight.may_have_run_calls():
+        if self._in_flight.may_have_run_calls(error):
             return False  # the next endpoint would run those MCP calls again
         self.route.record_failure(error, self.secrets)
         return True

@@ -6,6 +6,9 @@ asked. The results that have arrived are therefore kept, and an approval whose r
 
 from dataclasses import dataclass
 
+import httpx2
+import openai
+
 from ..wire.kinds import owning_program
 from ..wire.stream import Reader
 from ..wire.values import Json
@@ -46,8 +49,10 @@ def needs_claim(state: State, tools: list[Json], *, is_first_request_of_resume: 
     """Tell whether the next request could run MCP calls that another resume of the same state has run already."""
     if unsent_mcp_decisions(state):
         return True
-    if not is_first_request_of_resume:
-        return False
+    return is_first_request_of_resume and offers_calls_without_approval(tools)
+
+
+def offers_calls_without_approval(tools: list[Json]) -> bool:
     return any(tool.get("type") == "mcp" and tool.get("require_approval") not in (None, "always") for tool in tools)
 
 
@@ -66,7 +71,7 @@ class RequestInFlight:
     claimed_state: State | None = None
     """If the request was claimed in the journal, this is the state before its outputs joined the history."""
     endpoint: ChosenEndpoint | None = None
-    approves_calls: bool = False
+    can_run_calls: bool = False
     reader: Reader | None = None
     response: object = None
 
@@ -96,9 +101,11 @@ class RequestInFlight:
         }
         return before.model_copy(update=changes)
 
-    def may_have_run_calls(self) -> bool:
-        """Tell whether the request approved an MCP call, or its reply has shown any sign of one."""
-        if self.approves_calls:
+    def may_have_run_calls(self, error: Exception) -> bool:
+        """Tell whether the failed request may have run an MCP call. It has not if it was refused or never arrived."""
+        was_refused = isinstance(error, openai.APIStatusError) and error.status_code < 500 and error.status_code != 408
+        never_arrived = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        if self.can_run_calls and not was_refused and not never_arrived:
             return True
         events = self.reader.events if self.reader else []
         announced = [event.get("item") for event in events if isinstance(event, dict)]

@@ -62,7 +62,7 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
 def _create(conversation: Conversation, request: SendRequest) -> Any:
     """Call the client's `create`. For an async client, the result has to be awaited."""
     client: Any = request.endpoint.client
-    if request.approves_mcp_calls:
+    if request.can_run_mcp_calls:
         client = _without_retries(client)
     options = conversation.options
     arguments = {
@@ -86,8 +86,8 @@ def _without_retries(client: Any) -> Any:
     # A tracer's wrapper can be left out for one request. A mock cannot, or the request would reach the real endpoint.
     if replacement is not None and not hasattr(replacement, "__wrapped__"):
         raise ValueError(
-            "client: its responses.create has been replaced, so its retries cannot be turned off for an MCP approval, "
-            "which must be sent only once. Nothing was sent. Make the client with max_retries=0"
+            "client: its responses.create has been replaced, so its retries cannot be turned off for a request that "
+            "can run MCP calls. Nothing was sent. Make the client with max_retries=0"
         )
     return client.with_options(max_retries=0)
 

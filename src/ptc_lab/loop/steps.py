@@ -20,8 +20,8 @@ class SendRequest:
     body: Json
     reader: Reader | None
     """Takes the events, if the response is streamed."""
-    approves_mcp_calls: bool
-    """If so, the request must not be retried, since each copy that arrives would run the calls."""
+    can_run_mcp_calls: bool
+    """If so, the request must not be retried, since each copy that arrives could run the calls."""
 
 
 @dataclass(frozen=True)

@@ -511,3 +511,18 @@ def test_an_ending_goes_back_only_after_the_outputs_that_led_to_it():
     other_branch = [USER, call(), answer(output="DENIED"), message(), USER]
     ask(client, other_branch, TOOLS)
     assert upstream.last["input"] == other_branch
+
+
+@pytest.mark.parametrize(("role", "refusal"), [("user", "withheld"), ("developer", "lacks the program_output")])
+def test_a_fork_that_finished_does_not_let_another_repeat_a_call(role, refusal):
+    client, shelf = Upstream().client(NAMES), standin.Warehouse()
+    history = [{"role": "user", "content": "Order 40 bolts."}]
+    for _ in range(2):
+        output = ask(client, history, PLAIN)
+        history += [*output, *answers_to(output, shelf)]
+    other_result = json.dumps(json.loads(history[-1]["output"]) | {"units": 1})
+    ask(client, [*history[:-1], history[-1] | {"output": other_result}], PLAIN)
+
+    history += [{"role": "assistant", "content": "I hit my iteration limit."}, {"role": role, "content": "Continue."}]
+    with pytest.raises(openai.BadRequestError, match=refusal):
+        ask(client, history, PLAIN)

@@ -46,7 +46,7 @@ class Run:
     has_sibling: bool = False
     """Whether the history also holds another branch of the same run, so that neither can be restored."""
     has_an_ending_in_memory: bool = False
-    """Whether the program ended after the last step for some request, which may have been a retry or a fork."""
+    """Whether the program ended after the last step for some request, of which this may be a retry."""
     history_has_moved_on: bool = False
     """Whether the history has gone on past the program's final message, though we cannot restore that ending."""
 
@@ -212,21 +212,25 @@ class _Matcher:
             return
 
         all_endings = self._memory.find(key_of_endings(last_step.record))
-        run.has_an_ending_in_memory = bool(all_endings)
         outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
         our_outputs = digest_of_outputs(outputs)
         endings = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
+        kept = traits_of_all(history.items[index] for index in following)
+        # An ending that followed other outputs belongs to a fork, unless the history holds its message: then the agent
+        # has edited the outputs since.
+        own_endings = endings + [ending for ending in all_endings if _traits_of_record(ending) & kept]
+        run.has_an_ending_in_memory = bool(own_endings)
+
         prefix_hash = history.prefix_hashes[following.start]
         if following.start > last_output + 1:
             # The agent wrote something after the outputs, and another branch may have written something else.
             endings = [ending for ending in endings if ending.prefix_hash == prefix_hash]
 
-        kept = traits_of_all(history.items[index] for index in following)
         received = [ending for ending in endings if _traits_of_record(ending) & kept]
         ending = self._choose(received, prefix_hash=prefix_hash, kept=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
-        elif self._has_gone_on_after(all_endings, following):
+        elif self._has_gone_on_after(own_endings, following):
             run.history_has_moved_on = True
         elif received:
             self._matches.ambiguous.add(following.start)

@@ -1,16 +1,24 @@
 """The history that a request carries, with the look-ups that the repair needs."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
-from ..wire.kinds import answered_call_id, input_items, is_assistant_message, may_end_turn, pending_call_id
+from ..wire.kinds import (
+    answered_call_id,
+    input_items,
+    is_assistant_message,
+    is_reference,
+    may_end_turn,
+    pending_call_id,
+)
 from ..wire.values import Json
 from .encoding import digest
-from .identity import Trait, digest_of_output, traits_of_all
+from .identity import Trait, digest_of_output, is_unique, text_without_spacing, traits_of_all
 from .records import started_program_ids, waiting_program_ids
 
 
 class History:
-    """A request's `input` as the agent sent it. It is never changed."""
+    """A request's `input` as the agent sent it. Its items are never changed."""
 
     def __init__(self, request: Json) -> None:
         self.items: list[Json] = input_items(request.get("input") or [])
@@ -19,6 +27,17 @@ class History:
         self._instructions = request.get("instructions")
         self.call_of_output = pair_outputs_with_calls(self.items)
         self.answered_calls = set(self.call_of_output.values())
+        self._originals: dict[str, Json] = {}
+
+    def add_originals(self, items: Iterable[Json]) -> None:
+        """Take note of remembered items, to which the history may refer by id. Do this before asking about turns."""
+        self._originals.update((item["id"], item) for item in items if item.get("id"))
+
+    def resolve(self, item: Json) -> Json:
+        """Return the item that an `item_reference` stands for, if it is known. Return any other item as it is."""
+        if is_reference(item):
+            return self._originals.get(str(item.get("id")), item)
+        return item
 
     @property
     def continues_on_server(self) -> bool:
@@ -27,16 +46,21 @@ class History:
 
     @cached_property
     def prefix_hashes(self) -> list[str]:
-        """For each index, a hash of all that the agent wrote before it. The last entry covers the whole history.
+        """For each index, a hash of the messages and tool outputs before it. The last entry covers the whole history.
 
-        Two conversations differ in this hash even where the endpoint gives them the same ids. The model's items
-        are left out, since those are what an agent loses.
+        Two conversations differ in this hash even where the endpoint gives them the same ids. An assistant message
+        counts only from the agent's next item on, so that all the items of a response have their request's hash.
         """
         prefix_hash = digest(self._instructions, self.previous_response_id, self.conversation)
         prefix_hashes = [prefix_hash]
+        assistant_messages: list[Json] = []
         for item in self.items:
             if is_from_agent(item):
-                prefix_hash = digest(prefix_hash, item.get("role"), item.get("content"), item.get("output"))
+                said = text_without_spacing(assistant_messages)
+                prefix_hash = digest(prefix_hash, said, item.get("role"), item.get("content"), item.get("output"))
+                assistant_messages = []
+            elif is_assistant_message(item):
+                assistant_messages.append(item)
             prefix_hashes.append(prefix_hash)
         return prefix_hashes
 
@@ -51,7 +75,7 @@ class History:
             item = self.items[index]
             if item.get("role") == "user":
                 user_has_written = True
-            elif user_has_written and may_end_turn(item):
+            elif user_has_written and may_end_turn(self.resolve(item)):
                 return index + 1
         return 0
 
@@ -66,8 +90,9 @@ class History:
         return bool(waiting_program_ids(self.items[self.current_turn_start :]))
 
     @cached_property
-    def traits(self) -> set[Trait]:
-        return traits_of_all(self.items)
+    def unique_traits(self) -> set[Trait]:
+        """The traits that name one response wherever in the history they stand, such as random ids."""
+        return {trait for trait in traits_of_all(self.items) if is_unique(trait)}
 
     @cached_property
     def output_digests(self) -> set[str]:
@@ -101,6 +126,10 @@ class History:
             end += 1
         return range(start, end)
 
+    def traits_around(self, index: int) -> set[Trait]:
+        """Return the traits of the items in `model_items_around(index)`."""
+        return traits_of_all(self.items[each] for each in self.model_items_around(index))
+
     def model_items_after(self, index: int) -> range:
         """Return the indexes of the first row of the model's items after `index`. The range may be empty."""
         for later in range(index + 1, len(self.items)):
@@ -119,19 +148,28 @@ def is_from_agent(item: Json) -> bool:
 def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
     """Map the index of each tool output to that of its call. An output whose call is absent is left out.
 
-    Ids may be reused, so an output belongs to the nearest call before it that has its id.
+    Ids may be reused, so an output belongs to the nearest call before it that has its id. But an `item_reference` may
+    stand for a call too, so after one we pair an output only with a call that has no output yet.
     """
     pairs: dict[int, int] = {}
     latest_call: dict[str, int] = {}
     outputs_before_their_call: dict[str, int] = {}
+    answered_since_reference: set[str] = set()
+    has_seen_reference = False
     for index, item in enumerate(items):
-        if call_id := pending_call_id(item):
+        if is_reference(item):
+            has_seen_reference = True
+            while answered_since_reference:
+                del latest_call[answered_since_reference.pop()]
+        elif call_id := pending_call_id(item):
+            answered_since_reference.discard(call_id)
             latest_call[call_id] = index
             if call_id in outputs_before_their_call:
                 pairs[outputs_before_their_call.pop(call_id)] = index
         elif call_id := answered_call_id(item):
             if call_id in latest_call:
                 pairs[index] = latest_call[call_id]
-            else:
+                answered_since_reference.add(call_id)
+            elif not has_seen_reference:
                 outputs_before_their_call[call_id] = index
     return pairs

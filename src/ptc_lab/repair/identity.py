@@ -75,6 +75,12 @@ def traits_of(item: Json) -> list[Trait]:
     return traits
 
 
+def is_unique(trait: Trait) -> bool:
+    """Tell whether only one response can have a trait. Many can say "On it.", or have a `call_0`."""
+    name, value = trait
+    return name == "encrypted_content" or (name != "text" and looks_random(value))
+
+
 def traits_of_all(items: Iterable[Json]) -> set[Trait]:
     """Collect the traits of some items. An agent may join messages into one, so their joined text counts too."""
     traits: set[Trait] = set()

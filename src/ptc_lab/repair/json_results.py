@@ -7,7 +7,7 @@ from ..wire.schema import resolve, types_of
 from ..wire.values import Json, dumps, is_json
 from .enable_ptc import RequestTools
 from .errors import log, schema_for_image_result
-from .history import is_from_agent, pair_outputs_with_calls
+from .history import History, is_from_agent, pair_outputs_with_calls
 from .matching import Matches
 from .python_repr import repr_to_json
 
@@ -22,9 +22,12 @@ _APPARENT_TYPES = {
 """The JSON Schema types that a JSON text can have, by its first character. Any other can only start a number."""
 
 
-def convert_results(items: list[Json], *, tools: RequestTools, matches: Matches, changes: Counter[str]) -> list[Json]:
+def convert_results(
+    items: list[Json], *, history: History, tools: RequestTools, matches: Matches, changes: Counter[str]
+) -> list[Json]:
     """Return a history in which each result that a program or a schema needs as JSON is JSON."""
-    call_of_output = pair_outputs_with_calls(items)
+    resolved = [history.resolve(item) for item in items]
+    call_of_output = pair_outputs_with_calls(resolved)
     first_new_index = _start_of_new_items(items)
     history_has_program = bool(matches.runs)
     converted = list(items)
@@ -32,7 +35,7 @@ def convert_results(items: list[Json], *, tools: RequestTools, matches: Matches,
         if item.get("type") not in OUTPUTS:
             continue
         if index in call_of_output:
-            call = items[call_of_output[index]]
+            call = resolved[call_of_output[index]]
         else:
             call = matches.calls.get(answered_call_id(item), {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")

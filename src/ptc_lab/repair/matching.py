@@ -1,9 +1,9 @@
 """Finds the remembered responses that a history continues. This module enforces rule 2."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
-from ..wire.kinds import answered_call_id, may_end_turn, pending_call_id
+from ..wire.kinds import answered_call_id, calling_program, is_reference, may_end_turn, pending_call_id
 from ..wire.values import Json
 from .history import History
 from .identity import Trait, digest_of_output, digest_of_outputs, traits_of_all
@@ -103,6 +103,7 @@ class _Matcher:
         self._match_previous_response()
         self._match_items()
         self._add_trimmed_steps()
+        self._match_referenced_outputs()
         self._matches.runs = self._group_into_runs()
         for run in self._matches.runs:
             self._add_ending(run)
@@ -134,7 +135,7 @@ class _Matcher:
             if not candidates:
                 continue  # an item of the agent's own, or one that memory does not know
 
-            record = self._choose(candidates, prefix_hash=history.prefix_hashes[index])
+            record = self._choose_for_item(index, candidates)
             if record is None:
                 self._matches.ambiguous.add(index)
                 continue
@@ -150,6 +151,21 @@ class _Matcher:
             self._assign(index, records[index])
         for record in dict.fromkeys(records.values()):
             self._matches.calls |= record.calls
+            history.add_originals(record.items_of_all_versions + record.direct_calls)
+
+    def _choose_for_item(self, index: int, candidates: list[Record]) -> Record | None:
+        """Return the one response that an item came from, or None if the evidence leaves two."""
+        if len(candidates) == 1:
+            return candidates[0]
+        history = self._history
+        prefix_hash = history.prefix_hashes[index]
+        programs = [record for record in candidates if not record.is_note]
+        if programs and calling_program(history.items[index]):
+            candidates = programs
+        elif 0 < len(programs) < len(candidates):
+            # A note keeps no text to compare, so only a unique trait can decide between it and a program.
+            return self._choose(candidates, prefix_hash=prefix_hash)
+        return self._choose(candidates, prefix_hash=prefix_hash, nearby=history.traits_around(index))
 
     def _assign(self, index: int, record: Record) -> None:
         self._matches.known.add(index)
@@ -179,6 +195,18 @@ class _Matcher:
                 if parent is None:
                     break
                 step = self._step_for(parent)
+
+    def _match_referenced_outputs(self) -> None:
+        """Find the tool outputs that the agent once sent whole, and now sends as an `item_reference`."""
+        history = self._history
+        for step in self._steps.values():
+            parent = self._steps.get(step.record.parent_id or "")
+            if parent is None:
+                continue
+            for output in step.record.tool_outputs:
+                for index in history.indexes_by_id.get(output.get("id", ""), []):
+                    if is_reference(history.items[index]):
+                        parent.output_indexes.setdefault(str(answered_call_id(output)), index)
 
     def _group_into_runs(self) -> list[Run]:
         parent_ids = {step.record.parent_id for step in self._steps.values()}
@@ -227,7 +255,7 @@ class _Matcher:
             endings = [ending for ending in endings if ending.prefix_hash == prefix_hash]
 
         received = [ending for ending in endings if _traits_of_record(ending) & kept]
-        ending = self._choose(received, prefix_hash=prefix_hash, kept=kept)
+        ending = self._choose(received, prefix_hash=prefix_hash, nearby=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
         elif self._has_gone_on_after(own_endings, following):
@@ -244,24 +272,24 @@ class _Matcher:
         # An ending that answered this very request must not count, or its retry would be repaired in another way.
         later_hashes = history.prefix_hashes[following.stop + 1 :]
         ended_here = any(ending.prefix_hash not in later_hashes for ending in endings)
-        has_final_message = may_end_turn(history.items[following[-1]])
+        has_final_message = may_end_turn(history.resolve(history.items[following[-1]]))
         return ended_here and has_final_message and following.stop < len(history.items)
 
     def _choose(
-        self, candidates: list[Record], *, prefix_hash: str | None = None, kept: set[Trait] | None = None
+        self, candidates: list[Record], *, prefix_hash: str | None = None, nearby: Set[Trait] = frozenset()
     ) -> Record | None:
         """Return the one response that fits the history, or None if there is none or the evidence leaves two.
 
         Retries and forks can give several responses the same key. Of those we prefer the one that followed the
-        history's tool outputs, then the one with its prefix hash, then the one of which it holds the most ids and text.
-        `kept` narrows that last test to the traits of one part of the history.
+        history's tool outputs, then the one with its prefix hash, then the one of which it holds the most traits.
+        A unique trait counts anywhere in the history. Any other counts only if it is among those `nearby`.
         """
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        traits = self._history.traits if kept is None else kept
         candidates = _best(candidates, self._follows_our_outputs)
         candidates = _best(candidates, lambda record: record.prefix_hash == prefix_hash)
-        candidates = _best(candidates, lambda record: len(_traits_of_record(record) & traits))
+        candidates = _best(candidates, lambda record: len(_traits_of_record(record) & self._history.unique_traits))
+        candidates = _best(candidates, lambda record: len(_traits_of_record(record) & nearby))
         are_all_the_same = len({record.id for record in candidates}) == 1
         return candidates[0] if are_all_the_same else None
 
@@ -291,7 +319,7 @@ class _Batch:
 
 
 def _traits_of_record(record: Record) -> set[Trait]:
-    return traits_of_all(record.items_of_all_versions)
+    return traits_of_all(record.items_of_all_versions + record.direct_calls)
 
 
 def _best(candidates: list[Record], score: Callable[[Record], int]) -> list[Record]:

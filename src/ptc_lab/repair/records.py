@@ -37,7 +37,7 @@ class Record:
     tool_outputs: list[Json] = field(default_factory=list)
     """The agent's outputs for the parent's calls, which led to this response."""
     direct_calls: list[Json] = field(default_factory=list)
-    """In a note, the id and the tool's name of each call. With `previous_response_id` a request has only the
+    """In a note, the ids and the tool's name of each call. With `previous_response_id` a request has only the
     output, and we need the name to find that tool's schema."""
 
     @property
@@ -89,7 +89,7 @@ def make_record(
     if not program_ids(response.items):
         calls: list[Json] = []
         for call in awaiting(response.items + response.streamed_items):
-            calls.append({name: call[name] for name in ("type", "call_id", "name", "namespace") if name in call})
+            calls.append({name: call[name] for name in ("type", "id", "call_id", "name", "namespace") if name in call})
         return Record(id="direct calls", items=[], prefix_hash=prefix_hash, direct_calls=calls)
 
     items = without_credentials(response.items)

@@ -5,7 +5,7 @@ Whatever else the agent wrote stays as it is, and where it is.
 
 from collections import Counter, defaultdict
 
-from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
+from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, is_reference
 from ..wire.values import Json
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
@@ -90,7 +90,7 @@ class _HistoryBuilder:
         Agents shorten old results to save tokens. The endpoint seems to run a program again from its start at each
         pause, so the program would go on with other values.
         """
-        if "output" not in first_sent or output.get("output") == first_sent["output"]:
+        if is_reference(output) or "output" not in first_sent or output.get("output") == first_sent["output"]:
             return output
         self._changes["output"] += 1
         return output | {"output": first_sent["output"]}

@@ -110,7 +110,7 @@ class RepairSession:
         """Return the agent's request with these runs restored, and with programs enabled."""
         changes: Counter[str] = Counter()
         items = restore(self._history, runs, changes)
-        items = convert_results(items, tools=self._tools, matches=self._matches, changes=changes)
+        items = convert_results(items, history=self._history, tools=self._tools, matches=self._matches, changes=changes)
         if items != self._history.items:
             log.info("repaired a request: %s", _describe(changes))
         items = self._tools.enable_in_items(items)

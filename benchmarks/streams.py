@@ -6,7 +6,7 @@ from ptc_lab import chat, standin
 from ptc_lab.teach.experiments import trial
 from ptc_lab.transcript.bodies import http_exchange
 from ptc_lab.transcript.read import entries
-from ptc_lab.wire.values import Json
+from ptc_lab.wire.json_values import Json
 
 from .timing import Row, race
 

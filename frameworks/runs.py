@@ -8,12 +8,12 @@ from typing import Any
 from environments import Done, Failure, Start, failure
 
 import ptc_lab
+from ptc_lab.conformance_suite import Trial
+from ptc_lab.conformance_suite.agents import Ending
+from ptc_lab.conformance_suite.cases import plan, tally
+from ptc_lab.conformance_suite.program import FINISHED, ON_PURPOSE
+from ptc_lab.conformance_suite.verdict import Verdict
 from ptc_lab.recipes import CALLS, Recipe
-from ptc_lab.trials import Trial
-from ptc_lab.trials.agents import Ending
-from ptc_lab.trials.cases import plan, tally
-from ptc_lab.trials.program import FINISHED, ON_PURPOSE
-from ptc_lab.trials.verdict import Verdict
 
 Json = dict[str, Any]
 FIELDS = {"place_order": "units", "get_stock": "units"}

@@ -6,13 +6,13 @@ app = marimo.App(width="medium", app_title="PTC Lab")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.report import flow
+    from ptc_lab.report import side_by_side
     from ptc_lab.report.comparison import compare
     from ptc_lab.teach import navigation, prose, style
     from ptc_lab.teach.experiments import trial
 
     style()
-    return compare, flow, navigation, prose, trial
+    return compare, side_by_side, navigation, prose, trial
 
 
 @app.cell(hide_code=True)
@@ -31,8 +31,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(compare, flow, trial):
-    flow.diagram(compare(trial("order").outputs[0]))
+def _(compare, side_by_side, trial):
+    side_by_side.diagram(compare(trial("order").outputs[0]))
 
 
 @app.cell(hide_code=True)

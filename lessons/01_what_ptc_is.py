@@ -8,7 +8,8 @@ app = marimo.App(width="medium", app_title="What PTC is")
 def _():
     from ptc_lab import standin
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, costs, navigation, predict, prose, remember, style
+    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import costs
 
     style()
     return (

@@ -8,7 +8,8 @@ app = marimo.App(width="medium", app_title="The request")
 def _():
     from ptc_lab import standin, to_tools
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Explorable, Guess, access, navigation, predict, probes, prose, remember, style
+    from ptc_lab.teach import Choice, Explorable, Guess, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import tool_access, runtime_facts
     from ptc_lab.teach.experiments import with_hosted_tool
 
     style()
@@ -17,10 +18,10 @@ def _():
         Explorable,
         Guess,
         MODEL,
-        access,
+        tool_access,
         navigation,
         predict,
-        probes,
+        runtime_facts,
         prose,
         remember,
         standin,
@@ -50,9 +51,9 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Guess, access, predict, standin, to_tools, with_hosted_tool):
+def _(Guess, tool_access, predict, standin, to_tools, with_hosted_tool):
     _tools = with_hosted_tool(to_tools(standin.Warehouse().tools("get_stock", callers=None)), True)
-    _access = access.access(_tools, None, _tools[0])
+    _access = tool_access.access(_tools, None, _tools[0])
     predict(
         "hosted-only",
         "You have an ordinary function tool. You add the hosted tool, and change nothing else. Who may call yours?",
@@ -119,11 +120,11 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, TOOLS, access, ask):
+def _(Choice, Explorable, TOOLS, tool_access, ask):
     request = Explorable(
         "request",
-        {"variant": Choice("Send the tools", list(access.VARIANTS))},
-        lambda variant: access.tried(lambda: TOOLS, lambda *arguments: ask(*arguments), variant),
+        {"variant": Choice("Send the tools", list(tool_access.VARIANTS))},
+        lambda variant: tool_access.tried(lambda: TOOLS, lambda *arguments: ask(*arguments), variant),
     )
     knobs = request.ui()
     return knobs, request
@@ -152,8 +153,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(probes):
-    probes.globals_table(
+def _(runtime_facts):
+    runtime_facts.globals_table(
         {
             "tools": "Your tools, as async functions",
             "text": "Hands a result to the model",

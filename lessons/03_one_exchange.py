@@ -7,20 +7,8 @@ app = marimo.App(width="medium", app_title="One exchange, annotated")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import (
-        Explorable,
-        Guess,
-        Steps,
-        anatomy,
-        code,
-        fold,
-        navigation,
-        playground,
-        predict,
-        prose,
-        remember,
-        style,
-    )
+    from ptc_lab.teach import Explorable, Guess, Steps, code, fold, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import anatomy, playground
     from ptc_lab.teach.experiments import trial
     from ptc_lab.teach.watch import watch_loop
 

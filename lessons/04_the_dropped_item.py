@@ -9,7 +9,7 @@ def _():
     import marimo as mo
 
     from ptc_lab import standin
-    from ptc_lab.report import flow
+    from ptc_lab.report import side_by_side
     from ptc_lab.report.comparison import compare_run
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import (
@@ -19,15 +19,14 @@ def _():
         NotebookOnly,
         Steps,
         fold,
-        frameworks,
         navigation,
         pair,
         predict,
         prose,
         remember,
         style,
-        yours,
     )
+    from ptc_lab.teach.figures import framework_table, user_files
     from ptc_lab.teach.experiments import trial
     from ptc_lab.teach.watch import watch_loop
 
@@ -40,9 +39,9 @@ def _():
         NotebookOnly,
         Steps,
         compare_run,
-        flow,
+        side_by_side,
         fold,
-        frameworks,
+        framework_table,
         mo,
         navigation,
         pair,
@@ -52,7 +51,7 @@ def _():
         standin,
         trial,
         watch_loop,
-        yours,
+        user_files,
     )
 
 
@@ -120,16 +119,16 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Steps, examples, flow):
+def _(Choice, Explorable, Steps, examples, side_by_side):
     stepper = Explorable(
         "flow",
         {
             "example": Choice("Response, made by the stand-in", list(examples)),
-            "step": Steps("Step", range(max(map(flow.steps_in, examples.values())) + 1)),
+            "step": Steps("Step", range(max(map(side_by_side.steps_in, examples.values())) + 1)),
         },
-        lambda example, step: flow.stepped(examples[example], step),
-        poster={"step": flow.steps_in(examples["A program starts"])},
-        length=lambda example: flow.steps_in(examples[example]) + 1,
+        lambda example, step: side_by_side.stepped(examples[example], step),
+        poster={"step": side_by_side.steps_in(examples["A program starts"])},
+        length=lambda example: side_by_side.steps_in(examples[example]) + 1,
     )
     knobs = stepper.ui()
     return knobs, stepper
@@ -155,8 +154,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(flow, fold):
-    fold("The fixed parser, whole", flow.parser_source())
+def _(side_by_side, fold):
+    fold("The fixed parser, whole", side_by_side.parser_source())
 
 
 @app.cell(hide_code=True)
@@ -211,12 +210,12 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, flow, frameworks):
-    _sent = frameworks.comparisons()
+def _(Choice, Explorable, side_by_side, framework_table):
+    _sent = framework_table.comparisons()
     whose = Explorable(
         "whose",
         {"framework": Choice("Framework", list(_sent), start="pydantic-ai")},
-        lambda framework: flow.whole(_sent[framework]),
+        lambda framework: side_by_side.whole(_sent[framework]),
     )
     whose_knobs = whose.ui()
     return whose, whose_knobs
@@ -239,7 +238,7 @@ def _(mo):
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, set_latest, standin, trial, yours):
+def _(NotebookOnly, mo, set_latest, standin, trial, user_files):
     upload = mo.ui.file(
         label="Upload a response",
         max_size=50_000_000,
@@ -250,12 +249,12 @@ def _(NotebookOnly, mo, set_latest, standin, trial, yours):
         full_width=True,
         on_change=lambda text: set_latest(("the pasted text", text.encode()) if text.strip() else None),
     )
-    NotebookOnly([upload, pasted], lambda: yours.compare_in_page(trial(standin.lowest(3)).outputs[0]))
+    NotebookOnly([upload, pasted], lambda: user_files.compare_in_page(trial(standin.lowest(3)).outputs[0]))
 
 
 @app.cell(hide_code=True)
-def _(Explorable, latest, yours):
-    own = yours.compared(*latest()) if latest() else ""
+def _(Explorable, latest, user_files):
+    own = user_files.compared(*latest()) if latest() else ""
     own_knobs = own.ui() if isinstance(own, Explorable) else None
     return own, own_knobs
 

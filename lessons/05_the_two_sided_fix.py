@@ -7,20 +7,8 @@ app = marimo.App(width="medium", app_title="The two-sided fix")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import (
-        Explorable,
-        Guess,
-        Switch,
-        code,
-        exercise,
-        fold,
-        navigation,
-        predict,
-        probes,
-        prose,
-        remember,
-        style,
-    )
+    from ptc_lab.teach import Explorable, Guess, Switch, code, fold, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import exercise, runtime_facts
     from ptc_lab.teach.experiments import switched
 
     style()
@@ -34,7 +22,7 @@ def _():
         fold,
         navigation,
         predict,
-        probes,
+        runtime_facts,
         prose,
         remember,
         switched,
@@ -95,10 +83,10 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Switch, probes, switched):
+def _(Explorable, Switch, runtime_facts, switched):
     def _render(**switches):
         run = switched(**switches)
-        return {"status": f"{run.verdict} Grade: {run.grade}.", "run": probes.explained(run)}
+        return {"status": f"{run.verdict} Grade: {run.grade}.", "run": runtime_facts.explained(run)}
 
     fix = Explorable(
         "fix",
@@ -170,7 +158,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _(answer, exercise, replay):
-    exercise.editable(exercise.parser_checks(lambda output: replay(output), lambda call, value: answer(call, value)))
+    exercise.editable(exercise.check_parser(lambda output: replay(output), lambda call, value: answer(call, value)))
 
 
 @app.cell(hide_code=True)

@@ -8,7 +8,8 @@ app = marimo.App(width="medium", app_title="Quiz")
 def _():
     import marimo as mo
 
-    from ptc_lab.teach import navigation, prose, quiz, style
+    from ptc_lab.teach import navigation, prose, style
+    from ptc_lab.teach.figures import quiz
 
     style()
     return mo, navigation, prose, quiz

@@ -7,7 +7,8 @@ app = marimo.App(width="medium", app_title="The same bug elsewhere")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab import standin
-    from ptc_lab.teach import Explorable, Guess, Steps, navigation, predict, prose, remember, streams, style
+    from ptc_lab.teach import Explorable, Guess, Steps, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import streams
     from ptc_lab.teach.experiments import trial
 
     style()

@@ -9,18 +9,8 @@ def _():
     import marimo as mo
 
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import (
-        Guess,
-        NotebookOnly,
-        frameworks,
-        navigation,
-        predict,
-        prose,
-        remember,
-        style,
-        testing,
-        yours,
-    )
+    from ptc_lab.teach import Guess, NotebookOnly, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import framework_table, agent_test, user_files
     from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 
     style()
@@ -30,15 +20,15 @@ def _():
         NotebookOnly,
         drop_caller,
         drop_program,
-        frameworks,
+        framework_table,
         mo,
         navigation,
         predict,
         prose,
         remember,
-        testing,
+        agent_test,
         trial,
-        yours,
+        user_files,
     )
 
 
@@ -88,8 +78,8 @@ def _(MODEL):
 
 
 @app.cell(hide_code=True)
-def _(agent, testing):
-    testing.cases(lambda client, tools: agent(client, tools))
+def _(agent, agent_test):
+    agent_test.cases(lambda client, tools: agent(client, tools))
 
 
 @app.cell(hide_code=True)
@@ -135,8 +125,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(drop_program, trial, yours):
-    yours.report(trial("order", drop_program, max_turns=2).transcript, "The run")
+def _(drop_program, trial, user_files):
+    user_files.report(trial("order", drop_program, max_turns=2).transcript, "The run")
 
 
 @app.cell(hide_code=True)
@@ -145,18 +135,18 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, drop_caller, drop_program, mo, prose, trial, yours):
+def _(NotebookOnly, drop_caller, drop_program, mo, prose, trial, user_files):
     upload = mo.ui.file(label="Upload a transcript, cassette or HAR", multiple=True, max_size=100_000_000)
     NotebookOnly(
         [prose("The file stays on this computer."), upload],
-        lambda: yours.check_in_page(trial("dependent", drop_program, drop_caller, max_turns=2).transcript),
+        lambda: user_files.check_in_page(trial("dependent", drop_program, drop_caller, max_turns=2).transcript),
     )
     return (upload,)
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, upload, yours):
-    NotebookOnly(yours.checked((file.name, file.contents) for file in upload.value) if upload.value else "")
+def _(NotebookOnly, upload, user_files):
+    NotebookOnly(user_files.checked((file.name, file.contents) for file in upload.value) if upload.value else "")
 
 
 @app.cell(hide_code=True)
@@ -172,13 +162,13 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(frameworks):
-    frameworks.table()
+def _(framework_table):
+    framework_table.table()
 
 
 @app.cell(hide_code=True)
 def _(NotebookOnly, mo, prose):
-    from ptc_lab.teach.live import Live
+    from ptc_lab.teach.figures.live_button import Live
 
     live = Live()
     model = mo.ui.text("gpt-5.6-sol", label="Model")

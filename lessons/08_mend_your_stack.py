@@ -6,20 +6,8 @@ app = marimo.App(width="medium", app_title="Mend your stack")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.teach import (
-        Choice,
-        Explorable,
-        Guess,
-        Steps,
-        code,
-        frameworks,
-        mending,
-        navigation,
-        predict,
-        prose,
-        remember,
-        style,
-    )
+    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import framework_table, repair_demo
 
     style()
     return (
@@ -28,8 +16,8 @@ def _():
         Guess,
         Steps,
         code,
-        frameworks,
-        mending,
+        framework_table,
+        repair_demo,
         navigation,
         predict,
         prose,
@@ -75,8 +63,8 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Steps, connect, mending):
-    mended = mending.mended(lambda transport: connect(transport))
+def _(Explorable, Steps, connect, repair_demo):
+    mended = repair_demo.mended(lambda transport: connect(transport))
     request = Explorable("request", {"number": Steps("Request", mended.numbers)}, mended.panes)
     knobs = request.ui()
     return knobs, request
@@ -99,8 +87,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Guess, mending, predict):
-    _end = mending.forgetting()
+def _(Guess, repair_demo, predict):
+    _end = repair_demo.forgetting()
     predict(
         "forgotten",
         "The order waits for approval, and your server restarts. The repair kept no `state`. What happens on approval?",
@@ -138,8 +126,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, code, frameworks):
-    _lines = frameworks.lines()
+def _(Choice, Explorable, code, framework_table):
+    _lines = framework_table.lines()
     line = Explorable(
         "line",
         {"framework": Choice("Framework", list(_lines), start="pydantic-ai")},

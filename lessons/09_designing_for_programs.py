@@ -7,19 +7,8 @@ app = marimo.App(width="medium", app_title="Designing for programs")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import (
-        Choice,
-        Explorable,
-        Guess,
-        Switch,
-        code,
-        navigation,
-        predict,
-        prose,
-        refunds,
-        remember,
-        style,
-    )
+    from ptc_lab.teach import Choice, Explorable, Guess, Switch, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach.figures import refunds
 
     style()
     return (

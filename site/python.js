@@ -4,7 +4,7 @@
 const python = (() => {
   const { archives, megabytes } = JSON.parse(document.currentScript.dataset.runtime);
 
-  // The worker. Its first message is the archives, and each later one a task for ptc_lab.own.page.
+  // The worker. Its first message is the archives, and each later one a task for ptc_lab.user_input.page_api.
   function work() {
     const reply = postMessage.bind(self);
     const fail = (error) => reply({ failure: String(error).match(/^\w+Error\b.*/gm)?.at(-1) ?? String(error) });
@@ -46,7 +46,7 @@ const python = (() => {
       }
       respond = pyodide.runPython(`import gc
 gc.disable()
-from ptc_lab.own.page import respond
+from ptc_lab.user_input.page_api import respond
 gc.freeze()
 gc.enable()
 lambda task, files: respond(task, [(name, data.to_bytes()) for name, data in files])`);

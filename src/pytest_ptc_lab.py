@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ptc_lab.trials import Report
+    from ptc_lab.conformance_suite import Report
 
 
 @pytest.fixture
 def ptc_conformance() -> Callable[..., "Report"]:
     """`ptc_lab.conformance`, which here also fails the test, with the report, unless every case passes."""
-    from ptc_lab.trials import conformance
+    from ptc_lab.conformance_suite import conformance
 
     def require(*arguments: Any, **options: Any) -> "Report":
         report = conformance(*arguments, **options)

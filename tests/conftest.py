@@ -21,8 +21,8 @@ from hypothesis import settings
 from ptc_lab import contents, standin
 from ptc_lab.cli import main
 from ptc_lab.publish import build
-from ptc_lab.publish.editor import MARIMO_OPTIONS
 from ptc_lab.publish.learn import copy_lessons
+from ptc_lab.publish.start_marimo import MARIMO_OPTIONS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=80, database=None)
 settings.load_profile("seeded")

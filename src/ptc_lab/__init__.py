@@ -42,10 +42,10 @@ from .wire.tools import CustomTool, FunctionTool, Namespace, to_tools
 
 if TYPE_CHECKING:
     from . import standin
+    from .conformance_suite import conformance
     from .http.record import async_recording, recording
     from .http.repair import async_repairing, repairing
     from .loop import Endpoint, Failure, Pending, Result, Usage, aresume, arun, current_call, resume, run
-    from .trials import conformance
 
 to_input: Callable[[Iterable[Item | Mapping[str, Any]]], list[Any]] = responses.to_input
 """Return items as the dicts to send back: every field that came, and no other. Your own dicts pass through.
@@ -56,7 +56,7 @@ They are typed as Any so that a type checker lets them into the `input` of an `o
 _ON_FIRST_USE = {
     **dict.fromkeys(("Endpoint", "Failure", "Pending", "Result", "Usage"), ".loop"),
     **dict.fromkeys(("aresume", "arun", "current_call", "resume", "run"), ".loop"),
-    "conformance": ".trials",
+    "conformance": ".conformance_suite",
     **dict.fromkeys(("repairing", "async_repairing"), ".http.repair"),
     "recording": ".http.record",
     "async_recording": ".http.record",

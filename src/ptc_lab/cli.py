@@ -17,7 +17,7 @@ import click
 
 from .report.terminal import comparison_text, findings_text, printable
 from .wire.errors import PTCError
-from .wire.values import Json
+from .wire.json_values import Json
 
 _PATH = click.Path(path_type=Path)
 
@@ -152,8 +152,8 @@ def site(out: Path, lessons: Path | None, url: str | None, show: bool) -> None:
 @click.option("--open/--no-open", "show", default=True, help="Start marimo, on the first notebook.")
 def learn(folder: Path, show: bool) -> None:
     """Copy the notebooks to FOLDER, or bring them up to date, and open the first. Your edits are kept."""
-    from .publish.editor import edit
     from .publish.learn import copy_lessons
+    from .publish.start_marimo import edit
 
     done = copy_lessons(folder)
     _say(f"The lessons are in {folder}.")
@@ -192,9 +192,9 @@ def compare(file: str, html: Path | None) -> None:
     notes: list[str] = []
     result = compare_file(name, data, notes)
     if html:
-        from .report import pages
+        from .report import html_reports
 
-        pages.write(html, pages.comparison_page(result, name))
+        html_reports.write(html, html_reports.comparison_page(result, name))
     for note in notes:
         _say(note)
     click.echo(comparison_text(result))
@@ -221,9 +221,9 @@ def check(files: tuple[str, ...], as_json: bool, html: Path | None, no_program: 
         transcript = read_bytes(map(_load, files))
         findings = checker.check(transcript, no_program=no_program)
     if html:
-        from .report import pages
+        from .report import html_reports
 
-        pages.write(html, pages.check_page(transcript, findings, [_title(each) for each in files]))
+        html_reports.write(html, html_reports.check_page(transcript, findings, [_title(each) for each in files]))
     if as_json:
         click.echo(json.dumps({**findings.to_dict(), "notes": transcript.notes}, indent=2))
     else:
@@ -276,9 +276,9 @@ def test(
     Exit 1: one does not.
     Exit 2: the test could not run.
     """
-    from .trials import Trial, agents
-    from .trials.cases import plan
-    from .trials.report import HEADING, cells, label, notice
+    from .conformance_suite import Trial, agents
+    from .conformance_suite.cases import plan
+    from .conformance_suite.report import HEADING, cells, label, notice
 
     runner = agents.command(command)
     schema_files = {}
@@ -367,20 +367,20 @@ def probe(base_url: str, model: str, out: Path, timeout: int, yes: bool) -> None
     Exit 3: no difference, but something could not be told, or it was the stand-in.
     Exit 130: interrupted.
     """
-    from .probe import Endpoint, Session, text
+    from .probe import Endpoint, Session, terminal
 
     session = Session(Endpoint(base_url, model, timeout), out)
-    for line in text.plan(session):
+    for line in terminal.plan(session):
         _say(line)
     if not yes and not _agrees("Send them?"):
         raise PTCError("nothing was sent. Answer yes in a terminal, or pass --yes")
     try:
-        for line in text.table(session):
+        for line in terminal.table(session):
             _say(line)
         code = session.exit_code
     except KeyboardInterrupt:
         code = 130
-    for line in text.summary(session):
+    for line in terminal.summary(session):
         _say(line)
     sys.exit(code)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from .wire import responses
 from .wire.items import Item
+from .wire.json_values import Json
 from .wire.tools import AnyTool, definitions
-from .wire.values import Json
 
 
 def parse_output(response: object) -> list[Item]:

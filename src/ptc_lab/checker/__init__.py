@@ -6,9 +6,9 @@ from typing import Any, cast
 
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.read import entries, load
-from .account import account
+from .analysis import Walk
+from .diagnosis import account
 from .findings import Finding, Findings, Outcome
-from .visits import Walk
 
 __all__ = ["Finding", "Findings", "Outcome", "check"]
 

@@ -6,7 +6,7 @@ from typing import Literal
 from ..contract import Rule
 from ..contract.rule import MENDED, Severity
 from ..transcript import Source
-from ..wire.values import Json
+from ..wire.json_values import Json
 
 Outcome = Literal["finished", "restarted", "refused", "broken", "unfinished", "incomplete", "no-program"]
 """How a run ended. The three after the first have errors; the last three have none, but leave PTC untested."""

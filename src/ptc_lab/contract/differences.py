@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ..wire.json_values import Json
 from ..wire.kinds import final_messages, is_assistant_message, owning_program
-from ..wire.values import Json
 from .fields import alterations
 from .ledger import Sent, Turn, compaction_key
 from .losses import Altered, Misplaced, Missing

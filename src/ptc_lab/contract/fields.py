@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..wire.json_values import Json, same_json
 from ..wire.kinds import CALLS, calling_program, is_assistant_message, owning_program, text_of
-from ..wire.values import Json, same_json
 from .ledger import Sent
 from .losses import Altered
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..wire.formats import RESPONSES, Format
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id, is_assistant_message, owning_program, pending_call_id, text_of
-from ..wire.values import Json
 
 
 @dataclass(eq=False, slots=True)

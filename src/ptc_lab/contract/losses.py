@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id
-from ..wire.values import Json
 from .ledger import Turn
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..wire.formats import format_of
+from ..wire.json_values import Json
 from ..wire.kinds import (
     ANSWERS,
     answered_call_id,
@@ -14,9 +15,8 @@ from ..wire.kinds import (
     pending_call_id,
 )
 from ..wire.tools import flatten
-from ..wire.values import Json
+from .deferred_tools import LOADERS, in_reach, loaded
 from .ledger import Ledger, Sent, Turn, compaction_key, cue_of
-from .loading import LOADERS, in_reach, loaded
 
 
 class Replay:

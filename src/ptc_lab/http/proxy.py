@@ -14,10 +14,10 @@ from ..repair.enable_ptc import Programmatic
 from ..repair.errors import log
 from ..store import Location
 from ..wire.errors import PTCError
-from .layers import Layer, Wrap, async_client
 from .proxy_log import REQUEST_ID_HEADER, start_request
 from .repair import File, error_response, layers
 from .server import NOT_FOR_PAGES, body_of, is_from_a_page, listening
+from .transports import Layer, Wrap, async_client
 
 MAX_BODY = 64 * 2**20
 TIMEOUT = httpx2.Timeout(900, connect=10)

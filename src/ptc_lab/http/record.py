@@ -7,14 +7,14 @@ from typing import Any, Unpack
 
 import httpx2
 
-from ..transcript.archives import is_api_call, is_fetch, is_finished
 from ..transcript.bodies import http_exchange, parse
 from ..transcript.format import append, prepare
+from ..transcript.http_archives import is_api_call, is_fetch, is_finished
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ParseError
-from ..wire.values import Json
-from .layers import ClientOptions, Layer, Transport, async_client, client
-from .tap import tapped
+from ..wire.json_values import Json
+from .body_copy import tapped
+from .transports import ClientOptions, Layer, Transport, async_client, client
 
 _log = logging.getLogger(__name__)
 

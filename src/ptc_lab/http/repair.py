@@ -16,10 +16,10 @@ from ..repair.errors import ERROR_CODE, report_refusal
 from ..store import Location, StoreError
 from ..wire.errors import PTCError
 from ..wire.formats import RESPONSES, format_at
-from ..wire.sdk import error_message
-from .layers import ClientOptions, Layer, Transport, Wrap
+from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
 from .reusable import async_reusable_client, reusable_client
+from .transports import ClientOptions, Layer, Transport, Wrap
 
 File = str | os.PathLike[str] | None
 _Result = TypeVar("_Result")

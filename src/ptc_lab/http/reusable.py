@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import httpx2
 
-from .layers import Layer, Transport, Wrap, async_client, client
+from .transports import Layer, Transport, Wrap, async_client, client
 
 
 def reusable_client(wrap: Wrap, **options: Any) -> httpx2.Client:

@@ -9,10 +9,10 @@ from collections import Counter
 
 from ..wire.errors import ParseError
 from ..wire.items import Call, Item
+from ..wire.json_values import Json, same_json
 from ..wire.kinds import ANSWERED_BY, awaiting, is_final, pending_call_id
 from ..wire.responses import to_input
 from ..wire.tools import script_name
-from ..wire.values import Json, same_json
 from .results import arguments_of
 from .state import EarlierCall, State
 

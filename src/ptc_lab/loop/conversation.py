@@ -16,9 +16,9 @@ from ..wire.controls import Controls
 from ..wire.errors import ParseError, ResumeConflictError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
-from ..wire.sdk import without
+from ..wire.json_values import Json
+from ..wire.sdk_objects import without
 from ..wire.stream import Progress
-from ..wire.values import Json
 from . import calls
 from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
 from .dispatch import Dispatcher, Job

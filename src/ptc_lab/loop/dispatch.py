@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..contract.loading import loaded
+from ..contract.deferred_tools import loaded
 from ..wire.errors import ParseError, explain
 from ..wire.items import Call, FunctionCall, Item
+from ..wire.json_values import Json, is_json
 from ..wire.kinds import ANSWERED_BY
 from ..wire.responses import parse_output, to_input
 from ..wire.tools import AnyTool, BaseTool, FunctionTool, allows, flatten, name_of, script_name
-from ..wire.values import Json, is_json
 from .calls import call_id_of
 from .outcomes import Outcome, failed, log, raised
 from .results import Need

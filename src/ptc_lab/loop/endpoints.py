@@ -9,8 +9,8 @@ import openai
 
 from ..transcript.secrets import clean_error
 from ..wire.errors import EndpointsFailedError, NoEndpointError
+from ..wire.json_values import Json
 from ..wire.tools import HOSTED
-from ..wire.values import Json
 
 Client = openai.OpenAI | openai.AsyncOpenAI
 FEATURES = ("tools", "tool_choice", "parallel_tool_calls", HOSTED)

@@ -24,8 +24,8 @@ from ..store import Entry, Location, Store, StoreError, open_store
 from ..store.sqlite import SqliteStore
 from ..transcript.secret_values import hide_secrets
 from ..wire.errors import ResumeConflictError
-from ..wire.sdk import without
-from ..wire.values import Json
+from ..wire.json_values import Json
+from ..wire.sdk_objects import without
 from .calls import name_and_arguments
 from .dispatch import Job
 from .outcomes import Outcome, denied, failed, interrupted, log, reused

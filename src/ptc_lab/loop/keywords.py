@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol, TypedDict
 import httpx2
 
 from ..wire.items import Item
+from ..wire.json_values import Json
 from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
-from ..wire.values import Json
 
 
 class Parser(Protocol):

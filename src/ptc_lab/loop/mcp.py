@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import httpx2
 import openai
 
+from ..wire.json_values import Json
 from ..wire.kinds import owning_program
 from ..wire.stream import Reader
-from ..wire.values import Json
 from .endpoints import ChosenEndpoint
 from .state import State
 

@@ -17,10 +17,10 @@ from pydantic_core import to_jsonable_python
 from ..store import is_url
 from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
-from ..wire.sdk import plain
+from ..wire.json_values import Json
+from ..wire.sdk_objects import plain
 from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
-from ..wire.values import Json
 from .keywords import Parser
 
 _PARAMETER_TYPES = {

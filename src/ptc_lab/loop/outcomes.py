@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ..wire.errors import ToolError
 from ..wire.items import Call
+from ..wire.json_values import Json
 from ..wire.responses import to_input
 from ..wire.tools import BaseTool
-from ..wire.values import Json
 from .results import Failure, FailureReason
 
 log = logging.getLogger("ptc_lab.loop")

@@ -6,8 +6,8 @@ from ..repair.identity import looks_random
 from ..wire import responses
 from ..wire.errors import RestartError
 from ..wire.items import Item
+from ..wire.json_values import Json
 from ..wire.kinds import final_messages, is_resume, owning_program, pending_call_id, text_of
-from ..wire.values import Json
 from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
 from .state import State
 

@@ -18,8 +18,8 @@ from ..transcript.bodies import http_exchange
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.formats import CHAT
+from ..wire.json_values import Json
 from ..wire.stream import FailedStreamError, Reader
-from ..wire.values import Json
 from .conversation import Conversation
 from .steps import SendRequest
 from .stream_body import StreamBody

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 from typing_extensions import TypeVar
 
 from ..transcript import Transcript
-from ..wire.values import Json, loads
+from ..wire.json_values import Json, loads
 from .endpoints import Endpoint
 
 Need = Literal["approval", "answer"]

@@ -9,8 +9,8 @@ import httpx2
 from ..transcript.secrets import credentials_in
 from ..wire.formats import FORMATS
 from ..wire.items import Item
+from ..wire.json_values import Json
 from ..wire.kinds import input_items
-from ..wire.values import Json
 from .conversation import Conversation
 from .endpoints import Target, endpoints_of
 from .options import json_copy, sort_keywords, without_omitted

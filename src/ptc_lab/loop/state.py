@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..repair.identity import looks_random
 from ..wire.errors import ParseError, explain
-from ..wire.values import Json
+from ..wire.json_values import Json
 from .endpoints import ChosenEndpoint
 from .results import Failure, Need, Usage
 

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from ..transcript.secret_values import replace_text, spellings_of
 from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
-from ..wire.values import Json
+from ..wire.json_values import Json
 from .state import Path, State
 
 _FIELDS_WITH_TEXT = (

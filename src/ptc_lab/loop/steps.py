@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..wire.json_values import Json
 from ..wire.stream import Reader
-from ..wire.values import Json
 from .dispatch import Job
 from .endpoints import Endpoint
 from .journal import Batch

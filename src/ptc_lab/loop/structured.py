@@ -9,8 +9,8 @@ from ..wire import schema
 from ..wire.arguments import StrictReader
 from ..wire.errors import ParseError, explain
 from ..wire.formats import CHAT, Format
+from ..wire.json_values import Json, loads
 from ..wire.strict import adapted, closed
-from ..wire.values import Json, loads
 
 ASK_AGAIN: Json = {"role": "user", "content": "That message does not fit the required format. Give it again as JSON."}
 """Follows a final message that does not fit. It is sent only if the user resumes the error's state."""

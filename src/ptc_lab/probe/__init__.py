@@ -2,7 +2,7 @@
 
 from .catalog import PROBES, UNPROBED
 from .endpoint import Endpoint
-from .scenes import PROGRAM
+from .scenarios import PROGRAM
 from .session import MOST_REQUESTS, Session
 
 __all__ = ["MOST_REQUESTS", "PROBES", "PROGRAM", "UNPROBED", "Endpoint", "Session"]

@@ -10,8 +10,8 @@ from ..transcript import Exchange, exchange
 from ..transcript.bodies import http_exchange
 from ..wire.errors import PTCError
 from ..wire.formats import CHAT, Format
-from ..wire.values import Json
-from .privacy import api_key, essentials, hidden
+from ..wire.json_values import Json
+from .redaction import api_key, essentials, hidden
 
 MAX_OUTPUT_TOKENS = 2000
 MAX_BODY = 8 * 2**20

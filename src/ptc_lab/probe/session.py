@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..report.sequence import is_stand_in
+from ..report.sequence_diagram import is_stand_in
 from ..transcript import Exchange, append
 from ..wire.errors import IncompleteError, PTCError
 from ..wire.formats import CHAT
-from ..wire.values import Json
+from ..wire.json_values import Json
 from .catalog import FOUNDATION, PROBES, Probe
 from .endpoint import Endpoint
-from .observe import REFUSED, RESTARTS, RESUMES, is_refusal, output_in, result_in, trouble
-from .pause import InapplicableError, Pause, UnclearError
-from .scenes import Scene
+from .outcomes import REFUSED, RESTARTS, RESUMES, is_refusal, output_in, result_in, trouble
+from .paused_run import InapplicableError, Pause, UnclearError
+from .scenarios import Scene
 
 MOST_REQUESTS = len(PROBES) + len({each.scene for each in PROBES}) + 1  # the Chat opening may go twice
 _HOPELESS = (401, 402, 403, 429)

@@ -10,9 +10,9 @@ from .. import assets, contents
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN
-from . import python
-from .folder import replace_contents
-from .notebook import Audit, BuildError, Page, render
+from . import browser_python
+from .notebook_to_html import Audit, BuildError, Page, render
+from .output_folder import replace_contents
 
 PREVIEW = "preview.png"
 
@@ -36,10 +36,10 @@ def _page(own: contents.Lesson, new: contents.Lesson, say: Callable[[str], None]
         return render(new)
 
 
-def _runtime(say: Callable[[str], None]) -> python.Runtime | None:
+def _runtime(say: Callable[[str], None]) -> browser_python.Runtime | None:
     try:
-        return python.runtime(say)
-    except python.MissingError as error:
+        return browser_python.runtime(say)
+    except browser_python.MissingError as error:
         say(f"The site has no Python: {error}")
         say("Its pages will give a command in place of checking the reader's own file or code. Build again to add it.")
         return None

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Container
 
+from ..wire.json_values import Json
 from ..wire.kinds import is_assistant_message, is_reference, pending_call_id
-from ..wire.values import Json
 from .history import History
 from .identity import Trait, is_same_call, looks_random, main_id, text_without_spacing, traits_of, traits_of_all
 from .matching import Step

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 
 from pydantic import PydanticUserError
 
-from ..contract.loading import LOADERS, loaded
+from ..contract.deferred_tools import LOADERS, loaded
 from ..wire import schema
+from ..wire.json_values import Json
 from ..wire.kinds import PROGRAM_ITEMS, calling_program
-from ..wire.sdk import without
+from ..wire.sdk_objects import without
 from ..wire.tools import HOSTED, allows, flatten, script_name
-from ..wire.values import Json
 from .errors import schema_for_custom_tool
 
 Programmatic = Collection[str] | Mapping[str, object]

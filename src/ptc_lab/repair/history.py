@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from ..wire.json_values import Json
 from ..wire.kinds import (
     answered_call_id,
     input_items,
@@ -11,7 +12,6 @@ from ..wire.kinds import (
     may_end_turn,
     pending_call_id,
 )
-from ..wire.values import Json
 from .encoding import digest
 from .identity import Trait, digest_of_output, is_unique, text_without_spacing, traits_of_all
 from .records import started_program_ids, waiting_program_ids
@@ -48,8 +48,8 @@ class History:
     def prefix_hashes(self) -> list[str]:
         """For each index, a hash of the messages and tool outputs before it. The last entry covers the whole history.
 
-        Two conversations differ in this hash even where the endpoint gives them the same ids. An assistant message
-        counts only from the agent's next item on, so that all the items of a response have their request's hash.
+        Two conversations differ in this hash even where the endpoint gives them the same ids. Assistant text enters
+        the hash only at the agent's next item, so that the items of one response share a hash.
         """
         prefix_hash = digest(self._instructions, self.previous_response_id, self.conversation)
         prefix_hashes = [prefix_hash]
@@ -149,7 +149,8 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
     """Map the index of each tool output to that of its call. An output whose call is absent is left out.
 
     Ids may be reused, so an output belongs to the nearest call before it that has its id. But an `item_reference` may
-    stand for a call too, so after one we pair an output only with a call that has no output yet.
+    stand for a call too, so after one we pair an output only with a call that has no output yet. An output that
+    comes before any call with its id belongs to the next such call, unless a reference stands before it.
     """
     pairs: dict[int, int] = {}
     latest_call: dict[str, int] = {}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ..wire.json_values import Json, loads
 from ..wire.kinds import PROGRAM_ITEMS, answered_call_id, is_assistant_message, pending_call_id, text_of
-from ..wire.values import Json, loads
 from .encoding import digest
 
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++)++\d{0,3}")

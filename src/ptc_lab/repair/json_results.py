@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from ..wire.json_values import Json, dumps, is_json
 from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
 from ..wire.schema import resolve, types_of
-from ..wire.values import Json, dumps, is_json
 from .enable_ptc import RequestTools
 from .errors import log, schema_for_image_result
 from .history import History, is_from_agent, pair_outputs_with_calls

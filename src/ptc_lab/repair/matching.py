@@ -1,10 +1,13 @@
-"""Finds the remembered responses that a history continues. This module enforces rule 2."""
+"""Finds the remembered responses that a history continues. This module enforces rule 2.
+
+A response that has no part of a program is remembered only as a "note": the ids and tool names of its direct calls.
+"""
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id, calling_program, is_reference, may_end_turn, pending_call_id
-from ..wire.values import Json
 from .history import History
 from .identity import Trait, digest_of_output, digest_of_outputs, traits_of_all
 from .memory import Memory
@@ -46,7 +49,7 @@ class Run:
     has_sibling: bool = False
     """Whether the history also holds another branch of the same run, so that neither can be restored."""
     has_an_ending_in_memory: bool = False
-    """Whether the program ended after the last step for some request, of which this may be a retry."""
+    """Whether memory holds an ending of this branch. We look only if the model's items follow the last outputs."""
     history_has_moved_on: bool = False
     """Whether the history has gone on past the program's final message, though we cannot restore that ending."""
 
@@ -163,7 +166,7 @@ class _Matcher:
         if programs and calling_program(history.items[index]):
             candidates = programs
         elif 0 < len(programs) < len(candidates):
-            # A note keeps no text to compare, so only a unique trait can decide between it and a program.
+            # A note keeps no text to compare, so nearby text would always decide for the program. We ignore it.
             return self._choose(candidates, prefix_hash=prefix_hash)
         return self._choose(candidates, prefix_hash=prefix_hash, nearby=history.traits_around(index))
 
@@ -242,23 +245,23 @@ class _Matcher:
         all_endings = self._memory.find(key_of_endings(last_step.record))
         outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
         our_outputs = digest_of_outputs(outputs)
-        endings = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
+        candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
         kept = traits_of_all(history.items[index] for index in following)
         # An ending that followed other outputs belongs to a fork, unless the history holds its message: then the agent
         # has edited the outputs since.
-        own_endings = endings + [ending for ending in all_endings if _traits_of_record(ending) & kept]
-        run.has_an_ending_in_memory = bool(own_endings)
+        endings_of_branch = candidates + [ending for ending in all_endings if _traits_of_record(ending) & kept]
+        run.has_an_ending_in_memory = bool(endings_of_branch)
 
         prefix_hash = history.prefix_hashes[following.start]
         if following.start > last_output + 1:
             # The agent wrote something after the outputs, and another branch may have written something else.
-            endings = [ending for ending in endings if ending.prefix_hash == prefix_hash]
+            candidates = [ending for ending in candidates if ending.prefix_hash == prefix_hash]
 
-        received = [ending for ending in endings if _traits_of_record(ending) & kept]
+        received = [ending for ending in candidates if _traits_of_record(ending) & kept]
         ending = self._choose(received, prefix_hash=prefix_hash, nearby=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
-        elif self._has_gone_on_after(own_endings, following):
+        elif self._has_gone_on_after(endings_of_branch, following):
             run.history_has_moved_on = True
         elif received:
             self._matches.ambiguous.add(following.start)
@@ -271,9 +274,9 @@ class _Matcher:
         history = self._history
         # An ending that answered this very request must not count, or its retry would be repaired in another way.
         later_hashes = history.prefix_hashes[following.stop + 1 :]
-        ended_here = any(ending.prefix_hash not in later_hashes for ending in endings)
+        has_earlier_ending = any(ending.prefix_hash not in later_hashes for ending in endings)
         has_final_message = may_end_turn(history.resolve(history.items[following[-1]]))
-        return ended_here and has_final_message and following.stop < len(history.items)
+        return has_earlier_ending and has_final_message and following.stop < len(history.items)
 
     def _choose(
         self, candidates: list[Record], *, prefix_hash: str | None = None, nearby: Set[Trait] = frozenset()

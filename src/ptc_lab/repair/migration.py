@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Iterator
 
 from ..store import Entry
+from ..wire.json_values import Json
 from ..wire.kinds import pending_call_id
-from ..wire.values import Json
 from .encoding import decode
 from .memory import UNKNOWN_PREFIX_HASH, make_entry
 from .records import Record, Response, keys_of_response, make_record, program_ids, waiting_program_ids

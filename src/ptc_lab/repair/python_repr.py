@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..wire.values import dumps
+from ..wire.json_values import dumps
 
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})"""
 # Each token is matched where the last one ended, and no pattern backtracks, so the time is linear.

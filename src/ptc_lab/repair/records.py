@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..transcript.secrets import clean_body
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id, awaiting, calling_program, is_reference, owning_program, pending_call_id
-from ..wire.sdk import without
-from ..wire.values import Json
+from ..wire.sdk_objects import without
 from .encoding import digest
 from .identity import digest_of_outputs, is_same_call, looks_random, main_id
 

@@ -1,12 +1,13 @@
 """Rebuilds a history so that it holds each response of the given runs, whole and in order.
 
-Whatever else the agent wrote stays as it is, and where it is.
+The tool outputs for those responses get their `caller` and their place, and lose exact duplicates. A result that a
+waiting program has read goes as it was first sent. Everything else stays as it is, and where it is.
 """
 
 from collections import Counter, defaultdict
 
+from ..wire.json_values import Json
 from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, is_reference
-from ..wire.values import Json
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
 from .matching import Run, Step

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from ..contract import shapes
+from ..contract import validation
 from ..store import Location, StoreError, open_store
+from ..wire.json_values import Json
 from ..wire.kinds import awaiting, has_program, owning_program
-from ..wire.sdk import error_message
-from ..wire.values import Json
+from ..wire.sdk_objects import error_message
 from . import errors
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
 from .encoding import decode, encode
@@ -46,7 +46,7 @@ class Repair:
         Return None for a body that should go on untouched, such as a malformed one, which the endpoint will explain.
         """
         request = decode(body)
-        if not isinstance(request, dict) or "messages" in request or shapes.request_fault(request):
+        if not isinstance(request, dict) or "messages" in request or validation.request_fault(request):
             return None
         if request.get("background"):
             return None  # its response is fetched later, out of the repair's sight
@@ -201,7 +201,7 @@ class RepairSession:
         response = decode(body)
         if error_message(response) and self.fall_back():  # some gateways reject a request with a 200
             return None
-        if not isinstance(response, dict) or "choices" in response or shapes.response_fault(response):
+        if not isinstance(response, dict) or "choices" in response or validation.response_fault(response):
             return body
         shown = self.receive(response)
         if shown is None:

@@ -2,7 +2,7 @@
 
 import re
 
-from ..wire.values import Json
+from ..wire.json_values import Json
 from .encoding import decode, encode
 
 _BLANK_LINE = re.compile(rb"\r\n\r\n|\n\n|\r\r")

@@ -1,9 +1,9 @@
 """Passes a streamed response on to the agent as it arrives, with the same changes as a whole response gets."""
 
-from ..contract import shapes
+from ..contract import validation
 from ..wire.errors import PTCError
+from ..wire.json_values import Json
 from ..wire.kinds import owning_program, pending_call_id
-from ..wire.values import Json
 from .enable_ptc import hide_program
 from .errors import ERROR_CODE, report_refusal
 from .session import RepairSession
@@ -133,7 +133,7 @@ class StreamRewriter:
 
     def _rewrite_item_event(self, event: Json) -> Json | None:
         index, item = event["output_index"], event.get("item")
-        is_well_formed = isinstance(item, dict) and not shapes.response_fault({"output": [item]})
+        is_well_formed = isinstance(item, dict) and not validation.response_fault({"output": [item]})
         if item and is_well_formed:
             is_done = event.get("type") == "response.output_item.done"
             if is_done:
@@ -164,7 +164,9 @@ class StreamRewriter:
         """Give the whole response to the session, and return the agent's final frame."""
         event = parse_frame(frame) or {}
         response = event.get("response")
-        if not isinstance(response, dict) or shapes.response_fault(response | {"output": response.get("output") or []}):
+        if not isinstance(response, dict) or validation.response_fault(
+            response | {"output": response.get("output") or []}
+        ):
             response = {}  # then the `done` events are all that we have
 
         # Some gateways leave items out of the final event, and others send no `done` event for some.

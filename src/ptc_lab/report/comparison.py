@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .. import today
-from ..contract import Ledger, Replay, Turn, Violation, shapes
+from ..contract import Ledger, Replay, Turn, Violation, validation
 from ..contract import compare as judge
 from ..contract.losses import Altered, Misplaced, Missing, Unanswered
 from ..transcript import Exchange
@@ -13,8 +13,8 @@ from ..transcript.read import read_response
 from ..wire import responses
 from ..wire.errors import ParseError
 from ..wire.items import Call
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id, awaiting, input_items, is_assistant_message, pending_call_id, text_of
-from ..wire.values import Json
 
 ABOUT = "Today's parser is our rendering of the one in openhands-sdk 1.58.2."
 MARKS = {"error": "✕", "warning": "△", "whole": "✓"}
@@ -127,7 +127,7 @@ class Comparison:
 def compare(response: object) -> Comparison:
     """A response by itself. Its calls are answered with a placeholder."""
     output = responses.to_input(responses.parse_output(response))
-    if fault := shapes.response_fault({"output": output}):
+    if fault := validation.response_fault({"output": output}):
         raise ParseError(fault)
     return Comparison(output, _sides([output], {}))
 

@@ -16,7 +16,7 @@ from .. import assets, contents
 from ..contract import GRADES
 from ..contract.rule import one_line
 from ..transcript.secrets import hide_keys
-from .sources import GUIDE, cited
+from .citations import GUIDE, cited
 
 # Each word has one colour and one shape, in prose, JSON and diagrams alike. figures.css draws them.
 LOOKS = {

@@ -18,16 +18,16 @@ from ..transcript.secret_values import hide_secrets
 from ..transcript.secrets import credentials_in
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
-from ..wire.values import Json
+from ..wire.json_values import Json
 from . import limits, usage
-from .dialects import DIALECTS
-from .mint import Mint
-from .model import Model
-from .recall import recall
-from .refusals import Refusal, explain, log, ours, printable, refuse
+from .errors import Refusal, explain, log, ours, printable, refuse
+from .item_factory import Mint
+from .rebuild_ledger import recall
+from .response_store import Store
+from .routes import DIALECTS
 from .runtime import Runtime
 from .scenarios import Scenario
-from .store import Store
+from .scripted_model import Model
 
 MODEL = STAND_IN_MODEL
 Record = str | os.PathLike[str] | Callable[[Exchange], object] | None

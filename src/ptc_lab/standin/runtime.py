@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ..wire.values import Json
+from ..wire.json_values import Json
 from . import limits
 
 

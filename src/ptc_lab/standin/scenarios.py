@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..wire.values import Json
-from .steps import Program, Step, read_step
+from ..wire.json_values import Json
+from .script_steps import Program, Step, read_step
 from .warehouse import skus
 
 Steps = Generator[list[tuple[str, Json]], list[Any], Any]

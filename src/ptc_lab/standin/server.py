@@ -9,7 +9,7 @@ from ..http.server import NOT_FOR_PAGES, body_of, is_from_a_page
 from ..transcript.secrets import credentials_in
 from . import limits
 from .api import Reply, StandIn, refused
-from .refusals import ours
+from .errors import ours
 
 
 def application(api: StandIn) -> ASGIApp:

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterable
 
-from ..contract.loading import loaded, up_front
+from ..contract.deferred_tools import loaded, up_front
+from ..wire.json_values import Json
 from ..wire.kinds import calling_program, is_resume, text_of
-from ..wire.values import Json
 
 _PIECE = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
 _SUMMARY = ("name", "description", "server_label", "server_description")

@@ -1,7 +1,7 @@
 """What the notebooks are made of. Users edit copies of the notebooks, so these names last."""
 
+from ..report.figure_states import Choice, Steps, Switch
 from ..report.markup import Figure, code, fold, pair
-from ..report.states import Choice, Steps, Switch
 from .explorable import Explorable
 from .notebook import NotebookOnly, navigation, style
 from .text import Guess, predict, prose, remember

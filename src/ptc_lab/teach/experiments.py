@@ -13,14 +13,14 @@ from ..checker import Finding, Findings, Outcome, check
 from ..contract import Grade
 from ..loop import run
 from ..report.markup import Figure, grade, note, pair
-from ..report.sequence import diagnosis, sequence
+from ..report.sequence_diagram import diagnosis, sequence
 from ..standin.scenarios import choose
 from ..transcript import Exchange
 from ..wire.errors import TurnLimitError
+from ..wire.json_values import Json
 from ..wire.kinds import CALLS, is_resume
-from ..wire.sdk import without
+from ..wire.sdk_objects import without
 from ..wire.tools import HOSTED, to_tools
-from ..wire.values import Json
 
 Edit = Callable[[Json], Json]
 ENDINGS: dict[Outcome, str] = {

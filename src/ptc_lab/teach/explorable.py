@@ -5,8 +5,8 @@ from typing import Any
 
 import marimo as mo
 
+from ..report.figure_states import Choice, States, Steps, Switch
 from ..report.markup import draw
-from ..report.states import Choice, States, Steps, Switch
 
 
 def _knob(control: Switch | Choice | Steps) -> Any:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import marimo as mo
 
-from ..own.faults import Stop, endless, told
+from ..user_input.exceptions import Stop, endless, told
 
 SECONDS = 10.0
 

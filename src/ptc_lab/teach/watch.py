@@ -10,12 +10,12 @@ import httpx2
 import openai
 
 from .. import standin
-from ..own.faults import REFUSED, Stop
 from ..standin.scenarios import choose
 from ..transcript import Exchange
+from ..user_input.exceptions import REFUSED, Stop
+from ..wire.json_values import Json
 from ..wire.kinds import has_program
 from ..wire.tools import FunctionTool, to_tools
-from ..wire.values import Json
 from .experiments import Edit, Trial
 from .guard import attempt
 

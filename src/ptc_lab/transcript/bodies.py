@@ -11,8 +11,8 @@ from pydantic_core import from_json
 
 from ..wire.errors import ParseError, StreamError
 from ..wire.formats import RESPONSES, format_of
+from ..wire.json_values import Json
 from ..wire.stream import DONE, FailedStreamError, is_keep_alive
-from ..wire.values import Json
 from .format import Exchange, exchange
 from .secret_values import hide_secrets
 from .secrets import credentials_in

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
-from ..wire.values import Json
+from ..wire.json_values import Json
 from .secret_values import hide_secrets, hide_secrets_in_deltas
 from .secrets import FieldCleaner
 

@@ -11,15 +11,15 @@ from typing import Any
 from ..wire.errors import ParseError
 from ..wire.formats import CHAT, format_of
 from ..wire.kinds import has_program
-from ..wire.sdk import error_message
-from .archives import YAML_ARCHIVE, gathered
+from ..wire.sdk_objects import error_message
 from .bodies import MAX_BYTES, SSE, sse_values, text_of, without_leading_comments
-from .foreign import describe_binary, describe_log
+from .classify import EXPECTED, Piece, pieces
 from .format import Exchange, Source, Transcript
+from .http_archives import YAML_ARCHIVE, gathered
 from .json_text import json_values
-from .loose import Found, paired
-from .pieces import EXPECTED, Piece, pieces
+from .pairing import Found, paired
 from .secrets import hide_keys
+from .unsupported import describe_binary, describe_log
 
 _PRINTED = re.compile(r"\s*\[?(\{'|[A-Z][\w\[\]]*\(\w+=)")
 

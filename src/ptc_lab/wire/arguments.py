@@ -12,8 +12,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from .json_values import Json
 from .schema import derive, resolve, types_of
-from .values import Json
 
 _Path = tuple[str | int, ...]
 _CLASS = "x-class"

@@ -9,10 +9,10 @@ from .chat_stream import Deltas
 from .errors import ParseError, explain
 from .failures import reported_failure, require_whole
 from .items import Call, CallOutput, CustomToolCall, FunctionCall, Item, Message
-from .sdk import plain, without
+from .json_values import Json
+from .sdk_objects import plain, without
 from .stream import OnEvent, Progress
 from .tools import HOSTED, SEARCH, AnyTool, allows, checked_definitions
-from .values import Json
 
 __all__ = ["parse_output", "parse_stream", "to_messages", "to_tools"]
 

@@ -5,10 +5,10 @@ from io import StringIO
 from typing import Any
 
 from .failures import unfinished_reason
+from .json_values import Json, is_json, same_json
 from .kinds import text_of
-from .sdk import without
+from .sdk_objects import without
 from .stream import OnEvent, Progress, Reader
-from .values import Json, is_json, same_json
 
 # Endpoints repeat these on every fragment. Any other string arrives in pieces.
 _WHOLE = ("role", "id", "type", "name", "format")

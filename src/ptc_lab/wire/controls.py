@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from .errors import ControlError
 from .formats import Format
+from .json_values import Json
 from .kinds import CALLS, awaiting, calling_program, has_program
-from .sdk import without
+from .sdk_objects import without
 from .tools import HOSTED, allows, flatten, name_of
-from .values import Json
 
 MAX_TOOL_CALLS = 128
 

@@ -21,8 +21,8 @@ from typing import (
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 
+from .json_values import Json
 from .tools import CommonOptions, FunctionTool, OutputSchema, direct
-from .values import Json
 
 _PROSE = (str, str | None, type(None), Any)
 

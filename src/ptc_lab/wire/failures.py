@@ -4,9 +4,9 @@ The parsers, the loop and the checker all ask here, so they agree. Every functio
 """
 
 from .errors import IncompleteError, ParseError
+from .json_values import Json, is_json
 from .kinds import CALLS, calling_program
-from .sdk import error_message
-from .values import Json, is_json
+from .sdk_objects import error_message
 
 _FAILED_STATUSES = ("failed", "error")
 _UNFINISHED_STATUSES = ("incomplete", "cancelled", "canceled", "queued", "in_progress")

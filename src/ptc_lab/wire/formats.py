@@ -6,11 +6,11 @@ from typing import Any
 
 from . import chat, failures, responses, stream, tools
 from .items import Item
+from .json_values import Json
 from .kinds import input_items
-from .sdk import without
+from .sdk_objects import without
 from .stream import OnEvent, Reader
 from .tools import AnyTool
-from .values import Json
 
 
 class Format(ABC):

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from .errors import ParseError
+from .json_values import Json, loads
 from .kinds import text_of
 from .results import Declared, encode_result
-from .values import Json, loads
 
 
 class Item(BaseModel):

@@ -18,8 +18,8 @@ from .items import (
     ProgramOutput,
     Reasoning,
 )
-from .sdk import output_of, plain, summary_of
-from .values import Json
+from .json_values import Json
+from .sdk_objects import output_of, plain, summary_of
 
 KNOWN: dict[str, type[Item]] = {
     "message": Message,

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from pydantic import TypeAdapter
 
+from .json_values import Json, dumps, is_json, sendable
 from .schema import derive, walk
-from .values import Json, dumps, is_json, sendable
 
 # Each kind of content part, and the fields of which it needs one.
 _PARTS = {

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from .values import Json
+from .json_values import Json
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _BELONGS_TO = {"items": "array", "properties": "object", "required": "object", "additionalProperties": "object"}

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from .errors import ParseError, StreamError
 from .failures import reported_failure, require_whole, shortfall_of
 from .items import Item
+from .json_values import Json
 from .responses import parse_output
-from .sdk import error_message, plain
+from .sdk_objects import error_message, plain
 from .streamed_items import StreamedItems
-from .values import Json
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 
 from .errors import StreamError
+from .json_values import Json, is_json, same_json
 from .kinds import text_of
-from .values import Json, is_json, same_json
 
 _PAYLOAD_FIELD = {"function_call": "arguments", "custom_tool_call": "input"}
 _MUST_AGREE = ("name", "namespace", "arguments", "input", "code", "caller")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
+from .json_values import Json
 from .schema import has_lookaround, types_of, walk
-from .values import Json
 
 FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 MAX_ENUM_VALUES, MAX_PROPERTIES, MAX_CHARACTERS, MAX_DEPTH = 1_000, 5_000, 120_000, 10

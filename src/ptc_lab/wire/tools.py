@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from . import schema
 from .arguments import StrictReader
+from .json_values import Json
 from .results import ResultType
 from .strict import adapted, closed, first_fault
-from .values import Json
 
 HOSTED = "programmatic_tool_calling"
 SEARCH = "tool_search"

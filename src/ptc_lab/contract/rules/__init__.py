@@ -3,7 +3,7 @@
 import re
 
 from ..rule import Rule
-from . import advice, items, pairs, programs, runs, schemas, search
+from . import calls_and_outputs, items, programs, runs, schemas, tool_search, warnings
 
 # In the order in which they apply. It fits the recorded requests that hold several faults: ids, then JSON outputs,
 # then a dropped program, and only then caller and fingerprint.
@@ -17,14 +17,14 @@ _TABLE = (
     schemas.async_tool,
     items.program_id,
     items.duplicate,
-    search.search_tool_missing,
-    search.nothing_deferred,
-    pairs.output_not_json,
-    pairs.output_without_call,
-    pairs.call_without_output,
-    pairs.approval_unanswered,
-    pairs.search_unanswered,
-    pairs.chat_unpaired,
+    tool_search.search_tool_missing,
+    tool_search.nothing_deferred,
+    calls_and_outputs.output_not_json,
+    calls_and_outputs.output_without_call,
+    calls_and_outputs.call_without_output,
+    calls_and_outputs.approval_unanswered,
+    calls_and_outputs.search_unanswered,
+    calls_and_outputs.chat_unpaired,
     items.namespace_dropped,
     items.reasoning_stranded,
     items.reasoning_dropped,
@@ -35,10 +35,10 @@ _TABLE = (
     programs.reordered,
     programs.message_inserted,
     programs.tools_omitted,
-    advice.hosted_tool_unused,
-    advice.hosted_tool_missing,
-    advice.reasoning_details_lost,
-    advice.detail_lost,
+    warnings.hosted_tool_unused,
+    warnings.hosted_tool_missing,
+    warnings.reasoning_details_lost,
+    warnings.detail_lost,
     runs.started_over,
     runs.request_failed,
     runs.response_incomplete,

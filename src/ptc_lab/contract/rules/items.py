@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ...wire.formats import CHAT, RESPONSES
 from ...wire.kinds import ANSWERS, CALLS, OUTPUTS, is_assistant_message, owning_program
+from ..deferred_tools import loaded
 from ..differences import Differences
 from ..ledger import cue_of
-from ..loading import loaded
 from ..losses import Altered, Invalid, Loss, Missing, Surplus
 from ..replay import Replay
 from ..rule import REPLAY, Rule

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...wire.formats import CHAT, RESPONSES
+from ...wire.json_values import Json
 from ...wire.kinds import (
     ANSWERS,
     CALLS,
@@ -16,7 +17,6 @@ from ...wire.kinds import (
     owning_program,
 )
 from ...wire.tools import allows, flatten, script_name
-from ...wire.values import Json
 from ..differences import Differences
 from ..losses import Altered, Loss, Misplaced, Missing, Surplus, Undeclared
 from ..replay import Replay

@@ -1,0 +1,150 @@
+"""The cases that an agent is tested with, made from the calls that its user named."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from ..standin import Scenario
+from ..wire.errors import PTCError
+from ..wire.json_values import dumps, loads
+from .program import FINISHED, ON_PURPOSE, Step, write_program
+
+LONG_PAUSES = 30
+_CALL = re.compile(r"\s*([\w-]+)\s*\((.*)\)\s*", re.DOTALL | re.ASCII)
+_EXAMPLE = 'get_ticket({"id": "T1"})'
+
+
+class UsageError(PTCError, ValueError):
+    """The test cannot run as it was asked for."""
+
+
+class Call(NamedTuple):
+    """A call that the user named."""
+
+    name: str
+    arguments: str
+    """As JSON text."""
+    field: str | None = None
+    """A field that the program reads from the result. The case fails if that gives no value."""
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+    @property
+    def code(self) -> str:
+        """The call in JavaScript."""
+        if self.name.isidentifier():
+            return f"tools.{self.name}({self.arguments})"
+        return f"tools[{json.dumps(self.name)}]({self.arguments})"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One program, which the model writes for each task that the agent sends."""
+
+    name: str
+    about: str
+    calls: Sequence[Call]
+    at_once: bool = False
+    late: bool = False
+    fails: bool = False
+    only_on_request: bool = False
+
+    @property
+    def scenario(self) -> Scenario:
+        steps = [Step(call.code, call.field) for call in self.calls]
+        program = write_program(steps, at_once=self.at_once, fails=self.fails)
+        return Scenario(name=self.name, task=self.about, tools=(), program=program, late=self.late)
+
+    def ends_with(self, result: str) -> bool:
+        """Return whether a program's result is the one that this case expects."""
+        if self.fails:
+            return result.startswith(f"Error: {ON_PURPOSE}")
+        return result.startswith(FINISHED)
+
+
+def read_call(text: object) -> Call:
+    """Parse `NAME(JSON)`, or raise UsageError."""
+    found = _CALL.fullmatch(text) if isinstance(text, str) else None
+    if found is None:
+        raise UsageError(f"the call {text!r:.80} is not NAME(JSON), such as {_EXAMPLE}")
+    name = found[1]
+    try:
+        arguments = loads(found[2].strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"the arguments of {name} are not JSON, as they are in {_EXAMPLE}: {error}") from None
+    if not isinstance(arguments, dict | str):
+        raise UsageError(f"the arguments of {name} must be a JSON object, or a string for a custom tool")
+    if _is_altered_by_javascript(arguments):
+        raise UsageError(f"JavaScript would alter the arguments of {name}: a number beyond 2**53, or a key __proto__")
+    return Call(name, dumps(arguments))
+
+
+def _is_altered_by_javascript(value: object) -> bool:
+    if isinstance(value, dict):
+        return "__proto__" in value or _is_altered_by_javascript(list(value.values()))
+    if isinstance(value, list):
+        return any(map(_is_altered_by_javascript, value))
+    return isinstance(value, int | float | Decimal) and not -(2**53) <= value <= 2**53
+
+
+def plan(calls: Iterable[str], names: Iterable[str] = (), *, fields: Mapping[str, str] | None = None) -> list[Case]:
+    """Return the cases with these names, or else the five usual ones.
+
+    `fields` maps a tool's name to a field of its result. Each program reads that field after every call to the tool,
+    and first parses the result if it arrived as a string.
+    """
+    cases = _all_cases(_read_calls(calls, fields or {}))
+    wanted = [names] if isinstance(names, str) else list(names)
+    if not wanted:
+        return [case for case in cases if not case.only_on_request]
+    known = [case.name for case in cases]
+    for name in wanted:
+        if name not in known:
+            raise UsageError(f"no case is named {name!r}; there are: {', '.join(known)}")
+    return [case for case in cases if case.name in wanted]
+
+
+def _read_calls(texts: Iterable[str], fields: Mapping[str, str]) -> list[Call]:
+    calls = []
+    if not isinstance(texts, str):
+        for text in texts:
+            call = read_call(text)
+            calls.append(call._replace(field=fields.get(call.name)))
+    if not calls:
+        raise UsageError(f"calls: expected a list of at least one call, such as ['{_EXAMPLE}']")
+    called = {call.name for call in calls}
+    for name in fields:
+        if name not in called:
+            raise UsageError(f"fields: no call is made to {name}")
+    return calls
+
+
+def _all_cases(calls: list[Call]) -> list[Case]:
+    first = calls[:1]
+    several = calls if len(calls) > 1 else calls * 2
+    return [
+        Case("one", "one pause", first),
+        Case("several", "several pauses", several),
+        Case("batch", "calls in a batch", several, at_once=True),
+        Case("late", "a late message", first, late=True),
+        Case("failing", "a failing program", first, fails=True),
+        Case("long", f"{LONG_PAUSES} pauses", first * LONG_PAUSES, only_on_request=True),
+    ]
+
+
+def tally(cases: Iterable[Case]) -> Counter[Call]:
+    """Count how often each call is asked for, if the agent has one user turn."""
+    counts: Counter[Call] = Counter()
+    for case in cases:
+        counts.update(case.calls)
+    return counts
+
+
+def tool_names(cases: Iterable[Case]) -> list[str]:
+    """Return the name of each tool that the cases call, once."""
+    return list(dict.fromkeys(call.name for call in tally(cases)))

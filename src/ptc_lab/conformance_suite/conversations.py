@@ -1,0 +1,214 @@
+"""Tell an agent's conversations apart, and a new task from one that started over.
+
+The stand-in's ids are unique, so a request that quotes one belongs to that conversation. A request that quotes none is
+compared with the tasks before it.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from ..transcript import Exchange
+from ..wire.json_values import Json, dumps, same_json
+from ..wire.kinds import CALLS, final_messages, is_reference, may_end_turn, owning_program, text_of
+from ..wire.sdk_objects import without
+from .traffic import input_of, output_of
+
+_ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
+_DATE_OR_TIME = re.compile(r"\d[\d:./T+-]{3,}")
+_USER_FIELDS = ("user", "safety_identifier")
+_PROMPT_FIELDS = ("instructions", "prompt")
+
+
+@dataclass(eq=False)
+class Conversation:
+    positions: list[int] = field(default_factory=list)
+    """The indexes of its exchanges."""
+    task_count: int = 0
+
+
+@dataclass(eq=False)
+class Task:
+    """One user turn, from the request that got a program to the final message."""
+
+    request: Json
+    program_id: str
+    conversation: Conversation
+    is_first_turn: bool
+    arrived_at: int
+    """When its request arrived. Times are ticks of the stand-in's counter, which only give an order."""
+    released_at: int | None = None
+    """When the agent was given the program, if it was."""
+    continued_at: int = 0
+    """When a request last moved it on."""
+    is_finished: bool = False
+    ids: set[str] = field(default_factory=set)
+    calls: list[Json] = field(default_factory=list)
+
+
+class Conversations:
+    """Sorts exchanges into tasks and conversations. It holds no lock and never waits."""
+
+    def __init__(self) -> None:
+        self.tasks: list[Task] = []
+
+    def all(self) -> list[Conversation]:
+        return list(dict.fromkeys(task.conversation for task in self.tasks))
+
+    def follow(self, exchange: Exchange, *, position: int, now: int) -> None:
+        """Note an exchange that starts no program."""
+        output = output_of(exchange)
+        quoted = self._quoted_by(exchange["request"] or {})
+        if not quoted:
+            return
+        owners = {owning_program(item) for item in output}
+        task = quoted[-1]
+        for candidate in quoted:
+            if candidate.program_id in owners:
+                task = candidate
+        task.conversation.positions.append(position)
+        if output and not task.is_finished:
+            task.continued_at = now
+            task.is_finished = bool(final_messages(output))
+        _remember(task, exchange)
+
+    def interrupted_by(self, request: Json) -> Task | None:
+        """Return the task that a request is in the middle of. To get a new program for it is a restart."""
+        for task in self._quoted_by(request):
+            if not task.is_finished:
+                return task
+        for item in _items_after_last_answer(request):
+            if item.get("type") not in CALLS:
+                continue
+            for task in reversed(self.tasks):
+                if item.get("call_id") in task.ids:
+                    return task  # even a finished one: this request goes back to before its final message
+                # Some clients replay a call under an id of their own.
+                if not task.is_finished and any(_has_same_name_and_arguments(item, call) for call in task.calls):
+                    return task
+        return None
+
+    def begin(self, exchange: Exchange, program_id: str, *, position: int, arrived_at: int) -> Task:
+        """Note an exchange that starts a program, and return its task."""
+        request = exchange["request"] or {}
+        quoted = self._quoted_by(request)
+        conversation = quoted[-1].conversation if quoted else Conversation()
+        conversation.positions.append(position)
+        conversation.task_count += 1
+        task = Task(
+            request=request,
+            program_id=program_id,
+            conversation=conversation,
+            is_first_turn=not quoted,
+            arrived_at=arrived_at,
+        )
+        _remember(task, exchange)
+        self.tasks.append(task)
+        return task
+
+    def possible_originals(self, task: Task) -> list[Task]:
+        """Return the earlier tasks of which this one may be a second attempt."""
+        originals = []
+        for earlier in self.tasks:
+            if earlier.released_at is None or earlier.released_at > task.arrived_at:
+                continue  # the two were asked at once, so neither is a reaction to the other
+            if earlier.continued_at > task.arrived_at:
+                continue  # the agent went on with the earlier one, so it had not given that up
+            if _are_different_users(earlier, task):
+                continue
+            if earlier.is_finished:
+                if _conversation_in(earlier.request) == _conversation_in(task.request):
+                    originals.append(earlier)
+            elif _repeats_question(task.request, earlier.request):
+                originals.append(earlier)
+        return originals
+
+    def asks_nothing_new(self, task: Task) -> bool:
+        """Return whether a task's request only sends a finished task back, with nothing after its final message."""
+        items = input_of(task.request)
+        quoted = self._quoted_by(task.request)
+        for earlier in self.tasks:
+            if earlier is task or not earlier.is_finished or _are_different_users(earlier, task):
+                continue
+            if _prompt_in(earlier.request) != _prompt_in(task.request):
+                continue  # another agent takes over the history
+            if earlier in quoted:
+                if not items or may_end_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
+                    return True
+            elif items and may_end_turn(items[-1]) and _questions_in(task.request) == _questions_in(earlier.request):
+                return True  # an agent that keeps only the messages' text quotes no id
+        return False
+
+    def _quoted_by(self, request: Json) -> list[Task]:
+        text = dumps([request.get("input"), request.get("previous_response_id")])
+        ids = set(_ID.findall(text))
+        return [task for task in self.tasks if task.ids & ids]
+
+
+def _remember(task: Task, exchange: Exchange) -> None:
+    response = exchange["response"] or {}
+    for holder in [response, *output_of(exchange)]:
+        for key in ("id", "call_id"):
+            if holder.get(key):
+                task.ids.add(holder[key])
+        if holder.get("type") in CALLS:
+            task.calls.append(holder)
+
+
+def _prompt_in(request: Json) -> list[object]:
+    """Return a request's instructions, without the date or time that many agents put in them."""
+    return [_DATE_OR_TIME.sub("", dumps(request.get(name))) for name in _PROMPT_FIELDS]
+
+
+def _questions_in(request: Json) -> list[str]:
+    return [text_of(item.get("content")) for item in input_of(request) if item.get("role") == "user"]
+
+
+def _conversation_in(request: Json) -> list[object]:
+    """Return what a request says to the model, without what may change between attempts, such as `metadata`."""
+    items = []
+    for item in input_of(request):
+        if is_reference(item):
+            items.append(item)
+        else:
+            items.append(without(item, "id"))  # some clients give each message a new id
+    return [_prompt_in(request), request.get("previous_response_id"), items]
+
+
+def _items_after_last_answer(request: Json) -> list[Json]:
+    """Return the items after the last final message."""
+    turn: list[Json] = []
+    for item in input_of(request):
+        if may_end_turn(item):
+            turn = []
+        else:
+            turn.append(item)
+    return turn
+
+
+def _has_same_name_and_arguments(one: Json, other: Json) -> bool:
+    if one.get("name") != other.get("name") or one.get("input") != other.get("input"):
+        return False
+    return same_json(str(one.get("arguments")), str(other.get("arguments")))
+
+
+def _are_different_users(one: Task, other: Task) -> bool:
+    for name in _USER_FIELDS:
+        user, other_user = one.request.get(name), other.request.get(name)
+        if user and other_user and user != other_user:
+            return True
+    if one.is_first_turn or other.is_first_turn:
+        return False  # a first turn may be a later one whose history was lost
+    return one.conversation is not other.conversation
+
+
+def _repeats_question(request: Json, earlier: Json) -> bool:
+    """Return whether a request says all that the user said in an earlier one's turn, perhaps with more."""
+    said = "\n".join(text_of(item.get("content")) for item in input_of(request))
+    for item in _items_after_last_answer(earlier):
+        if item.get("role") != "user":
+            continue
+        question = text_of(item.get("content")).strip()
+        # Whole words only: "order 10" does not repeat "order 1".
+        if question and not re.search(rf"(?<!\w){re.escape(question)}(?!\w)", said):
+            return False
+    return True

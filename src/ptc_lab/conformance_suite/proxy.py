@@ -1,0 +1,73 @@
+"""The repairing proxy for `--repair`, with a record of the agent's side of it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import httpx2
+from pydantic_core import from_json
+from starlette.types import Receive, Scope, Send
+
+from ..http.proxy import application
+from ..http.repair import layers
+from ..http.server import listening
+from ..http.transports import Layer, Transport
+from ..repair import errors
+from ..repair.enable_ptc import Schemas
+from ..wire.json_values import Json
+
+
+@dataclass
+class AgentSide:
+    """What passed between the agent and the proxy. It holds bodies only."""
+
+    requests: list[Json] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    """The messages of the errors that the repair itself gave."""
+    used_azure_route: bool = False
+
+
+@contextmanager
+def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> Iterator[str]:
+    """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
+    repair = layers(schemas, None, None)
+    app = application(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
+
+    async def note_route(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").startswith(("/openai/", "/v1/openai/")):
+            agent_side.used_azure_route = True
+        await app(scope, receive, send)
+
+    # With no handler, Python prints warnings to standard error, in the middle of a row of the table.
+    silence = logging.NullHandler()
+    errors.log.addHandler(silence)
+    try:
+        with listening(note_route, lifespan=True) as url:
+            yield url
+    finally:
+        errors.log.removeHandler(silence)
+
+
+class _Watcher(Layer):
+    def __init__(self, inner: Transport, agent_side: AgentSide) -> None:
+        super().__init__(inner)
+        self.agent_side = agent_side
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if body := _json_object(await request.aread()):
+            self.agent_side.requests.append(body)
+        response: httpx2.Response = await self.inner.handle_async_request(request)
+        if response.status_code >= 400:
+            match _json_object(await response.aread()):
+                case {"error": {"code": errors.ERROR_CODE, "message": str(message)}}:
+                    self.agent_side.refusals.append(message)
+        return response
+
+
+def _json_object(body: bytes) -> Json:
+    try:
+        value = from_json(body)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

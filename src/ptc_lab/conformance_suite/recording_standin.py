@@ -1,0 +1,260 @@
+"""The stand-in for one case. It keeps the traffic, and withholds a program whose calls must not run."""
+
+import itertools
+import threading
+from collections.abc import Collection, Sequence
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
+
+from ..contract import Violation
+from ..http.proxy import upstream_path
+from ..standin.api import MODEL, Reply, StandIn, refused
+from ..standin.available_tools import Toolbox
+from ..standin.errors import ours
+from ..standin.runtime import Runtime
+from ..standin.server import application
+from ..transcript import Exchange
+from ..wire.controls import Controls
+from ..wire.json_values import Json, dumps, loads
+from ..wire.kinds import final_messages
+from .arguments import argument_fault
+from .cases import Call, Case
+from .conversations import Conversations, Task
+from .program import FINISHED, without_report
+from .schemas import UnusableSchemaError
+from .structured import NoAnswerError, structured_answer
+from .traffic import response_items
+from .verdict import ANSWER_ADVICE, Failure
+
+MAX_TURNS = 10
+MAX_TASKS = 100
+FIRST_REPLY_SECONDS = 0.2
+"""How long the first program is delayed, so that users who start together all ask before any is answered."""
+HOLD_SECONDS = 3.0
+"""How long a repeated question is held, to see whether the agent goes on with the first one."""
+
+_is_http_retry = ContextVar("is_http_retry", default=False)
+"""Whether the client says that it sends the current request again, as OpenAI's clients do when a reply is lost."""
+
+_WITHHELD = "so the test stopped the agent before a call could repeat"
+_CANNOT_TELL = (
+    "The test cannot tell whether the agent started over or another user asked the same question, "
+    "so it stopped the agent before a call could repeat"
+)
+_SAME_QUESTION_ADVICE = (
+    "If these are different users, give each a different question or its own safety_identifier. If not, continue the "
+    "conversation, and do not send its task again."
+)
+_NOTHING_NEW_ADVICE = "End the loop when a response has a final message and no call. Ask again only with a new message."
+_MODELS = {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "ptc-lab"}]}
+
+
+class Stop(NamedTuple):
+    """Why the test stopped the agent."""
+
+    failure: Failure
+    withheld: Exchange
+    """The exchange whose response the agent never got."""
+
+
+class RecordingStandIn(StandIn):
+    """Serves one case.
+
+    `calls` are all that the test will make, in any case, so that each is checked before the first one runs. `answer`
+    replaces every final message. `concurrent` is False for an agent that cannot send a request while another waits.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        runtime: Runtime,
+        *,
+        calls: Sequence[Call] = (),
+        answer: str | None = None,
+        concurrent: bool = True,
+    ) -> None:
+        self.exchanges: list[Exchange] = []
+        super().__init__(case.scenario, runtime, record=self.exchanges.append)
+        self.conversations = Conversations()
+        self.declared: dict[str, Json] = {}
+        """Each tool that an accepted request declared or loaded, by the name that a program uses."""
+        self.saw_hosted_tool = False
+        self.listed_models = False
+        self.notes: list[str] = []
+        """What could not be checked."""
+        self.last_refusal = ""
+        """The last request that got an error, and why. Some get it before they become an exchange."""
+        self.stop: Stop | None = None
+        self.stopped = threading.Event()
+
+        self._calls = list(dict.fromkeys([*case.calls, *calls]))
+        self._answer = answer
+        self._concurrent = concurrent
+        self._clock = itertools.count(1)
+        self._changed = threading.Condition()
+        self._setup_failure: Failure | None = None
+        self._first_replies: list[tuple[bytes, Task, Reply]] = []
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status = 200
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            if status != 200 and message.get("body"):
+                why = loads(message["body"].decode())["error"]["message"]
+                self.last_refusal = f"{scope['method']} {scope['path'][:200]} got a {status}: {why[:300]}"
+            await send(message)
+
+        _is_http_retry.set(Headers(scope=scope).get("x-stainless-retry-count", "0") != "0")
+        await application(self)(scope, receive, watch)
+
+    def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
+        path = _openai_path(path)
+        if (method, path) == ("GET", "/v1/models"):
+            self.listed_models = True
+            return Reply(200, dumps(_MODELS).encode())
+
+        arrived_at = next(self._clock)  # before the lock, which another user's request may hold
+        with self._changed:
+            if self.stop is None:
+                if lost_reply := self._lost_reply(body):
+                    return lost_reply
+                position = len(self.exchanges)
+                reply = super().handle(method, path, body, credentials)
+                if len(self.exchanges) > position:
+                    self._review(position, arrived_at, body=body, reply=reply)
+                self._changed.notify_all()
+            if self.stop is not None:
+                return refused(ours(self.stop.failure.cause))
+            return reply
+
+    def _lost_reply(self, body: bytes) -> Reply | None:
+        """Return the reply that began a task, if this is an HTTP retry of its request. That is no second task."""
+        if not _is_http_retry.get():
+            return None
+        matches = []
+        for first_body, task, reply in self._first_replies:
+            if first_body == body and not task.continued_at:
+                matches.append((task, reply))
+        if len(matches) != 1:
+            return None
+        task, reply = matches[0]
+        self._changed.wait_for(lambda: task.released_at or self.stop)  # the first attempt may still be held
+        if self.stop:
+            return refused(ours(self.stop.failure.cause))
+        return reply
+
+    def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
+        response = super()._generate(request, history, body, decisive)
+        if "messages" in request:
+            return response
+        toolbox = Toolbox(request["tools"], history + response["output"], Controls())
+        self.saw_hosted_tool |= toolbox.hosted
+        tools = {name: tool for name, (_, tool) in toolbox.known.items()}
+        self.declared |= tools
+        if any(item["type"] == "program" for item in response["output"]):
+            self._check_calls(tools)
+        self._write_answer(request, response["output"])
+        return response
+
+    def _check_calls(self, tools: dict[str, Json]) -> None:
+        for call in self._calls:
+            if call.name not in tools:
+                continue
+            try:
+                fault = argument_fault(call, tools[call.name])
+            except UnusableSchemaError as error:
+                note = f"The arguments of {call.name} were not fully checked, because its schema {error}."
+                if note not in self.notes:
+                    self.notes.append(note)
+                continue
+            if fault:
+                cause = f"the call {str(call)[:200]} does not fit the tool that the agent declares: {fault[:500]}"
+                self._setup_failure = Failure("bad-call", cause)
+                return
+
+    def _write_answer(self, request: Json, output: list[Json]) -> None:
+        """Give the final message, if there is one, the text that this agent needs."""
+        parts = [message["content"][0] for message in final_messages(output)]
+        if self._answer is not None:
+            for part in parts:
+                part["text"] = self._answer
+            return
+        for part in parts:
+            part["text"] = without_report(part["text"])
+
+        to_format = structured_answer(request)
+        if to_format is None:
+            return
+        try:
+            to_format(FINISHED)  # fail at the first request, before any tool has run
+            for part in parts:
+                part["text"] = to_format(part["text"])
+        except NoAnswerError as error:
+            cause = f"the test could not make a final message that fits the request's schema: {str(error)[:300]}"
+            self._setup_failure = Failure("no-answer", cause)
+
+    def _review(self, position: int, arrived_at: int, *, body: bytes, reply: Reply) -> None:
+        """Decide whether the agent may have the response that was just made."""
+        exchange = self.exchanges[position]
+        programs = response_items("program", exchange)
+        failure = None
+        if self._setup_failure:
+            failure = self._setup_failure
+        elif not programs:
+            self.conversations.follow(exchange, position=position, now=next(self._clock))
+        elif interrupted := self.conversations.interrupted_by(exchange["request"] or {}):
+            interrupted.conversation.positions.append(position)
+            failure = Failure("restarted", f"the program started over, {_WITHHELD}")
+        else:
+            program_id = programs[0]["call_id"]
+            task = self.conversations.begin(exchange, program_id, position=position, arrived_at=arrived_at)
+            self._first_replies.append((body, task, reply))
+            failure = self._admit(task)
+            if failure is None:
+                task.released_at = next(self._clock)
+            task.is_finished = bool(response_items("message", exchange))
+
+        if failure and self.stop is None:
+            self.stop = Stop(failure, exchange)
+            self.stopped.set()
+
+    def _admit(self, task: Task) -> Failure | None:
+        """Return why a new task must not get its program. While this waits, other requests are served."""
+        conversations = self.conversations
+        if task.conversation.task_count > MAX_TURNS:
+            cause = f"more than {MAX_TURNS} tasks were sent in one conversation, {_WITHHELD}"
+            return Failure("restarted", cause, ANSWER_ADVICE)
+        if len(conversations.tasks) > MAX_TASKS:
+            return Failure("restarted", f"more than {MAX_TASKS} tasks were sent, {_WITHHELD}")
+        if conversations.asks_nothing_new(task):
+            cause = f"the history was sent again after the final message, with no new message, {_WITHHELD}"
+            return Failure("restarted", cause, f"{_NOTHING_NEW_ADVICE} {ANSWER_ADVICE}")
+
+        def is_settled() -> bool:
+            originals = conversations.possible_originals(task)
+            return self.stop is not None or not originals or any(each.is_finished for each in originals)
+
+        if self._concurrent:
+            if len(conversations.tasks) == 1:
+                self._changed.wait_for(self.stopped.is_set, FIRST_REPLY_SECONDS)
+            self._changed.wait_for(is_settled, HOLD_SECONDS)
+
+        originals = conversations.possible_originals(task)
+        if not originals:
+            return None
+        if originals[-1].is_finished:
+            cause = f"the same task was sent again after it had finished. {_CANNOT_TELL}"
+            return Failure("restarted", cause, f"{_SAME_QUESTION_ADVICE} {ANSWER_ADVICE}")
+        cause = f"the same task was sent again while its program waited. {_CANNOT_TELL}"
+        return Failure("restarted", cause, _SAME_QUESTION_ADVICE)
+
+
+def _openai_path(path: str) -> str:
+    """Return OpenAI's path for one of Azure's, as the proxy maps it. Any other path is returned as it is."""
+    mapped = upstream_path(path.encode(), b"/v1")
+    return path if mapped is None else mapped.decode()

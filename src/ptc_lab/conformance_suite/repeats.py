@@ -1,0 +1,48 @@
+"""Find the calls that an agent answered more than once, in the requests as it sent them."""
+
+from typing import NamedTuple
+
+from ..wire.json_values import Json, same_json
+from ..wire.kinds import OUTPUTS, may_end_turn, spelled, text_of
+from .traffic import input_of
+
+
+class Repeat(NamedTuple):
+    call: str
+    is_certain: bool
+    """True for two answers in one request. Otherwise its output changed, which may be an edit and no second run."""
+
+
+def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
+    """Return one entry for each of `calls` that got two answers.
+
+    An output that is replayed unchanged in a later request, or in a retry of the same one, is the same answer.
+    """
+    repeats: dict[str, Repeat] = {}
+    first_outputs: dict[str, str] = {}
+    for request in requests:
+        items = input_of(request)
+        live_from = _end_of_finished_work(items)
+        answered = set()
+        for index, item in enumerate(items):
+            call_id = str(item.get("call_id"))
+            if str(item.get("type")) not in OUTPUTS or call_id not in calls:
+                continue
+            call = spelled(calls[call_id])
+            output = text_of(item.get("output"))
+            first_output = first_outputs.setdefault(call_id, output)
+            if call_id in answered:
+                repeats.setdefault(call_id, Repeat(call, is_certain=True))
+            elif index >= live_from and not same_json(output, first_output):
+                repeats.setdefault(call_id, Repeat(call, is_certain=False))
+            answered.add(call_id)
+    return list(repeats.values())
+
+
+def _end_of_finished_work(items: list[Json]) -> int:
+    """Return the index after the last ended program. An agent may shorten the outputs before it, to save tokens."""
+    end = 0
+    for index, item in enumerate(items):
+        if item.get("type") == "program_output" or may_end_turn(item):
+            end = index + 1
+    return end

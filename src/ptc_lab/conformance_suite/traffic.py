@@ -1,0 +1,38 @@
+"""Read items out of recorded traffic."""
+
+from ..transcript import Exchange
+from ..wire.json_values import Json
+from ..wire.kinds import CALLS, calling_program
+
+
+def input_of(request: Json | None) -> list[Json]:
+    """Return the items of a request's `input`. The request may be malformed."""
+    given = (request or {}).get("input")
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    if not isinstance(given, list):
+        return []
+    return [item for item in given if isinstance(item, dict)]
+
+
+def output_of(*exchanges: Exchange) -> list[Json]:
+    """Return the items of the responses, in order."""
+    items: list[Json] = []
+    for exchange in exchanges:
+        response = exchange["response"] or {}
+        items += response.get("output", ())
+    return items
+
+
+def response_items(kind: str, *exchanges: Exchange) -> list[Json]:
+    """Return the items of one type in the responses."""
+    return [item for item in output_of(*exchanges) if item["type"] == kind]
+
+
+def program_calls(*exchanges: Exchange) -> dict[str, Json]:
+    """Return the calls that programs made, by call_id and in order. One that a retry fetched again counts once."""
+    calls = {}
+    for item in output_of(*exchanges):
+        if item["type"] in CALLS and calling_program(item):
+            calls[item["call_id"]] = item
+    return calls

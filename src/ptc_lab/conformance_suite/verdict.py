@@ -1,0 +1,69 @@
+"""The result of one case."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..checker import Finding
+from ..wire.json_values import Json
+from .tool_results import ToolResult
+
+Outcome = Literal[
+    "finished", "restarted", "repeated", "refused", "broken", "unfinished", "incomplete", "unparsable", "field-missing",
+    "crashed", "hung", "no-connection", "chat-completions", "no-program", "tool-missing", "bad-call", "no-answer",
+    "skipped",
+]  # fmt: skip
+
+ANSWER_ADVICE = (
+    "If the agent rejected the final message, as one that expects JSON or a call to an output tool may, give a message "
+    """that it accepts with --answer, such as --answer '{"text": "x"}' (in Python, answer=)."""
+)
+
+
+class Failure(NamedTuple):
+    """Why a case did not pass."""
+
+    outcome: Outcome
+    cause: str
+    advice: str = ""
+    """What to do, where the usual advice for the outcome does not fit."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    outcome: Outcome
+    cause: str | None = None
+    advice: str = ""
+    finding: Finding | None = None
+    """The checker's first error."""
+    requests: int = 0
+    repeated_calls: list[str] = field(default_factory=list)
+    """The calls that the agent answered twice, or that a restart asked for again."""
+    results: list[ToolResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What could not be checked."""
+    exit_code: int | None = None
+    stderr: str = ""
+    repair_may_help: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "finished"
+
+    def to_dict(self) -> Json:
+        finding = self.finding
+        return {
+            "name": self.name,
+            "ok": self.ok,
+            "outcome": self.outcome,
+            "cause": self.cause,
+            "first_loss": finding and finding.message,
+            "rule": finding and finding.rule.id,
+            "grade": finding and finding.rule.grade,
+            "requests": self.requests,
+            "repeated_calls": self.repeated_calls,
+            "results": [result.to_dict() for result in self.results],
+            "notes": self.notes,
+            "exit_code": self.exit_code,
+            "stderr": self.stderr,
+        }

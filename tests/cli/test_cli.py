@@ -1,0 +1,236 @@
+import ast
+import base64
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import CALLER, USER, P, R, call, message, sse
+
+import ptc_lab
+from ptc_lab import read, standin
+from ptc_lab.report import side_by_side
+from ptc_lab.report.comparison import compare
+from ptc_lab.report.sequence_diagram import sequence
+from ptc_lab.teach.experiments import drop_program, program_trial, trial
+
+RUN = trial("order", drop_program).transcript
+STREAMED = trial("order", drop_program, stream=True).transcript
+URL, SECRET = "https://api.example/v1/responses?x=1", "Bearer hunter2"
+
+
+def body(exchange):
+    return sse(exchange["events"]) if "events" in exchange else json.dumps(exchange["response"])
+
+
+def har(run):
+    def entry(each):
+        request = {
+            "method": "POST",
+            "url": URL,
+            "postData": {"text": json.dumps(each["request"])},
+            "headers": [{"value": SECRET}],
+        }
+        content = {"text": base64.b64encode(body(each).encode()).decode(), "encoding": "base64"}
+        return {"request": request, "response": {"status": 200, "content": content}}
+
+    return json.dumps({"log": {"entries": list(map(entry, run))}})
+
+
+def lines(values):
+    return "".join(json.dumps(each) + "\n" for each in values)
+
+
+def test_compare_shows_the_recorded_response_losing_program_and_caller(cli, shared):
+    for name in (
+        "recordings/vercel-ai/ptc-sequential/programmatic-tool-calling.1.json",
+        "captures/first-response.sse.txt",
+    ):
+        result = cli("compare", shared / name)
+        assert result.exit_code == 0
+        assert "Today's parser loses program and caller." in result.output
+        assert "The fixed parser loses nothing." in result.output
+
+
+def test_compare_reads_an_output_list_from_standard_input(cli):
+    assert "loses program" in cli("compare", "-", input=json.dumps([R, P])).output
+    assert "the order" in cli("compare", "-", input=json.dumps([call(), R])).output
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "cause"),
+    [
+        ("compare", '{"output":\n[,]}', "line 2, column 2: broken JSON"),
+        ("compare", '{"name": "x"}', "no response"),
+        ("compare", '{"input": "x"}', "a request, not a response"),
+        (
+            "compare",
+            '{"error": {"message": "Bad\\nkey sk-abcdefghijk"}}',
+            r"an error, not a response: Bad\nkey sk-[hidden]",
+        ),
+        ("compare", '[{"type": "program"}]', "output[0] (program).id: this field is missing"),
+        ("compare", sse(STREAMED[0]["events"][:-1]), "cut off"),
+        ("check", "", "empty"),
+        ("check", "hello", "not JSON"),
+        ("check", "[" * 5000, "nested deeper than 200"),
+        ("check", json.dumps(RUN[0]["response"]), "nothing to check"),
+        ("check", lines([{"request": {"input": [3]}}]), "exchange 1: request.input[0]: "),
+        ("compare", '[{"type": "new", "call_id": []}]', "output[0].call_id"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_input_is_one_line_and_exit_2(cli, tmp_path, command, text, cause):
+    (tmp_path / "in").write_text(text)
+    result = cli(command, tmp_path / "in")
+    assert (result.exit_code, result.output.count("\n")) == (2, 1)
+    assert cause in result.stderr and str(tmp_path / "in") in result.stderr
+
+
+def test_files_with_no_request_in_them_say_why(cli, shared, tmp_path):
+    log, stream = (
+        cli("check", shared / "captures" / name) for name in ("openai-3.77.0.debug.log", "first-response.sse.txt")
+    )
+    assert (log.exit_code, stream.exit_code, cli("check", tmp_path / "absent").exit_code) == (2, 2, 2)
+    assert "no bodies" in log.stderr and "recording(" in log.stderr
+
+
+def test_check_leads_with_the_first_loss_and_sets_the_exit_code(cli):
+    broken = cli("check", "-", input=lines(RUN))
+    assert broken.exit_code == 1
+    assert broken.output.startswith("error: standard input: request 2 lacks the program call_")
+    assert "[recorded]" in broken.output and "the-dropped-item" in broken.output
+    assert json.loads(cli("check", "--json", "-", input=lines(RUN)).output)["findings"][0]["rule"] == "program-dropped"
+    assert cli("check", "-", input=lines(trial("order").transcript)).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("run", "code", "says"),
+    [
+        (trial("order").transcript, 0, "No problem in 3 requests."),
+        (trial("order", callers=None).transcript, 3, "no program ran"),
+        (trial("order").transcript[:2], 3, "stops before the run has ended"),
+        (program_trial("throw 1").transcript, 3, "ended incomplete"),
+    ],
+    ids=["finished", "PTC off", "died", "incomplete"],
+)
+def test_only_a_finished_program_gets_exit_0_and_a_tick(cli, tmp_path, run, code, says):
+    result = cli("check", "-", "--html", tmp_path / "out.html", input=lines(run))
+    page = (tmp_path / "out.html").read_text(encoding="utf-8").partition("<body")[2]
+    assert (result.exit_code, "✓" in page) == (code, code == 0)
+    assert says in result.output and says in page
+    assert json.loads(cli("check", "--json", "-", input=lines(run)).output)["ok"] == (code == 0)
+    assert cli("check", "--no-program", "-", input=lines(run)).exit_code == (0 if "no program" in says else code)
+
+
+def test_the_report_names_the_file_and_counts_within_it(cli, tmp_path):
+    trial("dependent").transcript.save(tmp_path / "good.jsonl")
+    RUN.save(tmp_path / "bad.jsonl")
+    shown = cli("check", tmp_path / "good.jsonl", tmp_path / "bad.jsonl", "--html", tmp_path / "out.html").output
+    assert (
+        shown.startswith(f"error: {tmp_path / 'bad.jsonl'}: request 2 lacks the program") and "response 1 sent" in shown
+    )
+    assert (tmp_path / "out.html").read_text(encoding="utf-8").count('<span class="leg">request 2') == 2
+
+
+def test_a_half_written_last_line_is_a_warning(cli):
+    result = cli("check", "-", input=lines(trial("order").transcript) + '{"request": {"inp')
+    assert result.exit_code == 0 and "warning: standard input: exchange 4 is not whole: line 4" in result.output
+
+
+def test_the_diagram_marks_every_error_of_a_long_run():
+    run = json.loads(json.dumps(trial(standin.lowest(120, one_by_one=True)).transcript))
+    for number in (3, 100):
+        del run[number - 1]["request"]["input"][-1]["caller"]
+    run[109] = {"request": run[109]["request"], "response": {"error": {"message": "Connection error."}}}
+    legs = re.findall(r'faulty"><span class="leg">([^<]*)', sequence(run).html)
+    assert [leg.partition(" · replays")[0] for leg in legs] == ["request 3", "request 100", "response 110 · failed"]
+
+
+def test_shortening_keeps_ids_and_names_apart():
+    ids = [f"fc_0742d30c1d273351016a6145f{tail}" for tail in ("11111111abcd", "22222222abcd")]
+    names = [f"mcp__warehouse_inventory_service__{'fetch_the_current_' * 4}{tail}" for tail in ("stock", "price")]
+    output = [call(n, name, id=each) for n, (name, each) in enumerate(zip(names, ids, strict=True))]
+    page = side_by_side.next_requests(compare(output)).html
+    assert "fc_…1111abcd" in page and "fc_…2222abcd" in page
+    drawn = sequence([{"request": {"input": "Go."}, "response": {"output": output}}]).html
+    assert all(name in page and name in drawn for name in names)
+
+
+@pytest.mark.parametrize(
+    ("output", "mark"),
+    [
+        ([R, call(), R | {"id": "rs_2"}, call(2)], "✕"),
+        ([call(namespace="crm")], "✕"),
+        ([R, {"type": "custom_tool_call", "call_id": "c", "name": "n", "input": ""}], "✕"),
+        ([message(phase="final_answer")], "△"),
+        ([R | {"content": []}, call(status="completed")], "✓"),
+    ],
+)
+def test_compare_ticks_only_a_side_that_loses_nothing(cli, output, mark):
+    shown = cli("compare", "-", input=json.dumps(output)).output
+    assert f"{mark} Today's parser loses" in shown and "✓ The fixed parser loses nothing" in shown
+    assert "✕ is one that it calls an error" in shown
+    assert f"{mark} It loses" in side_by_side.diagram(compare(output)).html.partition("The fixed parser")[0]
+
+
+def test_no_report_shows_a_key(cli, tmp_path):
+    leak = call(arguments='{"key": "sk-abcdefghijklmnop"}', caller=CALLER)
+    run = [
+        {"request": {"input": "Use sk-abcdefghijklmnop"}, "response": {"output": [P, leak]}},
+        {"request": {"input": [leak]}, "response": {"output": [P | {"call_id": "q", "id": "cm_2"}, leak]}},
+    ]
+    for command in (["check"], ["check", "--json"], ["compare"]):
+        shown = cli(*command, "-", "--html", tmp_path / "out.html", input=lines(run)).output
+        assert "abcdefgh" not in shown + (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+LAYERS = [
+    {"cli"}, {"publish"}, {"teach"}, {"conformance_suite", "probe", "user_input"},
+    {"standin", "report"}, {"loop", "http"},
+    {"checker", "repair"}, {"contract", "store"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
+]  # fmt: skip
+
+
+def test_each_layer_imports_only_from_those_below_it():
+    package = Path(ptc_lab.__file__).parent
+    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for path in package.rglob("*.py"):
+        parts = path.relative_to(package).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts) and parts != ("__init__",):
+                for name in [node.module.split(".")[0]] if node.module else [each.name for each in node.names]:
+                    assert depth[name] > depth[parts[0]], f"{path} imports {name}"
+
+
+def test_reports_need_neither_marimo_nor_openai():
+    code = "import sys, ptc_lab.cli, ptc_lab.report.html_reports; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"marimo", "openai", "httpx2", "ptc_lab.standin"} & set(loaded)
+
+
+def test_hostile_text_stays_text_and_no_header_gets_out(cli, tmp_path):
+    nasty = "<script>alert(1)</script>[red]\x1b[2J\u202e\ud83d{{7*7}}"
+    output = [P | {"call_id": nasty}, call(name=nasty, caller=CALLER), message(nasty), {"type": nasty, nasty: nasty}]
+    run = [
+        {"request": {"input": [USER]}, "response": {"output": output}},
+        {"request": {"input": output[1:]}, "response": {"error": nasty}},
+    ]
+    (tmp_path / "in").write_text(har(run))
+    for command in (["check"], ["check", "--json"], ["compare"]):
+        shown = cli(*command, tmp_path / "in", "--html", tmp_path / "out.html", color=True).output
+        page = (tmp_path / "out.html").read_text(encoding="utf-8")
+        assert "<script" not in page and "&lt;script&gt;" in page
+        assert "\x1b[2J" not in shown and "\u202e" not in shown and "script" in shown
+        assert "hunter2" not in shown + page
+
+
+def test_a_report_never_replaces_another_kind_of_file(cli, tmp_path):
+    RUN.save(tmp_path / "run.jsonl")
+    assert cli("check", tmp_path / "run.jsonl", "--html", tmp_path / "run.jsonl").exit_code == 2
+    assert read(tmp_path / "run.jsonl") == RUN
+
+
+def test_serve_names_what_is_wrong(cli):
+    assert "there are: lowest" in cli("serve", "--scenario", "nothing").stderr

@@ -1,0 +1,209 @@
+"""The framework table: its runs, its data file, its recipes and its failures. Nothing here installs a package."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import nullcontext
+from datetime import date
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from click.testing import CliRunner
+
+from ptc_lab import cli
+from ptc_lab.conformance_suite.verdict import Outcome
+from ptc_lab.contract import RULES
+from ptc_lab.teach.figures import framework_table
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "frameworks"))
+
+import environments
+import measure
+import runs
+
+ENVIRONMENT = Path(sys.prefix)
+RESULTS = framework_table.results()
+RECIPES = {each.key: each for each in measure.CATALOG}
+FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
+
+
+def driven(tmp_path, old, new, setup="as_is", flow="second turn", name="openai"):
+    """Run a recipe with one edit, and return the run's entry for the results."""
+    script, source = tmp_path / "agent.py", RECIPES[name].path.read_text()
+    assert old in source
+    script.write_text(source.replace(old, new))
+    with environments.starter(ENVIRONMENT, script) as start:
+        return runs.drive(start, RECIPES[name], setup, flow, "plain")
+
+
+@pytest.mark.slow
+def test_a_loss_gets_its_outcome_and_grade(tmp_path):
+    run = driven(tmp_path, '["call_id", "caller"]', '["call_id"]')
+    assert [run[key] for key in ("outcome", "rule", "grade")] == ["refused", "caller-lost", "assumed"]
+    assert run["failed"] == ["several"] and "_" not in run["first_loss"]
+
+
+@pytest.mark.slow
+def test_a_result_without_the_field_that_the_program_reads_fails(tmp_path):
+    run = driven(tmp_path, '"units": 12', '"count": 12', setup="repaired")
+    assert (run["outcome"], run["grade"]) == ("field-missing", None)
+
+
+@pytest.mark.slow
+def test_the_line_for_openai_agents_needs_its_schemas(tmp_path):
+    with_schemas = '{"place_order": Order, "get_stock": Stock}'
+    names_only = '["place_order", "get_stock"]'
+    run = driven(tmp_path, with_schemas, names_only, setup="repaired", name="openai-agents")
+    assert (run["outcome"], run["grade"]) == ("unparsable", None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("import json", "import no_such_module", "imports"),
+        ("MODEL, TURNS =", "raise KeyError('early')\nMODEL, TURNS =", "early"),
+        ("OpenAI(), PTC_TOOLS", "OpenAI(), TOOLS", "never enables PTC"),
+        ('"--stream" not in sys.argv', "False", "not every request was plain"),
+        ('"--again" in sys.argv', "False", "ran 1 times, not 2"),
+        ("print(converse", "(converse", "did not print"),
+    ],
+)
+@pytest.mark.slow
+def test_a_recipe_that_misbehaves_is_no_result(tmp_path, old, new, message):
+    with pytest.raises(environments.Failure, match=message):
+        driven(tmp_path, old, new)
+
+
+@pytest.mark.slow
+def test_the_line_carries_an_approval_to_a_new_process():
+    recipe = RECIPES["openai-agents"]
+    with environments.starter(ENVIRONMENT, recipe.path) as start:
+        assert runs.drive(start, recipe, "repaired", "approval", "streamed") == FINISHES
+
+
+@pytest.mark.slow
+def test_a_printed_recipe_passes_the_commands_in_its_comment(tmp_path):
+    text = CliRunner().invoke(cli.main, ["recipe", "openai"]).output
+    (tmp_path / "with_openai.py").write_text(text)
+    commands = re.findall(r"ptc-lab test (.*) -- python (.*)", text)
+    assert len(commands) == 2
+    for options, arguments in commands:
+        test = [sys.executable, "-c", "from ptc_lab.cli import main; main()", "test", "--case", "several"]
+        agent = [sys.executable, *arguments.split()]
+        subprocess.run([*test, *shlex.split(options), "--", *agent], cwd=tmp_path, check=True)
+
+
+def test_recipes_are_listed_and_an_unknown_name_is_refused():
+    listed = CliRunner().invoke(cli.main, ["recipe"]).output
+    assert [line.split()[0] for line in listed.splitlines()] == list(RECIPES)
+    unknown = CliRunner().invoke(cli.main, ["recipe", "../catalog.toml"])
+    assert unknown.exit_code == 2 and "pydantic-ai" in unknown.output
+
+
+def test_a_recipe_sees_none_of_the_users_keys(tmp_path, monkeypatch):
+    for name in ("OPENAI_API_KEY", "LANGSMITH_API_KEY"):
+        monkeypatch.setenv(name, "a-real-key")
+    (tmp_path / "show.py").write_text("import os; print(dict(os.environ))")
+    shown = environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "show.py"))
+    assert "OPENAI_API_KEY" in shown
+    assert "a-real-key" not in shown
+
+
+def test_a_remote_look_up_ends_the_recipe(tmp_path):
+    # Only the audit event is raised: nothing is looked up, even if the guard is broken.
+    (tmp_path / "call.py").write_text("import sys; sys.audit('socket.getaddrinfo', 'example.invalid', 443, 0, 0, 0)")
+    with pytest.raises(environments.Failure, match=r"before it reached example\.invalid"):
+        environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "call.py"))
+
+
+@pytest.fixture
+def results(tmp_path, monkeypatch):
+    path = tmp_path / "results.json"
+    path.write_bytes(measure.RESULTS.read_bytes())
+    monkeypatch.setattr(measure, "RESULTS", path)
+    return path
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    monkeypatch.setattr(measure, "install", lambda *_, **__: (ENVIRONMENT, "99"))
+    monkeypatch.setattr(measure, "starter", lambda *_: nullcontext())
+    monkeypatch.setattr(measure, "sample", lambda _: {})
+    monkeypatch.setattr(measure, "drive", lambda *_, **__: FINISHES)
+
+
+def test_a_failed_install_leaves_the_data_alone(results, tmp_path, monkeypatch):
+    monkeypatch.setenv("UV", str(tmp_path / "no-uv"))
+    with pytest.raises(SystemExit, match="unchanged"):
+        measure.main([])
+    assert json.loads(results.read_text()) == RESULTS
+
+
+def test_a_subset_updates_only_its_rows(results, installed):
+    measure.main(["litellm"])
+    after = json.loads(results.read_text())
+    changed = [new for old, new in zip(RESULTS["rows"], after["rows"], strict=True) if old != new]
+    assert [(row["name"].split()[0], row["version"]) for row in changed] == [("litellm", "99")] * 2
+    assert after["today_matches_openhands"] == RESULTS["today_matches_openhands"]
+
+
+def test_a_mismatch_with_openhands_is_recorded_and_fails(results, installed, monkeypatch):
+    monkeypatch.setattr(measure.parity, "compare", lambda _: (7, ["a difference"]))
+    with pytest.raises(SystemExit, match="a difference"):
+        measure.main(["openhands-sdk"])
+    assert json.loads(results.read_text())["today_matches_openhands"]["matches"] is False
+
+
+def test_a_client_that_fails_when_repaired_leaves_the_data_alone(results, installed, monkeypatch):
+    monkeypatch.setattr(measure, "drive", lambda *_: FINISHES | {"failed": ["late"]})
+    with pytest.raises(SystemExit, match="does not finish with the repair"):
+        measure.main(["tessaract"])
+    assert json.loads(results.read_text()) == RESULTS
+
+
+def test_the_data_file_has_its_shape():
+    assert list(RESULTS) == ["calls", "fields", "today_matches_openhands", "rows"]
+    assert (RESULTS["calls"], RESULTS["fields"]) == (runs.CALLS, runs.FIELDS)
+    shape = {key: type(value) for key, value in RESULTS["today_matches_openhands"].items()}
+    assert shape == {"version": str, "date": str, "cases": int, "matches": bool}
+    assert RESULTS["today_matches_openhands"]["matches"]
+    assert [row["name"] for row in RESULTS["rows"]] == [each.name for each in measure.CATALOG]
+
+
+@pytest.mark.parametrize("row", RESULTS["rows"], ids=lambda row: row["name"])
+def test_each_row_agrees_with_the_catalog_and_the_rules(row):
+    recipe = RECIPES[row["recipe"]]
+    assert row["sample"]["output"][1]["type"] == "program" and row["sample"]["input"][-1]["output"]
+    assert recipe.install[0].endswith(f"=={row['version']}"), "move the pin in catalog.toml"
+    assert (row["loop"], row["limit"]) == (recipe.loop, recipe.limit)
+    date.fromisoformat(row["date"])
+    every = {setup: [run for modes in row[setup].values() for run in modes.values()] for setup in runs.SETUPS}
+    assert all(len(each) == 2 * len(runs.flows_of(recipe)) for each in every.values())
+    assert all(run["grade"] == RULES[run["rule"]].grade for run in every["as_is"] if run["rule"])
+    assert all(run == FINISHES for run in every["repaired"])
+    assert any(run["failed"] for run in every["as_is_proxied"]) == bool(recipe.limit)
+
+
+@pytest.mark.parametrize("row", RESULTS["rows"], ids=lambda row: row["name"])
+def test_the_line_to_copy_is_the_one_that_ran(row):
+    recipe, (_, text) = RECIPES[row["recipe"]], framework_table.lines()[row["name"]]
+    source = "\n".join(line.strip() for line in recipe.path.read_text().splitlines())
+    assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
+    assert row["line"] == recipe.line, "measure the row again"
+    assert ("ptc-lab proxy" in text) != ("repairing(" in text)
+
+
+def test_the_table_has_words_for_every_failure():
+    assert set(framework_table._WORDS) == set(get_args(Outcome)) - {"finished"}
+
+
+def test_one_failed_run_takes_the_tick_away(monkeypatch):
+    results = framework_table.results()
+    row = results["rows"][0]
+    row["repaired"]["second turn"]["streamed"] |= {"outcome": "unfinished", "failed": ["batch"]}
+    monkeypatch.setattr(framework_table, "results", lambda: results | {"rows": [row]})
+    html = framework_table.table().html
+    assert html.count("✓") == 1 and "✕ stops early</span> on second turn (streamed only)" in html

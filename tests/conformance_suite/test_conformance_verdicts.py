@@ -526,3 +526,23 @@ def test_the_case_long_finds_an_iteration_limit(agent, outcome):
     report = report_on(agent, "long")
     assert report.cases[0].outcome == outcome
     assert "at pause 10 of 30, which looks like an iteration limit" in str(report) and "max_turns" in str(report)
+
+
+@pytest.mark.parametrize("role", ["system", "developer", "user"])
+def test_a_timestamp_in_a_message_does_not_make_a_rerun_a_new_task(role):
+    def agent(url):
+        for second in (1, 2):
+            now = {"role": role, "content": f"It is 2027-01-02T10:00:0{second}.5"}
+            history = [now, {"role": "user", "content": "Go."}]
+            while True:
+                output = httpx2.post(f"{url}/responses", json=request | {"input": history}).json()["output"]
+                calls = [item for item in output if item["type"] == "function_call"]
+                history += [*output, *(answer_to(call) for call in calls)]
+                if output[-1]["type"] == "message":
+                    break
+
+    def answer_to(call):
+        return {"type": "function_call_output", "call_id": call["call_id"], "caller": call["caller"], "output": "{}"}
+
+    request = {"model": "any", "tools": [TOOL, HOSTED]}
+    assert verdict_on(agent).outcome == "restarted"

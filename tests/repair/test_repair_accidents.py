@@ -165,10 +165,11 @@ def test_which_ids_are_trusted_to_be_unique(identifier, is_random):
     assert looks_random(identifier) == is_random
 
 
-def test_a_user_who_asks_a_second_time_gets_the_abandoned_call_again():
+def test_the_abandoned_call_is_allowed_again_after_a_whole_turn():
     client = Upstream(replies=[WAITING, [OTHER_PROGRAM, call(2, caller=OTHER_CALLER)]]).client(["f"])
     ask(client, [USER], TOOLS)
-    assert kinds(ask(client, [USER, call(), answer(), OWN_MESSAGE, USER, USER], TOOLS)) == ["function_call"]
+    history = [USER, call(), answer(), OWN_MESSAGE, USER, message(), USER]
+    assert kinds(ask(client, history, TOOLS)) == ["function_call"]
 
 
 def test_a_program_that_has_begun_is_not_refused_for_a_later_call():

@@ -112,3 +112,35 @@ def test_a_tool_output_that_comes_back_as_a_reference_is_not_added_again():
     ask(client, [USER, call(first), output], TOOLS, store=True)
     ask(client, [USER, call(first), reference_to(output), call(second), answer(second)], TOOLS, store=True)
     assert [item for item in upstream.last["input"] if item.get("id") == output["id"]] == [reference_to(output)]
+
+
+def test_a_trimmed_history_finds_its_own_program_by_the_items_id():
+    alice, bob = ([P | {"code": code}, call_0(n, caller=CALLER)] for n, code in enumerate(["ALICE", "BOB"]))
+    upstream = Upstream(replies=[alice, bob, [PO, message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [{"role": "user", "content": "I am Bob."}, message(), USER], TOOLS)
+    ask(client, [USER, call_0(1), answer(0)], TOOLS)
+    assert [item["code"] for item in upstream.last["input"] if "code" in item] == ["BOB"]
+
+
+def test_another_replys_direct_calls_do_not_hide_a_programs_call():
+    direct, of_program = without(call(0), "id"), without(call(1, arguments='{"a": 1}'), "id")
+    client = Upstream(replies=[[direct, call(1)], [direct], [P, of_program | {"caller": CALLER}]]).client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [USER], TOOLS)
+    ask(client, [USER, direct, answer(0)], TOOLS)
+    with pytest.raises(openai.BadRequestError, match="fits more than one"):
+        ask(client, [USER, direct, answer(0), of_program, answer(1)], TOOLS)
+
+
+def test_a_context_message_is_not_the_user_asking_twice():
+    again = [P | {"call_id": "call_q"}, call(2, caller={"type": "program", "caller_id": "call_q"})]
+    client = Upstream(replies=[[P, call(RANDOM, caller=CALLER)], again, again, again]).client(["f"])
+    ask(client, [USER], TOOLS)
+    context = {"role": "user", "content": "<context>Monday</context>"}
+    history = [USER, call(RANDOM), answer(RANDOM), {"role": "assistant", "content": "I stopped."}, context, USER]
+    for _attempt in range(2):
+        with pytest.raises(openai.BadRequestError, match="repeats that program's call"):
+            ask(client, history, TOOLS)
+    assert kinds(ask(client, [*history, context, USER], TOOLS)) == ["function_call"]

@@ -15,6 +15,7 @@ from .traffic import input_of, output_of
 
 _ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
 _DATE_OR_TIME = re.compile(r"\d[\d:./T+-]{3,}")
+_TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d[\d.]*")
 _USER_FIELDS = ("user", "safety_identifier")
 _PROMPT_FIELDS = ("instructions", "prompt")
 
@@ -165,12 +166,15 @@ def _questions_in(request: Json) -> list[str]:
 
 def _conversation_in(request: Json) -> list[object]:
     """Return what a request says to the model, without what may change between attempts, such as `metadata`."""
-    items = []
+    items: list[object] = []
     for item in input_of(request):
         if is_reference(item):
             items.append(item)
+        elif item.get("role") in ("system", "developer"):
+            items.append(_DATE_OR_TIME.sub("", text_of(item.get("content"))))
         else:
-            items.append(without(item, "id"))  # some clients give each message a new id
+            # Some clients give each message a new id, or add the time to it. Other numbers may be the question itself.
+            items.append(_TIMESTAMP.sub("", dumps(without(item, "id"))))
     return [_prompt_in(request), request.get("previous_response_id"), items]
 
 

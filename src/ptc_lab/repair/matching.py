@@ -133,12 +133,16 @@ class _Matcher:
             candidates = sources.get(index, [])
             if pending_call_id(item):
                 candidates = [record for record in candidates if record.made_call(item)]
+            prefix_hash: str | None = history.prefix_hashes[index]
             if batch.record is not None and batch.is_next_part(item):
-                candidates = [batch.record]
+                # A note may be another conversation's, since it has no arguments to compare. So it rules nothing out.
+                rivals = candidates if batch.record.is_note else []
+                candidates = list(dict.fromkeys([batch.record, *rivals]))
+                prefix_hash = None
             if not candidates:
                 continue  # an item of the agent's own, or one that memory does not know
 
-            record = self._choose_for_item(index, candidates)
+            record = self._choose_for_item(index, candidates, prefix_hash=prefix_hash)
             if record is None:
                 self._matches.ambiguous.add(index)
                 continue
@@ -156,12 +160,11 @@ class _Matcher:
             self._matches.calls |= record.calls
             history.add_originals(record.items_of_all_versions + record.direct_calls)
 
-    def _choose_for_item(self, index: int, candidates: list[Record]) -> Record | None:
+    def _choose_for_item(self, index: int, candidates: list[Record], *, prefix_hash: str | None) -> Record | None:
         """Return the one response that an item came from, or None if the evidence leaves two."""
         if len(candidates) == 1:
             return candidates[0]
         history = self._history
-        prefix_hash = history.prefix_hashes[index]
         programs = [record for record in candidates if not record.is_note]
         if programs and calling_program(history.items[index]):
             candidates = programs

@@ -6,7 +6,7 @@ from dataclasses import fields
 from ..store import Entry, Store
 from .encoding import decode, encode
 from .history import History
-from .records import Record, ended_program_ids, key_of_item, waiting_program_ids
+from .records import Record, ended_program_ids, key_of_item, key_of_refusal, waiting_program_ids
 
 UNKNOWN_PREFIX_HASH = ""
 """The prefix hash of a migrated record, since version 1 kept none."""
@@ -41,6 +41,15 @@ class Memory:
 
     def save(self, record: Record, keys: Collection[str]) -> None:
         self._store.add(make_entry(record, keys, owner=self._owner))
+
+    def note_refusal(self, abandoned: Record, *, user_messages: int) -> int:
+        """Note that we refuse to repeat a program. Return how many user messages followed it at the first refusal."""
+        key = f"{self._owner}:{key_of_refusal(abandoned)}"
+        earlier = self._store.find([key]).get(key)
+        if earlier:
+            return int(earlier[0])
+        self._store.add(Entry(value=str(user_messages).encode(), keys=[key]))
+        return user_messages
 
     def _read_by_index(self, owner: str, keys: dict[int, str | None]) -> dict[int, list[Record]]:
         found = self._read(owner, filter(None, keys.values()))

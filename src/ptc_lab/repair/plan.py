@@ -13,7 +13,7 @@ from . import errors
 from .enable_ptc import RequestTools
 from .errors import RepairError
 from .history import History
-from .identity import main_id, name_and_arguments
+from .identity import main_id
 from .matching import Matches, Run, Step
 from .records import program_ids
 
@@ -30,8 +30,8 @@ class Plan:
     """The run that the request resumes."""
     doubtful_call: str | None = None
     """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
-    abandoned_calls: set[str] = field(default_factory=set)
-    """The name and arguments of each call that ran for a program which the previous turn left waiting."""
+    abandoned_runs: list[Run] = field(default_factory=list)
+    """The runs whose program the previous turn left waiting. Their calls have run, and must not run again unasked."""
 
 
 class _Origin(Enum):
@@ -49,7 +49,8 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     for run in matches.runs:
         obstacle = _obstacle(run, history)
         if _is_finished(run, history, tools):
-            plan.abandoned_calls |= _abandoned_calls(run, history)
+            if _is_abandoned(run, history):
+                plan.abandoned_runs.append(run)
             if obstacle is None and _should_restore_finished(run, history):
                 plan.finished_runs.append(run)
         elif obstacle is None:
@@ -87,17 +88,15 @@ def _is_finished(run: Run, history: History, tools: RequestTools) -> bool:
     return not run.waiting_programs and not tools.ptc_is_enabled  # as after a handoff to an agent with other tools
 
 
-def _abandoned_calls(run: Run, history: History) -> set[str]:
-    """Return the calls of a program that the last turn left waiting, or an empty set for any other run.
+def _is_abandoned(run: Run, history: History) -> bool:
+    """Tell whether the previous turn left a run's program waiting.
 
     An agent that hits its iteration limit ends the turn with a message of its own. If the user then says "Continue",
     the model may write the same program again.
     """
     if not run.waiting_programs or run.has_an_ending_in_memory:
-        return set()
-    if history.count_user_messages(after=run.last_index) != 1:
-        return set()  # a user who asks a second time does want the call again
-    return {name_and_arguments(call) for step in run.steps for call in step.record.calls.values()}
+        return False
+    return history.count_user_turns(after=run.last_index) == 1
 
 
 def _should_restore_finished(run: Run, history: History) -> bool:

@@ -156,6 +156,9 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 def key_of_item(item: Json, prefix_hash: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
     identifier = main_id(item) or answered_call_id(item)
+    own_id = item.get("id")
+    if main_id(item) and own_id and not looks_random(str(identifier)) and looks_random(own_id):
+        return _item_key(own_id, {}, prefix_hash)  # it tells conversations apart where a counted call_id cannot
     if identifier is None and (is_reference(item) or item.get("type") == "reasoning"):
         identifier = item.get("id")
     return None if identifier is None else _item_key(identifier, item, prefix_hash)
@@ -167,6 +170,11 @@ def response_key(response_id: str) -> str:
 
 def record_key(record_id: str) -> str:
     return f"record:{record_id}"
+
+
+def key_of_refusal(abandoned: Record) -> str:
+    """Return the key under which we note that a repeat of this response's program was refused."""
+    return f"refusal:{abandoned.id}"
 
 
 def key_of_endings(parent: Record) -> str:

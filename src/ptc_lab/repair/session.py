@@ -190,11 +190,19 @@ class RepairSession:
 
     def _refuse_abandoned_calls(self, output: list[Json]) -> None:
         """Raise RepairError if a new program begins with a call that an abandoned one has made already."""
-        if not self._plan.abandoned_calls or not has_program(output):
+        if not has_program(output):
             return
-        for call in awaiting(output):
-            if name_and_arguments(call) in self._plan.abandoned_calls:
-                raise errors.abandoned_call_repeated(call.get("name"))
+        for run in self._plan.abandoned_runs:
+            already_made = {name_and_arguments(call) for step in run.steps for call in step.record.calls.values()}
+            for call in awaiting(output):
+                if name_and_arguments(call) in already_made and not self._user_has_insisted(run):
+                    raise errors.abandoned_call_repeated(call.get("name"))
+
+    def _user_has_insisted(self, abandoned: Run) -> bool:
+        """Tell whether the user has written again since we first refused to repeat a run. If so, they want the call."""
+        user_messages = self._history.count_user_messages(after=abandoned.last_index)
+        at_first_refusal = self._memory.note_refusal(abandoned.steps[-1].record, user_messages=user_messages)
+        return user_messages > at_first_refusal
 
     def receive_body(self, body: bytes) -> bytes | None:
         """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""

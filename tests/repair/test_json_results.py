@@ -94,6 +94,8 @@ def test_any_other_text_goes_on_as_the_same_string(text):
         ("12345", {"type": ["string", "integer"]}, True, 12345),
         ("12345", {"enum": ["12345", "6"]}, True, "12345"),
         ("12345", {"$ref": "#/$defs/zip", "$defs": {"zip": {"type": "string"}}}, True, "12345"),
+        ('"paid"', {"enum": ["paid", "unpaid"]}, True, "paid"),
+        ('"Paid", he said', {"type": "string"}, True, '"Paid", he said'),
         ("1,000", {"type": "number"}, False, "1,000"),
         ("True", {"type": "boolean"}, True, True),
         ("a=1", {}, False, "a=1"),

@@ -218,3 +218,25 @@ def test_a_program_that_called_no_tool_goes_back_with_its_reasoning():
     shown = ask(client, [USER], TOOLS)
     ask(client, [USER, *shown, USER], TOOLS)
     assert upstream.last["input"] == [USER, R, P, PO, message(), USER]
+
+
+def test_a_program_is_not_resumed_if_the_agent_dropped_its_last_call_and_the_user_wrote():
+    order = call(2, arguments='{"order":1}')
+    again = [OTHER_PROGRAM, order | {"call_id": "call_3", "caller": OTHER_CALLER}]
+    upstream = Upstream(replies=[WAITING, [order | {"caller": CALLER}], [message()], again])
+    client, history = upstream.client(["f"]), [USER, call(), answer()]
+    ask(client, [USER], TOOLS)
+    ask(client, history, TOOLS)
+    ask(client, [*history, {"role": "user", "content": "Stop."}], TOOLS)
+    assert "program" not in kinds(upstream.last["input"])
+    with pytest.raises(openai.BadRequestError, match="repeats that program's call"):
+        ask(client, [*history, {"role": "user", "content": "Go on."}], TOOLS)
+
+
+def test_the_retry_of_a_request_that_ends_in_a_user_message_resumes_the_program_again():
+    upstream = Upstream(replies=[WAITING, [call(2, caller=CALLER)], [call(3, caller=CALLER)]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    for _attempt in range(2):
+        ask(client, [USER, call(), answer(), USER], TOOLS)
+        assert "program" in kinds(upstream.last["input"])

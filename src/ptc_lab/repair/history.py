@@ -117,6 +117,13 @@ class History:
     def count_user_messages(self, *, after: int) -> int:
         return sum(item.get("role") == "user" for item in self.items[after + 1 :])
 
+    def next_user_message(self, *, after: int) -> int | None:
+        """Return the index of the first user message after an index, if there is one."""
+        for index in range(after + 1, len(self.items)):
+            if self.items[index].get("role") == "user":
+                return index
+        return None
+
     def count_user_turns(self, *, after: int) -> int:
         """Count the turns that start after an index. One turn may have several user messages, such as added context."""
         turns = 0

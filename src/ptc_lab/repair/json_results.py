@@ -96,8 +96,9 @@ def _needs_quotes(text: str, types: set[str], *, is_added_schema: bool) -> bool:
     `types` holds the types that the schema allows, and "string" is among them.
     """
     if is_added_schema:
-        # The agent knows of no schema, so it never quotes a string: even {"a": 1} is one, unless objects are allowed.
-        types_sent_as_json = types - {"string"}
+        # The agent knows of no schema, so even {"a": 1} is a string, unless objects are allowed. A text in quotes is
+        # JSON already: many agents send json.dumps(result) for every tool.
+        types_sent_as_json = types
     else:
         # The agent may obey its own schema. It then quotes its strings, and sends an error as {"error": ...}.
         types_sent_as_json = types | {"object", "array", "null"}

@@ -14,6 +14,7 @@ from .memory import Memory
 from .records import (
     Record,
     key_of_endings,
+    key_of_next_pauses,
     record_key,
     response_key,
     started_program_ids,
@@ -52,6 +53,8 @@ class Run:
     """Whether memory holds an ending of this branch. We look only if the model's items follow the last outputs."""
     history_has_moved_on: bool = False
     """Whether the history has gone on past the program's final message, though we cannot restore that ending."""
+    dropped_pauses: list[Record] = field(default_factory=list)
+    """Later responses of the program that the agent was sent, and left out before the user wrote again."""
 
     @property
     def started_programs(self) -> set[str]:
@@ -60,6 +63,12 @@ class Run:
     @property
     def waiting_programs(self) -> set[str]:
         return waiting_program_ids(self.steps[-1].record.items)
+
+    @property
+    def calls_sent(self) -> list[Json]:
+        """Every call that the agent was sent in this run."""
+        records = [step.record for step in self.steps] + self.dropped_pauses
+        return [call for record in records for call in record.calls.values()]
 
     @property
     def first_index(self) -> int:
@@ -110,6 +119,7 @@ class _Matcher:
         self._matches.runs = self._group_into_runs()
         for run in self._matches.runs:
             self._add_ending(run)
+            run.dropped_pauses = self._dropped_pauses(run)
         return self._matches
 
     def _match_previous_response(self) -> None:
@@ -246,8 +256,7 @@ class _Matcher:
             return
 
         all_endings = self._memory.find(key_of_endings(last_step.record))
-        outputs = without_credentials(history.items[index] for index in last_step.output_indexes.values())
-        our_outputs = digest_of_outputs(outputs)
+        our_outputs = self._digest_of_outputs_for(last_step)
         candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
         kept = traits_of_all(history.items[index] for index in following)
         # An ending that followed other outputs belongs to a fork, unless the history holds its message: then the agent
@@ -268,6 +277,29 @@ class _Matcher:
             run.history_has_moved_on = True
         elif received:
             self._matches.ambiguous.add(following.start)
+
+    def _dropped_pauses(self, run: Run) -> list[Record]:
+        """Return the program's next pause, if the history has a user message in its place.
+
+        An agent that is interrupted while a tool runs may save nothing of that call. The tool may have run, so to
+        resume the program would run it again.
+        """
+        history, last_step = self._history, run.steps[-1]
+        if not run.waiting_programs or not last_step.output_indexes:
+            return []
+        user_index = history.next_user_message(after=run.last_index)
+        if user_index is None:
+            return []
+        our_outputs = self._digest_of_outputs_for(last_step)
+        pauses = self._memory.find(key_of_next_pauses(last_step.record))
+        pauses = [pause for pause in pauses if digest_of_outputs(pause.tool_outputs) == our_outputs]
+        hashes_with_user_message = history.prefix_hashes[user_index + 1 :]
+        is_retry = any(pause.prefix_hash in hashes_with_user_message for pause in pauses)
+        return [] if is_retry else pauses
+
+    def _digest_of_outputs_for(self, step: Step) -> str:
+        outputs = [self._history.items[index] for index in step.output_indexes.values()]
+        return digest_of_outputs(without_credentials(outputs))
 
     def _has_gone_on_after(self, endings: list[Record], following: range) -> bool:
         """Tell whether a final message stands just where a program ended, and the agent has written again since.

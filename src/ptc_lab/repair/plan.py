@@ -82,8 +82,8 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
 
 
 def _is_finished(run: Run, history: History, tools: RequestTools) -> bool:
-    """Tell whether a run could be left as the agent sent it, with no risk that the model starts it over."""
-    if run.last_index < history.current_turn_start or run.history_has_moved_on:
+    """Tell whether a run is over, so that it can be left as the agent sent it."""
+    if run.last_index < history.current_turn_start or run.history_has_moved_on or run.dropped_pauses:
         return True
     return not run.waiting_programs and not tools.ptc_is_enabled  # as after a handoff to an agent with other tools
 

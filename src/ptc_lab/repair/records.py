@@ -150,6 +150,8 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
     if parent is not None and not has_program_call:
         # A lossy agent keeps no id of an ending, so it is also filed under the response before it.
         keys.append(key_of_endings(parent))
+    elif parent is not None:
+        keys.append(key_of_next_pauses(parent))
     return list(dict.fromkeys(keys))
 
 
@@ -180,6 +182,11 @@ def key_of_refusal(abandoned: Record) -> str:
 def key_of_endings(parent: Record) -> str:
     """Return the key of the endings that followed a response. Each retry and each fork may have added one."""
     return f"endings:{parent.id}"
+
+
+def key_of_next_pauses(parent: Record) -> str:
+    """Return the key of the responses in which a program made its next calls, after the calls of `parent`."""
+    return f"pauses:{parent.id}"
 
 
 def _item_key(identifier: str, item: Json, prefix_hash: str) -> str:

@@ -193,7 +193,7 @@ class RepairSession:
         if not has_program(output):
             return
         for run in self._plan.abandoned_runs:
-            already_made = {name_and_arguments(call) for step in run.steps for call in step.record.calls.values()}
+            already_made = {name_and_arguments(call) for call in run.calls_sent}
             for call in awaiting(output):
                 if name_and_arguments(call) in already_made and not self._user_has_insisted(run):
                     raise errors.abandoned_call_repeated(call.get("name"))

@@ -5,7 +5,12 @@ from collections.abc import AsyncIterator, Callable, Iterator
 import httpx2
 from pydantic_core import from_json
 
+from ..wire import sse
+from ..wire.stream import DONE
+
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
+_MAX_EARLY_CHECKS = 16
+"""How often a frame is read before it is whole. Without a limit, a frame of many lines would take quadratic time."""
 
 
 def tapped(response: httpx2.Response, on_body: Callable[[str], None]) -> httpx2.Response:
@@ -24,9 +29,8 @@ class _Tap(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response, on_body: Callable[[str], None]) -> None:
         self.response, self.on_body = response, on_body
         self.body = bytearray()
-        self.scanned = 0
-        self.data = b""
-        """The data of the event that is arriving."""
+        self.splitter = sse.FrameSplitter()
+        self.early_checks = 0
         self.reported = False
 
     def __iter__(self) -> Iterator[bytes]:
@@ -57,24 +61,21 @@ class _Tap(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         if self.reported:
             return
         self.body += chunk
-        start = len(self.body) - len(chunk)
-        end = max(self.body.rfind(b"\n", start), self.body.rfind(b"\r", start)) + 1
-        if end and self._holds_last_event(end):
-            self.body[end:] = b"\n\n"  # the blank line that closes the event may not have come yet
+        if self._completes_last_event(chunk):
+            del self.body[sse.length_of_whole_lines(self.body) :]
             self._report()
 
-    def _holds_last_event(self, end: int) -> bool:
-        """Scan the lines that have become whole."""
-        if self.body.startswith(b"\r\n", self.scanned - 1):  # one line end, split between two chunks
-            self.scanned += 1
-        lines, self.scanned = self.body[self.scanned : end].splitlines(), end
-        for line in lines:
-            if not line:
-                self.data = b""
-            elif line.startswith(b"data:"):
-                self.data += line[5:]
-                if _is_last(self.data):
-                    return True
+    def _completes_last_event(self, chunk: bytes) -> bool:
+        for frame in self.splitter.split(chunk):
+            self.early_checks = 0
+            if _is_last(frame):
+                return True
+
+        # A caller that reads line by line sees an event before the blank line that ends its frame.
+        unfinished = self.splitter.unfinished
+        if unfinished and self.early_checks < _MAX_EARLY_CHECKS and sse.has_line_end(chunk):
+            self.early_checks += 1
+            return _is_last(bytes(unfinished[: sse.length_of_whole_lines(unfinished)]))
         return False
 
     def _report(self) -> None:
@@ -84,9 +85,12 @@ class _Tap(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             self.body.clear()
 
 
-def _is_last(data: bytes) -> bool:
+def _is_last(frame: bytes) -> bool:
+    event = sse.parse_frame(frame)
+    if event is None:
+        return False
     try:
-        event = from_json(data)
+        value = from_json(event.data)
     except ValueError:
-        return data.strip() == b"[DONE]"
-    return isinstance(event, dict) and event.get("type") in _LAST_EVENTS
+        return event.data.strip() == DONE.encode()
+    return isinstance(value, dict) and value.get("type") in _LAST_EVENTS

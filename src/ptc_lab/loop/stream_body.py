@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import httpx2
 
+from ..wire import sse
 from ..wire.stream import DONE, Reader, is_keep_alive
 
 
@@ -24,39 +25,37 @@ class StreamBody:
         """The whole body, if it turns out to be JSON and no stream."""
         self._reply = reply
         self._reader = reader
+        self._splitter = sse.FrameSplitter()
         self._is_stream = False
 
-    def events(self) -> httpx2.EventSource:
-        return self._event_source(self._chunks())
-
-    def events_async(self) -> httpx2.EventSource:
-        return self._event_source(self._chunks_async())
-
-    def feed(self, event: httpx2.ServerSentEvent) -> bool:
-        """Give an event to the reader. Return whether to read on."""
-        if self._reader.has_ended and is_keep_alive(event.event, event.data):
-            return False
-        self._reader.feed_sse(event.event, event.data)
-        return event.data.strip() != DONE
-
-    def _event_source(self, chunks: Iterator[bytes] | AsyncIterator[bytes]) -> httpx2.EventSource:
-        headers = {"content-type": "text/event-stream; charset=utf-8-sig"}
-        relabelled = httpx2.Response(200, headers=headers, content=chunks, request=self._reply.request)
-        return httpx2.EventSource(relabelled, max_event_size=None)
-
-    def _chunks(self) -> Iterator[bytes]:
+    def events(self) -> Iterator[sse.Event]:
         with self._ignoring_failure_after_the_end():
             for chunk in self._reply.iter_bytes():
                 if self._is_filler_after_the_end(chunk):
                     return
-                yield self._set_json_aside(chunk)
+                yield from self._events_completed_by(chunk)
 
-    async def _chunks_async(self) -> AsyncIterator[bytes]:
+    async def events_async(self) -> AsyncIterator[sse.Event]:
         with self._ignoring_failure_after_the_end():
             async for chunk in self._reply.aiter_bytes():
                 if self._is_filler_after_the_end(chunk):
                     return
-                yield self._set_json_aside(chunk)
+                for event in self._events_completed_by(chunk):
+                    yield event
+
+    def feed(self, event: sse.Event) -> bool:
+        """Give an event to the reader. Return whether to read on."""
+        name = event.name.decode(errors="replace")
+        data = event.data.decode(errors="replace")
+        if self._reader.has_ended and is_keep_alive(name, data):
+            return False
+        self._reader.feed_sse(name, data)
+        return data.strip() != DONE
+
+    def _events_completed_by(self, chunk: bytes) -> Iterator[sse.Event]:
+        for frame in self._splitter.split(self._set_json_aside(chunk)):
+            if event := sse.parse_frame(frame):
+                yield event
 
     def _set_json_aside(self, chunk: bytes) -> bytes:
         """Return a chunk of a stream as it is. Append plain JSON to `plain_json`, and return empty bytes."""
@@ -70,8 +69,8 @@ class StreamBody:
         return chunk
 
     def _is_filler_after_the_end(self, chunk: bytes) -> bool:
-        """A blank line, or one that starts with a colon, is a keep-alive too. But it never becomes an event."""
-        return self._reader.has_ended and (chunk.isspace() or chunk.lstrip().startswith(b":"))
+        """A blank line or a comment is a keep-alive too. But it never becomes an event."""
+        return self._reader.has_ended and sse.is_filler(chunk)
 
     @contextmanager
     def _ignoring_failure_after_the_end(self) -> Iterator[None]:

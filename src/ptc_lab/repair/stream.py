@@ -1,13 +1,14 @@
 """Passes a streamed response on to the agent as it arrives, with the same changes as a whole response gets."""
 
 from ..contract import validation
+from ..wire import sse
 from ..wire.errors import PTCError
 from ..wire.json_values import Json
 from ..wire.kinds import owning_program, pending_call_id
 from .enable_ptc import hide_program
+from .encoding import decode, encode
 from .errors import ERROR_CODE, report_refusal
 from .session import RepairSession
-from .sse import FrameSplitter, make_frame, parse_frame
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
 _FAILURE_EVENTS = ("response.failed", "error")
@@ -38,7 +39,7 @@ class StreamRewriter:
         """Get ready for one of the endpoint's streams."""
         self.needs_follow_up = False
         self._has_failed = False
-        self._splitter = FrameSplitter()
+        self._splitter = sse.FrameSplitter()
         self._has_program_item = False
         self._held_calls: list[bytes] | None = None
         """The agent's frames from a program's first call on, or None before that call."""
@@ -86,13 +87,13 @@ class StreamRewriter:
         self._has_failed = True
         error = {"code": ERROR_CODE, "message": message, "param": None}
         # Some agents look for the fields at the top, and others under "error".
-        return make_frame({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
+        return _encode_event({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
 
     def _feed_frame(self, frame: bytes) -> bytes:
         """Take one frame, and return what the agent gets for it now."""
         if self.discard_rest:
             return b""
-        event = parse_frame(frame) or {}
+        event = _decode_event(frame)
         if self._final_frames or event.get("type") in _FINAL_EVENTS:
             self._final_frames.append(frame)
             return b""
@@ -118,7 +119,7 @@ class StreamRewriter:
         if self._must_renumber and "sequence_number" in shown:
             shown = shown | {"sequence_number": self._events_shown}
         self._events_shown += 1
-        return frame if shown == original else make_frame(shown)
+        return frame if shown == original else _encode_event(shown)
 
     def _rewrite(self, event: Json) -> Json | None:
         """Return an event as the agent should see it, or None if it should not."""
@@ -162,7 +163,7 @@ class StreamRewriter:
 
     def _receive_final_event(self, frame: bytes) -> bytes:
         """Give the whole response to the session, and return the agent's final frame."""
-        event = parse_frame(frame) or {}
+        event = _decode_event(frame)
         response = event.get("response")
         if not isinstance(response, dict) or validation.response_fault(
             response | {"output": response.get("output") or []}
@@ -187,3 +188,16 @@ class StreamRewriter:
         if self._session.follow_ups and self._first_response_id:
             shown = shown | {"id": self._first_response_id}  # a stream keeps the id that it began with
         return self._frame_for(event | {"response": shown}, original=event, frame=frame)
+
+
+def _decode_event(frame: bytes) -> Json:
+    """Return the JSON object in a frame. It is empty for a frame that holds none, such as a comment or `[DONE]`."""
+    event = sse.parse_frame(frame)
+    if event is None:
+        return {}
+    value = decode(event.data)
+    return value if isinstance(value, dict) else {}
+
+
+def _encode_event(event: Json) -> bytes:
+    return sse.make_frame(encode(event), name=str(event.get("type")))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
+from ..wire import sse
 from ..wire.formats import CHAT, RESPONSES, Format
 from ..wire.json_values import Json
+from ..wire.stream import DONE
 from . import chat_completions, stream_events, validation
 
 
@@ -32,15 +34,15 @@ _ALL = (
         read=validation.read_responses,
         write=lambda response: response,
         stream=lambda response, _: stream_events.stream(response),
-        frame=lambda event: b"event: %s\ndata: %s\n\n" % (event["type"].encode(), to_json(event)),
+        frame=lambda event: sse.make_frame(to_json(event), name=event["type"]),
     ),
     Dialect(
         CHAT,
         read=validation.read_chat,
         write=chat_completions.completion,
         stream=chat_completions.chunks,
-        frame=lambda chunk: b"data: %s\n\n" % to_json(chunk),
-        end=b"data: [DONE]\n\n",
+        frame=lambda chunk: sse.make_frame(to_json(chunk)),
+        end=sse.make_frame(DONE.encode()),
     ),
 )
 DIALECTS = {f"/v1{each.format.path}": each for each in _ALL}

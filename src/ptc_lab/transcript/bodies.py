@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from ..wire import sse
 from ..wire.errors import ParseError, StreamError
 from ..wire.formats import RESPONSES, format_of
 from ..wire.json_values import Json
@@ -19,10 +20,8 @@ from .secrets import credentials_in
 
 MAX_BYTES = 256 * 2**20
 MAX_NESTING = 200  # from_json's own limit
-SSE = re.compile(r"\ufeff?\s*(event|data|id|retry|):")
 
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
-_COMMENTS_BEFORE_JSON = re.compile(r"\A(\s*:[^\r\n]*[\r\n])+(?=\s*\{)")
 _NOT_TEXT = "is not Unicode text; save the file as UTF-8"
 
 
@@ -96,20 +95,22 @@ class _DataLine(NamedTuple):
 def sse_values(text: str, place: str) -> Iterator[tuple[Any, str]]:
     """Yield the data and place of each server-sent event, except keep-alives.
 
-    This follows html.spec.whatwg.org/multipage/server-sent-events.html, 9.2.6, with one exception. The standard drops
-    an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
+    The standard drops an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
     """
-    lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
+    # A file's undecodable bytes are in the text as surrogates. They have to stay, so that `parse` can report them.
+    lines = sse.split_lines(text.encode(errors="surrogatepass"))
     data: list[_DataLine] = []
     name = ""
-    for number, line in enumerate([*lines, ""], 1):
-        field, _, rest = line.partition(":")
-        if field == "event":
-            name = rest.strip()
-        elif field == "data" and rest.strip():
-            data.append(_DataLine(number, name, rest.removeprefix(" ")))
-            name = ""
-        elif not line:
+    for number, line in enumerate([*lines, b""], 1):
+        if line:
+            field, raw_value = sse.parse_line(line)
+            value = raw_value.decode(errors="surrogatepass")
+            if field == b"event":
+                name = value.strip()
+            elif field == b"data" and value.strip():
+                data.append(_DataLine(number, name, value))
+                name = ""
+        else:
             if data:
                 yield from _event_values(data, name, place)
             data = []
@@ -142,11 +143,6 @@ def _error_event(data: str) -> Json:
     with suppress(FailedStreamError):
         reader.feed_sse("error", data)
     return reader.events[0]
-
-
-def without_leading_comments(body: str) -> str:
-    """Remove the SSE comments with which a gateway kept the connection open before it answered with plain JSON."""
-    return _COMMENTS_BEFORE_JSON.sub("", body.removeprefix("\ufeff"))
 
 
 def streamed(request: Json | None, values: Iterable[Any], place: str, *, secrets: Collection[str] = ()) -> Exchange:
@@ -185,8 +181,8 @@ def exchange_within_limits(
 
     The body decides whether this is a stream, because some endpoints answer `stream: true` with plain JSON.
     """
-    body = without_leading_comments(body)
-    if status < 300 and SSE.match(body):
+    body = sse.without_leading_comments(body)
+    if status < 300 and sse.looks_like_stream(body):
         values = (value for value, _ in sse_values(body, place))
         return streamed(request, values, place, secrets=secrets)
     response = value_of(body, place)

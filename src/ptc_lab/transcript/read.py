@@ -8,11 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..wire import sse
 from ..wire.errors import ParseError
 from ..wire.formats import CHAT, format_of
 from ..wire.kinds import has_program
 from ..wire.sdk_objects import error_message
-from .bodies import MAX_BYTES, SSE, sse_values, text_of, without_leading_comments
+from .bodies import MAX_BYTES, sse_values, text_of
 from .classify import EXPECTED, Piece, pieces
 from .format import Exchange, Source, Transcript
 from .http_archives import YAML_ARCHIVE, gathered
@@ -112,7 +113,7 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
     if description := describe_binary(data):
         raise ParseError(f"{name}: this is {description}")
     text = text_of(data, name, "surrogateescape")  # a line that is cut in mid-character spoils only itself
-    text = without_leading_comments(text)
+    text = sse.without_leading_comments(text)
     if not text or text.isspace():
         raise ParseError(f"{name}: the file is empty")
     if _PRINTED.match(text):
@@ -121,7 +122,7 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
         )
     if re.match(r"\s*(\{|\[\s*([\[\]{\"]|$))", text):
         return json_values(text, name)
-    if SSE.match(text):
+    if sse.looks_like_stream(text):
         return sse_values(text, name)
     if '\n{"request"' in text:  # a transcript that has lost its start
         return json_values(text, name)

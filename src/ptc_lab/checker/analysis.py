@@ -85,7 +85,7 @@ class Walk:
         self._tools: list[Json] = []
 
     def visit(self, source: Source, exchange: Exchange) -> None:
-        self._require(source, validation.exchange_fault(exchange))
+        self._require(source, validation.exchange_problem(exchange))
         position = len(self.visits) + 1
         visit = Visit(position, source, position, status=exchange.get("status") or 200, damage=exchange.get("damage"))
         self.visits.append(visit)
@@ -120,7 +120,7 @@ class Walk:
             raise ParseError(f"{source.file}, exchange {source.number}: {fault}".removeprefix(", "))
 
     def _request(self, visit: Visit, request: Json) -> Replay | None:
-        fault = validation.request_fault(request)
+        fault = validation.request_problem(request)
         if fault and visit.status >= 400:
             return None  # its refusal says what was wrong
         self._require(visit.source, fault)
@@ -166,7 +166,7 @@ class Walk:
                     visit.shortfall = shortfall_of(response)
             return
         wire = format_of(response)
-        self._require(visit.source, validation.response_fault(response))
+        self._require(visit.source, validation.response_problem(response))
         if replay is None and response.get("id") in self._background:
             visit, replay = self._background.pop(response["id"])
         elif replay is None and response.get("id") in self._ledger.responses:
@@ -176,7 +176,7 @@ class Walk:
         self.by_turn[turn] = visit
         visit.shortfall = shortfall_of(response)
         if events:
-            self._require(visit.source, validation.events_fault(events))
+            self._require(visit.source, validation.events_problem(events))
             turn.done = done_items(events, turn.output)
         elif replay is None or replay.request.get("stream"):
             turn.done = None

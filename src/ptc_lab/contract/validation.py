@@ -1,81 +1,153 @@
-"""The types that the contract relies on, checked once at the door. Any error behind it is ours, and not the file's."""
+"""The shapes of requests, responses and exchanges, and the functions that check a value against them.
 
-from pydantic_core import SchemaValidator, ValidationError
-from pydantic_core import core_schema as core
+Input is checked once, where it comes in, so that the code after that can trust the types that it reads. The shapes
+are lenient: they name only the fields that we read, and most of those may be absent or null. Which fields the API
+requires is for the rules to say.
+"""
+
+from functools import cache
+from typing import Any, Required
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from ..wire.errors import explain
-from ..wire.formats import CHAT, RESPONSES, format_of
+from ..wire.formats import CHAT, RESPONSES, Format, format_of
 from ..wire.json_values import Json
 
-
-def _object(*required: str, **fields: core.CoreSchema) -> core.CoreSchema:
-    """A field that is not required may be absent or null. Other fields pass unseen."""
-    typed = {
-        name: core.typed_dict_field(each if name in required else core.nullable_schema(each), required=name in required)
-        for name, each in fields.items()
-    }
-    return core.typed_dict_schema(typed, strict=True)
+# Responses
 
 
-def _list(each: core.CoreSchema) -> core.CoreSchema:
-    return core.list_schema(each, strict=True)
+class _ToolFields(TypedDict, total=False):
+    type: str | None
+    name: str | None
+    allowed_callers: list[str] | None
 
 
-_TEXT = core.str_schema(strict=True)
-_TOOL_FIELDS = {"type": _TEXT, "name": _TEXT, "allowed_callers": _list(_TEXT)}
-_TOOL = _object(**_TOOL_FIELDS, tools=_list(_object(**_TOOL_FIELDS)))
-_FIELDS: dict[str, core.CoreSchema] = dict.fromkeys(
-    ("type", "id", "call_id", "name", "namespace", "role", "approval_request_id"), _TEXT
-)
-_FIELDS |= {"caller": _object(type=_TEXT, caller_id=_TEXT), "tools": _list(_TOOL)}
-_ITEM = _object(**_FIELDS)
-_NESTED = _object(**_FIELDS, function=_ITEM, custom=_ITEM, allowed_callers=_list(_TEXT))
-_MESSAGE = _object(**_FIELDS, tool_call_id=_TEXT, tool_calls=_list(_NESTED))
-
-_EXCHANGE = _object(status=core.int_schema(strict=True), damage=_TEXT, request=_object(), response=_object())
-_REQUESTS = {
-    RESPONSES: _object(
-        input=core.union_schema([_TEXT, _list(_ITEM)], mode="left_to_right"),
-        tools=_list(_TOOL),
-        previous_response_id=_TEXT,
-    ),
-    CHAT: _object(
-        "messages",
-        messages=_list(_MESSAGE),
-        tools=_list(_object(**_TOOL_FIELDS, function=_TOOL, custom=_TOOL, tools=_list(_TOOL))),
-        previous_response_id=_TEXT,
-    ),
-}
-_RESPONSES = {
-    RESPONSES: _object("output", id=_TEXT, status=_TEXT, output=_list(_ITEM)),
-    CHAT: _object("choices", id=_TEXT, status=_TEXT, choices=_list(_object("message", message=_MESSAGE))),
-}
+class _Tool(_ToolFields, total=False):
+    tools: list[_ToolFields] | None  # the members of a namespace
 
 
-class _Shape:
-    def __init__(self, place: str, schema: core.CoreSchema) -> None:
-        self._place, self._validator = place, SchemaValidator(schema)
-
-    def fault(self, value: object) -> str | None:
-        """The place and the cause, if the value is not of this shape."""
-        try:
-            self._validator.validate_python(value)
-        except ValidationError as error:
-            return explain(error, self._place).lstrip(": ")
-        return None
+class _Caller(TypedDict, total=False):
+    type: str | None
+    caller_id: str | None
 
 
-exchange_fault = _Shape("", _EXCHANGE).fault
-events_fault = _Shape("events", _list(_object(item=_object(id=_TEXT)))).fault
-_REQUEST = {wire: _Shape("request", each) for wire, each in _REQUESTS.items()}
-_RESPONSE = {wire: _Shape("response", each) for wire, each in _RESPONSES.items()}
+class _Item(TypedDict, total=False):
+    type: str | None
+    id: str | None
+    call_id: str | None
+    name: str | None
+    namespace: str | None
+    role: str | None
+    approval_request_id: str | None
+    caller: _Caller | None
+    tools: list[_Tool] | None
 
 
-def request_fault(request: Json) -> str | None:
-    if request.keys().isdisjoint(("input", "messages", "previous_response_id", "prompt", "conversation")):
+class _ResponsesRequest(TypedDict, total=False):
+    input: str | list[_Item] | None
+    tools: list[_Tool] | None
+    previous_response_id: str | None
+
+
+class _ResponsesResponse(TypedDict, total=False):
+    id: str | None
+    status: str | None
+    output: Required[list[_Item]]
+
+
+# Chat Completions. Its messages and calls are converted to items, so their fields must have an item's types.
+
+
+class _ChatTool(_ToolFields, total=False):
+    function: _Tool | None
+    custom: _Tool | None
+    tools: list[_Tool] | None
+
+
+class _ChatCall(_Item, total=False):
+    function: _Item | None
+    custom: _Item | None
+    allowed_callers: list[str] | None
+
+
+class _ChatMessage(_Item, total=False):
+    tool_call_id: str | None
+    tool_calls: list[_ChatCall] | None
+
+
+class _ChatRequest(TypedDict, total=False):
+    messages: Required[list[_ChatMessage]]
+    tools: list[_ChatTool] | None
+    previous_response_id: str | None
+
+
+class _ChatChoice(TypedDict):
+    message: _ChatMessage
+
+
+class _ChatResponse(TypedDict, total=False):
+    id: str | None
+    status: str | None
+    choices: Required[list[_ChatChoice]]
+
+
+# Transcripts
+
+
+class _Exchange(TypedDict, total=False):
+    status: int | None
+    damage: str | None
+    request: dict[Any, Any] | None
+    response: dict[Any, Any] | None
+
+
+class _StreamedItem(TypedDict, total=False):
+    id: str | None
+
+
+class _Event(TypedDict, total=False):
+    item: _StreamedItem | None
+
+
+REQUEST_SHAPES: dict[Format, type] = {RESPONSES: _ResponsesRequest, CHAT: _ChatRequest}
+_RESPONSE_SHAPES: dict[Format, type] = {RESPONSES: _ResponsesResponse, CHAT: _ChatResponse}
+_CONVERSATION_FIELDS = ("input", "messages", "previous_response_id", "prompt", "conversation")
+
+
+def request_problem(request: Json) -> str | None:
+    """Return what is wrong with the shape of a request in either format, or None."""
+    if request.keys().isdisjoint(_CONVERSATION_FIELDS):
         return "the request has no `input` and no `messages`"
-    return _REQUEST[format_of(request)].fault(request)
+    return shape_problem(request, REQUEST_SHAPES[format_of(request)], "request")
 
 
-def response_fault(response: Json) -> str | None:
-    return _RESPONSE[format_of(response)].fault(response)
+def response_problem(response: Json) -> str | None:
+    """Return what is wrong with the shape of a response in either format, or None."""
+    return shape_problem(response, _RESPONSE_SHAPES[format_of(response)], "response")
+
+
+def exchange_problem(exchange: object) -> str | None:
+    """Return what is wrong with an exchange's own fields, or None. This does not look into its request or response."""
+    return shape_problem(exchange, _Exchange, "")
+
+
+def events_problem(events: object) -> str | None:
+    """Return what is wrong with the shape of a stream's events, or None."""
+    return shape_problem(events, list[_Event], "events")
+
+
+def shape_problem(value: object, shape: type, name: str) -> str | None:
+    """Return where and why a value does not have a shape, or None if it has. The path starts with `name`."""
+    try:
+        _adapter(shape).validator.validate_python(value, strict=True)
+    except ValidationError as error:
+        return explain(error, name).lstrip(": ")
+    return None
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    """Build a shape's validator on first use, which keeps `import ptc_lab` fast."""
+    return TypeAdapter(shape)

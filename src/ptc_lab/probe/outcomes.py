@@ -29,7 +29,7 @@ def trouble(line: Exchange) -> str:
 
 def output_in(line: Exchange, wire: Format) -> list[Json]:
     response = line["response"] or {}
-    if cause := trouble(line) or validation.response_fault(response):
+    if cause := trouble(line) or validation.response_problem(response):
         raise UnclearError(cause)
     try:
         wire.parse_output(response)

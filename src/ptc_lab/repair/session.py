@@ -46,7 +46,7 @@ class Repair:
         Return None for a body that should go on untouched, such as a malformed one, which the endpoint will explain.
         """
         request = decode(body)
-        if not isinstance(request, dict) or "messages" in request or validation.request_fault(request):
+        if not isinstance(request, dict) or "messages" in request or validation.request_problem(request):
             return None
         if request.get("background"):
             return None  # its response is fetched later, out of the repair's sight
@@ -201,7 +201,7 @@ class RepairSession:
         response = decode(body)
         if error_message(response) and self.fall_back():  # some gateways reject a request with a 200
             return None
-        if not isinstance(response, dict) or "choices" in response or validation.response_fault(response):
+        if not isinstance(response, dict) or "choices" in response or validation.response_problem(response):
             return body
         shown = self.receive(response)
         if shown is None:

@@ -134,7 +134,7 @@ class StreamRewriter:
 
     def _rewrite_item_event(self, event: Json) -> Json | None:
         index, item = event["output_index"], event.get("item")
-        is_well_formed = isinstance(item, dict) and not validation.response_fault({"output": [item]})
+        is_well_formed = isinstance(item, dict) and not validation.response_problem({"output": [item]})
         if item and is_well_formed:
             is_done = event.get("type") == "response.output_item.done"
             if is_done:
@@ -165,7 +165,7 @@ class StreamRewriter:
         """Give the whole response to the session, and return the agent's final frame."""
         event = _decode_event(frame)
         response = event.get("response")
-        if not isinstance(response, dict) or validation.response_fault(
+        if not isinstance(response, dict) or validation.response_problem(
             response | {"output": response.get("output") or []}
         ):
             response = {}  # then the `done` events are all that we have

@@ -127,7 +127,7 @@ class Comparison:
 def compare(response: object) -> Comparison:
     """A response by itself. Its calls are answered with a placeholder."""
     output = responses.to_input(responses.parse_output(response))
-    if fault := validation.response_fault({"output": output}):
+    if fault := validation.response_problem({"output": output}):
         raise ParseError(fault)
     return Comparison(output, _sides([output], {}))
 

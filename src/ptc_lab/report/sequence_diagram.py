@@ -82,9 +82,9 @@ def _ending(exchange: Exchange) -> tuple[str, str | None]:
 
 def _leg(exchange: Exchange, position: int, source: Source, skipped: int, findings: Findings) -> Leg:
     request, response = exchange.get("request"), exchange.get("response")
-    replayed, added = own_items(request) if request and not validation.request_fault(request) else (None, [])
+    replayed, added = own_items(request) if request and not validation.request_problem(request) else (None, [])
     status, problem = _ending(exchange)
-    whole = response and not problem and not validation.response_fault(response)
+    whole = response and not problem and not validation.response_problem(response)
     return Leg(
         source=source,
         skipped=skipped,

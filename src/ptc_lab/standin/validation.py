@@ -1,67 +1,24 @@
-"""The shape of a request, checked once at the door so that the code behind it can trust what it reads."""
+"""Reads a request's body, and refuses what the stand-in cannot answer.
 
-from typing import Annotated, Any, Literal, NotRequired, Required
+A request must have its shape from `contract.validation`. The shapes here hold only what the stand-in demands on top
+of that: fields that must be there or must not be null, fixed sets of values, and fields that only the stand-in reads.
+"""
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing import Annotated, Literal, NotRequired, Required
+
+from pydantic import Field
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
-from ..wire.errors import explain
-from ..wire.formats import CHAT
+from ..contract.validation import REQUEST_SHAPES, shape_problem
+from ..wire.formats import CHAT, RESPONSES, Format
 from ..wire.json_values import Json
 from .errors import ours
 
-_strict = with_config(ConfigDict(strict=True))
 
+class _Settings(TypedDict, total=False):
+    """The fields that both formats have."""
 
-@_strict
-class _Caller(TypedDict):
-    type: Literal["direct", "program"]
-    caller_id: NotRequired[str | None]
-
-
-@_strict
-class _Listed(TypedDict, total=False):
-    """A tool inside an item. An MCP server's have no `type`."""
-
-    type: str
-    name: str
-    allowed_callers: list[str] | None
-    tools: list["_Listed"]
-
-
-@_strict
-class _Item(TypedDict, total=False):
-    """Only types are checked here. The contract knows which fields are required, and the API's wording."""
-
-    type: str | None
-    id: str | None
-    call_id: str | None
-    caller: _Caller | None
-    name: str | None
-    namespace: str | None
-    role: str | None
-    approval_request_id: str | None
-    tools: list[_Listed] | None
-    arguments: Any
-    code: str | None
-    fingerprint: str | None
-    result: Any
-
-
-@_strict
-class _Tool(TypedDict, total=False):
-    type: Required[str]
-    name: str
-    allowed_callers: Annotated[list[Literal["direct", "programmatic"]], Field(min_length=1)] | None
-    output_schema: Json | None
-    defer_loading: bool | None
-    server_label: str
-    tools: list["_Tool"]
-
-
-@_strict
-class _Common(TypedDict, total=False):
     model: Required[str]
     stream: bool | None
     store: bool | None
@@ -69,88 +26,121 @@ class _Common(TypedDict, total=False):
     parallel_tool_calls: bool | None
 
 
-@_strict
-class _Responses(_Common, total=False):
-    input: str | list[_Item]
-    tools: list[_Tool] | None
+class _StrictCaller(TypedDict):
+    type: Literal["direct", "program"]
+
+
+class _StrictToolInItem(TypedDict, total=False):
+    """A tool that an item lists, at any depth. Those of an MCP server have no `type`."""
+
+    type: str
+    name: str
+    allowed_callers: list[str] | None
+    tools: list["_StrictToolInItem"]
+
+
+class _StrictItem(TypedDict, total=False):
+    """No field is required here. The contract's rules know which ones are, and how the API words its error."""
+
+    caller: _StrictCaller | None
+    tools: list[_StrictToolInItem] | None
+    code: str | None
+    fingerprint: str | None
+
+
+class _StrictTool(TypedDict, total=False):
+    type: Required[str]
+    name: str
+    allowed_callers: Annotated[list[Literal["direct", "programmatic"]], Field(min_length=1)] | None
+    output_schema: Json | None
+    defer_loading: bool | None
+    server_label: str
+    tools: list["_StrictTool"]
+
+
+class _StrictResponsesRequest(_Settings, total=False):
+    input: str | list[_StrictItem]
+    tools: list[_StrictTool] | None
     instructions: str | None
-    previous_response_id: str | None
     include: list[str] | None
 
 
-@_strict
-class _Function(TypedDict):
+class _StrictChatFunction(TypedDict):
     name: str
     arguments: NotRequired[str]
 
 
-@_strict
-class _Nested(TypedDict):
+class _StrictChatTool(TypedDict):
     type: Literal["function"]
-    function: _Function
+    function: _StrictChatFunction
 
 
-@_strict
-class _ChatCall(_Nested):
+class _StrictChatCall(_StrictChatTool):
     id: str
 
 
-@_strict
-class _ChatMessage(TypedDict, total=False):
+class _StrictChatMessage(TypedDict, total=False):
     role: Required[str]
     content: str | list[Json] | None
-    tool_calls: list[_ChatCall] | None
+    tool_calls: list[_StrictChatCall] | None
     tool_call_id: str
     type: str
-    id: str | None
 
 
-@_strict
-class _Chat(_Common, total=False):
-    messages: Required[Annotated[list[_ChatMessage], Field(min_length=1)]]
-    tools: list[_Nested] | None
+class _StrictChatRequest(_Settings, total=False):
+    messages: Required[Annotated[list[_StrictChatMessage], Field(min_length=1)]]
+    tools: list[_StrictChatTool] | None
     stream_options: Json | None
 
 
-_RESPONSES, _CHAT = TypeAdapter(_Responses), TypeAdapter(_Chat)
-_TYPES: dict[str, dict[str, type | tuple[type, ...]]] = {
+_PAYLOAD_TYPES: dict[str, dict[str, type | tuple[type, ...]]] = {
     "function_call": {"arguments": str},
     "custom_tool_call": {"input": str},
     "function_call_output": {"output": (str, list)},
     "custom_tool_call_output": {"output": (str, list)},
     "message": {"content": (str, list)},
 }
-
-
-def _read(body: bytes, shape: TypeAdapter[Any]) -> Json:
-    try:
-        request: Json = from_json(body, allow_inf_nan=False)
-        shape.validate_python(request)
-    except ValidationError as error:
-        raise ours(explain(error, "request")) from None
-    except ValueError as error:
-        raise ours(f"the body is not JSON of at most 200 levels: {error}") from None
-    return request
+"""The fields whose type depends on the item's type."""
 
 
 def read_responses(body: bytes) -> Json:
-    request = _read(body, _RESPONSES)
-    if "messages" in request:
+    """Return the Responses request in a body, or raise a Refusal."""
+    request = _read(body, RESPONSES, _StrictResponsesRequest)
+    if CHAT.history_key in request:
         raise ours("`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages")
     if not request.get("input") and not request.get("previous_response_id"):
         raise ours("the request needs an `input`", param="input")
     for name in ("conversation", "background"):
         if request.get(name):
             raise ours(f"`{name}` is not imitated", param=name)
-    for index, item in enumerate(request["input"] if isinstance(request.get("input"), list) else ()):
-        for name, shape in _TYPES.get(item.get("type") or "message", {}).items():
-            if item.get(name) is not None and not isinstance(item[name], shape):
-                raise ours(f"input[{index}].{name} has the wrong type", param=f"input[{index}].{name}")
+    if isinstance(request.get("input"), list):
+        _check_payloads(request["input"])
     return request
 
 
 def read_chat(body: bytes) -> Json:
-    request = _read(body, _CHAT)
-    if any("allowed_callers" in each for each in CHAT.tools(request)):
+    """Return the Chat Completions request in a body, or raise a Refusal."""
+    request = _read(body, CHAT, _StrictChatRequest)
+    if any("allowed_callers" in tool for tool in CHAT.tools(request)):
         raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
     return request
+
+
+def _read(body: bytes, request_format: Format, strict_shape: type) -> Json:
+    try:
+        request: Json = from_json(body, allow_inf_nan=False)
+    except ValueError as error:
+        raise ours(f"the body is not JSON of at most 200 levels: {error}") from None
+    # The strict shape goes first because its errors say more, such as which values a field can have.
+    for shape in (strict_shape, REQUEST_SHAPES[request_format]):
+        if problem := shape_problem(request, shape, "request"):
+            raise ours(problem)
+    return request
+
+
+def _check_payloads(items: list[Json]) -> None:
+    for index, item in enumerate(items):
+        payload_types = _PAYLOAD_TYPES.get(item.get("type") or "message", {})
+        for name, expected in payload_types.items():
+            if item.get(name) is not None and not isinstance(item[name], expected):
+                raise ours(f"input[{index}].{name} has the wrong type", param=f"input[{index}].{name}")

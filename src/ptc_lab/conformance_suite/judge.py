@@ -6,6 +6,7 @@ from ..checker import Finding, Findings, check
 from ..standin.api import MODEL
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
+from ..wire.formats import format_of
 from ..wire.kinds import calling_program, spelled
 from ..wire.tools import allows
 from .agents import Ending
@@ -153,7 +154,7 @@ class _Judge:
 
     def _setup_failure(self) -> Failure | None:
         """Return what keeps the case's program from running at all."""
-        if self.requests and all("messages" in request for request in self.requests):
+        if self.requests and not any(format_of(request).supports_programs for request in self.requests):
             return Failure("chat-completions", "the agent speaks Chat Completions, and only the Responses API has PTC")
         if response_items("program", *self.exchanges) and not self._wrong_endings():
             return None
@@ -300,8 +301,7 @@ class _Judge:
 
 def _is_accepted_responses_request(exchange: Exchange) -> bool:
     was_refused = "status" in exchange
-    is_chat = "messages" in (exchange["request"] or {})
-    return not was_refused and not is_chat
+    return not was_refused and format_of(exchange["request"]).supports_programs
 
 
 def _is_usable(result: ToolResult) -> bool:

@@ -18,6 +18,7 @@ from ..standin.runtime import Runtime
 from ..standin.server import application
 from ..transcript import Exchange
 from ..wire.controls import Controls
+from ..wire.formats import format_of
 from ..wire.json_values import Json, dumps, loads
 from ..wire.kinds import final_messages
 from .arguments import argument_fault
@@ -150,7 +151,7 @@ class RecordingStandIn(StandIn):
 
     def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
         response = super()._generate(request, history, body, decisive)
-        if "messages" in request:
+        if not format_of(request).supports_programs:
             return response
         toolbox = Toolbox(request["tools"], history + response["output"], Controls())
         self.saw_hosted_tool |= toolbox.hosted

@@ -15,7 +15,7 @@ from ..repair.encoding import decode
 from ..repair.errors import ERROR_CODE, report_refusal
 from ..store import Location, StoreError
 from ..wire.errors import PTCError
-from ..wire.formats import RESPONSES, format_at
+from ..wire.formats import format_at
 from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
 from .reusable import async_reusable_client, reusable_client
@@ -138,7 +138,8 @@ async def _on_a_thread(work: Callable[[], _Result]) -> _Result:
 
 
 def _is_responses_request(request: httpx2.Request) -> bool:
-    return request.method == "POST" and format_at(request.url.path) is RESPONSES
+    request_format = format_at(request.url.path)
+    return request.method == "POST" and request_format is not None and request_format.supports_programs
 
 
 def _refusal(error: PTCError) -> httpx2.Response:

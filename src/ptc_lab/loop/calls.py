@@ -7,7 +7,6 @@ all agree, and the same call never runs twice.
 import json
 from collections import Counter
 
-from ..wire.errors import ParseError
 from ..wire.items import Call, Item
 from ..wire.json_values import Json, same_json
 from ..wire.kinds import ANSWERED_BY, awaiting, is_final, pending_call_id
@@ -111,22 +110,3 @@ def keys_for_user(state: State) -> list[str]:
         taken.add(key)
         keys.append(key)
     return keys
-
-
-def refuse_legacy_call(completion: Json) -> None:
-    """Raise ParseError if a completion has its call in the old field `function_call`, where it would be lost."""
-    message = completion["choices"][0]["message"]
-    call = message.get("function_call")
-    if isinstance(call, dict) and call.get("name") and not message.get("tool_calls"):
-        raise ParseError(
-            "the response has a call in the old field function_call, and not in tool_calls. It did not run"
-        )
-
-
-def refuse_calls_in_other_choices(bodies: list[Json]) -> None:
-    """Raise ParseError if a completion, or its chunks, hold calls in a choice that we do not read."""
-    for body in bodies:
-        for position, choice in enumerate(body.get("choices") or ()):
-            is_first = not choice.get("index", position) and not position
-            if not is_first and (choice.get("message") or choice.get("delta") or {}).get("tool_calls"):
-                raise ParseError("the response has calls in a second choice, which was not asked for. None of them ran")

@@ -79,11 +79,11 @@ class Conversation:
     @property
     def _continues_by_id(self) -> bool:
         """Whether a request names the last response and carries only new items, instead of the whole history."""
-        return self.format.stores and self.options.store and not self._state.fields.get("conversation")
+        return self.format.can_store and self.options.store and not self._state.fields.get("conversation")
 
     @property
     def _server_holds_history(self) -> bool:
-        return self._continues_by_id or bool(self.format.stores and self._state.fields.get("conversation"))
+        return self._continues_by_id or bool(self.format.can_store and self._state.fields.get("conversation"))
 
     def save(self) -> str:
         """Return the state as the text that `resume` takes."""
@@ -288,7 +288,7 @@ class Conversation:
         if state.last_response_id:
             body["previous_response_id"] = state.last_response_id
         if options.stream:
-            body = {"stream": True, **self.format.streaming, **body}
+            body = {"stream": True, **self.format.fields_for_stream_usage(), **body}
         if self._text_format:
             body = self._text_format.add_to(body, self.format)
         body |= self._controls.request(self._tools, self.format)
@@ -351,9 +351,7 @@ class Conversation:
         items: list[Item] = self._parser.parse_output(response)
         output = self.format.output(response)
         self._controls.enforce(output)
-        if "choices" in response and (request.body.get("n") or 1) == 1:
-            calls.refuse_calls_in_other_choices(events or [response])
-            calls.refuse_legacy_call(response)
+        self.format.refuse_unread_calls(request.body, response, events)
         if self._continues_by_id and not response.get("id"):
             raise ParseError("response.id: a stored response needs one, to be continued")
 

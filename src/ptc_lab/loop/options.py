@@ -23,10 +23,6 @@ from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
 from .keywords import Parser
 
-_PARAMETER_TYPES = {
-    "responses": ("openai.types.responses.response_create_params", "ResponseCreateParamsBase"),
-    "chat": ("openai.types.chat.completion_create_params", "CompletionCreateParamsBase"),
-}
 _NEEDED_AGAIN = ("before_request", "text_format", "extra_headers", "extra_query")
 """The options that a state cannot hold, and without which a resumed run would send something else."""
 _NOT_JSON = ("tools", "on_event", "parser", "timeout", "journal", *_NEEDED_AGAIN)
@@ -132,9 +128,9 @@ def sort_keywords(keywords: Json) -> tuple[Options, Json]:
 
 def _refuse_unknown_fields(request_fields: Json, api: str) -> None:
     """Check the names against the installed `openai` package, which may know newer parameters than we do."""
-    module, type_name = _PARAMETER_TYPES[api]
+    module, type_name = FORMATS[api].sdk_parameters
     parameters = getattr(import_module(module), type_name).__annotations__
-    known = {*parameters, *_OPTION_NAMES, "instructions"} - {"input", "messages"}
+    known = {*parameters, *_OPTION_NAMES, "instructions"} - {FORMATS[api].history_key}
     if unknown := request_fields.keys() - known:
         name = min(unknown)
         close_matches = get_close_matches(name, known, n=1, cutoff=0.75)

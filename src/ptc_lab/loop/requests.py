@@ -17,7 +17,6 @@ from ..transcript import Exchange, exchange
 from ..transcript.bodies import http_exchange
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ControlError, ParseError, StreamError
-from ..wire.formats import CHAT
 from ..wire.json_values import Json
 from ..wire.stream import FailedStreamError, Reader
 from .conversation import Conversation
@@ -73,9 +72,8 @@ def _create(conversation: Conversation, request: SendRequest) -> Any:
         "extra_query": options.extra_query,
         "timeout": options.timeout,
     }
-    if conversation.format is CHAT:
-        return client.chat.completions.with_raw_response.create(messages=[], **arguments)
-    return client.responses.with_raw_response.create(**arguments)
+    create = conversation.format.sdk_create(client)
+    return create(**arguments)
 
 
 def _without_retries(client: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal
 from typing_extensions import TypeVar
 
 from ..transcript import Transcript
+from ..wire.formats import format_of
 from ..wire.json_values import Json, loads
 from .endpoints import Endpoint
 
@@ -41,13 +42,15 @@ class Usage:
                 value = value.get(key) if isinstance(value, dict) else None
             return value if isinstance(value, int) else 0
 
-        read, written = ("prompt", "completion") if "choices" in response else ("input", "output")
+        response_format = format_of(response)
+        input_key = response_format.input_tokens_key
+        output_key = response_format.output_tokens_key
         return Usage(
-            input_tokens=self.input_tokens + count(f"{read}_tokens"),
-            output_tokens=self.output_tokens + count(f"{written}_tokens"),
-            cached_tokens=self.cached_tokens + count(f"{read}_tokens_details", "cached_tokens"),
-            reasoning_tokens=self.reasoning_tokens + count(f"{written}_tokens_details", "reasoning_tokens"),
-            cache_write_tokens=self.cache_write_tokens + count(f"{read}_tokens_details", "cache_write_tokens"),
+            input_tokens=self.input_tokens + count(input_key),
+            output_tokens=self.output_tokens + count(output_key),
+            cached_tokens=self.cached_tokens + count(f"{input_key}_details", "cached_tokens"),
+            reasoning_tokens=self.reasoning_tokens + count(f"{output_key}_details", "reasoning_tokens"),
+            cache_write_tokens=self.cache_write_tokens + count(f"{input_key}_details", "cache_write_tokens"),
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx2
 
 from ..transcript.secrets import credentials_in
-from ..wire.formats import FORMATS
+from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Item
 from ..wire.json_values import Json
 from ..wire.kinds import input_items
@@ -28,7 +28,7 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
     items: list[object] = []
     for item in input_items(given):
         items += parser.to_input([item]) if isinstance(item, Item) else [item]
-    history, fields = wire.opening(json_copy(items), request_fields, options.store)
+    history, fields = wire.start_conversation(json_copy(items), request_fields, store=options.store)
 
     state = State.model_construct(journal_position=uuid.uuid4().hex, fields=fields, history=history)
     secrets = _credentials(target, keywords) | credentials_in([], body={"input": history})
@@ -53,7 +53,8 @@ def resume_conversation(
         # The user may have given only the credential, and does not mean to drop the rest.
         keywords[name] = _merged((state.options | state.fields).get(name), keywords[name])
 
-    if state.options.get("api") == "chat" and (instructions := keywords.pop("instructions", None)):
+    run_format = FORMATS.get(state.options.get("api", ""), RESPONSES)
+    if not run_format.has_instructions_field and (instructions := keywords.pop("instructions", None)):
         _check_chat_instructions(state, instructions)
 
     stored_options = dict(state.options)

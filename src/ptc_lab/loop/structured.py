@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from ..wire import schema
 from ..wire.arguments import StrictReader
 from ..wire.errors import ParseError, explain
-from ..wire.formats import CHAT, Format
+from ..wire.formats import Format
 from ..wire.json_values import Json, loads
 from ..wire.strict import adapted, closed
 
@@ -35,10 +35,7 @@ class TextFormat:
 
     def add_to(self, request: Json, wire: Format) -> Json:
         """Return the request with this format asked for."""
-        if wire is CHAT:
-            return request | {"response_format": {"type": "json_schema", "json_schema": self._definition}}
-        text = (request.get("text") or {}) | {"format": {"type": "json_schema", **self._definition}}
-        return request | {"text": text}
+        return wire.with_json_schema(request, self._definition)
 
     def parse(self, text: str) -> Any:
         """Return the model's instance for a final message. Raise ParseError if the message does not fit."""

@@ -9,7 +9,7 @@ import httpx2
 from ..transcript import Exchange, exchange
 from ..transcript.bodies import http_exchange
 from ..wire.errors import PTCError
-from ..wire.formats import CHAT, Format
+from ..wire.formats import Format
 from ..wire.json_values import Json
 from .redaction import api_key, essentials, hidden
 
@@ -45,8 +45,7 @@ class Endpoint:
         self.exposed = self._url.scheme == "http" and self._url.host not in ("127.0.0.1", "localhost", "::1")
 
     def send(self, wire: Format, body: Json) -> Exchange:
-        cap = "max_completion_tokens" if wire is CHAT else "max_output_tokens"
-        request = {"model": self.model, **body, "store": False, cap: MAX_OUTPUT_TOKENS}
+        request = {"model": self.model, **body, "store": False, wire.token_limit_key: MAX_OUTPUT_TOKENS}
         try:
             status, text = self._post(wire.path, request)
         except httpx2.TimeoutException:

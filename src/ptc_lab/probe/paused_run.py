@@ -4,7 +4,6 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from ..transcript import Exchange
-from ..wire.formats import CHAT
 from ..wire.json_values import Json, dumps
 from ..wire.kinds import awaiting, calling_program, final_messages
 from .scenarios import PROGRAM, Scene
@@ -53,7 +52,7 @@ class Pause:
     def continuation(self, note: str = "") -> Json:
         """A new copy of the correct next request. A `note` picks a branch of our program."""
         request = {key: value for key, value in self.scene.request.items() if key != "stream"}
-        if self.scene.wire is CHAT:
+        if not self.scene.wire.has_items:
             return deepcopy(request | {"messages": request["messages"] + self._chat_turn()})
         if note and _bare(self.program["code"]) != _bare(PROGRAM):
             raise UnclearError("the model wrote another program than the one asked for")

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from ..report.sequence_diagram import is_stand_in
 from ..transcript import Exchange, append
 from ..wire.errors import IncompleteError, PTCError
-from ..wire.formats import CHAT
 from ..wire.json_values import Json
 from .catalog import FOUNDATION, PROBES, Probe
 from .endpoint import Endpoint
@@ -94,7 +93,7 @@ class Session:
             opened, line = self._open(scene)
             pause = Pause(opened, line, output_in(line, scene.wire))
             scene.wire.require_whole(line["response"] or {})
-            if scene.wire is not CHAT:
+            if scene.wire.supports_programs:
                 _ = pause.program
             self._pauses[scene] = pause
             del self._closed[scene]
@@ -103,7 +102,7 @@ class Session:
     def _open(self, scene: Scene) -> tuple[Scene, Exchange]:
         """Send a scene's first request. Return the scene in the form that was sent last, and that exchange."""
         line = self._send(f"opening-{scene.name}", scene, scene.request)
-        if scene.wire is not CHAT or not is_refusal(line):
+        if not scene.wire.tools_may_need_reasoning_off or not is_refusal(line):
             return scene, line
 
         # gpt-5.6 takes tools on Chat Completions only with reasoning off. That is not the first try, because other

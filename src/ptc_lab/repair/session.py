@@ -5,6 +5,7 @@ from typing import Any
 
 from ..contract import validation
 from ..store import Location, StoreError, open_store
+from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import awaiting, has_program, owning_program
 from ..wire.sdk_objects import error_message
@@ -46,7 +47,9 @@ class Repair:
         Return None for a body that should go on untouched, such as a malformed one, which the endpoint will explain.
         """
         request = decode(body)
-        if not isinstance(request, dict) or "messages" in request or validation.request_problem(request):
+        if not isinstance(request, dict) or not format_of(request).supports_programs:
+            return None
+        if validation.request_problem(request):
             return None
         if request.get("background"):
             return None  # its response is fetched later, out of the repair's sight
@@ -201,7 +204,9 @@ class RepairSession:
         response = decode(body)
         if error_message(response) and self.fall_back():  # some gateways reject a request with a 200
             return None
-        if not isinstance(response, dict) or "choices" in response or validation.response_problem(response):
+        if not isinstance(response, dict) or not format_of(response).supports_programs:
+            return body
+        if validation.response_problem(response):
             return body
         shown = self.receive(response)
         if shown is None:

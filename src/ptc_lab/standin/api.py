@@ -82,7 +82,7 @@ class StandIn:
         return Reply(200, to_json(response)) if sent is None else Reply(200, dialect.sse(sent), "text/event-stream")
 
     def _respond(self, wire: Format, request: Json, body: bytes) -> Json:
-        held, given = self.store.resolve(request) if wire.stores else ([], request)
+        held, given = self.store.resolve(request) if wire.can_store else ([], request)
         replay = Replay(given, recall(held + wire.history(given)), held)
         violations = compare(replay)
         decisive = deciding(violations)
@@ -92,7 +92,7 @@ class StandIn:
             if each.rule.id.startswith("hosted-tool") or each.rule.effect == "failure":
                 log.info("%s", printable(explain(each)))
         response = self._generate({**request, "tools": replay.tools}, replay.items, body, decisive)
-        if wire.stores and response["store"]:
+        if wire.can_store and response["store"]:
             self.store.keep(response, replay.items, len(body) + len(to_json(response["output"])))
         return response
 

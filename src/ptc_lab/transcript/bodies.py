@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from ..wire import sse
 from ..wire.errors import ParseError, StreamError
-from ..wire.formats import RESPONSES, format_of
+from ..wire.formats import RESPONSES, format_of_stream
 from ..wire.json_values import Json
 from ..wire.stream import DONE, FailedStreamError, is_keep_alive
 from .format import Exchange, exchange
@@ -156,9 +156,9 @@ def streamed(request: Json | None, values: Iterable[Any], place: str, *, secrets
         if isinstance(value, dict) or value == DONE:  # a keep-alive may be a bare number or string
             fed.append(value)
     events = [each for each in fed if each != DONE]
-    telling = next((each for each in events if "choices" in each), None)
+    reader = format_of_stream(events).reader(None)
     try:
-        return exchange(request, format_of(telling).reader(None).finish(fed), events=events, secrets=secrets)
+        return exchange(request, reader.finish(fed), events=events, secrets=secrets)
     except FailedStreamError as error:
         return exchange(request, {"error": {"message": str(error)}}, events=events, secrets=secrets)
     except StreamError as error:

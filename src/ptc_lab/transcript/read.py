@@ -10,7 +10,7 @@ from typing import Any
 
 from ..wire import sse
 from ..wire.errors import ParseError
-from ..wire.formats import CHAT, format_of
+from ..wire.formats import format_of
 from ..wire.kinds import has_program
 from ..wire.sdk_objects import error_message
 from .bodies import MAX_BYTES, sse_values, text_of
@@ -76,8 +76,9 @@ def read_response(name: str, data: bytes, notes: list[str] | None = None) -> Any
         raise ParseError(damage if damage.startswith(name) else f"{name}: {damage}")
     if cause := error_message(chosen["response"]):
         raise ParseError(f"{name}: this is an error, not a response: {hide_keys(cause)}")
-    if format_of(chosen["response"]) is CHAT:
-        raise ParseError(f"{name}: this is a Chat Completions response, which has no items to compare")
+    response_format = format_of(chosen["response"])
+    if not response_format.has_items:
+        raise ParseError(f"{name}: this is a {response_format.title} response, which has no items to compare")
     return chosen["response"]
 
 

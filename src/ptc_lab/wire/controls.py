@@ -65,7 +65,7 @@ class Controls:
             return [{**group, "tools": [definition]}], "required"
         if definition.get("type") == "custom":
             return [definition], self.tool_choice
-        return [definition], wire.forcing(str(self.named))
+        return [definition], wire.tool_choice_for(str(self.named))
 
     @cached_property
     def _listed(self) -> set[tuple[object, str | None]] | None:
@@ -104,7 +104,7 @@ class Controls:
         if not tools and choice not in (None, "auto", "none"):
             raise ValueError(f"tool_choice: {choice!r} needs at least one tool")
         if not tools or choice == "none":
-            return wire.no_tools if choice == "none" else {}
+            return wire.fields_for_no_tools() if choice == "none" else {}
         fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": self.parallel_tool_calls}
         return {key: value for key, value in fields.items() if value is not None}
 

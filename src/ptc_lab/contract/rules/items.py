@@ -133,7 +133,7 @@ def missing_field(replay: Replay, _: Differences) -> Iterator[Loss]:
     passage="one-exchange#every-field",
     mistake="A value is over its documented length",
     reaction=f"400. A call id has at most {MAX_CALL_ID} characters; a program's code, fingerprint and result, and an "
-    f"output, {MAX_TEXT:,}; a tool's name 64 in Chat Completions and 128 in a namespace.",
+    f"output, {MAX_TEXT:,}; a tool's name {CHAT.max_tool_name_length} in Chat Completions and 128 in a namespace.",
     grade="reported",
     source="OpenAI's OpenAPI file; NousResearch/hermes-agent PR 72006",
     repairs=("Send back the ids that the API gave, and shorten a long result before you send it.",),
@@ -148,13 +148,14 @@ def too_long(replay: Replay, _: Differences) -> Iterator[Loss]:
         facts = {"param": param, "limit": limit, "length": len(value)}
         return Invalid(item={"type": f"{kind} at {param.partition('.')[0]}"}, at=at, field=field, why=why, facts=facts)
 
+    name_limit = replay.format.max_tool_name_length
     for at, tool in enumerate(replay.tools):
-        if replay.format is CHAT and len(tool.get("name") or "") > 64:
-            yield loss(tool["name"], 64, "tool", at, "name", f"tools[{at}].function.name")
+        if name_limit is not None and len(tool.get("name") or "") > name_limit:
+            yield loss(tool["name"], name_limit, "tool", at, "name", f"tools[{at}].function.name")
         for place, member in enumerate(tool["tools"] if tool.get("type") == "namespace" and tool.get("tools") else ()):
             if len(member.get("name") or "") > 128:
                 yield loss(member["name"], 128, "tool", at, "name", f"tools[{at}].tools[{place}].name")
-    if replay.format is CHAT:
+    if not replay.format.has_items:
         return
     for at, item in enumerate(replay.items[replay.start :]):
         if len(item.get("call_id") or "") > MAX_CALL_ID:

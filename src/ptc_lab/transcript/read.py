@@ -8,11 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..wire import sse
 from ..wire.errors import ParseError
-from ..wire.formats import CHAT, format_of
+from ..wire.formats import format_of
 from ..wire.kinds import has_program
 from ..wire.sdk_objects import error_message
-from .bodies import MAX_BYTES, SSE, sse_values, text_of, without_leading_comments
+from .bodies import MAX_BYTES, sse_values, text_of
 from .classify import EXPECTED, Piece, pieces
 from .format import Exchange, Source, Transcript
 from .http_archives import YAML_ARCHIVE, gathered
@@ -75,8 +76,9 @@ def read_response(name: str, data: bytes, notes: list[str] | None = None) -> Any
         raise ParseError(damage if damage.startswith(name) else f"{name}: {damage}")
     if cause := error_message(chosen["response"]):
         raise ParseError(f"{name}: this is an error, not a response: {hide_keys(cause)}")
-    if format_of(chosen["response"]) is CHAT:
-        raise ParseError(f"{name}: this is a Chat Completions response, which has no items to compare")
+    response_format = format_of(chosen["response"])
+    if not response_format.has_items:
+        raise ParseError(f"{name}: this is a {response_format.title} response, which has no items to compare")
     return chosen["response"]
 
 
@@ -112,7 +114,7 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
     if description := describe_binary(data):
         raise ParseError(f"{name}: this is {description}")
     text = text_of(data, name, "surrogateescape")  # a line that is cut in mid-character spoils only itself
-    text = without_leading_comments(text)
+    text = sse.without_leading_comments(text)
     if not text or text.isspace():
         raise ParseError(f"{name}: the file is empty")
     if _PRINTED.match(text):
@@ -121,7 +123,7 @@ def _values(name: str, data: bytes) -> Iterable[tuple[Any, str]]:
         )
     if re.match(r"\s*(\{|\[\s*([\[\]{\"]|$))", text):
         return json_values(text, name)
-    if SSE.match(text):
+    if sse.looks_like_stream(text):
         return sse_values(text, name)
     if '\n{"request"' in text:  # a transcript that has lost its start
         return json_values(text, name)

@@ -1,7 +1,7 @@
 """Work on a clone with nothing but Python 3.11+. The first use installs uv into .tools/ and the project into .venv/.
 
-python dev.py check              lint, types and every test
-python dev.py quick              lint, types and the tests that are not marked slow
+python dev.py check [ARG...]     lint, types, every test and coverage. Arguments go to pytest, and turn coverage off
+python dev.py quick [ARG...]     lint, types and the tests that are not marked slow
 python dev.py bench              the benchmarks
 python dev.py frameworks         measure the framework table again
 python dev.py COMMAND [ARG...]   anything else in the project's environment, such as: ptc-lab learn
@@ -16,6 +16,11 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+
+IN_PARALLEL = ("-n", "auto", "--maxprocesses", "4")
+"""Options for pytest: one worker for each core, and at most four. A later `-n0` runs the tests without workers."""
+FULLY_COVERED = "src/ptc_lab/wire/*,src/ptc_lab/today.py"
+"""The files that need 100% branch coverage. The floor for the whole package is `fail_under` in pyproject.toml."""
 
 
 def find_uv() -> str:
@@ -57,13 +62,25 @@ def install_chromium() -> int:
 
 
 def check(*pytest_options: str) -> int:
+    """Run lint, types and the tests. Options may select only some tests, so coverage is checked only without any."""
     if not find_chromium() and (failed := install_chromium()):
         return failed
-    return lint_and_test(*(pytest_options or ["--cov"]))
+    # A file's tests stay on one worker, because they share a browser, a server or a run of mypy.
+    pytest = ["pytest", *IN_PARALLEL, "--dist", "loadfile"]
+    if pytest_options:
+        return lint_and_run([*pytest, *pytest_options])
+    full_coverage = ["coverage", "report", "--include", FULLY_COVERED, "--fail-under", "100"]
+    return lint_and_run([*pytest, "--cov"], full_coverage)
 
 
-def lint_and_test(*pytest_options: str) -> int:
-    for command in (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("pytest", *pytest_options)):
+def quick(*pytest_options: str) -> int:
+    """Run lint, types and the tests that are not marked slow."""
+    return lint_and_run(["pytest", *IN_PARALLEL, "--dist", "worksteal", "-m", "not slow", *pytest_options])
+
+
+def lint_and_run(*commands: list[str]) -> int:
+    """Run ruff, mypy and then each command. Stop at the first that fails, and return its exit code."""
+    for command in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], *commands):
         if failed := uv_run(*command, dev=True, cwd=ROOT):
             return failed
     return 0
@@ -74,7 +91,7 @@ def main(arguments: list[str]) -> int:
         case ["check", *rest]:
             return check(*rest)
         case ["quick", *rest]:
-            return lint_and_test("-m", "not slow", *rest)
+            return quick(*rest)
         case ["bench", *rest]:
             return uv_run("python", "-m", "benchmarks", *rest, dev=True, cwd=ROOT)
         case ["frameworks", *rest]:

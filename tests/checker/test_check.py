@@ -1,3 +1,5 @@
+"""`check` on real recordings and on constructed runs: its findings, and when it calls a run ok."""
+
 import copy
 import functools
 import gc
@@ -497,3 +499,10 @@ def test_the_same_request_twice_is_not_stated_as_a_certain_loss():
         return {"request": {"input": [USER]}, "response": {"output": [program, asked]}}
 
     assert check([opening("a"), opening("b")])[0].message.endswith("unless it begins a new run")
+
+
+def test_a_response_that_was_cut_short_is_only_a_warning_once_the_client_asked_again():
+    request = {"messages": [USER]}
+    exchanges = [{"request": request, "response": completion(finish=finish)} for finish in ("length", "stop")]
+    findings = check(exchanges, no_program=True)
+    assert ([finding.severity for finding in findings], findings.ok) == (["warning"], True)

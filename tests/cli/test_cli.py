@@ -1,28 +1,20 @@
-import ast
+"""`ptc-lab check` and `ptc-lab compare`: their output, their exit codes, and what they say about bad input."""
+
 import base64
 import json
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from support import CALLER, USER, P, R, call, message, sse
+from support import CALLER, USER, P, R, call, lines, message, sse
+from support.bodies import body
 
-import ptc_lab
-from ptc_lab import read, standin
+from ptc_lab import read
 from ptc_lab.report import side_by_side
 from ptc_lab.report.comparison import compare
-from ptc_lab.report.sequence_diagram import sequence
 from ptc_lab.teach.experiments import drop_program, program_trial, trial
 
 RUN = trial("order", drop_program).transcript
 STREAMED = trial("order", drop_program, stream=True).transcript
 URL, SECRET = "https://api.example/v1/responses?x=1", "Bearer hunter2"
-
-
-def body(exchange):
-    return sse(exchange["events"]) if "events" in exchange else json.dumps(exchange["response"])
 
 
 def har(run):
@@ -37,10 +29,6 @@ def har(run):
         return {"request": request, "response": {"status": 200, "content": content}}
 
     return json.dumps({"log": {"entries": list(map(entry, run))}})
-
-
-def lines(values):
-    return "".join(json.dumps(each) + "\n" for each in values)
 
 
 def test_compare_shows_the_recorded_response_losing_program_and_caller(cli, shared):
@@ -139,25 +127,6 @@ def test_a_half_written_last_line_is_a_warning(cli):
     assert result.exit_code == 0 and "warning: standard input: exchange 4 is not whole: line 4" in result.output
 
 
-def test_the_diagram_marks_every_error_of_a_long_run():
-    run = json.loads(json.dumps(trial(standin.lowest(120, one_by_one=True)).transcript))
-    for number in (3, 100):
-        del run[number - 1]["request"]["input"][-1]["caller"]
-    run[109] = {"request": run[109]["request"], "response": {"error": {"message": "Connection error."}}}
-    legs = re.findall(r'faulty"><span class="leg">([^<]*)', sequence(run).html)
-    assert [leg.partition(" · replays")[0] for leg in legs] == ["request 3", "request 100", "response 110 · failed"]
-
-
-def test_shortening_keeps_ids_and_names_apart():
-    ids = [f"fc_0742d30c1d273351016a6145f{tail}" for tail in ("11111111abcd", "22222222abcd")]
-    names = [f"mcp__warehouse_inventory_service__{'fetch_the_current_' * 4}{tail}" for tail in ("stock", "price")]
-    output = [call(n, name, id=each) for n, (name, each) in enumerate(zip(names, ids, strict=True))]
-    page = side_by_side.next_requests(compare(output)).html
-    assert "fc_…1111abcd" in page and "fc_…2222abcd" in page
-    drawn = sequence([{"request": {"input": "Go."}, "response": {"output": output}}]).html
-    assert all(name in page and name in drawn for name in names)
-
-
 @pytest.mark.parametrize(
     ("output", "mark"),
     [
@@ -184,30 +153,6 @@ def test_no_report_shows_a_key(cli, tmp_path):
     for command in (["check"], ["check", "--json"], ["compare"]):
         shown = cli(*command, "-", "--html", tmp_path / "out.html", input=lines(run)).output
         assert "abcdefgh" not in shown + (tmp_path / "out.html").read_text(encoding="utf-8")
-
-
-LAYERS = [
-    {"cli"}, {"publish"}, {"teach"}, {"conformance_suite", "probe", "user_input"},
-    {"standin", "report"}, {"loop", "http"},
-    {"checker", "repair"}, {"contract", "store"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
-]  # fmt: skip
-
-
-def test_each_layer_imports_only_from_those_below_it():
-    package = Path(ptc_lab.__file__).parent
-    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
-    for path in package.rglob("*.py"):
-        parts = path.relative_to(package).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts) and parts != ("__init__",):
-                for name in [node.module.split(".")[0]] if node.module else [each.name for each in node.names]:
-                    assert depth[name] > depth[parts[0]], f"{path} imports {name}"
-
-
-def test_reports_need_neither_marimo_nor_openai():
-    code = "import sys, ptc_lab.cli, ptc_lab.report.html_reports; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"marimo", "openai", "httpx2", "ptc_lab.standin"} & set(loaded)
 
 
 def test_hostile_text_stays_text_and_no_header_gets_out(cli, tmp_path):

@@ -1,3 +1,5 @@
+"""`conformance` and `ptc-lab test`: how they run an agent, what the agent gets, and how they report it."""
+
 import asyncio
 import json
 import os
@@ -5,27 +7,21 @@ import signal
 import subprocess
 import sys
 import threading
-import tomllib
-from pathlib import Path
 
 import httpx2
 import psutil
 import pytest
 from openai import OpenAI
-from plain_agent import Agent
+from support.paths import PLAIN_AGENT
+from support.plain_agent import Agent
+from support.processes import PTC_LAB, python
 
-import ptc_lab
-from ptc_lab import check, conformance, read, standin
+from ptc_lab import check, conformance, standin
 from ptc_lab.conformance_suite.environment import DUMMY_KEY, environment
-from ptc_lab.contract import RULES
-from ptc_lab.contract.rule import MENDED
-from ptc_lab.report.html_reports import check_page
-from ptc_lab.report.terminal import findings_text
-from ptc_lab.teach.experiments import drop_program, trial
 
 slow = pytest.mark.slow
 CALL = 'get_ticket({"id":"T1"})'
-PLAIN = [sys.executable, Path(__file__).parents[1] / "plain_agent.py"]
+PLAIN = [sys.executable, PLAIN_AGENT]
 
 
 @pytest.fixture(autouse=True)
@@ -36,10 +32,6 @@ def no_delay(monkeypatch):
 def one(agent, case="one", calls=(CALL,), **options):
     (verdict,) = conformance(agent, calls, cases=[case], **options).cases
     return verdict
-
-
-def python(code):
-    return [sys.executable, "-c", code]
 
 
 def without(kind=None, field=None):
@@ -313,50 +305,14 @@ def test_a_crash_shows_the_end_of_stderr_as_text(cli):
 @slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh and named pipes")
 @pytest.mark.parametrize(("number", "code"), [(None, 1), (signal.SIGINT, 2), (signal.SIGTERM, 2)])
+@pytest.mark.usefixtures("default_sigint_handler")
 def test_a_hang_or_a_signal_kills_the_agents_children_too(tmp_path, number, code):
     os.mkfifo(pipe := tmp_path / "pid")
-    main = "import signal, ptc_lab.cli; signal.signal(signal.SIGINT, signal.default_int_handler); ptc_lab.cli.main()"
     agent = ["sh", "-c", f"sleep 600 & echo $! > {pipe}; wait"]
-    command = [*python(main), "test", "--call", CALL, "--timeout", "60" if number else "2", *agent]
+    command = [*PTC_LAB, "test", "--call", CALL, "--timeout", "60" if number else "2", *agent]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         child = psutil.Process(int(pipe.read_text()))
         if number:
             process.send_signal(number)
         assert "Traceback" not in process.communicate()[1] and process.returncode == code
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs([child], timeout=2)[1])
-
-
-@slow
-def test_the_fixture_and_an_assertion_both_show_the_report(tmp_path):
-    (tmp_path / "test_mine.py").write_text(f"""
-import sys
-from plain_agent import Agent
-def test_the_plugin_is_light():
-    assert not {{"ptc_lab", "pydantic"}} & set(sys.modules)
-def test_good(ptc_conformance):
-    ptc_conformance(Agent(), calls=[{CALL!r}], cases=["one"])
-def test_bad(ptc_conformance):
-    ptc_conformance(Agent(hosted=False), calls=[{CALL!r}])
-def test_assertion():
-    from ptc_lab import conformance
-    report = conformance(Agent(names=[]), calls=[{CALL!r}])
-    assert report.ok, str(report)
-""")
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    (plugin,) = project["entry-points"]["pytest11"].values()
-    path = os.pathsep.join([str(Path(__file__).parent), str(Path(ptc_lab.__file__).parents[1])])
-    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": path, "PYTHONUTF8": "1"}
-    command = [sys.executable, "-m", "pytest", "-p", plugin]
-    shown = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, encoding="utf-8").stdout
-    assert "2 failed, 2 passed" in shown and "never enables PTC" in shown
-    assert "\nE         one: the agent declares no tool named get_ticket" in shown
-
-
-def test_the_checker_gives_the_one_line_once_and_only_where_it_mends(tmp_path):
-    assert set(RULES) >= MENDED
-    trial("order", drop_program).transcript.save(tmp_path / "lossy.jsonl")
-    unanswered = {"input": [{"type": "function_call", "call_id": "c", "name": "n", "arguments": "{}"}]}
-    for run, count in [(read(tmp_path / "lossy.jsonl"), 1), ([{"request": unanswered, "response": None}], 0)]:
-        findings = check(run)
-        assert findings.errors and findings_text(findings).count("ptc_lab.repairing(") == count
-        assert check_page(run, findings, []).count("ptc_lab.repairing(") == count

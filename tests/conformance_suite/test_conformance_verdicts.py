@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import httpx2
 import pydantic
 import pytest
-from plain_agent import Agent
+from support.plain_agent import Agent
 
 from ptc_lab import conformance
 from ptc_lab.conformance_suite import Trial, recording_standin

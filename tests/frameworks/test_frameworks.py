@@ -8,17 +8,17 @@ import sys
 from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from click.testing import CliRunner
+from support.paths import ROOT
+from support.processes import PTC_LAB
 
 from ptc_lab import cli
-from ptc_lab.conformance_suite.verdict import Outcome
 from ptc_lab.contract import RULES
 from ptc_lab.teach.figures import framework_table
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "frameworks"))
+sys.path.insert(0, str(ROOT / "frameworks"))
 
 import environments
 import measure
@@ -91,7 +91,7 @@ def test_a_printed_recipe_passes_the_commands_in_its_comment(tmp_path):
     commands = re.findall(r"ptc-lab test (.*) -- python (.*)", text)
     assert len(commands) == 2
     for options, arguments in commands:
-        test = [sys.executable, "-c", "from ptc_lab.cli import main; main()", "test", "--case", "several"]
+        test = [*PTC_LAB, "test", "--case", "several"]
         agent = [sys.executable, *arguments.split()]
         subprocess.run([*test, *shlex.split(options), "--", *agent], cwd=tmp_path, check=True)
 
@@ -194,16 +194,3 @@ def test_the_line_to_copy_is_the_one_that_ran(row):
     assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
     assert row["line"] == recipe.line, "measure the row again"
     assert ("ptc-lab proxy" in text) != ("repairing(" in text)
-
-
-def test_the_table_has_words_for_every_failure():
-    assert set(framework_table._WORDS) == set(get_args(Outcome)) - {"finished"}
-
-
-def test_one_failed_run_takes_the_tick_away(monkeypatch):
-    results = framework_table.results()
-    row = results["rows"][0]
-    row["repaired"]["second turn"]["streamed"] |= {"outcome": "unfinished", "failed": ["batch"]}
-    monkeypatch.setattr(framework_table, "results", lambda: results | {"rows": [row]})
-    html = framework_table.table().html
-    assert html.count("✓") == 1 and "✕ stops early</span> on second turn (streamed only)" in html

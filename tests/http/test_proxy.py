@@ -1,10 +1,9 @@
-"""The proxy."""
+"""The proxy: what it passes on, what it refuses, and agents that finish through it."""
 
 import gzip
 import itertools
 import re
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import httpx2
@@ -12,8 +11,8 @@ import openai
 import pytest
 from starlette.requests import Request
 from starlette.responses import Response
-from test_repair import NAMES, PLAIN, converse
-from test_repair_state import token
+from support.processes import PTC_LAB
+from support.repair import NAMES, PLAIN, converse, token
 
 from ptc_lab import check, resume, run, standin, today, tool
 from ptc_lab.http import proxy
@@ -160,8 +159,7 @@ def test_it_works_as_an_azure_endpoint():
 @contextmanager
 def proxy_process(upstream, *options):
     """Yields the proxy's URL, and a list that holds the lines of its log once it has stopped."""
-    main = "from ptc_lab.cli import main; main()"
-    command = [sys.executable, "-c", main, "proxy", "--upstream", upstream, "--port", "0", *options]
+    command = [*PTC_LAB, "proxy", "--upstream", upstream, "--port", "0", *options]
     log = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -5,16 +5,11 @@ import json
 import pytest
 from playwright.sync_api import expect
 from support import P, R
+from support.notebooks import PATIENT, says
 
 from ptc_lab import contents
 from ptc_lab.teach.experiments import drop_caller, trial
 from ptc_lab.teach.figures import exercise
-
-PATIENT = {"timeout": 60_000}
-
-
-def says(page, text):
-    expect(page.locator(".ptc").get_by_text(text).first).to_be_visible(**PATIENT)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
+"""A run pauses for a call that needs approval, and `resume` goes on from its state."""
+
 import asyncio
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx2
 import openai
 import pytest
 from support import CALLER, PO, P, call, completion, message, scripted
+from support.paths import DATA
 
 from ptc_lab import FunctionTool, ParseError, aresume, arun, check, read, resume, run, standin, tool
 
@@ -68,7 +70,7 @@ print(resume(client, sys.stdin.read(), tools=tools, approve={{{paused.pending[0]
 
 
 def test_a_state_of_version_1_opens(desk):
-    state = (Path(__file__).parents[1] / "data" / "run-state-1.json").read_text(encoding="utf-8")
+    state = (DATA / "run-state-1.json").read_text(encoding="utf-8")
     client = standin.async_client(program=BOTH)
     (pending,) = asyncio.run(aresume(client, state, tools=desk[1])).pending
     assert asyncio.run(aresume(client, state, tools=desk[1], approve={pending.call_id: True})).text == "[1,5,900]"

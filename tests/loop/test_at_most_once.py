@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 from support import call, completion, kinds, message, scripted
+from support.paths import DATA, TESTS
+from support.processes import python
+from support.refund_desk import REFUND_THEN_MAIL, Desk
 
 import ptc_lab.loop
 from ptc_lab import PTCError, ResumeConflictError, aresume, arun, current_call, resume, run, standin, tool
@@ -17,29 +20,6 @@ from ptc_lab.loop import journal
 
 TASK = {"model": "m", "input": "Go."}
 RANDOM = "Zq8RkT2mXw4LpB7vNc1YhD5s"
-REFUND_THEN_MAIL = "text(await tools.refund({cents: 5}) + await tools.mail({}))"
-
-
-class Desk:
-    """Two tools that note each time they run."""
-
-    def __init__(self):
-        self.ran, self.ids, self.during_refund = [], [], lambda: None
-        callers = ["direct", "programmatic"]
-        self.tools = [
-            tool(self.refund, needs_approval=True, allowed_callers=callers),
-            tool(self.mail, allowed_callers=callers),
-        ]
-
-    def refund(self, cents: int) -> str:
-        self.ran.append(cents)
-        self.ids.append(current_call().call_id)
-        self.during_refund()
-        return f"refund {len(self.ran)};"
-
-    def mail(self, to: str = "") -> str:
-        self.ran.append(f"mail{to}")
-        return f"mail {len(self.ran)};"
 
 
 @pytest.fixture
@@ -93,7 +73,7 @@ def test_the_user_is_not_asked_to_run_a_call_twice():
 
 
 def test_a_call_that_ran_in_a_state_of_version_1_does_not_run_again(desk):
-    saved = (Path(__file__).parents[1] / "data" / "run-state-1.json").read_text(encoding="utf-8")
+    saved = (DATA / "run-state-1.json").read_text(encoding="utf-8")
     look, *_, large_refund = json.loads(saved)["asked"]
     client, _ = scripted([look | {"id": "fc_new"}], [message()])
     tools = [*desk.tools, tool(lambda: desk.ran.append("look"), name="look", allowed_callers=["programmatic"])]
@@ -153,7 +133,7 @@ def test_a_second_resume_stops_where_the_model_asks_for_other_calls(desk, detour
 
 def test_two_states_of_version_1_that_cannot_be_told_apart_share_no_result(desk, tmp_path):
     asked = call(0, "refund", '{"cents": 7}')
-    old = json.loads((Path(__file__).parents[1] / "data" / "run-state-1.json").read_text(encoding="utf-8"))
+    old = json.loads((DATA / "run-state-1.json").read_text(encoding="utf-8"))
     changes = {"history": [asked], "asked": [asked], "waiting": {"0": "approval"}, "answers": {}, "approved": []}
     saved = json.dumps(old | changes | {"programs": []})
     client, _ = scripted([message()], [message()])
@@ -205,7 +185,8 @@ def test_an_async_double_click_pays_once():
 
 CRASH = """
 import os, sys
-from test_at_most_once import *
+from ptc_lab import resume, standin
+from support.refund_desk import REFUND_THEN_MAIL, Desk
 desk = Desk()
 desk.during_refund = lambda: os._exit(9)
 state, call_id, journal = sys.argv[1:]
@@ -216,8 +197,8 @@ resume(standin.client(program=REFUND_THEN_MAIL), state, tools=desk.tools, approv
 def test_after_a_crash_the_outcome_is_unknown_and_the_call_is_not_run_again(desk, state, monkeypatch):
     monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.01)
     paused, decide = paused_refund(desk, journal=state)
-    command = [sys.executable, "-c", CRASH, paused.state, paused.pending[0].call_id, state]
-    assert subprocess.run(command, cwd=Path(__file__).parent).returncode == 9
+    command = [*python(CRASH), paused.state, paused.pending[0].call_id, state]
+    assert subprocess.run(command, cwd=TESTS).returncode == 9
     result = decide()
     assert [each.reason for each in result.failures] == ["unknown"] and "is unknown" in result.text
     assert desk.ran == ["mail"]

@@ -1,3 +1,5 @@
+"""A run with several endpoints: which one it picks, and when it moves to the next."""
+
 import asyncio
 
 import httpx2
@@ -71,9 +73,7 @@ def test_a_stream_moves_on_only_while_the_caller_has_heard_nothing():
 def test_none_eligible_and_all_failed_are_different_errors_with_each_reason():
     plain = Endpoint(scripted()[0], "small", ["tools"])
     options = {**TASK, "tools": standin.Warehouse().tools()}
-    with pytest.raises(
-        NoEndpointError, match=r"1\. small at test\.invalid: does not support programmatic_tool_calling"
-    ):
+    with pytest.raises(NoEndpointError, match=r"1\. small at 127\.0\.0\.1: does not support programmatic_tool_calling"):
         run([plain], **options)
     with pytest.raises(EndpointsFailedError, match=r"(?s)1\. small.*not support.*2\. m at.*503.*Busy") as caught:
         run([plain, scripted(DOWN)[0]], **options)
@@ -97,7 +97,7 @@ def test_a_paused_run_goes_back_to_the_endpoint_that_answered():
     [
         (lambda client: run([], **TASK), "empty"),
         (lambda client: run([client], input="Go."), "model"),
-        (lambda client: run("http://x", **TASK), "expected an openai client"),
+        (lambda client: run("http://127.0.0.1", **TASK), "expected an openai client"),
         (lambda client: Endpoint(client, supports=["ptc"]), "supports"),
     ],
 )

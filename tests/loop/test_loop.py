@@ -1,3 +1,5 @@
+"""`run` and `arun`: how a run finishes or fails, and the controls on which tools may be called."""
+
 import asyncio
 import json
 import threading

@@ -13,9 +13,9 @@ from openai.resources.chat.completions import Completions
 from openai.resources.responses import Responses
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
-from support import CALLER, call, completion, kinds, message, scripted, sse
+from support import CALLER, call, completion, message, scripted, sse
 
-from ptc_lab import ParseError, ToolError, arun, chat, parse_stream, resume, run, standin, to_input, tool
+from ptc_lab import ParseError, ToolError, arun, resume, run, standin, tool
 from ptc_lab.loop.keywords import RunKeywords
 
 TASK = {"model": "m", "input": "Go."}
@@ -275,24 +275,6 @@ def test_a_chat_call_that_is_not_whole_neither_runs_nor_is_lost_in_silence(chunk
     with pytest.raises(ParseError):
         run(client, **TASK, api="chat", stream=True, tools=[tool(lambda: pytest.fail("it ran"), name="f")])
     assert len(requests) == 1
-
-
-def test_a_chat_call_that_comes_only_in_the_closing_message_is_kept():
-    closing = completion(["f"])["choices"][0]
-    assert (
-        kinds(to_input(chat.parse_stream([chunk(delta={"content": "On it."}), chunk(**closing)])))[1] == "function_call"
-    )
-
-
-def test_arguments_that_come_only_in_their_done_event_are_kept():
-    bare = call(arguments="")
-    events = [
-        {"type": "response.output_item.added", "output_index": 0, "item": bare},
-        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": '{"folder":"spam"}'},
-        {"type": "response.output_item.done", "output_index": 0, "item": bare},
-        {"type": "response.completed", "response": {"output": [bare]}},
-    ]
-    assert parse_stream(events)[0].arguments == '{"folder":"spam"}'
 
 
 def test_runs_may_nest_through_async_and_blocking_tools():

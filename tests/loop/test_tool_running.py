@@ -135,6 +135,7 @@ print(run(standin.client(program="text(await tools.hang({}))"), model="m", input
     )
 
 
+@pytest.mark.usefixtures("default_sigint_handler")
 def test_ctrl_c_starts_no_more_calls_and_the_state_reruns_none():
     started, release = [], threading.Event()
 

@@ -199,7 +199,9 @@ def test_nothing_is_sent_without_consent_a_key_a_sound_url_and_a_new_file(serve,
     assert not sent and out.read_text() == "mine"
 
 
-@pytest.mark.parametrize("url", ["", "nonsense", "http://[x", "http://a..b", "http://a b", "http://127.0.0.1:99999"])
+@pytest.mark.parametrize(
+    "url", ["", "nonsense", "http://[::1", "http://127..0.0.1", "http://127.0.0.1 :1", "http://127.0.0.1:99999"]
+)
 def test_a_malformed_url_is_refused_before_any_connection(url):
     with pytest.raises(PTCError, match="expected an http or https URL"):
         Endpoint(url, "m")

@@ -1,13 +1,12 @@
 """Each page's Python examples run in order, and print the text block that follows them."""
 
 import re
-from pathlib import Path
 
 import pytest
+from support.paths import ROOT
 
 import ptc_lab
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 

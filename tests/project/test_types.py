@@ -1,21 +1,14 @@
 """The public API under `mypy --strict`: the docs' examples pass, and wrong uses do not."""
 
-import inspect
 import os
 import re
 import subprocess
 import sys
 from collections import defaultdict
-from functools import partial
-from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
+from support.paths import ROOT
 
-import ptc_lab
-from ptc_lab import tool
-
-ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text("utf-8"))
@@ -158,34 +151,3 @@ def test_right_uses_are_accepted(errors):
 @pytest.mark.parametrize("use", WRONG)
 def test_a_wrong_use_is_rejected(errors, use):
     assert line_of(use) in errors["uses"]
-
-
-def test_dir_lists_the_whole_public_api_before_any_of_it_is_used():
-    code = "import ptc_lab; print(*dir(ptc_lab))"
-    listed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert set(ptc_lab.__all__) <= set(listed)
-
-
-def price(sku: str, *, currency: str = "EUR") -> int:
-    """The price in cents."""
-    return 5
-
-
-@pytest.mark.parametrize("options", [{}, {"name": "cost", "description": "Other."}, {"input_schema": None}])
-def test_a_tool_keeps_the_signature_name_and_docstring_of_its_function(options):
-    made = tool(**options)(price)
-    assert inspect.signature(made) == inspect.signature(price)
-    assert (made.__name__, made.__doc__, made.__module__) == ("price", "The price in cents.", __name__)
-
-
-def test_a_tool_made_from_a_partial_keeps_what_is_bound():
-    bound = partial(price, "bolt")
-    assert inspect.signature(tool(bound)) == inspect.signature(bound)
-    assert tool(bound).__name__ == "price"
-
-
-def test_a_tool_with_a_model_of_its_own_binds_that_models_fields():
-    class Query(BaseModel):
-        sku: str
-
-    assert tool(price, input_schema=Query).bind({"sku": "bolt"}) == {"sku": "bolt"}

@@ -6,7 +6,8 @@ import shutil
 import tomllib
 
 import pytest
-from conftest import ROOT
+from support.paths import ROOT
+from support.processes import free_port
 
 from ptc_lab.publish import browser_python, build
 from ptc_lab.publish.browser_python import downloads
@@ -21,7 +22,7 @@ def _():
 
 
 @pytest.fixture
-def offline(tmp_path, monkeypatch, free_port):
+def offline(tmp_path, monkeypatch):
     """An empty cache, and package clients that find nobody at home."""
     usual, nobody = downloads.cache(), f"http://127.0.0.1:{free_port()}/"
     settings = {"PTC_LAB_CACHE": tmp_path / "cache", "PIP_INDEX_URL": nobody, "PIP_CONFIG_FILE": os.devnull}

@@ -7,11 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from marimo._ast.app import InternalApp
 from marimo._ast.load import load_app
 from playwright.sync_api import expect
+from support.notebooks import marimo_home
+from support.paths import DATA
+from support.processes import kill_with_children
 
 from ptc_lab import assets, contents
 from ptc_lab.publish import learn
@@ -32,7 +34,7 @@ def edit(path, line="# mine\n"):
 
 @pytest.fixture
 def old(tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "data" / "lessons-0.1.0.zip", tmp_path / "mine")
+    shutil.unpack_archive(DATA / "lessons-0.1.0.zip", tmp_path / "mine")
     return tmp_path / "mine"
 
 
@@ -159,7 +161,7 @@ def test_the_site_shows_an_edit_or_else_says_that_it_used_the_new_lesson(cli, tm
     assert "<title>New" in (tmp_path / "out" / "a.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("site")  # it fills the download cache, so this build does not race with another worker's
 def test_an_upgraded_folder_builds(old, cli, tmp_path):
     edit(old / "04_the_dropped_item.py"), edit(old / "08_quiz.py")
     cli("learn", old, "--no-open")
@@ -169,9 +171,10 @@ def test_an_upgraded_folder_builds(old, cli, tmp_path):
 
 def test_it_opens_on_the_start_notebook_and_the_others_are_a_link_away(browser, tmp_path):
     script = "import webbrowser, ptc_lab.cli; webbrowser.open = lambda url: print('OPEN', url); ptc_lab.cli.main()"
-    home = {f"XDG_{name}_HOME": str(tmp_path / ".home") for name in ("CONFIG", "STATE", "CACHE")}
     command = [sys.executable, "-u", "-c", script, "learn", tmp_path / "my lessons"]
-    with subprocess.Popen(command, env=os.environ | home, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, env=os.environ | marimo_home(tmp_path), stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             url = next(line for line in process.stdout if line.startswith("OPEN")).split()[1]
             with browser.new_context() as context:
@@ -183,6 +186,4 @@ def test_it_opens_on_the_start_notebook_and_the_others_are_a_link_away(browser, 
                 page.goto(f"{url.partition('?')[0]}?file=05b_quiz.py")
                 expect(page.locator(".ptc h1")).to_have_text("Quiz", timeout=60_000)
         finally:
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
-            process.kill()
+            kill_with_children(process)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CALLER, USER, P, answer, call, message
-from test_repair import Upstream, ask
+from support.repair import Upstream, ask
 
 from ptc_lab import repairing
 from ptc_lab.repair.json_results import to_json_text

@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
+from support.clients import BASE_URL
+from support.repair import NAMES, PLAIN, PTC, REFUSED, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import (
     arun,
-    async_repairing,
     check,
     parse_stream,
     read,
@@ -26,76 +27,9 @@ from ptc_lab import (
     today,
     tool,
 )
-from ptc_lab.standin.api import StandIn
-from ptc_lab.standin.runtime import SHARED
 from ptc_lab.standin.scenarios import choose
 from ptc_lab.store import base as store
 from ptc_lab.wire.sdk_objects import without
-
-NAMES = ["get_stock", "get_demand", "place_order"]
-PTC = to_tools(standin.Warehouse().tools())
-PLAIN = [without(each, "allowed_callers") for each in PTC[:-1]]
-
-
-class Upstream:
-    """The stand-in, or canned replies, behind the repair."""
-
-    def __init__(self, scenario="order", replies=None):
-        self.transcript, self.bodies, self.replies = [], [], replies
-        self.api = StandIn(choose(scenario, None), SHARED, record=self.transcript.append)
-
-    def __call__(self, request):
-        self.bodies.append(request.content)
-        if self.replies is not None:
-            reply = self.replies.pop(0)
-            return (
-                httpx2.Response(200, json={"id": f"resp_{len(self.bodies)}", "output": reply})
-                if isinstance(reply, list)
-                else reply
-            )
-        reply = self.api.handle(request.method, request.url.path, request.content)
-        return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
-
-    def client(self, programmatic=(), key="k", sync=True, **options):
-        kind, http = (openai.OpenAI, repairing) if sync else (openai.AsyncOpenAI, async_repairing)
-        http_client = http(programmatic, transport=httpx2.MockTransport(self), **options)
-        return kind(api_key=key, base_url="http://up.invalid/v1", max_retries=0, http_client=http_client)
-
-    @property
-    def last(self):
-        return json.loads(self.bodies[-1])
-
-
-def ask(client, history, tools=PTC, stream=False, **fields):
-    body = {"model": "m", "input": history, "tools": tools, "store": False, "stream": stream, **fields}
-    reply = client.post("/responses", body=body, cast_to=httpx2.Response)
-    if stream:
-        return to_input(parse_stream(json.loads(line[5:]) for line in reply.text.splitlines() if line[:5] == "data:"))
-    return reply.json()["output"]
-
-
-def answers_to(output, shelf):
-    calls = (item for item in output if item["type"] == "function_call")
-    values = ((item, getattr(shelf, item["name"])(**json.loads(item["arguments"]))) for item in calls)
-    link = lambda item: {"caller": item["caller"]} if "caller" in item else {}  # noqa: E731
-    return [
-        {"type": "function_call_output", "call_id": item["call_id"], "output": value.model_dump_json(), **link(item)}
-        for item, value in values
-    ]
-
-
-def converse(clients, lose=list, tasks=1, **options):
-    """A loop that stops at the first response with no call, as many do."""
-    history, shelf, texts = [], standin.Warehouse(), []
-    for number in range(tasks):
-        history.append({"role": "user", "content": f"Task {number}."})
-        for _ in range(12):
-            output = ask(clients(), lose(history), **options)
-            history += [*output, *(answers := answers_to(output, shelf))]
-            if not answers:
-                texts.append(output[-1]["content"][0]["text"])
-                break
-    return texts, shelf, history
 
 
 def dropping(*types):
@@ -192,7 +126,7 @@ def test_a_client_that_loses_nothing_is_passed_through_byte_for_byte(stream):
     replies = []
     relay = httpx2.MockTransport(lambda request: replies.append(upstream(request)) or replies[-1])
     client = openai.OpenAI(
-        api_key="k", base_url="http://up.invalid/v1", http_client=repairing(NAMES, transport=relay, event_hooks=hooks)
+        api_key="k", base_url=BASE_URL, http_client=repairing(NAMES, transport=relay, event_hooks=hooks)
     )
     converse(lambda: client, tasks=2, stream=stream)
     assert seen == [(body, reply.content) for body, reply in zip(upstream.bodies, replies, strict=True)]
@@ -398,11 +332,6 @@ def test_searches_and_namespaces_come_back(lose):
     upstream = Upstream(standin.script(*steps))
     texts, *_ = converse(upstream.client().with_options, lose, 2, tools=to_tools([stock]))
     assert len(texts) == 2 and check(upstream.transcript) == []
-
-
-WAITING = [R, P, call(caller=CALLER)]
-TOOLS = [{"type": "function", "name": "f"}]
-REFUSED = httpx2.Response(400, json={"error": {"message": "It cannot be decrypted here."}})
 
 
 def test_a_history_with_no_program_passes_byte_for_byte_whatever_it_lost():

@@ -6,7 +6,7 @@ import httpx2
 import openai
 import pytest
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
-from test_repair import REFUSED, TOOLS, WAITING, Upstream, ask
+from support.repair import REFUSED, TOOLS, WAITING, Upstream, ask
 
 from ptc_lab.repair.identity import looks_random
 

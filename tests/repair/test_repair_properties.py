@@ -1,8 +1,7 @@
-"""The repair's five rules, on random traffic.
+"""The repair's five rules, on random traffic."""
 
-Each branch of each conversation is played twice, in step: by a lossy client behind the repair, and by a client that
-loses nothing and has no repair.
-"""
+# Each branch of each conversation is played twice, in step: by a lossy client behind the repair, and by a client that
+# loses nothing and has no repair.
 
 import copy
 import json
@@ -11,7 +10,7 @@ from dataclasses import dataclass, field
 import httpx2
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from simulated_api import SimulatedApi, current_turn, tags_in
+from support.simulated_api import SimulatedApi, current_turn, tags_in
 
 from ptc_lab.http.repair import layers
 from ptc_lab.wire.sdk_objects import without

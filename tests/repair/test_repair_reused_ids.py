@@ -3,7 +3,7 @@
 import openai
 import pytest
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message
-from test_repair import TOOLS, Upstream, ask
+from support.repair import TOOLS, Upstream, ask
 
 from ptc_lab.wire.sdk_objects import without
 

@@ -1,33 +1,25 @@
 """The repair's memory: whose it is, what it holds, old files, and a store that fails."""
 
 import asyncio
-import base64
 import json
 import shutil
 import sqlite3
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import httpx2
 import openai
 import pytest
-from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
-from test_repair import PTC, Upstream, ask
+from support import CALLER, PO, USER, P, answer, call, kinds, message, sse
+from support.paths import DATA
+from support.repair import PTC, WAITING, Upstream, ask, token
 
 from ptc_lab import async_repairing, repairing, standin
 from ptc_lab.store import StoreError, base
 from ptc_lab.store.sqlite import SqliteStore
 
-DATA = Path(__file__).parents[1] / "data"
-WAITING = [R, P, call(caller=CALLER)]
 LOSSY = [USER, call(), answer()]
 RESTORED = [USER, *WAITING, answer(caller=CALLER)]
-
-
-def token(subject, hour, issuer="issuer"):
-    parts = [{"alg": "RS256"}, {"iss": issuer, "sub": subject, "iat": hour}, hour]
-    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,15 @@
+"""The side-by-side of today's parser and the fixed one: what it says is lost, and which lines it marks."""
+
 import re
 
 import pytest
 from markupsafe import Markup
-from playwright.sync_api import expect
 from support import CALLER, P, R, call, message
 
 from ptc_lab import standin
 from ptc_lab.report import side_by_side
 from ptc_lab.report.comparison import compare, compare_run
 from ptc_lab.teach.experiments import trial
-from ptc_lab.teach.figures import framework_table
 
 PTC = ["direct", "programmatic"]
 RUNS = [("order", PTC, 1), ("order", PTC, 2), ("order", PTC, 3), (standin.lowest(2), PTC, 1), ("order", None, 1)]
@@ -56,14 +56,6 @@ def test_only_lines_that_run_are_marked():
     assert marked(side_by_side.answering_lines({"caller": CALLER})) == [test, test, 'fields["caller"] = self.caller']
 
 
-def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
-    rows = {row["name"]: row for row in framework_table.results()["rows"]}
-    headlines = {name: each.sides[0].headline for name, each in framework_table.comparisons().items()}
-    assert headlines["openai-agents"] == "loses nothing" and headlines["tessaract"] == "loses caller"
-    for name, headline in headlines.items():
-        assert ("program" in headline) == (rows[name]["as_is"]["task"]["plain"]["outcome"] == "restarted")
-
-
 @pytest.mark.parametrize(
     "output",
     [
@@ -81,32 +73,3 @@ def test_the_figure_draws_any_response_at_every_step(output):
         "The fixed parser" in side_by_side.stepped(comparison, step)["flow"].html for step in (*steps[:6], steps[-1])
     )
     assert side_by_side.stepped(comparison, len(steps)) is None
-
-
-def test_controls_diagram_and_code_fit_one_screen_and_a_new_example_starts_afresh(visit):
-    figure = visit("the-dropped-item.html").locator("#flow")
-    slider = figure.get_by_role("slider")
-    for example in figure.get_by_role("radio").all():
-        example.check()
-        assert slider.input_value() == "0"
-        for _ in range(int(slider.get_attribute("max"))):
-            figure.get_by_role("button", name="Next").click()
-            code = figure.locator("[data-pane=source]").bounding_box()
-            assert code["y"] + code["height"] - figure.bounding_box()["y"] <= 800 - 16
-        expect(figure.locator("[data-pane=flow] .ending").first).to_contain_text("It loses")
-
-
-def test_the_step_control_stays_in_view_on_a_phone(visit):
-    figure = visit("the-dropped-item.html", 375).locator("#flow")
-    figure.locator("[data-pane=source]").evaluate("pane => pane.scrollIntoView()")
-    expect(figure.get_by_role("button", name="Next")).to_be_in_viewport()
-
-
-@pytest.mark.parametrize(("motion", "running"), [("no-preference", {"travel", "fall", "appear"}), ("reduce", set())])
-def test_items_travel_and_the_program_falls(visit, motion, running):
-    page = visit("the-dropped-item.html#flow=0.1", reduced_motion=motion)
-    names = """() => {
-      document.querySelector("#flow [data-by='1']").click();
-      return document.getAnimations().map(each => each.animationName).filter(Boolean);
-    }"""
-    assert set(page.evaluate(names)) == running

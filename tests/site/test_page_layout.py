@@ -72,7 +72,7 @@ def test_a_shared_page_has_a_description_and_an_image(cli, lessons, tmp_path, ur
     assert (tmp_path / "preview.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("url", ["", "example.com", "https://", "https://example.com/?a", "https://a b"])
+@pytest.mark.parametrize("url", ["", "127.0.0.1", "https://", "https://127.0.0.1/?a", "https://127.0.0.1 b"])
 def test_an_address_that_is_no_folder_is_refused(cli, tmp_path, url):
     result = cli("site", "--out", tmp_path / "out", "--url", url)
     assert result.exit_code == 2 and "--url" in result.output and not (tmp_path / "out").exists()

@@ -1,3 +1,5 @@
+"""Every page of the site: its accessibility, its size, its fit on a phone, and its controls."""
+
 import re
 
 import pytest

@@ -14,7 +14,6 @@ from support import CALLER, USER, P, call, message
 
 from ptc_lab.teach.figures import exercise
 from ptc_lab.transcript.bodies import MAX_BYTES
-from ptc_lab.user_input import page_api as in_page
 
 PAGES = {"compare": "the-dropped-item.html", "check": "check-your-stack.html", "exercise": "the-two-sided-fix.html"}
 NASTY = "<img src=x onerror=alert(1)></script></template>{{7*7}}`<b>`\u202e"
@@ -262,38 +261,3 @@ def test_the_editor_indents_and_does_not_hold_the_keyboard(visit):
     page.keyboard.press("Escape")
     page.keyboard.press("Tab")
     expect(page.locator(".own [data-run]")).to_be_focused()
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("", ""),
-        *(
-            ("list(output)", f"[each for each in output if each['type'] != '{kind}']")
-            for kind in ("program", "program_output", "message", "reasoning")
-        ),
-        *(
-            ("list(output)", f"[{{k: v for k, v in each.items() if k != '{key}'}} for each in output]")
-            for key in ("id", "caller", "status", "fingerprint")
-        ),
-        ("list(output)", "output[::-1]"),
-        ("list(output)", "output * 2"),
-        ("list(output)", "None"),
-        ("json.dumps(value)", "str(value)"),
-        ("json.dumps(value)", "value"),
-        ("json.dumps(value)", "{1}"),
-        ('call.get("caller")', "False"),
-        ('call.get("caller")', "True"),
-        ("return item", "return item | {'name': call['name']}"),
-        ("return item", "return item | {'mine': 1}"),
-        ("return item", "return [item]"),
-        ('call["caller"]', 'call.pop("caller")'),
-    ],
-)
-def test_the_page_ticks_what_the_notebook_ticks(old, new):
-    source, names = exercise.SOLUTION.replace(old, new), {}
-    exec(source, names)
-    due = [each.passed for each in exercise.check_parser(names["replay"], names["answer"])]
-    given = [("", source.encode()), ("", json.dumps(exercise.samples()).encode())]
-    html = json.loads(in_page.respond("exercise", given))["html"]
-    assert [met == "met" for met in re.findall(r'<li class="(\w*)"', html)] == due

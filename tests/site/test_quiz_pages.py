@@ -4,7 +4,7 @@ import json
 
 import pytest
 from playwright.sync_api import expect
-from test_marimo import PATIENT, says
+from support.notebooks import PATIENT, says
 
 from ptc_lab import contents
 from ptc_lab.teach.figures import quiz

@@ -1,8 +1,9 @@
+"""The stand-in over HTTP: real clients, malformed requests and `ptc-lab serve`."""
+
 import asyncio
 import copy
 import json
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import agents
@@ -12,6 +13,7 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.processes import PTC_LAB
 
 from ptc_lab import async_recording, check, read, run, standin, tool
 from ptc_lab.standin import limits
@@ -120,18 +122,7 @@ def test_no_damage_to_a_request_gives_a_500(data, junk):
 @pytest.mark.slow
 def test_the_command_serves_a_program_records_it_and_leaves_no_child(tmp_path, ending):
     (tmp_path / "p.js").write_text("text((await tools.get_stock({sku: 'nut'})).units)\r\n", encoding="utf-8-sig")
-    command = [
-        sys.executable,
-        "-c",
-        "from ptc_lab.cli import main; main()",
-        "serve",
-        "--port",
-        "0",
-        "--program",
-        "p.js",
-        "--record",
-        "r.jsonl",
-    ]
+    command = [*PTC_LAB, "serve", "--port", "0", "--program", "p.js", "--record", "r.jsonl"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(word for word in server.stdout.readline().split() if word.startswith("http"))

@@ -1,3 +1,5 @@
+"""The stand-in: how it agrees with the recordings, reacts to mistakes and runs programs."""
+
 import itertools
 import json
 import logging
@@ -276,3 +278,11 @@ def test_the_log_says_why_a_program_is_absent_fails_or_gets_a_string(caplog):
     assert absent.startswith("no program")
     assert "'bare' has no output_schema" in string
     assert "tools.other is not declared" in failed
+
+
+def test_the_stand_in_reports_cache_writes_in_both_formats():
+    client = standin.client(program="text(1)")
+    response = client.responses.create(model="m", input="Go.")
+    assert response.usage.input_tokens_details.cache_write_tokens == 0
+    completion = client.chat.completions.create(model="m", messages=[USER])
+    assert completion.usage.prompt_tokens_details.cache_write_tokens == 0

@@ -84,7 +84,7 @@ def test_a_daemon_keeps_the_temporary_store():
     [
         ("", "is empty"),
         (":hunter2@127.0.0.1:6379/0", "put redis:// before it"),
-        ("cache:6379", "put redis:// before it"),
+        ("localhost:6379", "put redis:// before it"),
         ("postgres://me:hunter2@127.0.0.1/db", "postgres:// URL"),
         ("redis://:hunter2@127.0.0.1:port", "not valid"),
         (Path("redis://:hunter2@127.0.0.1:1"), "not valid"),

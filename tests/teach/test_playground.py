@@ -6,7 +6,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
-from test_marimo import says
+from support.notebooks import says
 
 from ptc_lab.teach.figures import playground
 from ptc_lab.teach.figures.playground import MISSES, ONE_PAUSE, STARTER, judge, play, view

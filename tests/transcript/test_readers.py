@@ -1,10 +1,10 @@
+"""Reading transcripts, cassettes, HAR files and loose bodies, whole or damaged."""
+
 import base64
 import gc
 import gzip
 import json
 import random
-import subprocess
-import sys
 import zlib
 
 import httpx2
@@ -13,7 +13,8 @@ import yaml
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import USER, P, R, answer, call, message, sse
+from support import USER, P, R, answer, call, lines, message, sse
+from support.bodies import body
 
 from ptc_lab import ParseError, read, recording
 from ptc_lab.cli import main
@@ -30,16 +31,8 @@ HEADERS = {"authorization": [SECRET]}
 BOMB = "interactions:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
-def body(exchange):
-    return sse(exchange["events"]) if "events" in exchange else json.dumps(exchange["response"])
-
-
 def sent(exchange):
     return json.dumps(exchange["request"])
-
-
-def lines(values):
-    return "".join(json.dumps(each) + "\n" for each in values)
 
 
 def b64(text):
@@ -152,14 +145,6 @@ def test_a_transcript_is_parsed_as_it_is_asked_for_with_the_collector_on():
         list(found)
 
 
-def test_reading_json_imports_nothing_heavy():
-    code = """import sys, ptc_lab.transcript.read as it
-it.read_bytes([("in", b'{"interactions": []}{"input": "x"}')])
-print(*sys.modules)"""
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"yaml", "httpx2", "openai", "marimo"} & set(loaded)
-
-
 def test_every_recording_is_read_whole(shared):
     paths = [path for folder in ("recordings", "captures", "cases") for path in (shared / folder).rglob("*.*")]
     paths = [path for path in paths if path.suffix not in (".md", ".log") and "anthropic" not in path.name]
@@ -215,7 +200,7 @@ def test_a_printed_error_gives_its_status(text):
         ('[\n{"input": "x"},\n{"out', "line 3"),
         ('{"request": {"inp', "line 1, column 17"),
         ('{"input": "é"}'.encode("latin-1"), "save the file as UTF-8"),
-        (gzip.compress(b"{}"), "gzip file"),
+        (gzip.compress(b"{}", mtime=0), "gzip file"),
         (b"PK\x03\x04", "zip file"),
         ('data: {"ty', "broken JSON"),
         (har(), "no Responses or Chat"),

@@ -158,13 +158,6 @@ def test_the_checker_sees_the_same_failures(wire, response, cause):
     assert not findings.ok
 
 
-def test_a_response_that_was_cut_short_is_only_a_warning_once_the_client_asked_again():
-    request = {"messages": [USER]}
-    exchanges = [{"request": request, "response": completion(finish=finish)} for finish in ("length", "stop")]
-    findings = check(exchanges, no_program=True)
-    assert ([finding.severity for finding in findings], findings.ok) == (["warning"], True)
-
-
 @pytest.mark.parametrize(
     "response",
     [

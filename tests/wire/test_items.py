@@ -1,6 +1,6 @@
+"""Parsing output items and sending them back, with nothing lost or added."""
+
 import json
-import subprocess
-import sys
 from decimal import Decimal
 from types import NoneType
 from typing import Annotated, Literal, get_args, get_origin
@@ -256,33 +256,6 @@ def test_no_digit_is_lost_between_arguments_and_result():
 def test_arguments_that_are_no_object_are_an_error(arguments):
     with pytest.raises(ParseError, match="arguments of f"):
         _ = parse_output([call(arguments=arguments)])[0].parsed_arguments
-
-
-def test_today_reproduces_what_openhands_replayed(shared):
-    lines = [json.loads(line) for line in (shared / "openhands-1.58.2-replays.jsonl").read_bytes().splitlines()]
-    assert len(lines) == 40
-    assert [today.to_input(today.parse_output(line["output"])) for line in lines] == [
-        line["replayed"] for line in lines
-    ]
-
-
-def test_today_loses_ptc_in_both_directions():
-    kept = today.parse_output([message(), R, P, call(caller=CALLER)])
-    assert [item.type for item in kept] == ["reasoning", "message", "function_call"]
-    assert today.to_input(parse_output([P, answer(caller=CALLER)])) == [answer()]
-    (tool,) = today.to_tools([*standin.Warehouse().tools("get_stock"), {"type": "programmatic_tool_calling"}])
-    assert (list(tool), tool["strict"]) == (["type", "name", "description", "parameters", "strict"], False)
-
-
-def test_importing_loads_nothing_heavy():
-    code = "import sys, ptc_lab; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"openai", "marimo", "httpx2", "jsonschema", "yaml", "rich", "jinja2"} & set(loaded)
-
-
-def test_every_exported_name_exists():
-    assert all(getattr(ptc_lab, name) for name in ptc_lab.__all__)
-    assert not hasattr(ptc_lab, "nothing")
 
 
 def test_your_own_dicts_pass_through_to_input():

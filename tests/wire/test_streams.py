@@ -1,10 +1,12 @@
+"""Reading streams in both formats, and converting items to Chat Completions messages."""
+
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from support import CALLER, P, R, answer, call, completion, message
+from support import CALLER, P, R, answer, call, completion, kinds, message
 
 from ptc_lab import IncompleteError, ParseError, StreamError, chat, parse_output, parse_stream, read, standin, to_input
 from ptc_lab.standin import stream_events
@@ -296,3 +298,20 @@ def test_a_bad_completion_names_the_place(body, cause):
 def test_an_index_may_be_written_as_text():
     chunks = [{"choices": [{"index": n, "delta": {"content": n}, "finish_reason": "stop"}]} for n in "01"]
     assert chat.parse_stream(chunks)[0].text == "0"
+
+
+def test_a_chat_call_that_comes_only_in_the_closing_message_is_kept():
+    closing = completion(["f"])["choices"][0]
+    chunks = [chunk(content="On it."), {"id": "x", "choices": [closing]}]
+    assert kinds(to_input(chat.parse_stream(chunks)))[1] == "function_call"
+
+
+def test_arguments_that_come_only_in_their_done_event_are_kept():
+    bare = call(arguments="")
+    events = [
+        {"type": "response.output_item.added", "output_index": 0, "item": bare},
+        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": '{"folder":"spam"}'},
+        {"type": "response.output_item.done", "output_index": 0, "item": bare},
+        {"type": "response.completed", "response": {"output": [bare]}},
+    ]
+    assert parse_stream(events)[0].arguments == '{"folder":"spam"}'

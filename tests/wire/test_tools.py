@@ -1,3 +1,5 @@
+"""Tools: their definitions and schemas, the arguments that they take and the results that they give."""
+
 import asyncio
 import enum
 import inspect
@@ -11,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import openai
 import pytest
 from jsonschema import Draft202012Validator
 from openai.types.chat import ChatCompletionCustomToolParam
@@ -32,8 +33,7 @@ from pydantic import (
 from support import call
 from typing_extensions import TypedDict
 
-from ptc_lab import FunctionTool, chat, parse_output, standin, to_input, to_tools, tool
-from ptc_lab.contract import Ledger, Replay, Turn, compare
+from ptc_lab import FunctionTool, chat, parse_output, to_input, to_tools, tool
 from ptc_lab.wire.tools import CustomTool, Namespace
 
 SEARCH = {"type": "tool_search"}
@@ -388,31 +388,6 @@ def test_what_strict_mode_cannot_say_is_checked_on_our_side(annotation, good, ba
     made.bind({"a": good})
     with pytest.raises(ValidationError):
         made.bind({"a": bad})
-
-
-def test_the_stand_in_refuses_a_strict_schema_that_the_api_would():
-    bad = FunctionTool(name="f").definition()
-    bad["parameters"] |= shape(a=TEXT | {"format": "uri"})
-    client = standin.client("lowest")
-    for tools in ([bad], [{"type": "namespace", "name": "n", "description": "n", "tools": [bad]}]):
-        with pytest.raises(openai.BadRequestError, match=r"strict-schema.*properties\.a\.format"):
-            client.responses.create(model="m", input="Go.", tools=tools)
-    with pytest.raises(openai.BadRequestError, match="strict-schema"):
-        client.chat.completions.create(
-            model="m", messages=[{"role": "user", "content": ""}], tools=[{"type": "function", "function": bad}]
-        )
-    client.responses.create(model="m", input="Go.", tools=[bad | {"name": "get_stock", "strict": False}])
-
-
-def test_a_schema_is_judged_once_and_may_be_malformed():
-    deep = TEXT
-    for _ in range(2_000):
-        deep = {"items": deep}
-    for parameters in (shape(a="string"), deep):
-        replay = Replay({"input": [], "tools": [{"name": "f", "strict": True, "parameters": parameters}]}, Ledger())
-        assert [each.rule.id for each in compare(replay)] == ["strict-schema"]
-        replay.parent = Turn(output=[], tools=replay.tools)
-        assert compare(replay) == []
 
 
 class Price(BaseModel):

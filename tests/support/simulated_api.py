@@ -9,7 +9,8 @@ import random
 import re
 
 import httpx2
-from support import sse
+
+from .bodies import sse
 
 PAUSES = (["a"], ["b", "c"], ["a"])
 """The arguments of the program's calls, pause by pause. Two are the same, as when a program polls."""

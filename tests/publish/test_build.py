@@ -1,10 +1,12 @@
+"""Building the site: what a build leaves in its folder, and a build from the installed wheel."""
+
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from support.paths import ROOT
 
 from ptc_lab import assets
 from ptc_lab.publish import build

@@ -237,6 +237,7 @@ def test_a_crash_on_a_removed_azure_variable_says_that_the_test_removed_it(cli, 
     assert "removes" not in other.output
 
 
+@slow
 @pytest.mark.parametrize("repair", [False, True])
 @pytest.mark.parametrize("route", ["/openai", "/openai/v1", "/v1/openai", "/v1/openai/v1"])
 def test_azures_routes_are_served_and_azure_is_then_the_upstream(route, repair):

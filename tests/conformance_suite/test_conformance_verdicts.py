@@ -25,6 +25,8 @@ from ptc_lab.conformance_suite.program import FINISHED
 from ptc_lab.conformance_suite.structured import structured_answer
 from ptc_lab.http.server import listening
 
+pytestmark = pytest.mark.slow  # each test starts and stops a server
+
 CALL = 'get_ticket({"id":"T1"})'
 HOSTED = {"type": "programmatic_tool_calling"}
 PARAMETERS = {"type": "object", "properties": {"id": {"type": "string"}}}

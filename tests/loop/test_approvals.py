@@ -54,6 +54,7 @@ def test_a_program_waits_for_approval_and_nothing_reruns(desk, approved, options
     assert done.usage.input_tokens > paused.usage.input_tokens and check([*paused.transcript, *done.transcript]).ok
 
 
+@pytest.mark.slow
 def test_it_resumes_in_another_process(desk):
     paused = asyncio.run(arun(standin.async_client(program=BOTH), **TASK, tools=desk[1]))
     script = f"""

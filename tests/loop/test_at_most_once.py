@@ -156,6 +156,7 @@ def test_a_denial_does_not_use_up_the_call_and_other_runs_are_not_affected(desk)
     assert desk.ran.count(5) == 2
 
 
+@pytest.mark.slow
 def test_a_double_click_waits_for_a_call_that_takes_long(desk, state, monkeypatch):
     monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.15)
     desk.during_refund = lambda: threading.Event().wait(1)
@@ -194,6 +195,7 @@ resume(standin.client(program=REFUND_THEN_MAIL), state, tools=desk.tools, approv
 """
 
 
+@pytest.mark.slow
 def test_after_a_crash_the_outcome_is_unknown_and_the_call_is_not_run_again(desk, state, monkeypatch):
     monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.01)
     paused, decide = paused_refund(desk, journal=state)
@@ -239,6 +241,7 @@ def test_the_memory_journal_is_bounded_and_drops_results_before_approved_claims(
     assert decide().failures[0].reason == "unknown" and desk.ran.count(5) == 1
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_line_of_the_loop_leaves_a_state_that_reruns_nothing():
     folder = str(Path(ptc_lab.loop.__file__).parent)
     program = "text(await Promise.all([tools.mail({to: 'a'}), tools.mail({to: 'b'})]) + await tools.mail({to: 'c'}))"

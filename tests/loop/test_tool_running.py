@@ -123,6 +123,7 @@ def test_a_timeout_counts_from_each_calls_own_start_and_frees_its_place(outputs)
     assert all("timed out after 0.05 s" in each for each in found[:-1]) and found[-1] == "ran"
 
 
+@pytest.mark.slow
 def test_a_tool_that_hangs_does_not_keep_the_process_alive():
     script = """
 import time

@@ -37,6 +37,7 @@ def test_no_lesson_as_we_wrote_it_shows_a_problem(site):
     assert [page.name for page in site.glob("*.html") if shown in page.read_text(encoding="utf-8")] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [

@@ -75,6 +75,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.lists(st.sampled_from(sorted(LOSSES)), unique=True, max_size=5).map(sorted),

@@ -8,6 +8,7 @@ import json
 from dataclasses import dataclass, field
 
 import httpx2
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.simulated_api import SimulatedApi, current_turn, tags_in
@@ -176,6 +177,7 @@ ACTIONS = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     ids=st.sampled_from(["unique", "numbered", "changing"]),

@@ -116,6 +116,7 @@ def test_a_call_whose_program_cannot_be_stored_is_an_error_but_a_final_answer_is
     assert kinds(ask(client, [USER], stream=stream))[-1] == "message"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_locked_file_blocks_neither_the_event_loop_nor_other_requests(tmp_path, stream):
     upstream = Upstream(standin.lowest())

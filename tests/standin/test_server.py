@@ -100,6 +100,7 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(
     st.data(),

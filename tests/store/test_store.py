@@ -39,6 +39,7 @@ def test_no_write_is_lost_among_threads_and_stores(state):
     assert sorted(map(int, stores[0].find(["key"])["key"])) == list(range(200))
 
 
+@pytest.mark.slow
 def test_an_entry_expires_and_a_newer_one_under_its_key_stays(state, monkeypatch):
     store = opened(state)
     monkeypatch.setattr(base, "LIFETIME_SECONDS", 2)
@@ -68,6 +69,7 @@ os._exit(0)
 ALL_WRITES = [b"parent", b"early", b"late"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_daemon_loses_no_write_when_its_parent_exits(state):
     subprocess.check_output([sys.executable, "-c", DAEMON, state])

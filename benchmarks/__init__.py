@@ -1,1 +1,4 @@
-"""Speed, each figure a ratio to a peer measured in the same run. `python dev.py bench [NAME...]`."""
+"""The benchmarks: `python dev.py bench [NAME...]`. docs/benchmarks.md has the results.
+
+Each suite is a module with a function `measure()`, which yields one `Row` for each ratio.
+"""

@@ -1,4 +1,4 @@
-"""The client's own CPU time, beside openai-agents. The stand-in runs in another process, so it is not counted."""
+"""The CPU time of our loop, beside that of openai-agents. The stand-in is another process, so it is not counted."""
 
 import asyncio
 import time
@@ -9,46 +9,60 @@ import openai
 
 from ptc_lab import arun, run, standin
 
-from .servers import stand_in
+from .servers import API_KEY, stand_in
 from .timing import Row, race
 
 agents.set_tracing_disabled(True)
-SHELF = standin.Warehouse()
-OURS = {"model": "m", "input": "Go.", "tools": SHELF.tools("get_stock")}
 
-
-async def theirs(client: openai.AsyncOpenAI, stream: bool) -> str:
-    get_stock = agents.function_tool(SHELF.get_stock, allowed_callers=["programmatic"])
-    model = agents.OpenAIResponsesModel("m", client)
-    agent = agents.Agent(name="a", model=model, tools=[get_stock, agents.ProgrammaticToolCallingTool()])
-    if not stream:
-        return (await agents.Runner.run(agent, "Go.", max_turns=999)).final_output
-    result = agents.Runner.run_streamed(agent, "Go.", max_turns=999)
-    async for _ in result.stream_events():
-        pass
-    return result.final_output
-
-
-def compared(url: str, stream: bool) -> list[float]:
-    blocking, waiting = (kind(base_url=url, api_key="none") for kind in (openai.OpenAI, openai.AsyncOpenAI))
-    answers = set()
-    with asyncio.Runner() as runner:
-        times = race(
-            lambda: answers.add(run(blocking, **OURS, stream=stream).text),
-            lambda: answers.add(runner.run(arun(waiting, **OURS, stream=stream)).text),
-            lambda: answers.add(runner.run(theirs(waiting, stream))),
-            rounds=3,
-            clock=time.process_time,
-        )
-    assert len(answers) == 1
-    return times
+WAREHOUSE = standin.Warehouse()
+TASK = {"model": "m", "input": "Go.", "tools": WAREHOUSE.tools("get_stock")}
 
 
 def measure() -> Iterator[Row]:
-    jobs = (("fan-out of 1,000", standin.lowest(1000), 0.1), ("200 awaits", standin.lowest(200, one_by_one=True), 0.05))
-    for title, scenario, target in jobs:
-        with stand_in(scenario.program) as url:
-            for stream in (False, True):
-                *ours, peer = compared(url, stream)
-                for name, seconds in zip(("run", "arun"), ours, strict=True):
-                    yield f"{title}, {name}{', streamed' if stream else ''}: CPU / openai-agents", seconds, peer, target
+    yield from against_openai_agents("1,000 calls at once", standin.lowest(1000).program, target=0.1)
+    yield from against_openai_agents("200 calls in sequence", standin.lowest(200, one_by_one=True).program, target=0.05)
+
+
+def against_openai_agents(title: str, program: str, *, target: float) -> Iterator[Row]:
+    """Compare `run` and `arun` with openai-agents on one program, plain and streamed."""
+    with stand_in(program) as url:
+        for stream in (False, True):
+            run_seconds, arun_seconds, their_seconds = cpu_times(url, stream=stream)
+            mode = "streamed" if stream else "plain"
+            yield Row(f"CPU time of run, {title}, {mode} / openai-agents", run_seconds, their_seconds, target)
+            yield Row(f"CPU time of arun, {title}, {mode} / openai-agents", arun_seconds, their_seconds, target)
+
+
+def cpu_times(url: str, *, stream: bool) -> list[float]:
+    """Return the CPU seconds of `run`, `arun` and openai-agents. All three must give the same answer."""
+    client = openai.OpenAI(base_url=url, api_key=API_KEY)
+    async_client = openai.AsyncOpenAI(base_url=url, api_key=API_KEY)
+    answers = set()
+    with asyncio.Runner() as runner:
+
+        def with_run() -> None:
+            answers.add(run(client, **TASK, stream=stream).text)
+
+        def with_arun() -> None:
+            answers.add(runner.run(arun(async_client, **TASK, stream=stream)).text)
+
+        def with_openai_agents() -> None:
+            answers.add(runner.run(run_openai_agents(async_client, stream=stream)))
+
+        times = race(with_run, with_arun, with_openai_agents, rounds=3, clock=time.process_time)
+    assert len(answers) == 1, answers
+    return times
+
+
+async def run_openai_agents(client: openai.AsyncOpenAI, *, stream: bool) -> str:
+    """Do the task with openai-agents, and return its answer."""
+    get_stock = agents.function_tool(WAREHOUSE.get_stock, allowed_callers=["programmatic"])
+    model = agents.OpenAIResponsesModel(TASK["model"], client)
+    agent = agents.Agent(name="a", model=model, tools=[get_stock, agents.ProgrammaticToolCallingTool()])
+    if stream:
+        result = agents.Runner.run_streamed(agent, TASK["input"], max_turns=999)
+        async for _ in result.stream_events():
+            pass
+    else:
+        result = await agents.Runner.run(agent, TASK["input"], max_turns=999)
+    return result.final_output

@@ -1,72 +1,86 @@
+"""The size of the site's pages, and how long a page takes to check or compare a file, beside the command."""
+
 import gzip
 import json
 import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 from dev import find_chromium
 from ptc_lab import standin
 from ptc_lab.publish import build
 from ptc_lab.teach.experiments import drop_program, trial
 
+from .processes import ptc_lab
 from .timing import Row, race
 
+PAGE_KILOBYTES = 30
+"""The most that a page may weigh, gzipped, before it loads Python."""
+PYTHON_MEGABYTES = 8
+"""The most that the Python for the pages may weigh, gzipped."""
 PAGES = {"check": "check-your-stack.html", "compare": "the-dropped-item.html"}
-
-
-def weight(page: Path) -> int:
-    """Gzipped, with all that it loads before the reader reaches for Python."""
-    loaded = re.findall(r'(?:src|href)="([^"]+\.(?:js|css))"', page.read_text(encoding="utf-8"))
-    return sum(len(gzip.compress(each.read_bytes())) for each in (page, *(page.parent / name for name in loaded)))
-
-
-def command(task: str, file: Path) -> None:
-    done = subprocess.run(
-        [sys.executable, "-c", "from ptc_lab.cli import main; main()", task, file], capture_output=True
-    )
-    assert done.stdout, done.stderr
-
-
-def result(page: Page, file: Path) -> None:
-    page.set_input_files(".own input[type=file]", file)
-    page.wait_for_function("document.querySelector('.outcome:not(.stale) .panel')")
+"""For each subcommand of `ptc-lab`, the page that does the same job."""
 
 
 def measure() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        site = build(Path(name, "site")).parent
-        yield (
-            "heaviest page with all that it loads, KB gzipped / 30",
-            max(map(weight, site.glob("*.html"))) / 1e3,
-            30,
-            1,
-        )
-        size = sum(len(gzip.compress(each.read_bytes(), 6)) for each in site.glob("python-*.js"))
-        yield "Python for the pages, MB gzipped / 8", size / 1e6, 8, 1
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        site = build(Path(folder, "site")).parent
+        yield from sizes(site)
 
-        files = {
-            ("check", "a small run", 1): trial("order", drop_program),
-            ("check", "3 MB", None): trial(standin.lowest(100, one_by_one=True)),
-            ("compare", "3 calls", 1): trial(standin.lowest(3)),
-            ("compare", "40 calls", None): trial(standin.lowest(40)),
-        }
-        browser, file = playwright.chromium.launch(executable_path=find_chromium()), Path(name, "run.jsonl")
-        for (task, what, target), run in files.items():
-            file.write_text("".join(f"{json.dumps(each)}\n" for each in run.transcript))
-            page, peer = browser.new_page(), partial(command, task, file)
+        browser = playwright.chromium.launch(executable_path=find_chromium())
+        time_page = partial(against_the_command, browser=browser, site=site)
+        yield from time_page("check", "a small run", trial("order", drop_program).transcript, is_small=True)
+        yield from time_page("check", "3 MB", trial(standin.lowest(100, one_by_one=True)).transcript, is_small=False)
+        yield from time_page("compare", "3 calls", trial(standin.lowest(3)).transcript, is_small=True)
+        yield from time_page("compare", "40 calls", trial(standin.lowest(40)).transcript, is_small=False)
 
-            def first(page: Page = page, task: str = task) -> None:
-                page.goto((site / PAGES[task]).as_uri())
-                result(page, file)
 
-            if target:
-                yield f"open the page and {task} {what} / ptc-lab {task}", *race(first, peer, rounds=3), None
-            first()
-            yield f"{task} {what} in the loaded page / ptc-lab {task}", *race(partial(result, page, file), peer), target
-            page.close()
+def sizes(site: Path) -> Iterator[Row]:
+    """Compare what a reader downloads with its budget."""
+    heaviest_bytes = max(weight(page) for page in site.glob("*.html"))
+    yield Row("KB of the heaviest page, gzipped / its budget", heaviest_bytes / 1e3, PAGE_KILOBYTES, target=1)
+
+    python_bytes = sum(len(gzip.compress(script.read_bytes(), 6)) for script in site.glob("python-*.js"))
+    yield Row("MB of the Python for the pages, gzipped / its budget", python_bytes / 1e6, PYTHON_MEGABYTES, target=1)
+
+
+def weight(page: Path) -> int:
+    """Return the gzipped bytes of a page with its scripts and styles. Python loads later, and is not counted."""
+    names = re.findall(r'(?:src|href)="([^"]+\.(?:js|css))"', page.read_text(encoding="utf-8"))
+    files = [page, *(page.parent / name for name in names)]
+    return sum(len(gzip.compress(file.read_bytes())) for file in files)
+
+
+def against_the_command(
+    subcommand: str, description: str, transcript: list[dict], *, is_small: bool, browser: Browser, site: Path
+) -> Iterator[Row]:
+    """Compare a page with `ptc-lab` on one transcript.
+
+    On a small one, a page that has loaded Python must be as fast as the command, and the first load is timed too.
+    """
+    file = site.parent / "run.jsonl"
+    file.write_text("".join(f"{json.dumps(exchange)}\n" for exchange in transcript))
+    run_command = partial(ptc_lab, subcommand, file)
+    page = browser.new_page()
+
+    def upload() -> None:
+        page.set_input_files(".own input[type=file]", file)
+        page.wait_for_function("document.querySelector('.outcome:not(.stale) .panel')")
+
+    def open_and_upload() -> None:
+        page.goto((site / PAGES[subcommand]).as_uri())
+        upload()
+
+    if is_small:
+        times = race(open_and_upload, run_command, rounds=3)
+        yield Row(f"open the page and {subcommand} {description} / ptc-lab {subcommand}", *times)
+
+    open_and_upload()
+    times = race(upload, run_command)
+    target = 1 if is_small else None
+    yield Row(f"{subcommand} {description} in the loaded page / ptc-lab {subcommand}", *times, target=target)
+    page.close()

@@ -33,6 +33,7 @@ SHARE_OF_LITELLM = 0.15
 TENFOLD = 12
 """The most that ten times the input may cost, as a multiple."""
 MEMORY_GROWTH = 1.05
+"""The most memory that ten times the conversations may take, as a multiple."""
 
 TOOLS = standin.Warehouse().tools("get_stock")
 STOCK_SCHEMA = to_tools(TOOLS)[0]["output_schema"]
@@ -43,6 +44,7 @@ States = dict[str, str]
 
 
 def measure() -> Iterator[Row]:
+    """Run each benchmark with SQLite, and with Redis if this machine has it."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         states = {"SQLite": str(folder / "state.db")}
@@ -136,7 +138,7 @@ def added_time(states: States, folder: Path) -> Iterator[Row]:
             for route in routes:
                 we_add = _milliseconds_each(seconds[route.work] - seconds[route.without_repair])
                 name = f"{route.name}, streamed" if stream else route.name
-                yield f"ms added by {name} / by LiteLLM", we_add, litellm_adds, route.target
+                yield Row(f"ms added by {name} / by LiteLLM", we_add, litellm_adds, route.target)
 
 
 def _milliseconds_each(seconds: float) -> float:
@@ -154,7 +156,7 @@ def longer_history(states: States) -> Iterator[Row]:
         repair_long = _repair_of_last_request(long_run, Repair(state=state, owner="long"))
         repair_short = _repair_of_last_request(short_run, Repair(state=state, owner="short"))
         long_seconds, short_seconds = race(repair_long, repair_short, rounds=25)
-        yield f"repair a history of 500 pauses, {store} / of 50", long_seconds, short_seconds, TENFOLD
+        yield Row(f"repair a history of 500 pauses, {store} / of 50", long_seconds, short_seconds, TENFOLD)
 
 
 def _repair_of_last_request(transcript: list[dict], repair: Repair) -> Callable[[], object]:
@@ -178,14 +180,14 @@ def longer_result() -> Iterator[Row]:
     long_text, short_text = str(long_result), str(short_result)
     assert json.loads(convert(long_text)) == long_result
     times = race(partial(convert, long_text), partial(convert, short_text), rounds=15)
-    yield "convert a whole str(dict) of 20,000 rows / of 2,000", *times, TENFOLD
+    yield Row("convert a whole str(dict) of 20,000 rows / of 2,000", *times, TENFOLD)
 
-    # Both are cut inside their last string, so the fault shows only at the very end.
+    # Both are cut inside their last string, so the error shows only at the very end.
     long_text = long_text[: long_text.rindex("'")]
     short_text = short_text[: short_text.rindex("'")]
     assert json.loads(convert(long_text)) == long_text
     times = race(partial(convert, long_text), partial(convert, short_text), rounds=15)
-    yield "convert a cut-off str(dict) of 20,000 rows / of 2,000", *times, TENFOLD
+    yield Row("convert a cut-off str(dict) of 20,000 rows / of 2,000", *times, TENFOLD)
 
 
 def _stock_list(rows: int) -> dict:
@@ -197,7 +199,7 @@ def memory_growth() -> Row:
     # In this process, memory that earlier benchmarks have freed would hide a leak.
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         early, late = pool.submit(_megabytes_after, 1_000, 10_000).result()
-    return "MB after 10,000 conversations / after 1,000", late, early, MEMORY_GROWTH
+    return Row("MB of memory after 10,000 conversations / after 1,000", late, early, MEMORY_GROWTH)
 
 
 def _megabytes_after(*counts: int) -> list[float]:
@@ -247,7 +249,8 @@ def agents_at_once(states: States) -> Iterator[Row]:
                 ThreadPoolExecutor(AGENTS_AT_ONCE) as pool,
             ):
                 correct = sum(pool.map(partial(_gets_own_answer, proxy_url), names))
-            yield f"{AGENTS_AT_ONCE} agents at once, {store} / those with their own answer", AGENTS_AT_ONCE, correct, 1
+            label = f"{AGENTS_AT_ONCE} agents at once, {store} / those that got their own answer"
+            yield Row(label, AGENTS_AT_ONCE, correct, target=1)
 
 
 def _gets_own_answer(url: str, name: str) -> bool:

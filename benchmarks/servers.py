@@ -4,7 +4,6 @@ import json
 import re
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,8 @@ from typing import Any
 
 from frameworks.environments import empty_home, install, interpreter_of
 from ptc_lab.standin import MODEL
+
+from .processes import PTC_LAB
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
@@ -101,7 +102,7 @@ def redis_server() -> Iterator[str]:
 @contextmanager
 def _ptc_lab(*arguments: object) -> Iterator[str]:
     """Run a command of ours that serves on a free port. Yields the base URL that it prints."""
-    command = [sys.executable, "-c", "from ptc_lab.cli import main; main()", *arguments, "--port", 0]
+    command = [*PTC_LAB, *arguments, "--port", 0]
     with _running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         url = re.search(r"http\S+v1", server.stdout.readline())
         if url is None:

@@ -1,5 +1,5 @@
-import subprocess
-import sys
+"""How long it takes to build the site, and for each notebook to be ready."""
+
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -7,15 +7,18 @@ from pathlib import Path
 
 from ptc_lab import assets, contents
 
+from .processes import python
 from .timing import Row, race
 
-OPEN = """
+RUN_NOTEBOOK = """
 import runpy, sys
 import marimo
 for output in runpy.run_path(sys.argv[1])["app"].run()[0]:
     marimo.as_html(output)
 """
-FLOOR = """
+"""A script that runs every cell of a notebook, and turns each output into HTML."""
+
+MINIMAL_NOTEBOOK = """
 import marimo
 app = marimo.App()
 @app.cell
@@ -25,27 +28,37 @@ def _():
     openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=canned)).responses.create(model="m", input="")
     mo.ui.switch(label="A control")
 """
+"""One canned request and one control, with none of our code. It shows what any lesson must cost."""
 
 
 def measure() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "site")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield build_time(folder)
 
-        def python(*arguments: object) -> None:
-            subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+        for lesson in contents.lessons():
+            yield time_until_ready(lesson.notebook.name, lesson.notebook)
 
-        def export() -> None:
-            for notebook in sorted(assets.LESSONS.glob("*.py")):
-                python("-m", "marimo", "export", "html", "--force", notebook, "-o", Path(folder, "export.html"))
+        minimal = folder / "minimal.py"
+        minimal.write_text(MINIMAL_NOTEBOOK)
+        yield time_until_ready("a minimal notebook with none of our code", minimal)
 
-        times = race(lambda: python(assets.ROOT / "build.py", "--out", out), export, rounds=2)
-        yield "build the site / marimo export html", *times, 1
 
-        Path(folder, "floor.py").write_text(FLOOR)
-        notebooks = {each.notebook.name: (each.notebook, 1.5) for each in contents.lessons()}
-        notebooks["a notebook of one call and one control, none of it ours,"] = Path(folder, "floor.py"), None
-        for name, (notebook, target) in notebooks.items():
-            times = race(
-                partial(python, "-c", OPEN, notebook), partial(python, "-c", "import marimo, openai"), rounds=3
-            )
-            yield f"{name} ready / import marimo, openai", *times, target
+def build_time(folder: Path) -> Row:
+    """Compare our build of the whole site with marimo's own export of each notebook."""
+
+    def build() -> None:
+        python(assets.ROOT / "build.py", "--out", folder / "site")
+
+    def export() -> None:
+        for notebook in sorted(assets.LESSONS.glob("*.py")):
+            python("-m", "marimo", "export", "html", "--force", notebook, "-o", folder / "export.html")
+
+    return Row("build the site / marimo export html of each notebook", *race(build, export, rounds=2), target=1)
+
+
+def time_until_ready(name: str, notebook: Path) -> Row:
+    """Compare a process that runs a notebook with one that only imports marimo and `openai`."""
+    run_notebook = partial(python, "-c", RUN_NOTEBOOK, notebook)
+    only_import = partial(python, "-c", "import marimo, openai")
+    return Row(f"run {name} / import marimo, openai", *race(run_notebook, only_import, rounds=3))

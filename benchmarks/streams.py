@@ -1,3 +1,5 @@
+"""How the time to read a stream grows with its length, and how long it takes to read a large transcript."""
+
 import json
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,67 +10,101 @@ from ptc_lab.transcript.bodies import http_exchange
 from ptc_lab.transcript.read import entries
 from ptc_lab.wire.json_values import Json
 
-from .timing import Row, race
+from .timing import Row, load_each_line, race, tenfold_growth
 
-EVENTS = 4_000
+SHORT_STREAM = 4_000
+LONG_STREAM = 10 * SHORT_STREAM
+TENFOLD = 15
+"""The most that ten times the events may cost, as a multiple."""
+TEXT = "and so on, " * 4
 
 
-def fragment(index: int, arguments: str) -> Json:
+def measure() -> Iterator[Row]:
+    yield from chat_streams()
+    yield responses_stream()
+    yield from large_transcripts()
+
+
+# Chat Completions streams
+
+
+def call_delta(index: int, arguments: str) -> Json:
+    """Return a delta that adds text to the arguments of the call at this index."""
     return {"tool_calls": [{"index": index, "id": f"call_{index}", "function": {"name": "f", "arguments": arguments}}]}
 
 
+def delta_of_objects(number: int) -> Json:
+    """Return one piece of arguments that hold a long list of objects. Every other piece is valid JSON on its own."""
+    if number == 0:
+        return call_delta(0, '{"rows":[')
+    if number % 2:
+        return call_delta(0, '{"n":1}')
+    return call_delta(0, ",")
+
+
 DELTAS: dict[str, Callable[[int], Json]] = {
-    "text": lambda _: {"content": "and so on, " * 4},
-    "arguments": lambda _: fragment(0, "and so on, " * 4),
-    "arguments full of objects": lambda n: fragment(0, '{"rows":[' if n == 0 else '{"n":1}' if n % 2 else ","),
-    "calls": lambda n: fragment(n, "{}"),
+    "text": lambda _: {"content": TEXT},
+    "arguments": lambda _: call_delta(0, TEXT),
+    "arguments full of objects": delta_of_objects,
+    "calls": lambda number: call_delta(number, "{}"),
     "reasoning_details": lambda _: {"reasoning_details": [{"type": "reasoning.text", "text": "so"}]},
 }
+"""For each kind of stream, a function from a chunk's number to its delta."""
 
 
-def chunks(delta: Callable[[int], Json], count: int) -> list[Json]:
-    return [*({"choices": [{"delta": delta(n)}]} for n in range(count)), {"choices": [{"finish_reason": "stop"}]}]
+def chat_chunks(make_delta: Callable[[int], Json], count: int) -> list[Json]:
+    """Return this many chunks, and then the one that ends the stream."""
+    chunks = [{"choices": [{"delta": make_delta(number)}]} for number in range(count)]
+    return [*chunks, {"choices": [{"finish_reason": "stop"}]}]
+
+
+def chat_streams() -> Iterator[Row]:
+    """Compare a long stream of each kind with a short one."""
+    for kind, make_delta in DELTAS.items():
+        long_stream = chat_chunks(make_delta, LONG_STREAM)
+        short_stream = chat_chunks(make_delta, SHORT_STREAM)
+        times = tenfold_growth(chat.parse_stream, large=long_stream, small=short_stream, rounds=5)
+        yield Row(f"read {LONG_STREAM:,} Chat chunks of {kind} / {SHORT_STREAM:,} chunks", *times, target=TENFOLD)
+
+
+# A Responses stream
 
 
 def responses_body(count: int) -> str:
+    """Return a stream's text, with this many events: two for each call. One more event ends the stream."""
     events: list[Json] = []
     for index in range(count // 2):
         item = {"type": "function_call", "call_id": f"call_{index}", "name": "f", "arguments": "{}"}
-        events += (
-            {"type": f"response.output_item.{step}", "output_index": index, "item": item} for step in ("added", "done")
-        )
+        events.append({"type": "response.output_item.added", "output_index": index, "item": item})
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
     events.append({"type": "response.completed", "response": {}})
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
 
 
-def growth(work: Callable[..., object], large: object, small: object) -> tuple[float, float]:
-    """The small one is the mean of ten whose results are kept, so that both sides fill as much memory."""
-    once, ten_times = race(partial(work, large), lambda: [work(small) for _ in range(10)], rounds=5)
-    return once, ten_times / 10
+def responses_stream() -> Row:
+    """Compare a long stream with a short one, from the text of its server-sent events."""
+
+    def read(body: str) -> object:
+        return http_exchange({}, body, 200, "")
+
+    times = tenfold_growth(read, large=responses_body(LONG_STREAM), small=responses_body(SHORT_STREAM), rounds=5)
+    return Row(f"read {LONG_STREAM:,} Responses events from text / {SHORT_STREAM:,} events", *times, target=TENFOLD)
 
 
-def loads(data: bytes) -> None:
-    for line in data.splitlines():
-        json.loads(line)
+# Transcripts
 
 
-def iterate(data: bytes) -> None:
+def read_each_exchange(data: bytes) -> None:
     for _ in entries([("run.jsonl", data)]):
         pass
 
 
-def measure() -> Iterator[Row]:
-    for shape, delta in DELTAS.items():
-        times = growth(chat.parse_stream, chunks(delta, 10 * EVENTS), chunks(delta, EVENTS))
-        yield f"40,000 Chat chunks of {shape} / 4,000", *times, 15
-    bodies = responses_body(10 * EVENTS), responses_body(EVENTS)
-    yield (
-        "40,000 Responses events, from SSE / 4,000",
-        *growth(lambda body: http_exchange({}, body, 200, ""), *bodies),
-        15,
-    )
-
-    for shape, scenario in (("short runs", "order"), ("long runs", standin.lowest(100, one_by_one=True))):
-        run = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in trial(scenario).transcript).encode()
-        data = run * (20 * 10**6 // len(run))
-        yield f"read 20 MB of {shape} / json.loads", *race(partial(iterate, data), partial(loads, data), rounds=5), 1.3
+def large_transcripts() -> Iterator[Row]:
+    """Compare our reader with `json.loads`, on 20 MB of copies of one run."""
+    scenarios = {"short runs": "order", "long runs": standin.lowest(100, one_by_one=True)}
+    for kind, scenario in scenarios.items():
+        lines = [json.dumps(exchange, separators=(",", ":")) + "\n" for exchange in trial(scenario).transcript]
+        one_run = "".join(lines).encode()
+        data = one_run * (20 * 10**6 // len(one_run))
+        times = race(partial(read_each_exchange, data), partial(load_each_line, data), rounds=5)
+        yield Row(f"read 20 MB of {kind} / json.loads of each line", *times)

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import httpx2
 import pydantic
 import pytest
-from plain_agent import Agent
+from support.plain_agent import Agent
 
 from ptc_lab import conformance
 from ptc_lab.conformance_suite import Trial, recording_standin
@@ -24,6 +24,8 @@ from ptc_lab.conformance_suite.printed_data import is_unparsable_data
 from ptc_lab.conformance_suite.program import FINISHED
 from ptc_lab.conformance_suite.structured import structured_answer
 from ptc_lab.http.server import listening
+
+pytestmark = pytest.mark.slow  # each test starts and stops a server
 
 CALL = 'get_ticket({"id":"T1"})'
 HOSTED = {"type": "programmatic_tool_calling"}

@@ -1,17 +1,17 @@
-"""The repair's five rules, on random traffic.
+"""The repair's five rules, on random traffic."""
 
-Each branch of each conversation is played twice, in step: by a lossy client behind the repair, and by a client that
-loses nothing and has no repair.
-"""
+# Each branch of each conversation is played twice, in step: by a lossy client behind the repair, and by a client that
+# loses nothing and has no repair.
 
 import copy
 import json
 from dataclasses import dataclass, field
 
 import httpx2
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from simulated_api import SimulatedApi, current_turn, tags_in
+from support.simulated_api import SimulatedApi, current_turn, tags_in
 
 from ptc_lab.http.repair import layers
 from ptc_lab.wire.sdk_objects import without
@@ -177,6 +177,7 @@ ACTIONS = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     ids=st.sampled_from(["unique", "numbered", "changing"]),

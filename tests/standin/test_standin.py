@@ -1,3 +1,5 @@
+"""The stand-in: how it agrees with the recordings, reacts to mistakes and runs programs."""
+
 import itertools
 import json
 import logging
@@ -235,8 +237,8 @@ def test_chance_and_time_are_the_same_on_every_resume():
         ("await tools.get_stock({sku: 'nut'});\nthrow new Error('no')", r"Error: no \(line 2\)"),
         ("throw {a: 1}", 'Uncaught {"a":1}'),
         ("console.log(1)", "ReferenceError"),
-        ("while (true) {}", "time limit"),
-        ("/(a+)+$/.test('a'.repeat(60) + '!')", "time limit"),
+        pytest.param("while (true) {}", "time limit", marks=pytest.mark.slow),
+        pytest.param("/(a+)+$/.test('a'.repeat(60) + '!')", "time limit", marks=pytest.mark.slow),
         ("const a = []; for (;;) a.push(new Uint8Array(1e7))", "memory"),
         ("(function f() { f() })()", "stack"),
         ("await new Promise(() => {})", "never settles"),
@@ -276,3 +278,11 @@ def test_the_log_says_why_a_program_is_absent_fails_or_gets_a_string(caplog):
     assert absent.startswith("no program")
     assert "'bare' has no output_schema" in string
     assert "tools.other is not declared" in failed
+
+
+def test_the_stand_in_reports_cache_writes_in_both_formats():
+    client = standin.client(program="text(1)")
+    response = client.responses.create(model="m", input="Go.")
+    assert response.usage.input_tokens_details.cache_write_tokens == 0
+    completion = client.chat.completions.create(model="m", messages=[USER])
+    assert completion.usage.prompt_tokens_details.cache_write_tokens == 0

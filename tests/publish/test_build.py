@@ -1,10 +1,12 @@
+"""Building the site: what a build leaves in its folder, and a build from the installed wheel."""
+
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from support.paths import ROOT
 
 from ptc_lab import assets
 from ptc_lab.publish import build
@@ -35,6 +37,7 @@ def test_no_lesson_as_we_wrote_it_shows_a_problem(site):
     assert [page.name for page in site.glob("*.html") if shown in page.read_text(encoding="utf-8")] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [

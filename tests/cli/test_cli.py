@@ -178,4 +178,4 @@ def test_a_report_never_replaces_another_kind_of_file(cli, tmp_path):
 
 
 def test_serve_names_what_is_wrong(cli):
-    assert "there are: lowest" in cli("serve", "--scenario", "nothing").stderr
+    assert "Choose one of: lowest" in cli("serve", "--scenario", "nothing").stderr

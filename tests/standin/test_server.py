@@ -45,11 +45,12 @@ def test_sixteen_clients_at_once_each_get_their_own_answer(url):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_openai_agents_needs_only_a_base_url_and_can_be_recorded(url, streamed, tmp_path):
-    shelf, path = standin.Warehouse(), tmp_path / "run.jsonl"
+    warehouse, path = standin.Warehouse(), tmp_path / "run.jsonl"
 
     async def main():
         tools = [
-            agents.function_tool(each, allowed_callers=["programmatic"]) for each in (shelf.get_stock, shelf.get_demand)
+            agents.function_tool(method, allowed_callers=["programmatic"])
+            for method in (warehouse.get_stock, warehouse.get_demand)
         ]
         async with openai.AsyncOpenAI(
             base_url=url, api_key="sk-secret-key", http_client=async_recording(path)
@@ -85,19 +86,25 @@ def test_openai_agents_needs_only_a_base_url_and_can_be_recorded(url, streamed, 
     ids=lambda value: str(value)[:30],
 )
 def test_pages_and_malformed_requests_are_refused_in_the_apis_shape(url, headers, body, status, monkeypatch):
-    monkeypatch.setattr(limits, "BODY", 2**20)
+    monkeypatch.setattr(limits, "BODY_BYTES", 2**20)
     response = httpx2.post(f"{url}/responses", content=body, headers=headers, trust_env=False)
     assert (response.status_code, list(response.json()["error"])) == (status, ["message", "type", "param", "code"])
     assert "access-control-allow-origin" not in response.headers
 
 
-REQUESTS = [trial("order", **each).transcript[-1]["request"] for each in ({}, {"callers": None}, {"api": "chat"})]
+REQUESTS = [trial("order", **options).transcript[-1]["request"] for options in ({}, {"callers": None}, {"api": "chat"})]
 
 
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+def all_fields(value):
+    """Yield (container, key) for every value inside a JSON value, at any depth."""
+    keys = ()
+    if isinstance(value, dict):
+        keys = value.keys()
+    elif isinstance(value, list):
+        keys = range(len(value))
+    for key in keys:
         yield value, key
-        yield from places(value[key])
+        yield from all_fields(value[key])
 
 
 @pytest.mark.slow
@@ -109,14 +116,14 @@ def places(value):
 def test_no_damage_to_a_request_gives_a_500(data, junk):
     request = copy.deepcopy(data.draw(st.sampled_from(REQUESTS))) | {"tool_choice": "auto"}
     path = "/v1/chat/completions" if "messages" in request else "/v1/responses"
-    spots = list(places(request))
-    holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-    holder.pop(key) if junk is ... else holder.__setitem__(key, junk)
-    assert StandIn(standin.SCENARIOS["order"], SHARED).handle("POST", path, json.dumps(request).encode()).status in (
-        200,
-        400,
-        404,
-    )
+    fields = list(all_fields(request))
+    container, key = fields[data.draw(st.integers(0, len(fields) - 1))]
+    if junk is ...:
+        del container[key]
+    else:
+        container[key] = junk
+    reply = StandIn(standin.SCENARIOS["order"], SHARED).handle("POST", path, json.dumps(request).encode())
+    assert reply.status in (200, 400, 404)
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])

@@ -27,12 +27,12 @@ def stream(client, **body):
     return [event.to_dict() for event in client.responses.create(model="m", stream=True, extra_body=body)]
 
 
-def collapsed(events):
+def event_order(events):
     labels = [(event["type"], event.get("item", {}).get("type")) for event in events]
     return [label for label, _ in itertools.groupby(labels)]
 
 
-def essence(output):
+def main_fields(output):
     return [
         {key: item.get(key) for key in ("type", "name", "arguments", "result", "status", "code")} for item in output
     ]
@@ -56,28 +56,28 @@ SEQUENTIAL_OUTPUTS = [{"sku": "sku_123", "availableUnits": 42}, {"sku": "sku_123
 )
 def test_fidelity_to_the_recorded_runs(recorded, names, outputs):
     real = [recorded(name) for name in names]
-    bodies = [each[-1]["response"] if isinstance(each, list) else each for each in real]
+    bodies = [reply[-1]["response"] if isinstance(reply, list) else reply for reply in real]
     client = standin.client(program=next(item["code"] for item in bodies[0]["output"] if "code" in item))
     history = [USER]
     for original, body, value in itertools.zip_longest(real, bodies, outputs):
         events = stream(client, input=history, tools=bodies[0]["tools"], store=False)
-        ours = events[-1]["response"]
-        assert essence(ours["output"]) == essence(body["output"])
-        assert (ours["usage"]["total_tokens"] == 0) == (body["usage"]["total_tokens"] == 0)
+        response = events[-1]["response"]
+        assert main_fields(response["output"]) == main_fields(body["output"])
+        assert (response["usage"]["total_tokens"] == 0) == (body["usage"]["total_tokens"] == 0)
         if isinstance(original, list):
-            assert collapsed(events) == collapsed(original)
-        items = parse_output(ours)
+            assert event_order(events) == event_order(original)
+        items = parse_output(response)
         history += to_input(items + ([items[-1].result(value)] if value else []))
 
 
 def test_the_recorded_requests_get_the_recorded_reactions(recorded):
     restarted = recorded("lingua/ptc-program-dropped/followup-response.json")["output"]
     client = standin.client(program=restarted[0]["code"])
-    assert essence(post(client, **recorded("lingua/ptc-program-dropped/followup-request.json"))["output"]) == essence(
-        restarted
-    )
+    assert main_fields(
+        post(client, **recorded("lingua/ptc-program-dropped/followup-request.json"))["output"]
+    ) == main_fields(restarted)
     resumed = post(client, **recorded("lingua/ptc-ok/followup-request.json"))["output"]
-    assert essence(resumed) == essence(recorded("lingua/ptc-ok/followup-response.json")["output"])
+    assert main_fields(resumed) == main_fields(recorded("lingua/ptc-ok/followup-response.json")["output"])
     for folder, request in (("error-bad-program-id", "request"), ("error-output-not-json", "followup-request")):
         with pytest.raises(openai.BadRequestError) as caught:
             post(client, **recorded(f"lingua/{folder}/{request}.json"))
@@ -87,13 +87,14 @@ def test_the_recorded_requests_get_the_recorded_reactions(recorded):
     )
 
 
+# The user message, the reasoning, the program, its two calls and their outputs. PO is the program_output.
 U, R, P, C1, C2, O1, O2 = trial(standin.lowest(2)).transcript[1]["request"]["input"]
 PO = trial(standin.lowest(2)).outputs[1][0]
 ELSEWHERE = {"caller": {"type": "program", "caller_id": "call_other"}}
 
 
 @pytest.mark.parametrize(
-    ("items", "says"),
+    ("items", "message"),
     [
         ([R, P, C1, C2, without(O1, "caller"), O2], "PTC Lab.*rule caller-lost"),
         ([R, P, without(C1, "caller"), C2, without(O1, "caller"), O2], "PTC Lab.*rule caller-lost"),
@@ -113,8 +114,8 @@ ELSEWHERE = {"caller": {"type": "program", "caller_id": "call_other"}}
         ([R | {"status": None}, P, C1, C2, O1, O2], r"Unknown parameter: 'input\[1\].status'."),
     ],
 )
-def test_each_mistake_gets_its_reaction_and_a_line_in_the_log(items, says, caplog):
-    with pytest.raises(openai.BadRequestError, match=says):
+def test_each_mistake_gets_its_reaction_and_a_line_in_the_log(items, message, caplog):
+    with pytest.raises(openai.BadRequestError, match=message):
         post(standin.client(standin.lowest(2)), input=[U, *items], tools=TOOLS)
     assert "The reaction is" in caplog.text
 
@@ -122,7 +123,7 @@ def test_each_mistake_gets_its_reaction_and_a_line_in_the_log(items, says, caplo
 def test_a_dropped_program_restarts_and_the_log_says_so(caplog):
     for items, grade in (
         ([R, C1, C2, O1, O2], "recorded"),
-        ([without(each, "caller") for each in (R, C1, C2, O1, O2)], "assumed"),
+        ([without(item, "caller") for item in (R, C1, C2, O1, O2)], "assumed"),
     ):
         with caplog.at_level(logging.WARNING):
             output = post(standin.client(standin.lowest(2)), input=[U, *items], tools=TOOLS)["output"]
@@ -155,11 +156,11 @@ def test_stored_responses_can_be_continued_and_referenced_until_they_age_out(mon
 
 
 def test_custom_and_namespaced_tools():
-    opted = {"allowed_callers": ["programmatic"]}
+    for_programs = {"allowed_callers": ["programmatic"]}
     tools = to_tools(
         [
-            {"type": "custom", "name": "note", **opted},
-            {"type": "namespace", "name": "crm", "tools": [{"type": "function", "name": "find", **opted}]},
+            {"type": "custom", "name": "note", **for_programs},
+            {"type": "namespace", "name": "crm", "tools": [{"type": "function", "name": "find", **for_programs}]},
         ]
     )
     client = standin.client(program="text(await Promise.all([tools.note('hi'), tools.crm__find({})])); image('data:x')")
@@ -175,11 +176,13 @@ def test_custom_and_namespaced_tools():
 
 
 def test_the_model_never_makes_up_calls_to_your_tools():
-    yours = to_tools([FunctionTool(name="delete_everything")])
+    user_tools = to_tools([FunctionTool(name="delete_everything")])
     with pytest.raises(openai.BadRequestError, match="needs the tools place_order, get_stock"):
-        post(standin.client("order"), input="Go.", tools=yours)
+        post(standin.client("order"), input="Go.", tools=user_tools)
     assert kinds(
-        post(standin.client(program="await tools.delete_everything({})"), input="Go.", tools=[*yours, HOSTED])["output"]
+        post(standin.client(program="await tools.delete_everything({})"), input="Go.", tools=[*user_tools, HOSTED])[
+            "output"
+        ]
     ) == ["message"]
 
 
@@ -198,7 +201,7 @@ def test_a_seed_repeats_everything_and_no_seed_does_not():
     assert len(set(twice())) == 2
 
 
-def forgetting(request):
+def restart_workers(request):
     SHARED.close()  # the next run gets a new engine, which holds no paused program
     return request
 
@@ -208,15 +211,15 @@ def test_a_resume_from_the_start_equals_one_from_the_pause():
         client = standin.client(standin.lowest(4, one_by_one=True), seed=1)
         return run(client, model="m", input="Go.", tools=standin.Warehouse().tools(), **options).transcript
 
-    assert go(before_request=forgetting) == go()
+    assert go(before_request=restart_workers) == go()
 
 
 def test_a_paused_program_can_be_continued_in_two_ways():
     client = standin.client(standin.lowest(3, one_by_one=True))
     _, second, third, _ = run(client, model="m", input="Go.", tools=standin.Warehouse().tools()).transcript
-    *history, answer = second["request"]["input"]
+    *history, output = second["request"]["input"]
     post(client, **third["request"])
-    history.append(answer | {"output": '{"sku":"bolt","units":1}'})
+    history.append(output | {"output": '{"sku":"bolt","units":1}'})
     result = run(client, model="m", input=history, tools=standin.Warehouse().tools())
     assert "bolt (1)" in result.text
 
@@ -224,7 +227,7 @@ def test_a_paused_program_can_be_continued_in_two_ways():
 def test_chance_and_time_are_the_same_on_every_resume():
     code = "const sku = `${Math.random()} ${Date.now()} ${new Date()}`; await tools.get_stock({sku}); text(sku)"
     tools = standin.Warehouse().tools()
-    result = run(standin.client(program=code), model="m", input="Go.", tools=tools, before_request=forgetting)
+    result = run(standin.client(program=code), model="m", input="Go.", tools=tools, before_request=restart_workers)
     assert json.loads(result.transcript[0]["response"]["output"][-1]["arguments"]) == {"sku": result.text}
 
 
@@ -252,10 +255,9 @@ def test_chance_and_time_are_the_same_on_every_resume():
     ],
 )
 def test_a_bad_program_ends_incomplete_and_the_next_one_runs(code, cause):
-    shelf = standin.Warehouse()
-    ending = program_trial(code, tools=shelf.tools("get_stock") + shelf.tools("place_order", callers=None)).outputs[-1][
-        -2
-    ]
+    warehouse = standin.Warehouse()
+    tools = warehouse.tools("get_stock") + warehouse.tools("place_order", callers=None)
+    *_, ending, _message = program_trial(code, tools=tools).outputs[-1]
     assert ending["status"] == "incomplete"
     assert re.search(cause, ending["result"]), ending["result"]
     assert program_trial("text('é \\0 😀')").text == "é \0 😀"

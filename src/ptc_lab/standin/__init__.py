@@ -1,4 +1,11 @@
-"""A local stand-in for the Responses API. It is not OpenAI: the model is a script, and only the programs are real."""
+"""The stand-in: a local imitation of OpenAI's Responses and Chat Completions APIs.
+
+It is not OpenAI. The model follows a script, and only the JavaScript programs really run.
+
+To read the code, start at `api.py`, which turns a request into a response. `scripted_model.py` decides what the
+response holds, and `runtime.py` runs the programs. `stamped_ids.py` explains how the stand-in notices a changed
+history although it keeps no copy of it.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -8,7 +15,7 @@ import httpx2
 import openai
 
 from ..transcript.secrets import credentials_in
-from .api import MODEL, Record, StandIn
+from .api import MODEL, RecordTarget, StandIn
 from .runtime import SHARED, Runtime
 from .scenarios import SCENARIOS, Scenario, choose, lowest, script
 from .warehouse import Warehouse
@@ -17,17 +24,20 @@ __all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "clien
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
-_NOWHERE = "http://stand-in.invalid/v1"
+_PLACEHOLDER_URL = "http://stand-in.invalid/v1"
+"""A client must have a base URL, even if its requests never reach a network."""
 
 
 def transport(api: StandIn) -> httpx2.MockTransport:
-    def answer(request: httpx2.Request) -> httpx2.Response:
+    """Return an HTTP transport that passes each request straight to `api`, without a socket."""
+
+    def handle(request: httpx2.Request) -> httpx2.Response:
         credentials = credentials_in(request.headers.multi_items(), str(request.url))
-        reply = api.handle(request.method, request.url.path, request.content, credentials)
+        reply = api.handle(request.method, request.url.path, request.content, credentials=credentials)
         return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
 
-    api.runtime.warm()
-    return httpx2.MockTransport(answer)
+    api.runtime.warm_up()
+    return httpx2.MockTransport(handle)
 
 
 def client(
@@ -35,11 +45,19 @@ def client(
     *,
     program: str | None = None,
     seed: int | None = None,
-    record: Record = None,
+    record: RecordTarget = None,
 ) -> openai.OpenAI:
-    """A real `openai` client whose requests never leave this process. With a seed, ids and timestamps repeat."""
-    inside = transport(StandIn(choose(scenario, program), SHARED, seed, record))
-    return openai.OpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.Client(transport=inside))
+    """Return a real `openai` client that talks to a stand-in inside this process.
+
+    Give a `scenario` or a `program`, but not both. A scenario is a name from `SCENARIOS`, or what `script()` or
+    `lowest()` returns. A program is JavaScript for the model to write. The default is the scenario "lowest".
+
+    With a `seed`, the same request always gets the same ids and timestamps. `record` is a file to append the
+    transcript to, or a function to call with each exchange.
+    """
+    api = StandIn(choose(scenario, program), SHARED, seed=seed, record=record)
+    http_client = httpx2.Client(transport=transport(api))
+    return openai.OpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
 
 
 def async_client(
@@ -47,10 +65,12 @@ def async_client(
     *,
     program: str | None = None,
     seed: int | None = None,
-    record: Record = None,
+    record: RecordTarget = None,
 ) -> openai.AsyncOpenAI:
-    inside = transport(StandIn(choose(scenario, program), SHARED, seed, record))
-    return openai.AsyncOpenAI(api_key="none", base_url=_NOWHERE, http_client=httpx2.AsyncClient(transport=inside))
+    """Return a real async `openai` client that talks to a stand-in inside this process. See `client` for options."""
+    api = StandIn(choose(scenario, program), SHARED, seed=seed, record=record)
+    http_client = httpx2.AsyncClient(transport=transport(api))
+    return openai.AsyncOpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
 
 
 @contextmanager
@@ -59,14 +79,18 @@ def serve(
     *,
     program: str | None = None,
     seed: int | None = None,
-    record: Record = None,
+    record: RecordTarget = None,
     port: int = 0,
 ) -> Iterator[str]:
-    """Serve on 127.0.0.1, by default on a free port. Yields the `base_url`."""
-    from ..http.server import listening  # slow to import, and a client in this process needs neither
+    """Serve a stand-in on 127.0.0.1 during a `with` block, and yield the `base_url` for its clients.
+
+    By default it takes a free port. See `client` for the other options.
+    """
+    # These load starlette and uvicorn, which are slow to import. A client inside this process needs neither.
+    from ..http.server import listening
     from .server import application
 
     with closing(Runtime()) as runtime:
-        app = application(StandIn(choose(scenario, program), runtime, seed, record))
-        with listening(app, port) as url:
+        api = StandIn(choose(scenario, program), runtime, seed=seed, record=record)
+        with listening(application(api), port) as url:
             yield url

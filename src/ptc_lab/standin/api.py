@@ -1,4 +1,8 @@
-"""The stand-in API itself: a path and a body in, a status and a body out. It knows nothing of sockets."""
+"""The stand-in's API, without any sockets.
+
+It has two layers. `StandIn.create_response` makes the response to a parsed request, and knows nothing about HTTP.
+`StandIn.handle` wraps it for HTTP: it finds the route, parses the body, and sends the response as JSON or as a stream.
+"""
 
 import hashlib
 import os
@@ -19,104 +23,210 @@ from ..transcript.secrets import credentials_in
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
-from . import limits, usage
-from .errors import Refusal, explain, log, ours, printable, refuse
-from .item_factory import Mint
-from .rebuild_ledger import recall
-from .response_store import Store
-from .routes import DIALECTS
+from . import limits
+from .errors import Refusal, explain_violation, log, ours, refusal_for, safe_for_log
+from .item_factory import ItemFactory
+from .rebuild_ledger import rebuild_ledger
+from .response_store import ResponseStore
+from .routes import ROUTES
 from .runtime import Runtime
 from .scenarios import Scenario
-from .scripted_model import Model
+from .scripted_model import ScriptedModel
+from .usage import estimate_usage
 
 MODEL = STAND_IN_MODEL
-Record = str | os.PathLike[str] | Callable[[Exchange], object] | None
-SEEDED_TIME = 1_790_000_000
-_ECHOED: Json = {
-    "incomplete_details": None, "instructions": None, "max_output_tokens": None, "metadata": {},
-    "parallel_tool_calls": True, "previous_response_id": None, "store": True, "temperature": 1,
-    "text": {"format": {"type": "text"}}, "tool_choice": "auto", "tools": [], "top_p": 1, "truncation": "disabled",
-}  # fmt: skip
+"""The model that every response names, whichever model the request asked for."""
+
+RecordTarget = str | os.PathLike[str] | Callable[[Exchange], object] | None
+"""Where to record each exchange: in a transcript file, with a function, or nowhere."""
+
+_SEEDED_TIME = 1_790_000_000
+"""The Unix time of every response from a stand-in that has a seed."""
+
+_ECHOED_DEFAULTS: Json = {
+    "incomplete_details": None,
+    "instructions": None,
+    "max_output_tokens": None,
+    "metadata": {},
+    "parallel_tool_calls": True,
+    "previous_response_id": None,
+    "store": True,
+    "temperature": 1,
+    "text": {"format": {"type": "text"}},
+    "tool_choice": "auto",
+    "tools": [],
+    "top_p": 1,
+    "truncation": "disabled",
+}
+"""The fields that a response copies from its request, with the value to use if the request has none."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """An HTTP response."""
+
     status: int
     body: bytes
     media_type: str = "application/json"
 
 
 def refused(refusal: Refusal, credentials: Collection[str] = ()) -> Reply:
-    log.warning("%d: %s", refusal.status, printable(hide_secrets(refusal.explanation, credentials)))
+    """Log a refusal, and return it as an HTTP response. The `credentials` are kept out of the log."""
+    explanation = hide_secrets(refusal.explanation, credentials)
+    log.warning("%d: %s", refusal.status, safe_for_log(explanation))
     return Reply(refusal.status, to_json(refusal.body))
 
 
 class StandIn:
+    """One imitation of the API, whose model follows `scenario` and whose programs run in `runtime`."""
+
     def __init__(
         self,
         scenario: Scenario,
         runtime: Runtime,
         seed: int | None = None,
-        record: Record = None,
+        record: RecordTarget = None,
     ) -> None:
-        self.scenario, self.runtime, self.seed = scenario, runtime, seed
-        self.record = partial(append, prepare(record)) if isinstance(record, str | os.PathLike) else record
-        self.store = Store()
+        self.scenario = scenario
+        self.runtime = runtime
+        self.seed = seed
+        if isinstance(record, str | os.PathLike):
+            record = partial(append, prepare(record))
+        self.record = record
+        self.store = ResponseStore()
+        """The stored responses that all HTTP requests share."""
 
     def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
-        dialect, request = DIALECTS.get(path), None
-        if method != "POST" or dialect is None:
-            return refused(ours(f"it serves POST {' and POST '.join(DIALECTS)} only", status=404))
+        """Return the reply to one HTTP request, and record the exchange.
+
+        `credentials` are the secrets in the request's headers and URL. They are kept out of the log and the recording.
+        """
+        route = ROUTES.get(path)
+        if method != "POST" or route is None:
+            served = " and POST ".join(ROUTES)
+            return refused(ours(f"it serves POST {served} only", status=404))
+
+        request = None
         try:
-            if len(body) > limits.BODY:
-                raise ours(f"the body is larger than the limit of {limits.BODY >> 20} MB", status=413)
-            request = dialect.read(body)
-            response = dialect.write(self._respond(dialect.format, request, body))
+            _check_body_size(body)
+            request = route.parse_request(body)
+            response = self.create_response(request, request_format=route.format, store=self.store, body=body)
         except Refusal as refusal:
             if self.record:
                 self.record(exchange(request, refusal.body, refusal.status, secrets=credentials))
-            return refused(refusal, {*credentials, *credentials_in((), body=request)})
-        sent = dialect.stream(response, request) if request.get("stream") else None
-        if self.record:
-            self.record(exchange(request, response, events=sent, secrets=credentials))
-        return Reply(200, to_json(response)) if sent is None else Reply(200, dialect.sse(sent), "text/event-stream")
+            credentials_in_body = credentials_in((), body=request)
+            return refused(refusal, {*credentials, *credentials_in_body})
 
-    def _respond(self, wire: Format, request: Json, body: bytes) -> Json:
-        held, given = self.store.resolve(request) if wire.can_store else ([], request)
-        replay = Replay(given, recall(held + wire.history(given)), held)
-        violations = compare(replay)
-        decisive = deciding(violations)
-        if decisive and decisive.rule.effect == "refusal":
-            raise refuse(decisive)
-        for each in violations:
-            if each.rule.id.startswith("hosted-tool") or each.rule.effect == "failure":
-                log.info("%s", printable(explain(each)))
-        response = self._generate({**request, "tools": replay.tools}, replay.items, body, decisive)
-        if wire.can_store and response["store"]:
-            self.store.keep(response, replay.items, len(body) + len(to_json(response["output"])))
+        response = route.convert_response(response)
+        events = None
+        if request.get("stream"):
+            events = route.make_events(response, request)
+        if self.record:
+            self.record(exchange(request, response, events=events, secrets=credentials))
+
+        if events is None:
+            return Reply(200, to_json(response))
+        return Reply(200, route.encode_stream(events), "text/event-stream")
+
+    def create_response(self, request: Json, *, request_format: Format, store: ResponseStore, body: bytes) -> Json:
+        """Return the response to a request that `validation.py` has parsed, or raise a Refusal.
+
+        The response is always in the Responses format. `store` is where earlier responses are looked up, and where
+        this one is kept. `body` is the request as it arrived: a stand-in with a seed derives its ids from those bytes.
+        """
+        stored_items: list[Json] = []
+        expanded_request = request
+        if request_format.can_store:
+            stored_items = store.previous_items(request)
+            expanded_request = store.expand_references(request)
+
+        ledger = rebuild_ledger(stored_items + request_format.history(expanded_request))
+        replay = Replay(expanded_request, ledger, stored_items)
+        deciding_violation = _enforce_contract(replay)
+
+        # `replay` has the tools and the history in the Responses format, whichever format the client used.
+        model_request = {**request, "tools": replay.tools}
+        response = self._generate(model_request, replay.items, body, deciding_violation)
+
+        if request_format.can_store and response["store"]:
+            size = len(body) + len(to_json(response["output"]))
+            store.keep(response, replay.items, size)
         return response
 
-    def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
-        try:
-            controls = Controls(request.get("tool_choice"), request.get("parallel_tool_calls"))
-            controls.request(request["tools"], RESPONSES)
-        except ValueError as error:
-            raise ours(str(error), param="tool_choice") from None
-        if self.seed is None:
-            mint = Mint(secrets.token_hex(), int(time.time()), history)
-        else:
-            mint = Mint(f"{self.seed}{hashlib.sha256(body).hexdigest()}", SEEDED_TIME, history)
-        output = Model(self.scenario, self.runtime, mint, request, history, controls).respond(decisive)
-        echoed = {key: default if request.get(key) is None else request[key] for key, default in _ECHOED.items()}
+    def _generate(self, request: Json, history: list[Json], body: bytes, violation: Violation | None) -> Json:
+        """Run the scripted model on an accepted request, and wrap its output in a response.
+
+        A subclass may override this to read or change each response before it is stored and sent.
+        """
+        controls = _read_controls(request)
+        factory = self._new_item_factory(body, history)
+        model = ScriptedModel(
+            scenario=self.scenario,
+            runtime=self.runtime,
+            factory=factory,
+            declared_tools=request["tools"],
+            history=history,
+            controls=controls,
+            violation=violation,
+        )
+        output = model.generate_output()
         return {
-            "id": mint.id("resp"),
+            "id": factory.new_id("resp"),
             "object": "response",
-            "created_at": mint.now,
-            "completed_at": mint.now,
+            "created_at": factory.now,
+            "completed_at": factory.now,
             "status": "completed",
             "model": MODEL,
             "output": output,
-            **echoed,
+            **_echoed_fields(request),
             "error": None,
-            "usage": usage.estimate(request, history, output),
+            "usage": estimate_usage(request, history, output),
         }
+
+    def _new_item_factory(self, body: bytes, history: list[Json]) -> ItemFactory:
+        if self.seed is None:
+            return ItemFactory(salt=secrets.token_hex(), now=int(time.time()), history=history)
+        # The body is part of the salt, so that different requests get different ids in whatever order they arrive.
+        body_hash = hashlib.sha256(body).hexdigest()
+        return ItemFactory(salt=f"{self.seed}{body_hash}", now=_SEEDED_TIME, history=history)
+
+
+def _check_body_size(body: bytes) -> None:
+    if len(body) > limits.BODY_BYTES:
+        megabytes = limits.BODY_BYTES // limits.MEGABYTE
+        raise ours(f"the body is larger than the limit of {megabytes} MB", status=413)
+
+
+def _enforce_contract(replay: Replay) -> Violation | None:
+    """Raise a Refusal if the request breaks a rule for which the API refuses it.
+
+    Some mistakes get no error, such as a dropped program. Return the one that decides what the model does, if any.
+    """
+    violations = compare(replay)
+    deciding_violation = deciding(violations)
+    if deciding_violation and deciding_violation.rule.effect == "refusal":
+        raise refusal_for(deciding_violation)
+
+    # The response does not name these mistakes, so the log is the only place to learn of them.
+    for violation in violations:
+        if violation.rule.id.startswith("hosted-tool") or violation.rule.effect == "failure":
+            log.info("%s", safe_for_log(explain_violation(violation)))
+    return deciding_violation
+
+
+def _read_controls(request: Json) -> Controls:
+    """Return the request's `tool_choice` and `parallel_tool_calls`, or raise a Refusal if they are not valid."""
+    try:
+        controls = Controls(request.get("tool_choice"), request.get("parallel_tool_calls"))
+        controls.request(request["tools"], RESPONSES)  # called only to check that the choice fits the tools
+    except ValueError as error:
+        raise ours(str(error), param="tool_choice") from None
+    return controls
+
+
+def _echoed_fields(request: Json) -> Json:
+    fields = dict(_ECHOED_DEFAULTS)
+    for name in _ECHOED_DEFAULTS:
+        if request.get(name) is not None:
+            fields[name] = request[name]
+    return fields

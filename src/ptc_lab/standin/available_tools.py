@@ -1,109 +1,120 @@
-"""The tools as the model has them at one point of a conversation: declared, loaded and permitted."""
+"""Says which tools the model and its programs can call at one point in a conversation.
 
-from collections.abc import Iterable
+Three things decide that. The request must declare the tool, or an item must load it. A deferred tool must be loaded
+first. And `tool_choice` must permit it.
+"""
+
+from typing import NamedTuple
 
 from ..contract.deferred_tools import in_reach
 from ..wire.controls import Controls
 from ..wire.json_values import Json
 from ..wire.tools import HOSTED, allows, flatten, script_name
 from .errors import ours
-from .item_factory import Wanted
+from .item_factory import PlannedCall
 
-NOT_LOADED = "is deferred and not loaded: a tool search must load it first"
 NOT_LISTED = "is not listed in tool_choice's allowed_tools"
+_NOT_LOADED = "is deferred and not loaded: a tool search must load it first"
 
 
-def _by_name(tools: list[Json]) -> dict[str, tuple[str | None, Json]]:
-    """By the name that a program uses: each tool's namespace and definition."""
-    own = ((space, each) for space, each in flatten(tools) if each.get("type") in ("function", "custom"))
-    return {script_name(space, each): (space, each) for space, each in own if "name" in each}
+class ToolInNamespace(NamedTuple):
+    """The definition of a function or a custom tool, and its namespace if it has one."""
+
+    namespace: str | None
+    definition: Json
 
 
 class Toolbox:
+    """The tools that are available after `items`, for a request that declares the tools in `declared`.
+
+    Every tool name here is the one that a program uses, such as `crm__refund` for a tool in a namespace.
+    """
+
     def __init__(self, declared: list[Json], items: list[Json], controls: Controls) -> None:
-        self.declared, self.controls = declared, controls
-        self.reach = in_reach(declared, items)
-        self.loaded = _by_name(self.reach)
-        self.known = _by_name(declared) | self.loaded
-        self.forced: str | None = None
-        """The tool that tool_choice names. It needs no search first (assumed)."""
+        self._declared = declared
+        self._controls = controls
+        self._loaded_definitions = in_reach(declared, items)
+
+        self.loaded = _tools_by_name(self._loaded_definitions)
+        """The tools that were never deferred, and the deferred ones that an item has loaded."""
+        self.known = _tools_by_name(declared) | self.loaded
+        """The loaded tools, and the deferred ones that are not loaded yet."""
+        self.hosted = any(tool.get("type") == HOSTED for tool in self._loaded_definitions)
+        """Whether the hosted tool is there, without which the model writes no program."""
+
+        self._forced_name: str | None = None
+        """The tool that `tool_choice` names. The model can call it without a search (assumed)."""
         if controls.named is not None:
-            self.forced = script_name(*controls.forced_tool(declared))
-        self.hosted = any(each.get("type") == HOSTED for each in self.reach)
+            namespace, definition = controls.forced_tool(declared)
+            self._forced_name = script_name(namespace, definition)
 
     def permits(self, name: str) -> bool:
-        space, tool = self.known[name]
-        return self.controls.permits(tool["type"], tool["name"], space)
+        """Tell whether `tool_choice` permits a known tool. Only a list of `allowed_tools` can exclude one."""
+        namespace, definition = self.known[name]
+        return self._controls.permits(definition["type"], definition["name"], namespace)
 
-    def for_programs(self) -> Json:
-        """As the engine's harness takes them."""
-        offered = {}
-        for name, (_, tool) in self.known.items():
-            barred = None if name in self.loaded else f"{NOT_LOADED}, before the program starts"
-            barred = barred if self.permits(name) else NOT_LISTED
-            offered[name] = {
-                "allowed": allows(tool, "programmatic") and not barred,
-                "barred": barred,
-                "custom": tool["type"] == "custom",
-                "parsed": tool.get("output_schema") is not None,
+    def is_custom(self, name: str) -> bool:
+        """Tell whether a known tool is a custom tool, which takes a string and not JSON."""
+        return bool(self.known[name].definition["type"] == "custom")
+
+    def for_harness(self) -> Json:
+        """Return what a program's runtime must know about each tool. `harness.js` describes the fields."""
+        tools = {}
+        for name, (_, definition) in self.known.items():
+            why_not = None
+            if not self.permits(name):
+                why_not = NOT_LISTED
+            elif name not in self.loaded:
+                why_not = f"{_NOT_LOADED}, before the program starts"
+            tools[name] = {
+                "allowed": why_not is None and allows(definition, "programmatic"),
+                "whyNot": why_not,
+                "custom": self.is_custom(name),
+                "parsed": definition.get("output_schema") is not None,
             }
-        return offered
+        return tools
 
-    def wanted(self, name: str, arguments: str) -> Wanted:
-        """As recorded, a deferred tool outside a namespace is called with its own name for one."""
-        space, tool = self.known[name]
-        return Wanted(tool, space or (tool["name"] if tool.get("defer_loading") else None), arguments)
+    def plan_call(self, name: str, arguments: str) -> PlannedCall:
+        """Return a call to a known tool, ready for the item factory."""
+        namespace, definition = self.known[name]
+        if not namespace and definition.get("defer_loading"):
+            # As recorded, a call to a deferred tool outside a namespace has the tool's own name as its `namespace`.
+            namespace = definition["name"]
+        return PlannedCall(definition, namespace, arguments)
 
-    def require_direct(self, name: str) -> None:
-        if name not in self.known or self.forced not in (None, name):
+    def check_direct_call(self, name: str) -> None:
+        """Raise a Refusal if the model cannot call this tool directly."""
+        is_forced = name == self._forced_name
+        another_is_forced = self._forced_name is not None and not is_forced
+        if name not in self.known or another_is_forced:
             raise ours(f"the script calls {name} next, which tool_choice or `tools` rules out", param="tool_choice")
-        if name not in self.loaded and name != self.forced:
-            raise ours(f"the script calls {name} next, which {NOT_LOADED}", param="tools")
-        if not allows(self.known[name][1], "direct"):
+        if name not in self.loaded and not is_forced:
+            raise ours(f"the script calls {name} next, which {_NOT_LOADED}", param="tools")
+        if not allows(self.known[name].definition, "direct"):
             cause = "the script calls it directly" if self.hosted else "the request does not enable PTC"
             raise ours(f"{name} is for programs only, and {cause}", param="tools")
 
-    def server(self, label: str) -> Json:
-        for each in [*self.reach, *self.declared]:
-            if each.get("type") == "mcp" and each.get("server_label") == label:
-                if each not in self.reach:
-                    raise ours(f"the script calls the MCP server {label} next, which {NOT_LOADED}", param="tools")
-                return each
+    def mcp_server(self, label: str) -> Json:
+        """Return the definition of the MCP server with this label, or raise a Refusal if it cannot be called."""
+        server = _find_mcp_server(self._loaded_definitions, label)
+        if server is not None:
+            return server
+        if _find_mcp_server(self._declared, label) is not None:
+            raise ours(f"the script calls the MCP server {label} next, which {_NOT_LOADED}", param="tools")
         raise ours(f"the script calls the MCP server {label} next, which `tools` lacks", param="tools")
 
-    def search(self, names: Iterable[str]) -> list[Json]:
-        """What a hosted search finds. A namespace's name stands for all of its deferred members."""
-        found: list[Json] = []
-        wanted, met = set(names), set()
-        for entry in self.declared:
-            members = []
-            for space, tool in flatten([entry]):
-                spellings = {space, tool.get("name"), tool.get("server_label"), script_name(space, tool)}
-                if tool.get("defer_loading") and spellings & wanted:
-                    met |= spellings
-                    members.append(tool)
-            if members:
-                found.append({**entry, "tools": members} if entry["type"] == "namespace" else entry)
-        if unmet := sorted(wanted - met):
-            raise ours(f"the script searches for {unmet[0]}, which names nothing deferred in `tools`", param="tools")
-        return found
+
+def _tools_by_name(definitions: list[Json]) -> dict[str, ToolInNamespace]:
+    """Return the functions and custom tools among some definitions, by the name that a program uses."""
+    tools = {}
+    for namespace, definition in flatten(definitions):
+        if definition.get("type") in ("function", "custom") and "name" in definition:
+            tools[script_name(namespace, definition)] = ToolInNamespace(namespace, definition)
+    return tools
 
 
-def needs_approval(server: Json, name: str) -> bool:
-    """Approval is the default, so only `never` lifts it."""
-    match server.get("require_approval"):
-        case "never":
-            return False
-        case {"never": {"tool_names": [*names]}}:
-            return name not in names
-    return True
-
-
-def query(search: Json, names: list[str]) -> Json:
-    """Arguments for a search that the client runs: the names, in each text or list that its schema takes."""
-    fillers = {"string": " ".join(names), "array": names}
-    match search.get("parameters"):
-        case {"properties": dict(properties)}:
-            kinds = {key: str(each.get("type")) for key, each in properties.items() if isinstance(each, dict)}
-            return {key: fillers[kind] for key, kind in kinds.items() if kind in fillers}
-    return {"paths": names}
+def _find_mcp_server(definitions: list[Json], label: str) -> Json | None:
+    for definition in definitions:
+        if definition.get("type") == "mcp" and definition.get("server_label") == label:
+            return definition
+    return None

@@ -1,4 +1,8 @@
-"""Errors in the API's shape. One that the real API is not known to give says that it is PTC Lab's."""
+"""The errors with which the stand-in refuses a request, and the log in which it explains them.
+
+An error uses the real API's words where they are known. Any other error says that it comes from PTC Lab, so that
+nobody takes it for OpenAI's.
+"""
 
 import logging
 
@@ -8,41 +12,69 @@ from ..wire.json_values import Json
 
 log = logging.getLogger("ptc_lab.standin")
 
+_MAX_LOGGED_CHARACTERS = 1000
 
-def printable(text: str) -> str:
-    """A request's text must not reach the terminal as escape codes."""
-    return ascii(hide_keys(text)[:1000])[1:-1]
+
+def safe_for_log(text: str) -> str:
+    """Return text from a request in a form that is safe to log: short, without keys and without control characters.
+
+    A control character could otherwise act as an escape code in the user's terminal.
+    """
+    shortened = hide_keys(text)[:_MAX_LOGGED_CHARACTERS]
+    quoted = ascii(shortened)
+    return quoted[1:-1]
 
 
 class Refusal(Exception):
+    """Raised to refuse a request with an HTTP error, whose body has the same shape as the real API's errors."""
+
     def __init__(self, message: str, *, param: str | None = None, code: str | None = None, status: int = 400) -> None:
         self.status = status
         self.explanation = message
+        """What the log says. It may say more than the client is told."""
         error = {"message": message, "type": "invalid_request_error", "param": param, "code": code}
         self.body: Json = {"error": error}
 
 
 def ours(message: str, *, param: str | None = None, status: int = 400) -> Refusal:
+    """Return a Refusal that says that it comes from the stand-in. Use it where the real API's error is not known."""
     return Refusal(f"PTC Lab stand-in: {message}", param=param, code="ptc_lab", status=status)
 
 
-def explain(violation: Violation) -> str:
-    rule, loss = violation
-    return f"rule {rule.id}: the request {loss.sentence()}. The reaction is {rule.grade}. {rule.repair}"
+def explain_violation(violation: Violation) -> str:
+    """Say which rule a request breaks, how sure the stand-in's reaction is, and how to fix the client."""
+    rule = violation.rule
+    return f"rule {rule.id}: the request {violation.loss.sentence()}. The reaction is {rule.grade}. {rule.repair}"
 
 
-def refuse(violation: Violation) -> Refusal:
-    rule, loss = violation
-    place = f"input[{loss.at}].{loss.field}" if "{index}" in (rule.wording or "") else "input"
-    facts = {**loss.item, "index": loss.at, "field": loss.field, "param": place, **(loss.facts or {})}
-    try:
-        message = rule.wording and rule.wording.format_map(
-            {key: each for key, each in facts.items() if each is not None}
-        )
-    except KeyError:  # the known wording quotes something that this item lacks, such as an id
-        message = None
-    if message is None:
-        return ours(f"{explain(violation)} This 400 is PTC Lab's own, not OpenAI's.", param="input")
-    refusal = Refusal(message, param=facts["param"], code=rule.code, status=rule.status)
-    refusal.explanation = explain(violation)
+def refusal_for(violation: Violation) -> Refusal:
+    """Return the Refusal for a request that breaks a rule."""
+    explanation = explain_violation(violation)
+    refusal = _real_api_refusal(violation)
+    if refusal is None:
+        return ours(f"{explanation} This 400 is PTC Lab's own, not OpenAI's.", param="input")
+    refusal.explanation = explanation
     return refusal
+
+
+def _real_api_refusal(violation: Violation) -> Refusal | None:
+    """Return the error that the real API gives for a violation, or None if its words are not known."""
+    rule = violation.rule
+    loss = violation.loss
+    if rule.wording is None:
+        return None
+
+    param = "input"
+    if "{index}" in rule.wording:
+        param = f"input[{loss.at}].{loss.field}"
+    facts = {**loss.item, "index": loss.at, "field": loss.field, "param": param}
+    if loss.facts:
+        facts.update(loss.facts)
+
+    known_facts = {name: value for name, value in facts.items() if value is not None}
+    try:
+        message = rule.wording.format_map(known_facts)
+    except KeyError:
+        # The real message quotes something that this item lacks, such as an id.
+        return None
+    return Refusal(message, param=facts["param"], code=rule.code, status=rule.status)

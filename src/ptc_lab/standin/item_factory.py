@@ -1,111 +1,200 @@
-"""Makes items. What a resume needs to know travels in their ids and fingerprints, so the server keeps nothing."""
+"""Makes the items of a response, with their ids and fingerprints.
+
+The ids and fingerprints hold all that the stand-in needs to resume a program. See `stamped_ids.py`.
+"""
 
 from typing import NamedTuple
 
 from ..wire.json_values import Json
 from .stamped_ids import (
-    LAST,
-    PROGRAM,
-    REASONED,
-    SPACED,
+    HAS_NAMESPACE,
+    HAS_PROGRAM,
+    HAS_REASONING,
+    IS_LAST_CALL,
     Stamp,
-    check_of_call,
-    check_of_result,
+    call_checksum,
     digest,
     fingerprint,
+    new_group_stamp,
+    program_output_checksum,
     read_stamp,
 )
 
 
-class Wanted(NamedTuple):
+class PlannedCall(NamedTuple):
+    """A call that the model or a program is about to make. It has no ids yet."""
+
     tool: Json
+    """The tool's definition."""
     namespace: str | None
     arguments: str
+    """JSON text for a function, or any text for a custom tool."""
 
 
-class Mint:
-    """The items of one response. The same salt gives the same ids."""
+class ItemFactory:
+    """Makes the items of one response.
 
-    def __init__(self, salt: str, now: int, history: list[Json]) -> None:
-        self.salt, self.now, self._history, self._count = salt, now, history, 0
-        self._runs = 0
+    Each new id comes from `salt` and a counter. The same salt therefore gives the same ids, as long as they are made
+    in the same order. `now` is the response's Unix time, and `history` is the conversation before the response.
+    """
 
-    def id(self, prefix: str, length: int = 50) -> str:
-        self._count += 1
-        return f"{prefix}_{digest(self.salt, self._count)[:length]}"
+    def __init__(self, *, salt: str, now: int, history: list[Json]) -> None:
+        self.now = now
+        self._salt = salt
+        self._history = history
+        self._id_count = 0
+        self._group_count = 0
 
-    def _head(self, flags: int) -> Stamp:
-        stamps = (read_stamp(item.get("call_id")) for item in self._history)
-        self._runs += 1
-        place = max((int(each.run[:3], 16) for each in stamps if each), default=0) + self._runs
-        return Stamp(f"{min(place, 0xFFF):03x}{self.id('', 11)[1:]}", 0, flags, "").head()
+    def new_id(self, prefix: str, length: int = 50) -> str:
+        """Return a new id without a stamp: the prefix, an underscore and `length` hex digits."""
+        return f"{prefix}_{self._next_digits(length)}"
 
-    def _reasoning(self, item_id: str) -> Json:
-        sealed = self.id("standin", 32)
-        return {"id": item_id, "type": "reasoning", "content": [], "encrypted_content": sealed, "summary": []}
+    def program(self, code: str, *, with_reasoning: bool) -> list[Json]:
+        """Return a list that ends with a `program` item. With reasoning, a `reasoning` item comes first."""
+        flags = HAS_PROGRAM
+        if with_reasoning:
+            flags |= HAS_REASONING
+        group = self._start_group(flags)
 
-    def program(self, code: str, *, reasoned: bool) -> list[Json]:
-        head = self._head(PROGRAM | REASONED if reasoned else PROGRAM)
-        item = {"id": head.id("cm"), "type": "program", "call_id": head.call_id, "code": code}
-        item["fingerprint"] = fingerprint(item, self.now)
-        return [self._reasoning(head.id("rs")), item] if reasoned else [item]
+        program = {"id": group.item_id("cm"), "type": "program", "call_id": group.call_id, "code": code}
+        program["fingerprint"] = fingerprint(program, self.now)
+        if with_reasoning:
+            return [self._reasoning(group.item_id("rs")), program]
+        return [program]
 
-    def direct_calls(self, wanted: list[Wanted]) -> list[Json]:
-        head = self._head(REASONED)
-        return [self._reasoning(head.id("rs")), *self._calls(wanted, head, 0, None)]
+    def program_calls(self, calls: list[PlannedCall], program_id: str, earlier_calls: int) -> list[Json]:
+        """Return the call items at which a program pauses. `earlier_calls` is how many it made before these.
 
-    def program_calls(self, wanted: list[Wanted], program: str, answered: int) -> list[Json]:
-        """A program that we did not write has no stamp, and its calls get none."""
-        return self._calls(wanted, read_stamp(program), answered, {"type": "program", "caller_id": program})
+        A program from another server has no stamp, so its calls get none either.
+        """
+        group = read_stamp(program_id)
+        return self._calls(calls, group=group, program_id=program_id, earlier_calls=earlier_calls)
 
-    def _calls(self, wanted: list[Wanted], head: Stamp | None, answered: int, caller: Json | None) -> list[Json]:
-        calls = []
-        for number, (tool, namespace, arguments) in enumerate(wanted, answered + 1):
-            custom = tool["type"] == "custom"
-            prefix, kind, payload = (
-                ("ctc", "custom_tool_call", "input") if custom else ("fc", "function_call", "arguments")
-            )
-            call: Json = {"type": kind, "status": "in_progress" if caller else "completed", payload: arguments}
-            link: Json = {"caller": dict(caller)} if caller else {}
-            named = {"name": tool["name"]} | ({"namespace": namespace} if namespace else {})
-            if head:
-                flags = head.flags | (LAST if number == answered + len(wanted) else 0) | (SPACED if namespace else 0)
-                stamp = Stamp(head.run, number, flags, check_of_call(head.run, call | named))
-                item_id, call_id = stamp.id(prefix), stamp.call_id
-            else:
-                item_id, call_id = self.id(prefix), self.id("call", 24)
-            calls.append({"id": item_id, **call, "call_id": call_id, **link, **named})
-        return calls
+    def program_output(self, program_id: str, *, status: str, result: str, call_count: int) -> Json:
+        """Return the item that ends a program, after it has made `call_count` calls."""
+        fields = {"type": "program_output", "status": status, "call_id": program_id, "result": result}
+        group = read_stamp(program_id)
+        if group is None:
+            return {"id": self.new_id("cmo"), **fields}
+        stamp = group._replace(number=call_count + 1, checksum=program_output_checksum(fields))
+        return {"id": stamp.item_id("cmo"), **fields}
 
-    def program_output(self, program: str, status: str, result: str, answered: int) -> Json:
-        item = {"type": "program_output", "status": status, "call_id": program, "result": result}
-        head = read_stamp(program)
-        stamp = head and Stamp(head.run, answered + 1, head.flags, check_of_result(item))
-        return {"id": stamp.id("cmo") if stamp else self.id("cmo"), **item}
+    def direct_calls(self, calls: list[PlannedCall]) -> list[Json]:
+        """Return a `reasoning` item, and then the calls that the model makes without a program."""
+        group = self._start_group(HAS_REASONING)
+        reasoning = self._reasoning(group.item_id("rs"))
+        return [reasoning, *self._calls(calls, group=group, program_id=None, earlier_calls=0)]
 
-    def hosted_search(self, names: list[str], found: list[Json]) -> list[Json]:
+    def hosted_search(self, names: list[str], found_tools: list[Json]) -> list[Json]:
+        """Return the call and the output of a tool search that the server runs."""
         fields = {"status": "completed", "call_id": None, "execution": "server"}
         return [
-            {"id": self.id("tsc"), "type": "tool_search_call", "arguments": {"paths": names}, **fields},
-            {"id": self.id("tso"), "type": "tool_search_output", **fields, "tools": found},
+            {"id": self.new_id("tsc"), "type": "tool_search_call", "arguments": {"paths": names}, **fields},
+            {"id": self.new_id("tso"), "type": "tool_search_output", **fields, "tools": found_tools},
         ]
 
     def client_search(self, arguments: Json) -> Json:
-        fields = {"status": "completed", "call_id": self.id("call", 24), "execution": "client"}
-        return {"id": self.id("tsc"), "type": "tool_search_call", "arguments": arguments, **fields}
+        """Return a call that asks the client to run a tool search."""
+        fields = {"status": "completed", "call_id": self.new_id("call", 24), "execution": "client"}
+        return {"id": self.new_id("tsc"), "type": "tool_search_call", "arguments": arguments, **fields}
 
-    def mcp_list(self, server: str, names: list[str]) -> Json:
-        tools = [{"name": name, "description": "", "input_schema": {"type": "object"}} for name in names]
-        return {"id": self.id("mcpl"), "type": "mcp_list_tools", "server_label": server, "tools": tools}
+    def mcp_list_tools(self, server_label: str, tool_names: list[str]) -> Json:
+        """Return the item that lists the tools of an MCP server."""
+        tools = [{"name": name, "description": "", "input_schema": {"type": "object"}} for name in tool_names]
+        return {"id": self.new_id("mcpl"), "type": "mcp_list_tools", "server_label": server_label, "tools": tools}
 
-    def mcp_request(self, call: Json) -> list[Json]:
-        return [self._reasoning(self.id("rs")), {"id": self.id("mcpr"), "type": "mcp_approval_request", **call}]
+    def mcp_approval_request(self, call_fields: Json) -> list[Json]:
+        """Return a `reasoning` item, and then the item that asks the client to approve an MCP call."""
+        reasoning = self._reasoning(self.new_id("rs"))
+        return [reasoning, {"id": self.new_id("mcpr"), "type": "mcp_approval_request", **call_fields}]
 
-    def mcp_call(self, call: Json, output: str, request: str | None) -> Json:
-        fields = {"status": "completed", "approval_request_id": request, "error": None, "output": output}
-        return {"id": self.id("mcp"), "type": "mcp_call", **fields, **call}
+    def mcp_call(self, call_fields: Json, output: str, approval_request_id: str | None) -> Json:
+        """Return a finished MCP call. `call_fields` are its `arguments`, `name` and `server_label`."""
+        return {
+            "id": self.new_id("mcp"),
+            "type": "mcp_call",
+            "status": "completed",
+            "approval_request_id": approval_request_id,
+            "error": None,
+            "output": output,
+            **call_fields,
+        }
 
-    def message(self, text: str, label: str = "[scripted] ") -> Json:
+    def final_message(self, text: str, label: str = "[scripted] ") -> Json:
+        """Return the assistant's final message. The label reminds the reader that no real model wrote it."""
         part = {"type": "output_text", "annotations": [], "logprobs": [], "text": label + text}
-        fields = {"status": "completed", "content": [part], "phase": "final_answer", "role": "assistant"}
-        return {"id": self.id("msg"), "type": "message", **fields}
+        return {
+            "id": self.new_id("msg"),
+            "type": "message",
+            "status": "completed",
+            "content": [part],
+            "phase": "final_answer",
+            "role": "assistant",
+        }
+
+    def _next_digits(self, length: int) -> str:
+        self._id_count += 1
+        return digest(self._salt, self._id_count)[:length]
+
+    def _start_group(self, flags: int) -> Stamp:
+        """Return the stamp of a new group, whose number is higher than that of any group before it."""
+        highest_in_history = 0
+        for item in self._history:
+            stamp = read_stamp(item.get("call_id"))
+            if stamp is not None:
+                highest_in_history = max(highest_in_history, stamp.group_number)
+        self._group_count += 1
+        return new_group_stamp(highest_in_history + self._group_count, self._next_digits(11), flags)
+
+    def _reasoning(self, item_id: str) -> Json:
+        return {
+            "id": item_id,
+            "type": "reasoning",
+            "content": [],
+            "encrypted_content": self.new_id("standin", 32),
+            "summary": [],
+        }
+
+    def _calls(
+        self, calls: list[PlannedCall], *, group: Stamp | None, program_id: str | None, earlier_calls: int
+    ) -> list[Json]:
+        """Return an item for each call. They are direct calls if `program_id` is None."""
+        items = []
+        last_number = earlier_calls + len(calls)
+        for number, call in enumerate(calls, start=earlier_calls + 1):
+            item = _call_without_ids(call, program_id)
+            prefix = "ctc" if item["type"] == "custom_tool_call" else "fc"
+            if group is None:
+                item["id"] = self.new_id(prefix)
+                item["call_id"] = self.new_id("call", 24)
+            else:
+                stamp = _call_stamp(item, group, number=number, is_last=number == last_number)
+                item["id"] = stamp.item_id(prefix)
+                item["call_id"] = stamp.call_id
+            items.append(item)
+        return items
+
+
+def _call_without_ids(call: PlannedCall, program_id: str | None) -> Json:
+    """Return a call item whose `id` and `call_id` are still empty. They are there to set the order of the keys."""
+    status = "completed" if program_id is None else "in_progress"
+    item: Json
+    if call.tool["type"] == "custom":
+        item = {"id": "", "type": "custom_tool_call", "status": status, "input": call.arguments, "call_id": ""}
+    else:
+        item = {"id": "", "type": "function_call", "status": status, "arguments": call.arguments, "call_id": ""}
+    if program_id is not None:
+        item["caller"] = {"type": "program", "caller_id": program_id}
+    item["name"] = call.tool["name"]
+    if call.namespace:
+        item["namespace"] = call.namespace
+    return item
+
+
+def _call_stamp(call: Json, group: Stamp, *, number: int, is_last: bool) -> Stamp:
+    flags = group.flags
+    if is_last:
+        flags |= IS_LAST_CALL
+    if "namespace" in call:
+        flags |= HAS_NAMESPACE
+    return Stamp(group_id=group.group_id, number=number, flags=flags, checksum=call_checksum(group.group_id, call))

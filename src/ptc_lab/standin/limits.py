@@ -1,10 +1,27 @@
-"""The stand-in's limits. All are PTC Lab's own: the real API's are not known."""
+"""The stand-in's limits. PTC Lab chose them all, because the limits of the real API are not known."""
+
+MEGABYTE = 2**20
 
 SECONDS = 2.0
-MEMORY = 256 * 2**20
+"""How long a program may run between two pauses, or when it is run again from its start."""
+
+MEMORY_BYTES = 256 * MEGABYTE
+"""How much memory a program may use."""
+
 CALLS = 20_000
+"""How many tool calls a program may make."""
+
 OUTPUT = 4 * 2**20
-BODY = 32 * 2**20
-STORED_RESPONSES = 2_000
-STORED_BYTES = 256 * 2**20
+"""How many characters a program may produce, counting both the arguments of its calls and its result."""
+
 WORKERS = 8
+"""How many programs may run at once. Others wait."""
+
+BODY_BYTES = 32 * MEGABYTE
+"""How large the body of a request may be."""
+
+STORED_RESPONSES = 2_000
+"""How many responses a store keeps."""
+
+STORED_BYTES = 256 * MEGABYTE
+"""How large the responses in a store may be, in total."""

@@ -1,4 +1,7 @@
-"""What differs between the two formats on the server's side. The model behind them reads and writes items."""
+"""The two paths that the stand-in serves, and how each one parses a request and sends a response.
+
+The scripted model works only in the Responses format. A route converts its response to the client's format.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,37 +15,46 @@ from ..wire.stream import DONE
 from . import chat_completions, stream_events, validation
 
 
-@dataclass(frozen=True)
-class Dialect:
+@dataclass(frozen=True, kw_only=True)
+class ApiRoute:
+    """Everything that differs between `/v1/responses` and `/v1/chat/completions`."""
+
     format: Format
-    read: Callable[[bytes], Json]
-    """From a body to a request of the right shape."""
-    write: Callable[[Json], Json]
-    """From a Responses response to this format's."""
-    stream: Callable[[Json, Json], list[Json]]
-    """From what `write` gave, and its request, to events."""
-    frame: Callable[[Json], bytes]
-    end: bytes = b""
-
-    def sse(self, sent: list[Json]) -> bytes:
-        return b"".join(map(self.frame, sent)) + self.end
+    parse_request: Callable[[bytes], Json]
+    """Returns the request in a body, or raises a Refusal."""
+    convert_response: Callable[[Json], Json]
+    """Converts a response from the Responses format to this route's format."""
+    make_events: Callable[[Json, Json], list[Json]]
+    """Takes a converted response and its request, and returns the events that stream the response."""
+    encode_stream: Callable[[list[Json]], bytes]
+    """Returns the HTTP body that carries these events."""
 
 
-_ALL = (
-    Dialect(
-        RESPONSES,
-        read=validation.read_responses,
-        write=lambda response: response,
-        stream=lambda response, _: stream_events.stream(response),
-        frame=lambda event: sse.make_frame(to_json(event), name=event["type"]),
+def _encode_responses_stream(events: list[Json]) -> bytes:
+    frames = [sse.make_frame(to_json(event), name=event["type"]) for event in events]
+    return b"".join(frames)
+
+
+def _encode_chat_stream(chunks: list[Json]) -> bytes:
+    frames = [sse.make_frame(to_json(chunk)) for chunk in chunks]
+    frames.append(sse.make_frame(DONE.encode()))
+    return b"".join(frames)
+
+
+ROUTES = {
+    f"/v1{RESPONSES.path}": ApiRoute(
+        format=RESPONSES,
+        parse_request=validation.parse_responses_request,
+        convert_response=lambda response: response,
+        make_events=lambda response, _request: stream_events.stream(response),
+        encode_stream=_encode_responses_stream,
     ),
-    Dialect(
-        CHAT,
-        read=validation.read_chat,
-        write=chat_completions.completion,
-        stream=chat_completions.chunks,
-        frame=lambda chunk: sse.make_frame(to_json(chunk)),
-        end=sse.make_frame(DONE.encode()),
+    f"/v1{CHAT.path}": ApiRoute(
+        format=CHAT,
+        parse_request=validation.parse_chat_request,
+        convert_response=chat_completions.to_completion,
+        make_events=chat_completions.to_chunks,
+        encode_stream=_encode_chat_stream,
     ),
-)
-DIALECTS = {f"/v1{each.format.path}": each for each in _ALL}
+}
+"""Each route, by its path."""

@@ -1,4 +1,4 @@
-"""The steps of a script, and how they are read from plain dicts."""
+"""The steps that a script can have, and how each is read from the dict that the user wrote."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,80 +6,140 @@ from typing import Any
 
 from ..wire.json_values import Json, dumps
 
-Arguments = Json | str | Callable[[list[Any]], Json | str]
+StepArguments = Json | str | Callable[[list[Any]], Json | str]
+"""A call's arguments, or a function that makes them from the results of the earlier steps."""
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchStep:
+    """The model runs a tool search for these deferred tools, namespaces or MCP servers."""
+
     names: tuple[str, ...]
-    arguments: Arguments | None = None
-    """For a search that the client runs."""
+    arguments: StepArguments | None = None
+    """The arguments for a search that the client runs. If None, they are made from the names."""
 
 
 @dataclass(frozen=True)
-class Program:
+class ProgramStep:
+    """The model writes this program."""
+
     code: str
 
 
 @dataclass(frozen=True)
-class Call:
+class CallStep:
+    """The model calls a tool directly."""
+
     name: str
-    """As a program would spell it."""
-    arguments: Arguments
+    """The name that a program would use, such as `crm__refund` for a tool in a namespace."""
+    arguments: StepArguments
 
 
 @dataclass(frozen=True)
-class McpCall:
-    server: str
+class McpStep:
+    """The model calls a tool of an MCP server. No server is contacted, so the step gives the output too."""
+
+    server_label: str
     name: str
-    arguments: Arguments
+    arguments: StepArguments
     output: str
 
 
-Step = Search | Program | Call | McpCall
+ScriptStep = SearchStep | ProgramStep | CallStep | McpStep
 
-_KEYS = {
+_OTHER_KEYS_BY_KIND = {
     "search": ("arguments",),
     "program": (),
     "mcp": ("call", "arguments", "output"),
     "call": ("namespace", "arguments"),
 }
+"""Each key that sets the kind of a step, with the other keys that such a step may have. An MCP step has the key "call"
+too, so "mcp" must come first."""
 
 
-def read_step(given: object, place: str) -> Step:
-    if not isinstance(given, dict) or not (kind := next((key for key in _KEYS if key in given), None)):
-        raise ValueError(f"{place}: expected a dict with one of the keys {', '.join(_KEYS)}, not {given!r:.80}")
-    if extra := [key for key in given if key != kind and key not in _KEYS[kind]]:
-        raise ValueError(f"{place}: a {kind} step has no key {extra[0]!r}")
+def parse_step(step: object, path: str) -> ScriptStep:
+    """Return the step that a dict describes, or raise ValueError. `path` names it in errors, such as "steps[0]"."""
+    kind = _kind_of(step, path)
+    assert isinstance(step, dict)
+    _check_keys(step, kind, path)
 
-    def text(key: str) -> str:
-        if not isinstance(value := given.get(key), str) or not value.strip():
-            raise ValueError(f"{place}.{key}: expected a string that is not empty, not {value!r:.80}")
-        return value
-
-    arguments = given.get("arguments", {})
+    arguments = step.get("arguments", {})
     if not callable(arguments):
+        # Only a direct call can be to a custom tool, which takes a string.
+        is_custom = kind == "call" and isinstance(arguments, str)
         try:
-            encoded(arguments, custom=kind == "call" and isinstance(arguments, str))
+            encode_arguments(arguments, is_custom=is_custom)
         except (TypeError, ValueError) as error:
-            raise ValueError(f"{place}.arguments: {error}") from None
+            raise ValueError(f"{path}.arguments: {error}") from None
+
     if kind == "program":
-        return Program(text("program"))
+        return ProgramStep(_required_text(step, "program", path))
     if kind == "call":
-        spaced = given.get("namespace") not in (None, given["call"])
-        return Call(f"{text('namespace')}__{text('call')}" if spaced else text("call"), arguments)
+        return CallStep(_full_tool_name(step, path), arguments)
     if kind == "mcp":
-        if not isinstance(output := given.get("output", ""), str):
-            raise ValueError(f"{place}.output: expected a string, not {output!r:.80}")
-        return McpCall(text("mcp"), text("call"), arguments, output)
-    names = given["search"]
-    if not isinstance(names, list | tuple) or not names or not all(isinstance(each, str) for each in names):
-        raise ValueError(f"{place}.search: expected a list of names of tools or namespaces, not {names!r:.80}")
-    return Search(tuple(names), given.get("arguments"))
+        return _parse_mcp_step(step, arguments, path)
+    return _parse_search_step(step, path)
 
 
-def encoded(arguments: object, *, custom: bool = False) -> str:
-    """Arguments as a call carries them."""
-    if not isinstance(arguments, str if custom else dict):
-        raise TypeError(f"expected {'a string for a custom tool' if custom else 'a dict'}, not {arguments!r:.80}")
-    return arguments if isinstance(arguments, str) else dumps(arguments)
+def encode_arguments(arguments: object, *, is_custom: bool = False) -> str:
+    """Return arguments as the text that a call carries: a dict as JSON, and the string for a custom tool as it is."""
+    if is_custom:
+        if not isinstance(arguments, str):
+            raise TypeError(f"expected a string for a custom tool, not {arguments!r:.80}")
+        return arguments
+    if not isinstance(arguments, dict):
+        raise TypeError(f"expected a dict, not {arguments!r:.80}")
+    return dumps(arguments)
+
+
+def _kind_of(step: object, path: str) -> str:
+    if isinstance(step, dict):
+        for kind in _OTHER_KEYS_BY_KIND:
+            if kind in step:
+                return kind
+    kinds = ", ".join(_OTHER_KEYS_BY_KIND)
+    raise ValueError(f"{path}: expected a dict with one of the keys {kinds}, not {step!r:.80}")
+
+
+def _check_keys(step: Json, kind: str, path: str) -> None:
+    allowed_keys = (kind, *_OTHER_KEYS_BY_KIND[kind])
+    for key in step:
+        if key not in allowed_keys:
+            raise ValueError(f"{path}: a {kind} step has no key {key!r}. It takes only: {', '.join(allowed_keys)}")
+
+
+def _required_text(step: Json, key: str, path: str) -> str:
+    value = step.get(key)
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{path}.{key}: expected a string that is not empty, not {value!r:.80}")
+    return value
+
+
+def _full_tool_name(step: Json, path: str) -> str:
+    """Return the name that a program would use for the tool of a call step."""
+    # The API gives a deferred tool outside a namespace its own name as `namespace`. That is no real namespace.
+    if step.get("namespace") in (None, step["call"]):
+        return _required_text(step, "call", path)
+    namespace = _required_text(step, "namespace", path)
+    name = _required_text(step, "call", path)
+    return f"{namespace}__{name}"
+
+
+def _parse_mcp_step(step: Json, arguments: StepArguments, path: str) -> McpStep:
+    output = step.get("output", "")
+    if not isinstance(output, str):
+        raise ValueError(f"{path}.output: expected a string, not {output!r:.80}")
+    return McpStep(
+        server_label=_required_text(step, "mcp", path),
+        name=_required_text(step, "call", path),
+        arguments=arguments,
+        output=output,
+    )
+
+
+def _parse_search_step(step: Json, path: str) -> SearchStep:
+    names = step["search"]
+    is_list_of_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    if not is_list_of_names or not names:
+        raise ValueError(f"{path}.search: expected a list of names of tools or namespaces, not {names!r:.80}")
+    return SearchStep(tuple(names), step.get("arguments"))

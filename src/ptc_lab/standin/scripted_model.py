@@ -1,255 +1,342 @@
-"""The scripted model, and the service around it that runs its programs. From a conversation to the next output."""
+"""The scripted model, which decides what the output of a response is.
+
+It plays two parts of the real API. As the model, it takes the next step of its scenario. As the service around the
+model, it runs a program, and resumes it when the client sends tool outputs.
+"""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
 
 from ..contract import RULES, Violation
 from ..contract.deferred_tools import SEARCH, client_searches, search_tool
 from ..wire.controls import Controls
-from ..wire.json_values import Json, dumps, is_json, loads
-from ..wire.kinds import CALLS, OUTPUTS, calling_program, is_final, pending_call_id, text_of
+from ..wire.json_values import Json, loads
+from ..wire.kinds import CALLS, OUTPUTS, calling_program, is_final, pending_call_id
 from ..wire.tools import HOSTED, allows, script_name
-from .available_tools import NOT_LISTED, Toolbox, needs_approval, query
+from .available_tools import NOT_LISTED, Toolbox
+from .direct_work import BAD_OUTPUT_ERRORS, DirectCall, continue_directly
 from .errors import log, ours
-from .item_factory import Mint
-from .runtime import Report, Runtime
+from .item_factory import ItemFactory
+from .mcp_calls import mcp_step_items
+from .runtime import AnsweredCall, ProgramReport, Runtime
 from .scenarios import Scenario
-from .script_position import Progress
-from .script_steps import Arguments, Call, McpCall, Program, Search, encoded
+from .script_functions import make_answer, make_arguments
+from .script_progress import ScriptProgress
+from .script_steps import CallStep, McpStep, ProgramStep, SearchStep
 from .stamped_ids import seed_of, time_of
+from .tool_search import client_search_arguments, names_to_search_for, run_hosted_search
 
-_UNEXPECTED = (KeyError, TypeError, ValueError, AttributeError, IndexError)  # what odd tool outputs do to a script
+
+class ScriptedModel:
+    """Makes the output of one response. Each request gets a new ScriptedModel.
+
+    `violation` is the client's mistake that the API accepts without an error, such as a dropped program, if there is
+    one. It is used to explain a restart.
+    """
+
+    def __init__(
+        self,
+        *,
+        scenario: Scenario,
+        runtime: Runtime,
+        factory: ItemFactory,
+        declared_tools: list[Json],
+        history: list[Json],
+        controls: Controls,
+        violation: Violation | None,
+    ) -> None:
+        self._scenario = scenario
+        self._runtime = runtime
+        self._factory = factory
+        self._declared_tools = declared_tools
+        self._controls = controls
+        self._violation = violation
+        # A scenario that is not a script counts as a script with one step, which is its program.
+        self._is_script = bool(scenario.steps)
+        self._steps = scenario.steps if self._is_script else (ProgramStep(scenario.program),)
+        self._set_history(history)
+
+    def generate_output(self) -> list[Json]:
+        """Take steps until the client is needed or the turn ends, and return their items. May raise a Refusal."""
+        output: list[Json] = []
+        while True:
+            items = self._next_items()
+            output += items
+            if self._ends_response(items[-1]):
+                return output
+            self._set_history(self._history + items)
+
+    def _set_history(self, history: list[Json]) -> None:
+        """Set the conversation so far, and work out from it which tools are loaded and which steps are finished."""
+        self._history = history
+        self._tools = Toolbox(self._declared_tools, history, self._controls)
+        self._progress = ScriptProgress(self._steps, history)
+
+    def _ends_response(self, item: Json) -> bool:
+        if pending_call_id(item) or is_final(item):
+            return True
+        return self._scenario.late and item["type"] == "program_output"
+
+    def _next_items(self) -> list[Json]:
+        """Do the one thing that comes next, and return its items. There is always at least one."""
+        paused_program = self._progress.paused_program()
+        if paused_program is not None:
+            return self._run_program(paused_program, self._history)
+
+        failed_output = self._progress.failed_program_output()
+        if failed_output is not None:
+            return self._end_turn(f"The run ended early. {failed_output['result']}")
+
+        step = self._progress.next_step()
+        if step is None:
+            return [self._final_answer()]
+        if self._controls.tool_choice == "none" and self._progress.approved_mcp_request is None:
+            return self._end_turn("tool_choice is none, so I called nothing.")
+
+        match step:
+            case SearchStep():
+                return self._take_search_step(step)
+            case CallStep():
+                return self._take_call_step(step)
+            case McpStep():
+                return self._take_mcp_step(step)
+            case ProgramStep():
+                return self._take_program_step(step)
+
+    def _take_search_step(self, step: SearchStep) -> list[Json]:
+        search_definition = search_tool(self._declared_tools)
+        if search_definition is None:
+            raise ours(f"the script searches next, but `tools` lacks {{'type': '{SEARCH}'}}", param="tools")
+        if not self._controls.permits(SEARCH):
+            return self._end_turn_as_not_listed(SEARCH)
+
+        names = list(step.names)
+        if not client_searches(self._declared_tools):
+            found_tools = run_hosted_search(names, self._declared_tools)
+            return self._factory.hosted_search(names, found_tools)
+        if step.arguments is None:
+            arguments = client_search_arguments(names, search_definition)
+        else:
+            arguments = loads(make_arguments(step.arguments, self._progress.results))
+        return [self._factory.client_search(arguments)]
+
+    def _take_call_step(self, step: CallStep) -> list[Json]:
+        self._tools.check_direct_call(step.name)
+        is_custom = self._tools.is_custom(step.name)
+        arguments = make_arguments(step.arguments, self._progress.results, is_custom=is_custom)
+        return self._call_directly([DirectCall(step.name, arguments)])
+
+    def _take_mcp_step(self, step: McpStep) -> list[Json]:
+        server = self._tools.mcp_server(step.server_label)
+        is_permitted = self._controls.permits("mcp") or self._controls.permits("mcp", step.name)
+        if not is_permitted and self._progress.approved_mcp_request is None:
+            return self._end_turn_as_not_listed(f"The MCP server {step.server_label}")
+        return mcp_step_items(
+            step, server=server, progress=self._progress, history=self._history, factory=self._factory
+        )
+
+    def _take_program_step(self, step: ProgramStep) -> list[Json]:
+        """Write the step's program if the request allows one. Otherwise make direct calls, or end the turn."""
+        # A `tool_choice` that names a tool forces a direct call, so there is no search and no program.
+        if self._controls.named is None:
+            deferred_names = self._tools_to_load_first()
+            if deferred_names:
+                return self._take_search_step(SearchStep(deferred_names))
+            self._check_scenario_tools()
+            if self._should_write_program():
+                return self._write_program(step.code)
+
+        log.info(
+            "no program: the model writes one only if `tools` has the hosted tool, the other tools have "
+            "'programmatic' in allowed_callers, and tool_choice permits it"
+        )
+        if self._scenario.direct:
+            return self._work_without_program()
+        if not self._controls.permits(HOSTED):
+            return self._end_turn_as_not_listed(HOSTED)
+        return self._end_turn("The request does not enable PTC, so I neither ran the program nor made a call.")
+
+    def _tools_to_load_first(self) -> tuple[str, ...]:
+        """Return the names to search for before the program.
+
+        A script searches only where it has a search step. Any other scenario searches by itself, once in a turn.
+        """
+        if self._is_script or search_tool(self._declared_tools) is None:
+            return ()
+        if self._progress.items_of_type("tool_search_output"):
+            return ()
+        return names_to_search_for(self._scenario, self._declared_tools, self._tools)
+
+    def _check_scenario_tools(self) -> None:
+        """Raise a Refusal if the request lacks a tool that a built-in scenario needs."""
+        missing_names = [name for name in self._scenario.tools if name not in self._tools.known]
+        if missing_names:
+            raise ours(
+                f"the scenario {self._scenario.name!r} needs the tools {', '.join(missing_names)}, which the request "
+                "lacks. To use your own tools, give it a program",
+                param="tools",
+            )
+
+    def _should_write_program(self) -> bool:
+        """Tell whether the request enables PTC for the tools that the scenario uses."""
+        is_forced = self._controls.tool_choice == {"type": HOSTED}
+        if is_forced and not self._tools.hosted:
+            raise ours("tool_choice forces a program, but the hosted tool is not in `tools`", param="tool_choice")
+        if not self._tools.hosted or not self._controls.permits(HOSTED):
+            return False
+
+        # A script or a bare program does not say which tools it uses, so all tools count.
+        names = self._scenario.tools or self._tools.known
+        definitions = [self._tools.known[name].definition for name in names]
+        allows_programs = [allows(definition, "programmatic") for definition in definitions]
+        if is_forced or all(allows_programs):
+            return True
+
+        # Programs may call only some of the tools, or none. The model prefers direct calls if they can do the task.
+        all_allow_direct_calls = all(allows(definition, "direct") for definition in definitions)
+        if self._scenario.tools and all_allow_direct_calls:
+            return False
+        return any(allows_programs)
+
+    def _write_program(self, code: str) -> list[Json]:
+        """Return a new program, followed by its first calls or by its `program_output`."""
+        was_interrupted = self._violation is not None and self._violation.rule.id == "message-inserted"
+        is_restart = self._progress.would_repeat_calls() or was_interrupted
+        if is_restart:
+            _log_restart(self._violation)
+
+        for name, (_, definition) in self._tools.known.items():
+            if name in code and definition["type"] == "function" and definition.get("output_schema") is None:
+                log.info("%a has no output_schema, so the program gets its result as a string (assumed)", name)
+                # A real model would know to parse that string. Only built-in code is changed, never the user's.
+                if self._scenario.direct:
+                    code = _add_json_parse(code, name)
+
+        # As recorded, a restart has no reasoning item.
+        items = self._factory.program(code, with_reasoning=not is_restart)
+        program = items[-1]
+        return items + self._run_program(program, self._history + items)
+
+    def _run_program(self, program: Json, history: list[Json]) -> list[Json]:
+        """Run or resume a program. Return the calls at which it pauses, or else its `program_output`."""
+        report = resumed(self._runtime, program, tools=self._declared_tools, items=history, controls=self._controls)
+        program_id = program["call_id"]
+
+        # A program can tamper with the harness, so its report is checked before it becomes items.
+        calls_are_known = all(call.name in self._tools.known for call in report.calls)
+        if report.status == "paused" and report.calls and calls_are_known:
+            calls = [self._tools.plan_call(call.name, call.arguments) for call in report.calls]
+            return self._factory.program_calls(calls, program_id, earlier_calls=report.answered_count)
+
+        status = "completed"
+        if report.status != "completed":
+            status = "incomplete"
+            log.warning("the program ended incomplete: %a", report.result)
+        program_output = self._factory.program_output(
+            program_id, status=status, result=report.result, call_count=report.answered_count
+        )
+        return [program_output]
+
+    def _work_without_program(self) -> list[Json]:
+        calls_or_answer = continue_directly(self._scenario, self._progress)
+        if isinstance(calls_or_answer, str):
+            return self._end_turn(calls_or_answer)
+        for call in calls_or_answer:
+            self._tools.check_direct_call(call.name)
+        return self._call_directly(calls_or_answer)
+
+    def _call_directly(self, calls: list[DirectCall]) -> list[Json]:
+        for call in calls:
+            if not self._tools.permits(call.name):
+                return self._end_turn_as_not_listed(call.name)
+        if self._controls.parallel_tool_calls is False:
+            calls = calls[:1]
+        planned_calls = [self._tools.plan_call(call.name, call.arguments) for call in calls]
+        return self._factory.direct_calls(planned_calls)
+
+    def _final_answer(self) -> Json:
+        """Return the final message after the last step. Text that comes from the user gets no "[scripted]" label."""
+        answer = self._scenario.answer
+        results = self._progress.results
+        if answer is None:
+            return self._factory.final_message(results[-1], label="")
+        if self._is_script:
+            return self._factory.final_message(make_answer(answer, results), label="")
+        try:
+            return self._factory.final_message(answer(loads(results[-1])))
+        except BAD_OUTPUT_ERRORS:
+            return self._factory.final_message(f"The program's result is not what I expected: {results[-1]}")
+
+    def _end_turn(self, text: str) -> list[Json]:
+        return [self._factory.final_message(text)]
+
+    def _end_turn_as_not_listed(self, name: str) -> list[Json]:
+        return self._end_turn(f"{name} {NOT_LISTED}, so I stopped.")
+
+
+def _log_restart(violation: Violation | None) -> None:
+    if violation is not None and violation.rule.effect == "restart":
+        rule = violation.rule
+    else:
+        # If the client replaced the ids of the calls too, no stamp is left, and the contract finds no violation.
+        rule = RULES["program-and-caller-dropped"]
+    log.warning(
+        "restart: rule %s: the request has a tool output, but no program to resume. The model writes a new program, "
+        "so the calls are made again. The reaction is %s. %s",
+        rule.id,
+        rule.grade,
+        rule.repair,
+    )
+
+
+def _add_json_parse(code: str, tool_name: str) -> str:
+    """Return the code with `.then(JSON.parse)` after each call to this tool."""
+    call_pattern = rf"tools\.{re.escape(tool_name)}\(\{{.*?\}}\)"
+    return re.sub(call_pattern, r"\g<0>.then(JSON.parse)", code)
 
 
 def resumed(
     runtime: Runtime, program: Json, tools: list[Json], items: list[Json], controls: Controls | None = None
-) -> Report:
-    """Run a program from its start against the outputs in a conversation, with the tools loaded before it."""
-    outputs = {item.get("call_id"): item.get("output") for item in items if item.get("type") in OUTPUTS}
-    calls = (item for item in items if item.get("type") in CALLS and calling_program(item) == program["call_id"])
-    history = [
-        (
-            script_name(each.get("namespace"), each),
-            each.get("arguments", each.get("input")),
-            outputs.get(each["call_id"]),
-        )
-        for each in calls
-    ]
-    start = next((at for at, item in enumerate(items) if item.get("call_id") == program["call_id"]), len(items))
-    offered = Toolbox(tools, items[:start], controls or Controls()).for_programs()
-    report = runtime.run(program["code"], offered, history, seed_of(program), time_of(program))
-    if report.status == "diverged" or (report.status == "completed" and report.answered < len(history)):
-        cause = f"Run again on these outputs, the program does not make its call {report.answered + 1} as before."
-        report = Report(status="incomplete", result=cause)
-    report.answered = len(history)
+) -> ProgramReport:
+    """Run a program from its start, give its calls the outputs in `items`, and return how far it gets.
+
+    `tools` are the tools that the request declares. A deferred one counts only if it was loaded before the program.
+    """
+    program_id = program["call_id"]
+    answered_calls = _answered_calls(program_id, items)
+    available = Toolbox(tools, _items_before(program_id, items), controls or Controls())
+    report = runtime.run(
+        program["code"], available.for_harness(), answered_calls, seed=seed_of(program), now=time_of(program)
+    )
+
+    # Either can happen if the client changed an earlier output, so that the program now takes another path.
+    ended_too_early = report.status == "completed" and report.answered_count < len(answered_calls)
+    if report.status == "diverged" or ended_too_early:
+        call_number = report.answered_count + 1
+        cause = f"Run again on these outputs, the program does not make its call {call_number} as before."
+        report = ProgramReport(status="incomplete", result=cause)
+    # The next item is numbered after all calls in the conversation, even if this run did not reach them.
+    report.answered_count = len(answered_calls)
     return report
 
 
-class Model:
-    """Lives for one request."""
+def _answered_calls(program_id: str, items: list[Json]) -> list[AnsweredCall]:
+    """Return the calls that a program has made so far, each with its output."""
+    outputs_by_call_id = {}
+    for item in items:
+        if item.get("type") in OUTPUTS:
+            outputs_by_call_id[item.get("call_id")] = item.get("output")
 
-    def __init__(
-        self, scenario: Scenario, runtime: Runtime, mint: Mint, request: Json, history: list[Json], controls: Controls
-    ) -> None:
-        self.scenario, self.runtime, self.mint, self.controls = scenario, runtime, mint, controls
-        self.declared: list[Json] = request.get("tools") or []
-        self._see(history)
-
-    def _see(self, history: list[Json]) -> None:
-        self.history = history
-        self.tools = Toolbox(self.declared, history, self.controls)
-        self.progress = Progress(self.scenario.steps or [Program(self.scenario.program)], history)
-
-    def respond(self, decisive: Violation | None = None) -> list[Json]:
-        """Go on until the client is needed. `decisive` is the mistake that the API let pass, if there is one."""
-        output: list[Json] = []
-        while True:
-            move = self._move(decisive)
-            output += move
-            last = move[-1]
-            if pending_call_id(last) or is_final(last) or (self.scenario.late and last["type"] == "program_output"):
-                return output
-            self._see(self.history + move)
-
-    def _move(self, decisive: Violation | None) -> list[Json]:
-        progress = self.progress
-        if program := progress.waiting():
-            return self._advance(program, self.history)
-        if failed := [each for each in progress.endings.values() if each["status"] != "completed"]:
-            return [self.mint.message(f"The run ended early. {failed[0]['result']}")]
-        if len(progress.results) == len(progress.steps):
-            return [self._conclude()]
-        if self.controls.tool_choice == "none" and not progress.approved:
-            return [self.mint.message("tool_choice is none, so I called nothing.")]
-        match step := progress.steps[len(progress.results)]:
-            case Search():
-                return self._search(step)
-            case Call():
-                self.tools.require_direct(step.name)
-                custom = self.tools.known[step.name][1]["type"] == "custom"
-                return self._call([(step.name, self._arguments(step.arguments, custom=custom))])
-            case McpCall():
-                return self._call_mcp(step)
-            case Program():
-                return self._begin(step.code, decisive)
-
-    def _begin(self, code: str, decisive: Violation | None) -> list[Json]:
-        named = self.controls.named
-        if not named and not self.scenario.steps and (names := self._to_search_for(code)):
-            return self._search(Search(names))
-        if not named and (missing := [name for name in self.scenario.tools if name not in self.tools.known]):
-            needs = f"the scenario {self.scenario.name!r} needs the tools {', '.join(missing)}"
-            raise ours(f"{needs}, which the request lacks. To use your own tools, give it a program", param="tools")
-        if not named and self._may_program():
-            return self._write_program(code, decisive)
-        log.info("no program: that takes the hosted tool, and programmatic in the tools' allowed_callers")
-        if self.scenario.direct:
-            return self._do_without_a_program()
-        if not self.controls.permits(HOSTED):
-            return self._unlisted(HOSTED)
-        return [self.mint.message("The request does not enable PTC, so I neither ran the program nor made a call.")]
-
-    def _unlisted(self, name: str) -> list[Json]:
-        return [self.mint.message(f"{name} {NOT_LISTED}, so I stopped.")]
-
-    def _to_search_for(self, code: str) -> tuple[str, ...]:
-        """The tools that a scenario needs and a search could load. It searches once in a task."""
-        if not search_tool(self.declared) or self.progress.each("tool_search_output"):
-            return ()
-        names = list(self.scenario.tools)
-        if not names:
-            words = set(re.findall(r"[\w$-]+", code)) | set(re.findall(r"[\w$]+", code))
-            names = [name for name in self.tools.known if name in words] + re.findall(r"\btools\.([\w$]+)", code)
-        findable = (name for name in names if name in self.tools.known or client_searches(self.declared))
-        return tuple(dict.fromkeys(name for name in findable if name not in self.tools.loaded))
-
-    def _search(self, step: Search) -> list[Json]:
-        tool, names = search_tool(self.declared), list(step.names)
-        if tool is None:
-            raise ours(f"the script searches next, but `tools` lacks {{'type': '{SEARCH}'}}", param="tools")
-        if not self.controls.permits(SEARCH):
-            return self._unlisted(SEARCH)
-        if not client_searches(self.declared):
-            return self.mint.hosted_search(names, self.tools.search(names))
-        arguments = query(tool, names) if step.arguments is None else loads(self._arguments(step.arguments))
-        return [self.mint.client_search(arguments)]
-
-    def _may_program(self) -> bool:
-        forced = self.controls.tool_choice == {"type": HOSTED}
-        if forced and not self.tools.hosted:
-            raise ours("tool_choice forces a program, but the hosted tool is not in `tools`", param="tool_choice")
-        wanted = [self.tools.known[name][1] for name in self.scenario.tools or self.tools.known]
-        opted_in = [allows(each, "programmatic") for each in wanted]
-        only_way = not all(allows(each, "direct") for each in wanted) or not self.scenario.tools
-        enabled = self.tools.hosted and self.controls.permits(HOSTED)
-        return enabled and (forced or all(opted_in) or (any(opted_in) and only_way))
-
-    def _write_program(self, code: str, decisive: Violation | None) -> list[Json]:
-        interrupted = decisive is not None and decisive.rule.id == "message-inserted"
-        again = self.progress.starts_over() or interrupted
-        if again:
-            # Calls under ids of the client's own bear no stamp, so the contract cannot know whose they were.
-            lost = decisive and decisive.rule.effect == "restart"
-            rule = decisive.rule if decisive and lost else RULES["program-and-caller-dropped"]
-            log.warning(
-                "restart: rule %s: the request answers a call but has no program to resume, so the model writes a new "
-                "one and the calls repeat. The reaction is %s. %s", rule.id, rule.grade, rule.repair
-            )  # fmt: skip
-        for name, (_, each) in self.tools.known.items():
-            if name in code and each["type"] == "function" and each.get("output_schema") is None:
-                log.info("%a has no output_schema, so the program gets its result as a string (assumed)", name)
-                if self.scenario.direct:  # the code is our own, and a model would know to parse
-                    code = re.sub(rf"tools\.{re.escape(name)}\(\{{.*?\}}\)", r"\g<0>.then(JSON.parse)", code)
-        opening = self.mint.program(code, reasoned=not again)  # the recorded restart has no reasoning
-        return [*opening, *self._advance(opening[-1], self.history + opening)]
-
-    def _advance(self, program: Json, history: list[Json]) -> list[Json]:
-        report, owner = resumed(self.runtime, program, self.declared, history, self.controls), program["call_id"]
-        if report.status == "paused" and report.calls and all(call.name in self.tools.known for call in report.calls):
-            wanted = [self.tools.wanted(call.name, call.arguments) for call in report.calls]
-            return self.mint.program_calls(wanted, owner, report.answered)
-        if report.status != "completed":
-            log.warning("the program ended incomplete: %a", report.result)
-        status = "completed" if report.status == "completed" else "incomplete"
-        return [self.mint.program_output(owner, status, report.result, report.answered)]
-
-    def _call(self, calls: list[tuple[str, str]]) -> list[Json]:
-        if unlisted := [name for name, _ in calls if not self.tools.permits(name)]:
-            return self._unlisted(unlisted[0])
-        calls = calls[:1] if self.controls.parallel_tool_calls is False else calls
-        return self.mint.direct_calls([self.tools.wanted(*call) for call in calls])
-
-    def _call_mcp(self, step: McpCall) -> list[Json]:
-        server, approved = self.tools.server(step.server), self.progress.approved
-        if not approved and not self.controls.permits("mcp") and not self.controls.permits("mcp", step.name):
-            return self._unlisted(f"The MCP server {step.server}")
-        output = []
-        if not any(
-            item.get("type") == "mcp_list_tools" and item.get("server_label") == step.server for item in self.history
-        ):
-            names = (
-                each.name for each in self.progress.steps if isinstance(each, McpCall) and each.server == step.server
-            )
-            output.append(self.mint.mcp_list(step.server, list(dict.fromkeys(names))))
-        arguments = str(approved.get("arguments")) if approved else self._arguments(step.arguments)
-        call = {"arguments": arguments, "name": step.name, "server_label": step.server}
-        if not approved and needs_approval(server, step.name):
-            return output + self.mint.mcp_request(call)
-        return [*output, self.mint.mcp_call(call, step.output, approved.get("id") if approved else None)]
-
-    def _arguments(self, given: Arguments, *, custom: bool = False) -> str:
-        place = f"steps[{len(self.progress.results)}].arguments"
-        return self._from_results(
-            place, lambda results: encoded(given(results) if callable(given) else given, custom=custom)
-        )
-
-    def _from_results(self, place: str, make: Callable[[list[Any]], str]) -> str:
-        """Run the user's own code. Its failure is the script's fault, so it is a 400 that no client retries."""
-        try:
-            return make([_parsed(each) for each in self.progress.results])
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}. The results so far: {dumps(self.progress.results)[:500]}"
-            raise ours(f"the script's {place} failed with {cause}") from None
-
-    def _conclude(self) -> Json:
-        text, answer = self.progress.results[-1], self.scenario.answer
-        if answer is None:
-            return self.mint.message(text, label="")
-        if self.scenario.steps:
-            return self.mint.message(self._from_results("answer", lambda results: str(answer(results))), label="")
-        try:
-            return self.mint.message(answer(loads(text)))
-        except _UNEXPECTED:
-            return self.mint.message(f"The program's result is not what I expected: {text}")
-
-    def _do_without_a_program(self) -> list[Json]:
-        assert self.scenario.direct and self.scenario.answer
-        known: dict[str, list[Any]] = defaultdict(list)
-        answers = {item.get("call_id"): item.get("output") for item in self.progress.each(*OUTPUTS)}
-        for item in self.progress.each("function_call"):
-            if is_json(item.get("arguments") or ""):
-                output = _parsed(text_of(answers.get(item["call_id"])))
-                known[_signature(item["name"], loads(item["arguments"]))].append(output)
-        steps, outputs = self.scenario.direct(), []
-        try:
-            batch = next(steps)
-            while not (wanted := [call for call in batch if not known[_signature(*call)]]):
-                outputs = [known[_signature(*call)].pop(0) for call in batch]
-                batch = steps.send(outputs)
-        except StopIteration as stop:
-            return [self.mint.message(self.scenario.answer(stop.value))]
-        except _UNEXPECTED:
-            return [self.mint.message(f"I could not use the tool outputs: {dumps(outputs)[:1000]}")]
-        for name, _ in wanted:
-            self.tools.require_direct(name)
-        return self._call([(name, dumps(arguments)) for name, arguments in wanted])
+    calls = []
+    for item in items:
+        if item.get("type") in CALLS and calling_program(item) == program_id:
+            name = script_name(item.get("namespace"), item)
+            arguments = item.get("arguments", item.get("input"))
+            calls.append(AnsweredCall(name, arguments, outputs_by_call_id.get(item["call_id"])))
+    return calls
 
 
-def _parsed(text: str) -> Any:
-    return loads(text) if is_json(text) else text
-
-
-def _signature(name: str, arguments: Any) -> str:
-    return name + dumps(sorted(arguments.items()) if isinstance(arguments, dict) else arguments)
+def _items_before(program_id: str, items: list[Json]) -> list[Json]:
+    for index, item in enumerate(items):
+        if item.get("call_id") == program_id:
+            return items[:index]
+    return items

@@ -1,4 +1,7 @@
-"""The stand-in on a port of 127.0.0.1."""
+"""The ASGI application that serves a stand-in over HTTP.
+
+This is the only module of the stand-in that imports starlette. Import it only where a server is needed.
+"""
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -13,21 +16,31 @@ from .errors import ours
 
 
 def application(api: StandIn) -> ASGIApp:
-    async def answer(request: Request) -> Reply:
-        if is_from_a_page(request):
-            return refused(ours(NOT_FOR_PAGES, status=403))
-        if request.method == "POST" and not request.headers.get("content-type", "").startswith("application/json"):
-            return refused(ours("send the body with Content-Type: application/json"))
-        body = await body_of(request, limits.BODY)
-        query = request.scope["query_string"].decode("latin-1")
-        credentials = credentials_in(request.headers.items(), f"?{query}")
-        return await run_in_threadpool(api.handle, request.method, request.scope["path"], body, credentials)
+    """Return an ASGI application that passes each HTTP request to `api`."""
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            reply = await answer(Request(scope, receive))
+            reply = await _handle(api, Request(scope, receive))
         except ClientDisconnect:
             return
-        await Response(reply.body, reply.status, media_type=reply.media_type)(scope, receive, send)
+        response = Response(reply.body, reply.status, media_type=reply.media_type)
+        await response(scope, receive, send)
 
     return app
+
+
+async def _handle(api: StandIn, request: Request) -> Reply:
+    """Check the request's headers, read its body, and return the stand-in's reply."""
+    if is_from_a_page(request):
+        return refused(ours(NOT_FOR_PAGES, status=403))
+    content_type = request.headers.get("content-type", "")
+    if request.method == "POST" and not content_type.startswith("application/json"):
+        return refused(ours("send the body with Content-Type: application/json"))
+
+    body = await body_of(request, limits.BODY_BYTES)
+    query = request.scope["query_string"].decode("latin-1")
+    credentials = credentials_in(request.headers.items(), f"?{query}")
+    # `handle` blocks while a program runs. On a thread, it does not delay other requests.
+    return await run_in_threadpool(
+        api.handle, method=request.method, path=request.scope["path"], body=body, credentials=credentials
+    )

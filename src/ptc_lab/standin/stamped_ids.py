@@ -1,90 +1,170 @@
-"""The stand-in keeps no history. Instead each id that it makes says where the item stood, and vouches for it."""
+"""Ids that carry a stamp: a short record of where an item belongs, and of what it held.
+
+The stand-in keeps no copy of a conversation that is not stored. It must still notice when a client drops, changes or
+reorders items. So it writes a stamp into the ids of programs, calls and their reasoning. When the client sends the ids
+back, `rebuild_ledger.py` works out from the stamps what was sent.
+
+Stamps divide items into groups. A group is a program with all its calls and its `program_output`, or one batch of
+direct calls. The reasoning item before either belongs to the group too.
+"""
 
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..wire.json_values import Json, is_json
 
-REASONED, PROGRAM, LAST, SPACED = 1, 2, 4, 8
-"""Reasoning opens the run; it has a program; no call follows in the same response; the call has a namespace."""
+# The bits of `Stamp.flags`.
+HAS_REASONING = 1
+"""The group starts with a reasoning item."""
+HAS_PROGRAM = 2
+"""The group is a program, and not a batch of direct calls."""
+IS_LAST_CALL = 4
+"""No other call follows this one in the same response."""
+HAS_NAMESPACE = 8
+"""The call has a `namespace`."""
 
-_LEAD = "0" * 20 + "57a4d14"  # real ids share a long prefix too
-_STAMP = re.compile(rf"(?:call_s|[a-z]+_{_LEAD})([0-9a-f]{{14}})([0-9a-f]{{4}})([0-9a-f])([0-9a-f]{{4}})")
+_MAX_GROUP_NUMBER = 0xFFF
+_ID_PADDING = "0" * 20 + "57a4d14"
+"""Comes before the stamp in an item's `id`. The real API's ids share a long prefix too."""
 
+_STAMPED_ID = re.compile(
+    rf"(?:call_s|[a-z]+_{_ID_PADDING})"
+    r"(?P<group_id>[0-9a-f]{14})"
+    r"(?P<number>[0-9a-f]{4})"
+    r"(?P<flags>[0-9a-f])"
+    r"(?P<checksum>[0-9a-f]{4})"
+)
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+# Each request repeats the ids and calls of the one before, so both are cached. The length limits keep the caches small.
+_CACHE_SIZE = 4096
+_MAX_ID_LENGTH = 63
+_MAX_CACHED_ARGUMENTS_LENGTH = 1000
+
+_MAX_TIME_DIGITS = 15
 
 
 class Stamp(NamedTuple):
-    run: str
-    """Names a program with all its calls, or one batch of direct calls. It starts with the run's place in the
-    conversation."""
+    """What the id of one item says about that item."""
+
+    group_id: str
+    """14 hex digits. The first 3 are the `group_number`, and the rest are random."""
     number: int
-    """A call's number in the run, from 1. A program has 0, and its result the number after its last call."""
+    """A call's number in its group, from 1. The program and the reasoning have 0. The `program_output` has the number
+    after the last call."""
     flags: int
-    check: str
-    """Of the content that must not change."""
+    checksum: str
+    """4 hex digits, made from the fields that the client must not change."""
 
-    def _text(self) -> str:
-        return f"{self.run}{self.number:04x}{self.flags:x}{self.check}"
-
-    def id(self, prefix: str) -> str:
-        return f"{prefix}_{_LEAD}{self._text()}"
+    @property
+    def group_number(self) -> int:
+        """Return the group's number in the conversation, from 1."""
+        return int(self.group_id[:3], 16)
 
     @property
     def call_id(self) -> str:
-        return f"call_s{self._text()}"
+        """Return the `call_id` that carries this stamp."""
+        return f"call_s{self._encode()}"
 
-    def head(self) -> "Stamp":
-        """The stamp of the run's reasoning and program."""
-        return Stamp(self.run, 0, self.flags & (REASONED | PROGRAM), self.run[-4:])
+    def item_id(self, prefix: str) -> str:
+        """Return the `id` that carries this stamp. The prefix tells the type of item, such as "fc" for a call."""
+        return f"{prefix}_{_ID_PADDING}{self._encode()}"
 
+    def group_stamp(self) -> "Stamp":
+        """Return the stamp of this group's program and reasoning. Any stamp of the group gives the same one."""
+        group_flags = self.flags & (HAS_REASONING | HAS_PROGRAM)
+        return Stamp(group_id=self.group_id, number=0, flags=group_flags, checksum=self.group_id[-4:])
 
-def read_stamp(name: object) -> Stamp | None:
-    """None for an id from anywhere else."""
-    return _read(name) if isinstance(name, str) and len(name) < 64 else None
-
-
-@lru_cache(4096)
-def _read(name: str) -> Stamp | None:
-    found = _STAMP.fullmatch(name)
-    return found and Stamp(found[1], int(found[2], 16), int(found[3], 16), found[4])
+    def _encode(self) -> str:
+        return f"{self.group_id}{self.number:04x}{self.flags:x}{self.checksum}"
 
 
-def check_of_call(run: str, call: Json) -> str:
-    text = str(call.get("arguments", call.get("input")))
-    check = _check_of_call if len(text) > 1000 else _remembered_check
-    return check(run, str(call.get("type")), call.get("namespace") or None, call.get("name"), text)
+def new_group_stamp(group_number: int, random_digits: str, flags: int) -> Stamp:
+    """Return the stamp that starts a group. `random_digits` are 11 hex digits."""
+    group_id = f"{min(group_number, _MAX_GROUP_NUMBER):03x}{random_digits}"
+    return Stamp(group_id=group_id, number=0, flags=flags, checksum="").group_stamp()
 
 
-def _check_of_call(run: str, kind: str, namespace: str | None, name: str | None, text: str) -> str:
-    if kind == "function_call" and is_json(text := text.strip() or "{}"):  # spacing and key order may change
-        text = json.dumps(json.loads(text), sort_keys=True)
-    return digest(run, kind, namespace, name, text)[:4]
+def read_stamp(identifier: object) -> Stamp | None:
+    """Return the stamp in an `id` or a `call_id`. Return None if it has none, as when another server made it."""
+    if not isinstance(identifier, str) or len(identifier) > _MAX_ID_LENGTH:
+        return None
+    return _decode_stamp(identifier)
 
 
-_remembered_check = lru_cache(4096)(_check_of_call)
+@lru_cache(_CACHE_SIZE)
+def _decode_stamp(identifier: str) -> Stamp | None:
+    match = _STAMPED_ID.fullmatch(identifier)
+    if match is None:
+        return None
+    return Stamp(
+        group_id=match["group_id"],
+        number=int(match["number"], 16),
+        flags=int(match["flags"], 16),
+        checksum=match["checksum"],
+    )
 
 
-def check_of_result(result: Json) -> str:
-    return digest(result.get("status"), result.get("result"))[:4]
+def digest(*parts: object) -> str:
+    """Return a hash of some JSON values, as 64 hex digits."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def call_checksum(group_id: str, call: Json) -> str:
+    """Return the checksum for a call's stamp. It covers the call's type, namespace, name and arguments."""
+    arguments = str(call.get("arguments", call.get("input")))
+    compute: Callable[..., str] = _cached_call_checksum
+    if len(arguments) > _MAX_CACHED_ARGUMENTS_LENGTH:
+        compute = _compute_call_checksum
+    return compute(
+        group_id=group_id,
+        call_type=str(call.get("type")),
+        namespace=call.get("namespace") or None,
+        name=call.get("name"),
+        arguments=arguments,
+    )
+
+
+def _compute_call_checksum(
+    *, group_id: str, call_type: str, namespace: str | None, name: str | None, arguments: str
+) -> str:
+    if call_type == "function_call":
+        # A client may parse the arguments and write them again. Other spacing or key order is not a change.
+        arguments = arguments.strip() or "{}"
+        if is_json(arguments):
+            arguments = json.dumps(json.loads(arguments), sort_keys=True)
+    return digest(group_id, call_type, namespace, name, arguments)[:4]
+
+
+_cached_call_checksum = lru_cache(_CACHE_SIZE)(_compute_call_checksum)
+
+
+def program_output_checksum(program_output: Json) -> str:
+    """Return the checksum for the stamp of a `program_output`. It covers the item's status and result."""
+    return digest(program_output.get("status"), program_output.get("result"))[:4]
 
 
 def fingerprint(program: Json, now: int, stage: str = "completed") -> str:
-    """It catches accidents. With no secret in it, it is no signature."""
-    return f"standin.{digest(program.get('call_id'), program.get('code'), now, stage)[:24]}.{now}"
+    """Return the `fingerprint` of a program that was written at the Unix time `now`.
+
+    In a stream, the `stage` "added" and the stage "done" each have a fingerprint of their own. A fingerprint shows
+    that a program was changed by accident. It is not a signature, because no secret goes into it.
+    """
+    program_hash = digest(program.get("call_id"), program.get("code"), now, stage)[:24]
+    return f"standin.{program_hash}.{now}"
 
 
 def seed_of(program: Json) -> int:
-    """Where a program's `Math.random` starts."""
+    """Return the seed of a program's `Math.random`. It comes from the `call_id`, so it is the same on every resume."""
     return int(digest(program["call_id"])[:8], 16)
 
 
 def time_of(program: Json) -> int:
-    """The moment at which a program's clock stands."""
-    moment = str(program.get("fingerprint")).rpartition(".")[2]
-    return int(moment) if moment.isdecimal() and len(moment) < 16 else 0
+    """Return the Unix time that a program's `Date` always shows. It is the end of the fingerprint, or else 0."""
+    _, _, timestamp = str(program.get("fingerprint")).rpartition(".")
+    if timestamp.isdecimal() and len(timestamp) <= _MAX_TIME_DIGITS:
+        return int(timestamp)
+    return 0

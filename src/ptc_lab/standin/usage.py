@@ -1,4 +1,4 @@
-"""An estimate of `usage`: roughly the tokens of what the model would read and write."""
+"""Estimates the `usage` of a response: about how many tokens a real model would read and write."""
 
 import json
 import re
@@ -8,38 +8,76 @@ from ..contract.deferred_tools import loaded, up_front
 from ..wire.json_values import Json
 from ..wire.kinds import calling_program, is_resume, text_of
 
-_PIECE = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
-_SUMMARY = ("name", "description", "server_label", "server_description")
-_READ = ("name", "arguments", "input", "code", "output", "result", "content")
+_TOKEN = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
+"""What counts as one token: up to 8 letters, up to 3 digits, up to 3 signs, or a line break with its indentation."""
+
+_TEXT_FIELDS = ("name", "arguments", "input", "code", "output", "result", "content")
+"""The fields of an item that the model reads or writes."""
+
+_SUMMARY_FIELDS = ("name", "description", "server_label", "server_description")
+"""The fields of a deferred tool that the model sees before the tool is loaded."""
 
 
-def _tokens(texts: Iterable[str]) -> int:
-    return sum(len(_PIECE.findall(text)) for text in texts)
-
-
-def _visible(items: list[Json]) -> Iterable[str]:
-    """A program's calls and their outputs pass the model by. That is the point of PTC."""
-    return (text_of(item.get(key)) for item in items if not calling_program(item) for key in _READ if key in item)
-
-
-def _at_first(tool: Json) -> Json:
-    """Until it is loaded, the model sees only the name and description of what is deferred."""
-    (shown,) = up_front([tool]) or [{key: tool[key] for key in _SUMMARY if key in tool}]
-    return shown
-
-
-def estimate(request: Json, history: list[Json], output: list[Json]) -> Json:
-    read = written = 0
+def estimate_usage(request: Json, history: list[Json], output: list[Json]) -> Json:
+    """Return the `usage` of a response. One that only resumes a program uses no tokens, since the model is not run."""
+    input_tokens = 0
+    output_tokens = 0
     if not is_resume(output):
-        shown = [*map(_at_first, request.get("tools") or ()), *loaded(history + output)]
-        tools = (json.dumps(each, separators=(",", ":")) for each in shown)
-        results = [item for item in output if item["type"] == "program_output"]
-        read = _tokens([request.get("instructions") or "", *tools, *_visible(history + results)])
-        written = _tokens(_visible([item for item in output if item["type"] != "program_output"]))
+        # The model does not write a program_output. It reads it, although that item is in the response's output.
+        program_outputs = []
+        model_output = []
+        for item in output:
+            if item["type"] == "program_output":
+                program_outputs.append(item)
+            else:
+                model_output.append(item)
+
+        input_tokens += _count_tokens(request.get("instructions") or "")
+        input_tokens += _count_tool_tokens(request.get("tools") or [], history + output)
+        input_tokens += _count_item_tokens(history + program_outputs)
+        output_tokens = _count_item_tokens(model_output)
+
     return {
-        "input_tokens": read,
+        "input_tokens": input_tokens,
         "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": 0},
-        "output_tokens": written,
+        "output_tokens": output_tokens,
         "output_tokens_details": {"reasoning_tokens": 0},
-        "total_tokens": read + written,
+        "total_tokens": input_tokens + output_tokens,
     }
+
+
+def _count_tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))
+
+
+def _count_item_tokens(items: Iterable[Json]) -> int:
+    """Count the tokens in the items that the model sees.
+
+    It never sees a program's calls or their outputs. That is how PTC saves tokens.
+    """
+    count = 0
+    for item in items:
+        if calling_program(item):
+            continue
+        for field in _TEXT_FIELDS:
+            if field in item:
+                count += _count_tokens(text_of(item[field]))
+    return count
+
+
+def _count_tool_tokens(declared_tools: list[Json], items: list[Json]) -> int:
+    """Count the tokens in the tools that the request declares, and in those that the items load."""
+    visible_tools = [_visible_part(tool) for tool in declared_tools]
+    visible_tools += loaded(items)
+    count = 0
+    for tool in visible_tools:
+        count += _count_tokens(json.dumps(tool, separators=(",", ":")))
+    return count
+
+
+def _visible_part(tool: Json) -> Json:
+    """Return what the model sees of a declared tool before any tool search."""
+    not_deferred = up_front([tool])
+    if not_deferred:
+        return not_deferred[0]
+    return {field: tool[field] for field in _SUMMARY_FIELDS if field in tool}

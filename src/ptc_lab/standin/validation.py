@@ -1,7 +1,7 @@
-"""Reads a request's body, and refuses what the stand-in cannot answer.
+"""Parses a request's body, and refuses a request that is malformed or that the stand-in does not imitate.
 
-A request must have its shape from `contract.validation`. The shapes here hold only what the stand-in demands on top
-of that: fields that must be there or must not be null, fixed sets of values, and fields that only the stand-in reads.
+A request must have the shape that `contract.validation` describes. The strict shapes here add what the stand-in needs
+beyond that: fields that must be present or must not be null, fixed sets of values, and fields that only it reads.
 """
 
 from typing import Annotated, Literal, NotRequired, Required
@@ -16,7 +16,7 @@ from ..wire.json_values import Json
 from .errors import ours
 
 
-class _Settings(TypedDict, total=False):
+class _CommonRequestFields(TypedDict, total=False):
     """The fields that both formats have."""
 
     model: Required[str]
@@ -58,7 +58,7 @@ class _StrictTool(TypedDict, total=False):
     tools: list["_StrictTool"]
 
 
-class _StrictResponsesRequest(_Settings, total=False):
+class _StrictResponsesRequest(_CommonRequestFields, total=False):
     input: str | list[_StrictItem]
     tools: list[_StrictTool] | None
     instructions: str | None
@@ -87,25 +87,25 @@ class _StrictChatMessage(TypedDict, total=False):
     type: str
 
 
-class _StrictChatRequest(_Settings, total=False):
+class _StrictChatRequest(_CommonRequestFields, total=False):
     messages: Required[Annotated[list[_StrictChatMessage], Field(min_length=1)]]
     tools: list[_StrictChatTool] | None
     stream_options: Json | None
 
 
-_PAYLOAD_TYPES: dict[str, dict[str, type | tuple[type, ...]]] = {
+_FIELD_TYPES_BY_ITEM_TYPE: dict[str, dict[str, type | tuple[type, ...]]] = {
     "function_call": {"arguments": str},
     "custom_tool_call": {"input": str},
     "function_call_output": {"output": (str, list)},
     "custom_tool_call_output": {"output": (str, list)},
     "message": {"content": (str, list)},
 }
-"""The fields whose type depends on the item's type."""
+"""For each type of item, the Python types that its main field may have. The shapes above cannot express this."""
 
 
-def read_responses(body: bytes) -> Json:
+def parse_responses_request(body: bytes) -> Json:
     """Return the Responses request in a body, or raise a Refusal."""
-    request = _read(body, RESPONSES, _StrictResponsesRequest)
+    request = _parse_body(body, RESPONSES, _StrictResponsesRequest)
     if CHAT.history_key in request:
         raise ours("`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages")
     if not request.get("input") and not request.get("previous_response_id"):
@@ -114,33 +114,38 @@ def read_responses(body: bytes) -> Json:
         if request.get(name):
             raise ours(f"`{name}` is not imitated", param=name)
     if isinstance(request.get("input"), list):
-        _check_payloads(request["input"])
+        _check_field_types(request["input"])
     return request
 
 
-def read_chat(body: bytes) -> Json:
+def parse_chat_request(body: bytes) -> Json:
     """Return the Chat Completions request in a body, or raise a Refusal."""
-    request = _read(body, CHAT, _StrictChatRequest)
+    request = _parse_body(body, CHAT, _StrictChatRequest)
     if any("allowed_callers" in tool for tool in CHAT.tools(request)):
         raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
     return request
 
 
-def _read(body: bytes, request_format: Format, strict_shape: type) -> Json:
+def _parse_body(body: bytes, request_format: Format, strict_shape: type) -> Json:
+    """Parse a body as JSON, and check that it has both the strict shape and the format's own shape."""
     try:
         request: Json = from_json(body, allow_inf_nan=False)
     except ValueError as error:
         raise ours(f"the body is not JSON of at most 200 levels: {error}") from None
     # The strict shape goes first because its errors say more, such as which values a field can have.
     for shape in (strict_shape, REQUEST_SHAPES[request_format]):
-        if problem := shape_problem(request, shape, "request"):
+        problem = shape_problem(request, shape, "request")
+        if problem:
             raise ours(problem)
     return request
 
 
-def _check_payloads(items: list[Json]) -> None:
+def _check_field_types(items: list[Json]) -> None:
     for index, item in enumerate(items):
-        payload_types = _PAYLOAD_TYPES.get(item.get("type") or "message", {})
-        for name, expected in payload_types.items():
-            if item.get(name) is not None and not isinstance(item[name], expected):
-                raise ours(f"input[{index}].{name} has the wrong type", param=f"input[{index}].{name}")
+        item_type = item.get("type") or "message"
+        field_types = _FIELD_TYPES_BY_ITEM_TYPE.get(item_type, {})
+        for name, expected_type in field_types.items():
+            value = item.get(name)
+            if value is not None and not isinstance(value, expected_type):
+                param = f"input[{index}].{name}"
+                raise ours(f"{param} has the wrong type", param=param)

@@ -1,4 +1,8 @@
-"""The child process that runs programs: one JSON job a line in, one report a line out. Started as a script."""
+"""A worker process, which runs JavaScript programs in the QuickJS engine.
+
+`runtime.py` starts this file as a script, with the time limit and the memory limit as its arguments. The worker reads
+jobs from stdin and writes reports to stdout, each as one line of JSON. `harness.js` describes both.
+"""
 
 import faulthandler
 import json
@@ -9,61 +13,97 @@ from typing import Any
 
 import quickjs
 
-HARNESS = Path(__file__).with_name("harness.js").read_text(encoding="utf-8")
+_HARNESS = Path(__file__).with_name("harness.js").read_text(encoding="utf-8")
+
+# The thread's stack is much larger than the engine's limit, so endless recursion throws an error and does not crash.
+_ENGINE_STACK_BYTES = 2 * 2**20
+_THREAD_STACK_BYTES = 64 * 2**20
 
 
-class Engine:
-    """Each program gets a fresh context. The last one to pause is kept, since the next job usually continues it.
+class QuickJsEngine:
+    """Runs one job at a time, and each program in a new QuickJS context.
 
-    That is only a shortcut: a run from the start, against the same history, gives the same report.
+    If a program pauses, its context is kept, because the next job usually continues it. That only saves time: running
+    the program from its start with the same history gives the same report.
     """
 
-    def __init__(self, memory: int) -> None:
-        self.memory = memory
-        self.paused_job = ""
-        self.context: Any = None
-        self.step: Any = None
+    def __init__(self, memory_bytes: int) -> None:
+        self._memory_bytes = memory_bytes
+        self._context: Any = None
+        self._step: Any = None
+        """The harness's `step` function for the current program."""
+        self._paused_job_prefix = ""
+        """How the text of a job starts if that job continues the paused program. It is empty if none is paused."""
 
     def execute(self, job: str) -> str:
+        """Run a job, and return its report. Both are JSON text."""
         try:
-            report = self._advance(job)
+            report = self._run(job)
         except (quickjs.JSException, MemoryError) as error:
-            cause = str(error).partition("\n")[0]
-            cause = "Out of memory." if cause in ("", "null") else cause
-            report = json.dumps({"status": "incomplete", "result": cause})
-        # A job ends with its history, so one that continues it has the same text up to the closing brackets.
-        self.paused_job = job.removesuffix("]}") if report.startswith('{"status":"paused"') else ""
-        if not self.paused_job:
-            self.context = self.step = None
+            report = json.dumps({"status": "incomplete", "result": _describe_engine_error(error)})
+
+        if report.startswith('{"status":"paused"'):
+            # The history is the last field of a job. A job that continues this one only adds to that list, so its
+            # text is the same up to the closing brackets.
+            self._paused_job_prefix = job.removesuffix("]}")
+        else:
+            self._paused_job_prefix = ""
+            self._context = None
+            self._step = None
         return report
 
-    def _advance(self, job: str) -> str:
-        if self.paused_job and job.startswith(self.paused_job):
-            report = self.step(f"[{job[len(self.paused_job) : -1].lstrip(', ')}")
+    def _run(self, job: str) -> str:
+        report = None
+        if self._paused_job_prefix and job.startswith(self._paused_job_prefix):
+            report = self._step(self._new_history(job))
         else:
-            self.context, report = quickjs.Context(), None
-            self.context.set_memory_limit(self.memory)
-            self.context.set_max_stack_size(2**21)
-            self.context.eval(HARNESS)
-            self.step = self.context.get("harness")(self.context.parse_json(job))
+            self._start_program(job)
+
         while not report:
-            while self.context.execute_pending_job():
+            # The program runs until every promise that can settle has settled.
+            while self._context.execute_pending_job():
                 pass
-            report = self.step()
+            report = self._step()
         return str(report)
 
+    def _new_history(self, job: str) -> str:
+        """Return the entries that a job adds to the history of the paused job, as a JSON list."""
+        rest_of_job = job.removeprefix(self._paused_job_prefix)
+        entries = rest_of_job.removesuffix("]}").lstrip(", ")
+        return f"[{entries}]"
 
-def serve(seconds: float, memory: int) -> None:
-    engine = Engine(memory)
+    def _start_program(self, job: str) -> None:
+        self._context = quickjs.Context()
+        self._context.set_memory_limit(self._memory_bytes)
+        self._context.set_max_stack_size(_ENGINE_STACK_BYTES)
+        self._context.eval(_HARNESS)
+        harness = self._context.get("harness")
+        self._step = harness(self._context.parse_json(job))
+
+
+def _describe_engine_error(error: Exception) -> str:
+    first_line, _, _ = str(error).partition("\n")
+    # An engine that is out of memory cannot make an error object, so it throws null.
+    if first_line in ("", "null"):
+        return "Out of memory."
+    return first_line
+
+
+def serve_jobs(time_limit: float, memory_bytes: int) -> None:
+    """Run each job from stdin until stdin is closed. End the process if a job takes more than `time_limit` seconds."""
+    engine = QuickJsEngine(memory_bytes)
     for line in sys.stdin.buffer:
-        # The engine's own time limit can be dodged from inside. This watchdog needs neither the GIL nor the parent,
-        # so even an orphan ends.
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        sys.stdout.buffer.write(engine.execute(line.decode().rstrip()).encode() + b"\n")
+        # A program can get around QuickJS's own time limit. This timer needs neither the GIL nor the parent process,
+        # so it ends the worker even after the parent was killed.
+        faulthandler.dump_traceback_later(time_limit, exit=True)
+        report = engine.execute(line.decode().rstrip())
+        sys.stdout.buffer.write(report.encode() + b"\n")
         sys.stdout.buffer.flush()
         faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":
-    threading.stack_size(64 * 2**20)
-    threading.Thread(target=serve, args=(float(sys.argv[1]), int(sys.argv[2]))).start()
+    # Python can set the stack size only for a new thread.
+    threading.stack_size(_THREAD_STACK_BYTES)
+    options = {"time_limit": float(sys.argv[1]), "memory_bytes": int(sys.argv[2])}
+    threading.Thread(target=serve_jobs, kwargs=options).start()

@@ -12,7 +12,7 @@ def _():
     from ptc_lab.teach.experiments import trial
 
     style()
-    return compare, side_by_side, navigation, prose, trial
+    return compare, navigation, prose, side_by_side, trial
 
 
 @app.cell(hide_code=True)
@@ -32,7 +32,8 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(compare, side_by_side, trial):
-    side_by_side.diagram(compare(trial("order").outputs[0]))
+    _first_output = trial("order").outputs[0]
+    side_by_side.diagram(compare(_first_output))
 
 
 @app.cell(hide_code=True)
@@ -56,7 +57,7 @@ def _(prose):
     it. The model just writes a new one, which asks for the same call again. [[program-dropped]] If that call places
     an order, you order again.
 
-    In half an hour you will write the loop by hand, break it and mend it. Everything runs on our *stand-in*, a
+    In half an hour you will write the loop by hand, break it and fix it. Everything runs on our *stand-in*, a
     local imitation of the API whose model is a script and whose programs really run. You need no key. Start with
     [what PTC is](what-ptc-is.html), or go straight to [the item the parser drops](the-dropped-item.html).
 

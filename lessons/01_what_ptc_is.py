@@ -12,20 +12,7 @@ def _():
     from ptc_lab.teach.figures import costs
 
     style()
-    return (
-        Choice,
-        Explorable,
-        Guess,
-        MODEL,
-        Steps,
-        code,
-        costs,
-        navigation,
-        predict,
-        prose,
-        remember,
-        standin,
-    )
+    return Choice, Explorable, Guess, MODEL, Steps, code, costs, navigation, predict, prose, remember, standin
 
 
 @app.cell(hide_code=True)
@@ -44,7 +31,7 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(costs):
-    costs.idea(costs.race(calls=6, words=0))
+    costs.draw_overview(costs.compare_costs(call_count=6, note_words=0))
 
 
 @app.cell(hide_code=True)
@@ -64,8 +51,8 @@ def _(code, standin):
 
 @app.cell(hide_code=True)
 def _(Guess, costs, predict):
-    _direct, _program = costs.race(calls=2, words=0)
-    _saving = 1 - _program.tokens / _direct.tokens
+    _tokens = costs.compare_costs(call_count=2, note_words=0).tokens
+    _saving = 1 - _tokens.program / _tokens.direct
     predict(
         "two-calls",
         "Now there are only two parts. Both are looked up at once, and each result is one short line. "
@@ -79,7 +66,7 @@ def _(Guess, costs, predict):
             Guess(
                 "With direct calls",
                 _saving < -0.1,
-                f"About {_direct.tokens} against {_program.tokens}. A program has a fixed cost.",
+                f"About {_tokens.direct} against {_tokens.program}. A program has a fixed cost.",
             ),
             Guess("About the same", abs(_saving) <= 0.1, "Two small results do not repay a program's fixed cost."),
         ],
@@ -124,22 +111,23 @@ def _(MODEL):
 
 @app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, ask, costs):
-    cost = Explorable(
+    cost_figure = Explorable(
         "cost",
         {
-            "calls": Steps("Calls", costs.COUNTS, start=16, buttons=False),
+            "calls": Steps("Calls", costs.CALL_COUNTS, start=16, buttons=False),
             "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=20, buttons=False),
-            "pace": Choice("The calls go", ["all at once", "one by one"]),
+            "pace": Choice("The calls go", [costs.ALL_AT_ONCE, costs.ONE_BY_ONE]),
         },
-        costs.racing(lambda *arguments: ask(*arguments)),
+        # The lambda delays the lookup of `ask`, so that renaming it gives a note and not a traceback.
+        costs.create_renderer(lambda *arguments: ask(*arguments)),
     )
-    knobs = cost.ui()
-    return cost, knobs
+    cost_controls = cost_figure.ui()
+    return cost_controls, cost_figure
 
 
 @app.cell(hide_code=True)
-def _(cost, knobs):
-    cost.view(knobs)
+def _(cost_controls, cost_figure):
+    cost_figure.view(cost_controls)
 
 
 @app.cell(hide_code=True)

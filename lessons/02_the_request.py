@@ -9,7 +9,7 @@ def _():
     from ptc_lab import standin, to_tools
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Choice, Explorable, Guess, navigation, predict, prose, remember, style
-    from ptc_lab.teach.figures import tool_access, runtime_facts
+    from ptc_lab.teach.figures import runtime_globals, tool_access
     from ptc_lab.teach.experiments import with_hosted_tool
 
     style()
@@ -18,14 +18,14 @@ def _():
         Explorable,
         Guess,
         MODEL,
-        tool_access,
         navigation,
         predict,
-        runtime_facts,
         prose,
         remember,
+        runtime_globals,
         standin,
         to_tools,
+        tool_access,
         with_hosted_tool,
     )
 
@@ -51,9 +51,9 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Guess, tool_access, predict, standin, to_tools, with_hosted_tool):
-    _tools = with_hosted_tool(to_tools(standin.Warehouse().tools("get_stock", callers=None)), True)
-    _access = tool_access.access(_tools, None, _tools[0])
+def _(Guess, predict, standin, to_tools, tool_access, with_hosted_tool):
+    _ordinary_tools = to_tools(standin.Warehouse().tools("get_stock", callers=None))
+    _access = tool_access.find_access(with_hosted_tool(_ordinary_tools), _ordinary_tools[0])
     predict(
         "hosted-only",
         "You have an ordinary function tool. You add the hosted tool, and change nothing else. Who may call yours?",
@@ -120,19 +120,20 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, TOOLS, tool_access, ask):
-    request = Explorable(
+def _(Choice, Explorable, TOOLS, ask, tool_access):
+    access_figure = Explorable(
         "request",
         {"variant": Choice("Send the tools", list(tool_access.VARIANTS))},
-        lambda variant: tool_access.tried(lambda: TOOLS, lambda *arguments: ask(*arguments), variant),
+        # The inner lambdas delay the lookup of the reader's names, so that renaming one gives a note.
+        lambda variant: tool_access.render(lambda: TOOLS, lambda *arguments: ask(*arguments), variant),
     )
-    knobs = request.ui()
-    return knobs, request
+    access_controls = access_figure.ui()
+    return access_controls, access_figure
 
 
 @app.cell(hide_code=True)
-def _(knobs, request):
-    request.view(knobs)
+def _(access_controls, access_figure):
+    access_figure.view(access_controls)
 
 
 @app.cell(hide_code=True)
@@ -153,8 +154,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(runtime_facts):
-    runtime_facts.globals_table(
+def _(runtime_globals):
+    runtime_globals.draw_table(
         {
             "tools": "Your tools, as async functions",
             "text": "Hands a result to the model",

@@ -8,7 +8,7 @@ app = marimo.App(width="medium", app_title="One exchange, annotated")
 def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Explorable, Guess, Steps, code, fold, navigation, predict, prose, remember, style
-    from ptc_lab.teach.figures import anatomy, playground
+    from ptc_lab.teach.figures import anatomy, paused_program, playground
     from ptc_lab.teach.experiments import trial
     from ptc_lab.teach.watch import watch_loop
 
@@ -22,6 +22,7 @@ def _():
         code,
         fold,
         navigation,
+        paused_program,
         playground,
         predict,
         prose,
@@ -51,24 +52,25 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(Guess, predict, trial):
-    _second = [item["type"] for item in trial("order").outputs[1]]
+    _second_output = trial("order").outputs[1]
+    _item_types = [item["type"] for item in _second_output]
     predict(
         "second-response",
         "You have answered the first call. What is in the next response?",
         [
             Guess(
                 "The `program` again, and its next call",
-                _second == ["program", "function_call"],
+                _item_types == ["program", "function_call"],
                 "The program is sent only once. From then on, you carry it.",
             ),
             Guess(
                 "Fresh `reasoning`, and the next call",
-                _second == ["reasoning", "function_call"],
+                _item_types == ["reasoning", "function_call"],
                 "The model is not consulted. Only the program moves.",
             ),
             Guess(
                 "The next call, and nothing else",
-                _second == ["function_call"],
+                _item_types == ["function_call"],
                 "Only its `caller` shows that a program is asking.",
             ),
         ],
@@ -130,21 +132,22 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Steps, TASK, agent, anatomy, watch_loop):
-    ran = watch_loop(lambda: agent, lambda: TASK)
-    link = Explorable(
+def _(Explorable, Steps, TASK, agent, paused_program, watch_loop):
+    agent_run = watch_loop(lambda: agent, lambda: TASK)
+    _step_count = paused_program.count_steps(agent_run)
+    link_figure = Explorable(
         "link",
-        {"number": Steps("Response", range(1, anatomy.steps_of(ran) + 1))},
-        lambda number: anatomy.paused(ran, number),
-        poster={"number": min(2, anatomy.steps_of(ran))},
+        {"number": Steps("Response", range(1, _step_count + 1))},
+        lambda number: paused_program.render(agent_run, number),
+        poster={"number": min(2, _step_count)},
     )
-    knobs = link.ui()
-    return knobs, link, ran
+    link_controls = link_figure.ui()
+    return agent_run, link_controls, link_figure
 
 
 @app.cell(hide_code=True)
-def _(knobs, link):
-    link.view(knobs)
+def _(link_controls, link_figure):
+    link_figure.view(link_controls)
 
 
 @app.cell(hide_code=True)
@@ -160,8 +163,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(anatomy, ran):
-    anatomy.annotated(ran.transcript)
+def _(agent_run, anatomy):
+    anatomy.annotated_transcript(agent_run.transcript)
 
 
 @app.cell(hide_code=True)

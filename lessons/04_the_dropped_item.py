@@ -39,7 +39,6 @@ def _():
         NotebookOnly,
         Steps,
         compare_run,
-        side_by_side,
         fold,
         framework_table,
         mo,
@@ -48,10 +47,11 @@ def _():
         predict,
         prose,
         remember,
+        side_by_side,
         standin,
         trial,
-        watch_loop,
         user_files,
+        watch_loop,
     )
 
 
@@ -77,20 +77,21 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(compare_run, standin, trial):
-    working = trial("order")
+    working_run = trial("order")
     examples = {
-        "A program starts": compare_run(working.transcript, 1),
-        "It asks again": compare_run(working.transcript, 2),
-        "It ends": compare_run(working.transcript, 3),
+        "A program starts": compare_run(working_run.transcript, 1),
+        "It asks again": compare_run(working_run.transcript, 2),
+        "It ends": compare_run(working_run.transcript, 3),
         "Two calls at once": compare_run(trial(standin.lowest(2)).transcript, 1),
         "No program": compare_run(trial("order", callers=None).transcript, 1),
     }
-    return examples, working
+    return examples, working_run
 
 
 @app.cell(hide_code=True)
 def _(Guess, examples, predict):
-    _reasoning, _program, _call = examples["A program starts"].sides[0].fates
+    _todays_parser = examples["A program starts"].sides[0]
+    _reasoning, _program, _call = _todays_parser.fates
     predict(
         "survivors",
         "The first response of the order goes through today's parser. Which of these reach the next request?",
@@ -120,29 +121,30 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, examples, side_by_side):
-    stepper = Explorable(
+    last_steps = {name: side_by_side.steps_in(comparison) for name, comparison in examples.items()}
+    parsers_figure = Explorable(
         "flow",
         {
             "example": Choice("Response, made by the stand-in", list(examples)),
-            "step": Steps("Step", range(max(map(side_by_side.steps_in, examples.values())) + 1)),
+            "step": Steps("Step", range(max(last_steps.values()) + 1)),
         },
         lambda example, step: side_by_side.stepped(examples[example], step),
-        poster={"step": side_by_side.steps_in(examples["A program starts"])},
-        length=lambda example: side_by_side.steps_in(examples[example]) + 1,
+        poster={"step": last_steps["A program starts"]},
+        length=lambda example: last_steps[example] + 1,
     )
-    knobs = stepper.ui()
-    return knobs, stepper
+    parsers_controls = parsers_figure.ui()
+    return parsers_controls, parsers_figure
 
 
 @app.cell(hide_code=True)
-def _(knobs, stepper):
-    slider = stepper.slider(knobs)
-    return (slider,)
+def _(parsers_controls, parsers_figure):
+    step_slider = parsers_figure.slider(parsers_controls)
+    return (step_slider,)
 
 
 @app.cell(hide_code=True)
-def _(knobs, slider, stepper):
-    stepper.view(knobs, slider)
+def _(parsers_controls, parsers_figure, step_slider):
+    parsers_figure.view(parsers_controls, step_slider)
 
 
 @app.cell(hide_code=True)
@@ -154,7 +156,7 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(side_by_side, fold):
+def _(fold, side_by_side):
     fold("The fixed parser, whole", side_by_side.parser_source())
 
 
@@ -191,8 +193,9 @@ def _(MODEL):
 
 
 @app.cell(hide_code=True)
-def _(agent, pair, watch_loop, working):
-    pair(watch_loop(lambda: agent).diagram("The loop above"), working.diagram("A loop that keeps every item"))
+def _(agent, pair, watch_loop, working_run):
+    _agent_run = watch_loop(lambda: agent)
+    pair(_agent_run.diagram("The loop above"), working_run.diagram("A loop that keeps every item"))
 
 
 @app.cell(hide_code=True)
@@ -210,20 +213,20 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, side_by_side, framework_table):
-    _sent = framework_table.comparisons()
-    whose = Explorable(
+def _(Choice, Explorable, framework_table, side_by_side):
+    _comparisons = framework_table.compare_frameworks()
+    framework_figure = Explorable(
         "whose",
-        {"framework": Choice("Framework", list(_sent), start="pydantic-ai")},
-        lambda framework: side_by_side.whole(_sent[framework]),
+        {"framework": Choice("Framework", list(_comparisons), start="pydantic-ai")},
+        lambda framework: side_by_side.whole(_comparisons[framework]),
     )
-    whose_knobs = whose.ui()
-    return whose, whose_knobs
+    framework_controls = framework_figure.ui()
+    return framework_controls, framework_figure
 
 
 @app.cell(hide_code=True)
-def _(whose, whose_knobs):
-    whose.view(whose_knobs)
+def _(framework_controls, framework_figure):
+    framework_figure.view(framework_controls)
 
 
 @app.cell(hide_code=True)
@@ -233,35 +236,56 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(mo):
-    latest, set_latest = mo.state(None)
-    return latest, set_latest
+    # The name and the content of what the reader last uploaded or pasted.
+    get_user_file, set_user_file = mo.state(None)
+    return get_user_file, set_user_file
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, set_latest, standin, trial, user_files):
-    upload = mo.ui.file(
-        label="Upload a response",
-        max_size=50_000_000,
-        on_change=lambda files: set_latest((files[0].name, files[0].contents) if files else None),
-    )
-    pasted = mo.ui.text_area(
+def _(NotebookOnly, mo, set_user_file, standin, trial, user_files):
+    def _on_upload(files):
+        if files:
+            set_user_file((files[0].name, files[0].contents))
+        else:
+            set_user_file(None)
+
+    def _on_paste(text):
+        if text.strip():
+            set_user_file(("the pasted text", text.encode()))
+        else:
+            set_user_file(None)
+
+    def _draw_site_form():
+        sample_run = trial(standin.lowest(3))
+        return user_files.draw_compare_form(sample_run.outputs[0])
+
+    upload = mo.ui.file(label="Upload a response", max_size=50_000_000, on_change=_on_upload)
+    paste_box = mo.ui.text_area(
         placeholder="…or paste a response, or its output list",
         full_width=True,
-        on_change=lambda text: set_latest(("the pasted text", text.encode()) if text.strip() else None),
+        on_change=_on_paste,
     )
-    NotebookOnly([upload, pasted], lambda: user_files.compare_in_page(trial(standin.lowest(3)).outputs[0]))
+    NotebookOnly([upload, paste_box], on_site=_draw_site_form)
 
 
 @app.cell(hide_code=True)
-def _(Explorable, latest, user_files):
-    own = user_files.compared(*latest()) if latest() else ""
-    own_knobs = own.ui() if isinstance(own, Explorable) else None
-    return own, own_knobs
+def _(Explorable, get_user_file, user_files):
+    user_figure = ""
+    user_controls = None
+    if get_user_file():
+        _name, _content = get_user_file()
+        user_figure = user_files.compare_upload(_name, _content)
+    if isinstance(user_figure, Explorable):  # Otherwise it is empty, or a note on why the file cannot be read.
+        user_controls = user_figure.ui()
+    return user_controls, user_figure
 
 
 @app.cell(hide_code=True)
-def _(Explorable, NotebookOnly, own, own_knobs):
-    NotebookOnly(own.view(own_knobs) if isinstance(own, Explorable) else own)
+def _(NotebookOnly, user_controls, user_figure):
+    _output = user_figure
+    if user_controls is not None:
+        _output = user_figure.view(user_controls)
+    NotebookOnly(_output)
 
 
 @app.cell(hide_code=True)

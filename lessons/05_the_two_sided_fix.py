@@ -8,25 +8,10 @@ app = marimo.App(width="medium", app_title="The two-sided fix")
 def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Explorable, Guess, Switch, code, fold, navigation, predict, prose, remember, style
-    from ptc_lab.teach.figures import exercise, runtime_facts
-    from ptc_lab.teach.experiments import switched
+    from ptc_lab.teach.figures import exercise, fix_switches
 
     style()
-    return (
-        Explorable,
-        Guess,
-        MODEL,
-        Switch,
-        code,
-        exercise,
-        fold,
-        navigation,
-        predict,
-        runtime_facts,
-        prose,
-        remember,
-        switched,
-    )
+    return Explorable, Guess, MODEL, Switch, code, exercise, fix_switches, fold, navigation, predict, prose, remember
 
 
 @app.cell(hide_code=True)
@@ -47,26 +32,27 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Guess, predict, switched):
-    _half = switched(hosted=True, callers=True, json_results=True, program=False, caller=False)
+def _(Guess, fix_switches, predict):
+    _run = fix_switches.run_with_fixes(hosted=True, callers=True, json_results=True, program=False, caller=False)
     predict(
         "half",
         "You ask for programs and answer in JSON, but keep the old parser. What becomes of an order for bolts?",
         [
             Guess(
                 "It falls back to direct calls",
-                _half.outcome == "falls back to direct calls",
+                _run.findings.outcome == "no-program",
                 "That happens when the request does not ask for programs.",
             ),
             Guess(
                 "It is refused with a 400",
-                _half.outcome == "is refused",
+                _run.findings.outcome == "refused",
                 "That would be kinder. Nothing in the request looks wrong.",
             ),
             Guess(
                 "It is placed more than once",
-                _half.orders > 1,
-                f"{_half.orders} times on the stand-in, before our turn limit. For the real API this is {_half.grade}.",
+                _run.order_count > 1,
+                f"{_run.order_count} times on the stand-in, before our turn limit. "
+                f"For the real API this is {_run.grade}.",
             ),
         ],
     )
@@ -83,12 +69,8 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Switch, runtime_facts, switched):
-    def _render(**switches):
-        run = switched(**switches)
-        return {"status": f"{run.verdict} Grade: {run.grade}.", "run": runtime_facts.explained(run)}
-
-    fix = Explorable(
+def _(Explorable, Switch, fix_switches):
+    fix_figure = Explorable(
         "fix",
         {
             "hosted": Switch("Hosted tool"),
@@ -97,16 +79,16 @@ def _(Explorable, Switch, runtime_facts, switched):
             "program": Switch("Keep `program`"),
             "caller": Switch("Echo `caller`"),
         },
-        _render,
+        fix_switches.render,
         poster={"hosted": True, "callers": True},
     )
-    knobs = fix.ui()
-    return fix, knobs
+    fix_controls = fix_figure.ui()
+    return fix_controls, fix_figure
 
 
 @app.cell(hide_code=True)
-def _(fix, knobs):
-    fix.view(knobs)
+def _(fix_controls, fix_figure):
+    fix_figure.view(fix_controls)
 
 
 @app.cell(hide_code=True)
@@ -130,7 +112,7 @@ def _(prose):
     | Keep `program` | `from_llm_responses_output`, in `message.py` | It knows three item types, and drops the rest |
     | Echo `caller` | The same method, and the replay beside it | A call has no field for it |
 
-    ## Mend a parser
+    ## Fix a parser
 
     This one has the three faults of the way back. Edit it, and run it until the checks pass.
     """)
@@ -158,7 +140,9 @@ def _():
 
 @app.cell(hide_code=True)
 def _(answer, exercise, replay):
-    exercise.editable(exercise.check_parser(lambda output: replay(output), lambda call, value: answer(call, value)))
+    # The lambdas delay the lookup of the reader's functions, so that renaming one gives a note.
+    _results = exercise.check_parser(lambda output: replay(output), lambda call, value: answer(call, value))
+    exercise.editable(_results)
 
 
 @app.cell(hide_code=True)
@@ -199,12 +183,13 @@ def _(MODEL):
 
 @app.cell(hide_code=True)
 def _(agent, exercise):
-    exercise.checklist(exercise.loop_checks(lambda *arguments: agent(*arguments)))
+    _results = exercise.check_loop(lambda *arguments: agent(*arguments))
+    exercise.checklist(_results)
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Mend the way back before you ask for programs. Drop a program, and the model writes it again.")
+    remember("Fix the way back before you ask for programs. Drop a program, and the model writes it again.")
 
 
 @app.cell(hide_code=True)

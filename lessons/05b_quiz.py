@@ -31,27 +31,33 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(mo, quiz):
-    attempt, set_attempt = mo.state(quiz.Round(quiz.load()))
-    return attempt, set_attempt
+    get_round, set_round = mo.state(quiz.QuizRound(quiz.load_questions()))
+    return get_round, set_round
 
 
 @app.cell(hide_code=True)
-def _(attempt, mo):
-    picks = attempt().ui()
-    submit = mo.ui.run_button(label="Check my answers")
-    return picks, submit
+def _(get_round, mo):
+    picks = get_round().create_radio_groups()
+    submit_button = mo.ui.run_button(label="Check my answers")
+    return picks, submit_button
 
 
 @app.cell(hide_code=True)
-def _(attempt, mo, picks, set_attempt):
-    retry = mo.ui.button(label="Retry the misses", on_click=lambda _: set_attempt(attempt().after(picks)))
-    again = mo.ui.button(label="Start again", on_click=lambda _: set_attempt(attempt().afresh()))
-    return again, retry
+def _(get_round, mo, picks, set_round):
+    retry_button = mo.ui.button(label="Retry the misses", on_click=lambda _: set_round(get_round().retry_misses(picks)))
+    restart_button = mo.ui.button(label="Start again", on_click=lambda _: set_round(get_round().start_again()))
+    return restart_button, retry_button
 
 
 @app.cell(hide_code=True)
-def _(again, attempt, picks, retry, submit):
-    attempt().view(picks, submit, retry, again)
+def _(get_round, picks, quiz, restart_button, retry_button, submit_button):
+    quiz.QuizView(
+        get_round(),
+        picks,
+        submit_button=submit_button,
+        retry_button=retry_button,
+        restart_button=restart_button,
+    )
 
 
 @app.cell(hide_code=True)

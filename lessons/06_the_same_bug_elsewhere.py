@@ -12,18 +12,7 @@ def _():
     from ptc_lab.teach.experiments import trial
 
     style()
-    return (
-        Explorable,
-        Guess,
-        Steps,
-        navigation,
-        predict,
-        prose,
-        remember,
-        standin,
-        streams,
-        trial,
-    )
+    return Explorable, Guess, Steps, navigation, predict, prose, remember, standin, streams, trial
 
 
 @app.cell(hide_code=True)
@@ -46,7 +35,8 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(Guess, predict, streams):
-    events = streams.first_stream()
+    events = streams.record_first_response()
+    # Two events carry the program: `output_item.added` and `output_item.done`.
     _added, _done = [event.item for event in events if hasattr(event, "item") and event.item.type == "program"]
     predict(
         "added",
@@ -90,20 +80,21 @@ def collect(stream):
 
 @app.cell(hide_code=True)
 def _(Explorable, Steps, events, streams):
-    _last = len(streams.landmarks(events))
-    stepper = Explorable(
+    _step_count = len(streams.find_steps(events))
+    stream_figure = Explorable(
         "stream",
-        {"step": Steps("Event", range(1, _last + 1))},
-        lambda step: streams.stepped(events, lambda stream: collect(stream), step),
-        poster={"step": _last},
+        {"step": Steps("Event", range(1, _step_count + 1))},
+        # The inner lambda delays the lookup of `collect`, so that renaming it gives a note.
+        lambda step: streams.render(events, lambda stream: collect(stream), step),
+        poster={"step": _step_count},
     )
-    knobs = stepper.ui()
-    return knobs, stepper
+    stream_controls = stream_figure.ui()
+    return stream_controls, stream_figure
 
 
 @app.cell(hide_code=True)
-def _(knobs, stepper):
-    stepper.view(knobs)
+def _(stream_controls, stream_figure):
+    stream_figure.view(stream_controls)
 
 
 @app.cell(hide_code=True)
@@ -125,8 +116,8 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(standin, streams, trial):
-    _completion = trial(standin.lowest(1), api="chat").transcript[0]["response"]
-    streams.rebuilt(_completion, known=("role", "content", "tool_calls"))
+    _completion = trial(standin.lowest(1), api="chat").responses[0]
+    streams.draw_rebuilt_message(_completion, known_fields=("role", "content", "tool_calls"))
 
 
 @app.cell(hide_code=True)

@@ -8,16 +8,20 @@ app = marimo.App(width="medium", app_title="Check your own stack")
 def _():
     import marimo as mo
 
+    from ptc_lab.report import sequence_diagram
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Guess, NotebookOnly, navigation, predict, prose, remember, style
-    from ptc_lab.teach.figures import framework_table, agent_test, user_files
+    from ptc_lab.teach.figures import conformance_cases, framework_table, user_files
+    from ptc_lab.teach.figures.live_button import LiveButton
     from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 
     style()
     return (
         Guess,
+        LiveButton,
         MODEL,
         NotebookOnly,
+        conformance_cases,
         drop_caller,
         drop_program,
         framework_table,
@@ -26,7 +30,7 @@ def _():
         predict,
         prose,
         remember,
-        agent_test,
+        sequence_diagram,
         trial,
         user_files,
     )
@@ -78,30 +82,31 @@ def _(MODEL):
 
 
 @app.cell(hide_code=True)
-def _(agent, agent_test):
-    agent_test.cases(lambda client, tools: agent(client, tools))
+def _(agent, conformance_cases):
+    # The lambda delays the lookup of `agent`, so that renaming it gives a note and not a traceback.
+    conformance_cases.check_agent(lambda client, tools: agent(client, tools))
 
 
 @app.cell(hide_code=True)
 def _(Guess, drop_program, predict, trial):
-    _first = trial("order", drop_program).findings[0]
+    _first_finding = trial("order", drop_program).findings[0]
     predict(
         "first-loss",
         "An agent orders twice. Where does the first mistake show in its traffic?",
         [
             Guess(
                 "In response 1, which asks for the order",
-                _first.request == 1,
+                _first_finding.request == 1,
                 "That order was wanted. So far nothing is wrong.",
             ),
             Guess(
                 "In request 2, which answers it",
-                _first.request == 2,
+                _first_finding.request == 2,
                 "It lacks the `program`. All the rest follows from that.",
             ),
             Guess(
                 "In request 3, after the second order",
-                _first.request == 3,
+                _first_finding.request == 3,
                 "By then the damage is done. The cause is earlier.",
             ),
         ],
@@ -125,8 +130,9 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(drop_program, trial, user_files):
-    user_files.report(trial("order", drop_program, max_turns=2).transcript, "The run")
+def _(drop_program, sequence_diagram, trial):
+    _run = trial("order", drop_program, max_turns=2)
+    sequence_diagram.report(_run.transcript, _run.findings, "The run")
 
 
 @app.cell(hide_code=True)
@@ -136,17 +142,22 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(NotebookOnly, drop_caller, drop_program, mo, prose, trial, user_files):
+    def _draw_site_form():
+        sample_run = trial("dependent", drop_program, drop_caller, max_turns=2)
+        return user_files.draw_check_form(sample_run.transcript)
+
     upload = mo.ui.file(label="Upload a transcript, cassette or HAR", multiple=True, max_size=100_000_000)
-    NotebookOnly(
-        [prose("The file stays on this computer."), upload],
-        lambda: user_files.check_in_page(trial("dependent", drop_program, drop_caller, max_turns=2).transcript),
-    )
+    NotebookOnly([prose("The file stays on this computer."), upload], on_site=_draw_site_form)
     return (upload,)
 
 
 @app.cell(hide_code=True)
 def _(NotebookOnly, upload, user_files):
-    NotebookOnly(user_files.checked((file.name, file.contents) for file in upload.value) if upload.value else "")
+    _report = ""
+    if upload.value:
+        _files = [(file.name, file.contents) for file in upload.value]
+        _report = user_files.check_uploads(_files)
+    NotebookOnly(_report)
 
 
 @app.cell(hide_code=True)
@@ -163,16 +174,19 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(framework_table):
-    framework_table.table()
+    framework_table.draw_table()
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, mo, prose):
-    from ptc_lab.teach.figures.live_button import Live
-
-    live = Live()
-    model = mo.ui.text("gpt-5.6-sol", label="Model")
-    go_live = mo.ui.button(value=0, on_click=lambda n: n + 1, label="Run on the live API (costs money)", kind="warn")
+def _(LiveButton, NotebookOnly, mo, prose):
+    live_state = LiveButton()
+    model_field = mo.ui.text("gpt-5.6-sol", label="Model")
+    run_button = mo.ui.button(
+        value=0,
+        on_click=lambda press_count: press_count + 1,
+        label="Run on the live API (costs money)",
+        kind="warn",
+    )
     NotebookOnly(
         [
             prose("""
@@ -182,16 +196,16 @@ def _(NotebookOnly, mo, prose):
             most four model turns, and checks the traffic. Nothing is sent until you press it. No real bolts are
             ordered.
             """),
-            model,
-            go_live,
+            model_field,
+            run_button,
         ]
     )
-    return go_live, live, model
+    return live_state, model_field, run_button
 
 
 @app.cell(hide_code=True)
-def _(NotebookOnly, go_live, live, model):
-    NotebookOnly(live.show(model.value, go_live.value))
+def _(NotebookOnly, live_state, model_field, run_button):
+    NotebookOnly(live_state.show(model_field.value, press_count=run_button.value))
 
 
 @app.cell(hide_code=True)

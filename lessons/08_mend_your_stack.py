@@ -1,7 +1,7 @@
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(width="medium", app_title="Mend your stack")
+app = marimo.App(width="medium", app_title="Fix your stack")
 
 
 @app.cell(hide_code=True)
@@ -10,19 +10,7 @@ def _():
     from ptc_lab.teach.figures import framework_table, repair_demo
 
     style()
-    return (
-        Choice,
-        Explorable,
-        Guess,
-        Steps,
-        code,
-        framework_table,
-        repair_demo,
-        navigation,
-        predict,
-        prose,
-        remember,
-    )
+    return Choice, Explorable, Guess, Steps, code, framework_table, navigation, predict, prose, remember, repair_demo
 
 
 @app.cell(hide_code=True)
@@ -33,7 +21,7 @@ def _(navigation):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    # Mend your stack
+    # Fix your stack
 
     You may not own the parser. One line applies the two-sided fix from outside.
 
@@ -64,15 +52,20 @@ def _():
 
 @app.cell(hide_code=True)
 def _(Explorable, Steps, connect, repair_demo):
-    mended = repair_demo.mended(lambda transport: connect(transport))
-    request = Explorable("request", {"number": Steps("Request", mended.numbers)}, mended.panes)
-    knobs = request.ui()
-    return knobs, request
+    # The lambda delays the lookup of `connect`, so that renaming it gives a note and not a traceback.
+    _repaired_run = repair_demo.run_through_repair(lambda transport: connect(transport))
+    repair_figure = Explorable(
+        "request",
+        {"number": Steps("Request", _repaired_run.request_numbers)},
+        _repaired_run.render,
+    )
+    repair_controls = repair_figure.ui()
+    return repair_controls, repair_figure
 
 
 @app.cell(hide_code=True)
-def _(knobs, request):
-    request.view(knobs)
+def _(repair_controls, repair_figure):
+    repair_figure.view(repair_controls)
 
 
 @app.cell(hide_code=True)
@@ -87,25 +80,25 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Guess, repair_demo, predict):
-    _end = repair_demo.forgetting()
+def _(Guess, predict, repair_demo):
+    _outcome = repair_demo.outcome_without_state()
     predict(
         "forgotten",
         "The order waits for approval, and your server restarts. The repair kept no `state`. What happens on approval?",
         [
             Guess(
                 "The program finishes",
-                _end == "finished",
+                _outcome == "finished",
                 "Your agent never held the program, and the repair's copy is gone.",
             ),
             Guess(
                 "The order is placed again",
-                _end == "restarted",
+                _outcome == "restarted",
                 "That is what the model would ask for, so the repair does not let it reach your agent.",
             ),
             Guess(
                 "The request is refused",
-                _end == "refused",
+                _outcome == "refused",
                 'With an error that says why. Pass `state="repair.db"`, and it finishes.',
             ),
         ],
@@ -127,19 +120,19 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(Choice, Explorable, code, framework_table):
-    _lines = framework_table.lines()
-    line = Explorable(
+    _lines = framework_table.repair_lines()
+    line_figure = Explorable(
         "line",
         {"framework": Choice("Framework", list(_lines), start="pydantic-ai")},
-        lambda framework: {"line": code(_lines[framework][1], _lines[framework][0])},
+        lambda framework: {"line": code(_lines[framework].source, _lines[framework].language)},
     )
-    line_knobs = line.ui()
-    return line, line_knobs
+    line_controls = line_figure.ui()
+    return line_controls, line_figure
 
 
 @app.cell(hide_code=True)
-def _(line, line_knobs):
-    line.view(line_knobs)
+def _(line_controls, line_figure):
+    line_figure.view(line_controls)
 
 
 @app.cell(hide_code=True)
@@ -147,7 +140,7 @@ def _(prose):
     prose("""
     ## When to fix the parser instead
 
-    If you own the loop, [mend it](the-two-sided-fix.html#mend-a-parser). It takes a few lines, and needs no second
+    If you own the loop, [fix it](the-two-sided-fix.html#fix-a-parser). It takes a few lines, and needs no second
     copy of your conversations. Do so too if you want programs in your own
     traces. Whichever you choose, `ptc-lab test` [shows that it worked](check-your-stack.html).
     """)

@@ -8,22 +8,10 @@ app = marimo.App(width="medium", app_title="Designing for programs")
 def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Choice, Explorable, Guess, Switch, code, navigation, predict, prose, remember, style
-    from ptc_lab.teach.figures import refunds
+    from ptc_lab.teach.figures import refunds, tool_search
 
     style()
-    return (
-        Choice,
-        Explorable,
-        Guess,
-        MODEL,
-        Switch,
-        code,
-        navigation,
-        predict,
-        prose,
-        refunds,
-        remember,
-    )
+    return Choice, Explorable, Guess, MODEL, Switch, code, navigation, predict, prose, refunds, remember, tool_search
 
 
 @app.cell(hide_code=True)
@@ -52,12 +40,12 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(code, refunds):
-    code(refunds.TRUSTING, "js")
+    code(refunds.REFUNDING_PROGRAM, "js")
 
 
 @app.cell(hide_code=True)
 def _(Guess, predict, refunds):
-    _printed = refunds.trap()
+    _printed = refunds.output_when_refund_fails()
     predict(
         "trap",
         "Your `refund` raises, and your loop answers the call with a JSON error. What does the program print?",
@@ -120,23 +108,24 @@ def _(MODEL):
 
 @app.cell(hide_code=True)
 def _(Choice, Explorable, Switch, agent, refunds):
-    designs = Explorable(
+    design_figure = Explorable(
         "design",
         {
-            "write": Choice("The refund is", refunds.WRITES),
+            "write": Choice("The refund is", refunds.REFUND_CALLERS),
             "approval": Switch("Approval"),
             "key": Switch("Idempotency key"),
-            "mishap": Choice("What goes wrong", refunds.MISHAPS, start="A restart"),
+            "mishap": Choice("What goes wrong", refunds.MISHAPS, start=refunds.RESTART),
         },
-        lambda **settings: refunds.panes(lambda *arguments: agent(*arguments), **settings),
+        # The inner lambda delays the lookup of `agent`, so that renaming it gives a note.
+        lambda **settings: refunds.render(lambda *arguments: agent(*arguments), **settings),
     )
-    knobs = designs.ui()
-    return designs, knobs
+    design_controls = design_figure.ui()
+    return design_controls, design_figure
 
 
 @app.cell(hide_code=True)
-def _(designs, knobs):
-    designs.view(knobs)
+def _(design_controls, design_figure):
+    design_figure.view(design_controls)
 
 
 @app.cell(hide_code=True)
@@ -156,17 +145,20 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(Explorable, Switch, refunds):
-    search = Explorable(
-        "search", {"first": Switch("The model searches first")}, refunds.searching, poster={"first": True}
+def _(Explorable, Switch, tool_search):
+    search_figure = Explorable(
+        "search",
+        {"first": Switch("The model searches first")},
+        lambda first: tool_search.render(search_first=first),
+        poster={"first": True},
     )
-    search_knobs = search.ui()
-    return search, search_knobs
+    search_controls = search_figure.ui()
+    return search_controls, search_figure
 
 
 @app.cell(hide_code=True)
-def _(search, search_knobs):
-    search.view(search_knobs)
+def _(search_controls, search_figure):
+    search_figure.view(search_controls)
 
 
 @app.cell(hide_code=True)

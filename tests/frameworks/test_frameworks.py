@@ -25,7 +25,7 @@ import measure
 import runs
 
 ENVIRONMENT = Path(sys.prefix)
-RESULTS = framework_table.results()
+RESULTS = framework_table.load_results()
 RECIPES = {each.key: each for each in measure.CATALOG}
 FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
 
@@ -189,7 +189,7 @@ def test_each_row_agrees_with_the_catalog_and_the_rules(row):
 
 @pytest.mark.parametrize("row", RESULTS["rows"], ids=lambda row: row["name"])
 def test_the_line_to_copy_is_the_one_that_ran(row):
-    recipe, (_, text) = RECIPES[row["recipe"]], framework_table.lines()[row["name"]]
+    recipe, (_, text) = RECIPES[row["recipe"]], framework_table.repair_lines()[row["name"]]
     source = "\n".join(line.strip() for line in recipe.path.read_text().splitlines())
     assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
     assert row["line"] == recipe.line, "measure the row again"

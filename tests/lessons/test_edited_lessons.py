@@ -9,7 +9,7 @@ from support.notebooks import lesson_file
 from ptc_lab import contents
 from ptc_lab.publish.notebook_to_html import visible_sources
 from ptc_lab.teach import NotebookOnly
-from ptc_lab.teach.explorable import View
+from ptc_lab.teach.explorable import ExplorableView
 
 pytestmark = pytest.mark.slow
 
@@ -26,12 +26,12 @@ def edited(tmp_path):
         (tmp_path / "lesson.py").write_text(text, encoding="utf-8")
         shown = []
         for output in runpy.run_path(str(tmp_path / "lesson.py"))["app"].run()[0]:
-            if isinstance(output, View):
+            if isinstance(output, ExplorableView):
                 shown += output.figure.panes(output.figure.state(output.figure.poster or {})).values()
             elif output is not None and not isinstance(output, NotebookOnly) and hasattr(output, "html"):
                 shown.append(output.html)
-        figures = [each for each in shown if not each.startswith('<div class="text"')]
-        return " ".join(Markup(each).striptags() for each in figures if 'class="predict' not in each)
+        figures = [html for html in shown if not html.startswith('<div class="text"')]
+        return " ".join(Markup(html).striptags() for html in figures if 'class="predict' not in html)
 
     return run
 
@@ -71,7 +71,7 @@ def edited(tmp_path):
         (
             8,
             ('["place_order", "get_stock"]', '["get_stock", "place_order"]'),
-            "Mended, it loses nothing. The run finishes",
+            "After the repair, it loses nothing. The run finishes",
         ),
         (8, ('["place_order", "get_stock"]', '["get_stock"]'), "falls back to direct calls"),
         (8, ('["place_order", "get_stock"]', '"get_stock"'), "expected a list"),
@@ -88,7 +88,7 @@ def test_the_order_repeats_with_todays_parser_and_not_with_the_fixed_one(edited)
     assert "orders placed" not in edited(4, "parser = ptc_lab.today", "parser = ptc_lab")
 
 
-@pytest.mark.parametrize("number", [each.number for each in contents.lessons() if each.number])
+@pytest.mark.parametrize("number", [lesson.number for lesson in contents.lessons() if lesson.number])
 def test_each_lesson_shows_code_with_an_edit_to_try_and_no_scaffolding(number):
     shown = list(filter(None, visible_sources(lesson_file(number))))
     assert 1 <= len(shown) <= 2 and "Try" in shown[0]

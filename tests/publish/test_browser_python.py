@@ -16,8 +16,9 @@ NOTEBOOK = """import marimo
 app = marimo.App()
 @app.cell
 def _():
-    from ptc_lab.teach import Figure, prose, yours
-    Figure(prose("# Home").html + yours.check_in_page([]).html)
+    from ptc_lab.teach import Figure, prose
+    from ptc_lab.teach.figures import user_files
+    Figure(prose("# Home").html + user_files.draw_check_form([]).html)
 """
 
 

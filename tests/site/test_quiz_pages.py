@@ -37,7 +37,7 @@ def test_it_scores_explains_remembers_and_retries_the_misses(visit):
     page.reload()
     scores(page, 3)
     for link, question in zip(
-        page.locator(".why:visible a[href*='.html#']:not(.grade)").all(), quiz.load(), strict=True
+        page.locator(".why:visible a[href*='.html#']:not(.grade)").all(), quiz.load_questions(), strict=True
     ):
         expect(link).to_have_attribute("href", f"{question.lesson}.html#{question.anchor}")
         assert link.text_content() in [each.title for each in contents.lessons()]
@@ -122,11 +122,11 @@ def test_without_javascript_enter_and_back_keep_the_answers(visit):
 
 
 def test_the_notebook_scores_retries_and_starts_again(notebook):
-    page, questions = notebook("quiz.html", ".given"), quiz.load()
+    page, questions = notebook("quiz.html", ".given"), quiz.load_questions()
 
     def answer(some, right):
         for question in some:
-            option = next(each for each in question.option if each.correct == right)
+            option = next(each for each in question.options if each.correct == right)
             page.get_by_role("radio", name=option.text.replace("`", "")).click()
             page.wait_for_timeout(500)
 
@@ -135,7 +135,7 @@ def test_the_notebook_scores_retries_and_starts_again(notebook):
     press(page, "Check my answers")
     says(page, "4 of 5 right")
     press(page, "Retry the misses")
-    dealt_again = [option.text for option in quiz.deal(questions, 1)[4].option]
+    dealt_again = [option.text for option in quiz.shuffle_options(questions, 1)[4].options]
     expect(page.get_by_role("radiogroup")).to_have_text(["".join(dealt_again)], **PATIENT)
     answer(questions[4:], True)
     press(page, "Check my answers")

@@ -1,4 +1,4 @@
-"""The exercises tick right code, and no other."""
+"""Lesson 5's checks pass for correct code, and fail for each kind of mistake."""
 
 import pytest
 from support.notebooks import lesson_file
@@ -10,19 +10,27 @@ from ptc_lab.teach.figures import exercise
 pytestmark = pytest.mark.slow
 
 
-def defined(source):
-    names = {}
-    exec(source, names)
-    return names
+def run_source(source):
+    """Run source code, and return the names that it defines."""
+    namespace = {}
+    exec(source, namespace)
+    return namespace
 
 
-def ticks(source, **instead):
-    names = defined(source) | instead
-    return [each.passed for each in exercise.check_parser(names["replay"], names["answer"])]
+def first_visible_cell(lesson_number):
+    sources = visible_sources(lesson_file(lesson_number))
+    return next(source for source in sources if source)
+
+
+def ticks(source, **replacements):
+    """Return whether each check passes for this parser, optionally with `replay` or `answer` replaced."""
+    functions = run_source(source) | replacements
+    results = exercise.check_parser(functions["replay"], functions["answer"])
+    return [result.passed for result in results]
 
 
 def test_the_parser_exercise_starts_broken_and_can_be_solved():
-    assert ticks(next(filter(None, visible_sources(lesson_file(5))))) == [False] * 5
+    assert ticks(first_visible_cell(5)) == [False] * 5
     assert ticks(exercise.SOLUTION) == [True] * 5
 
 
@@ -48,7 +56,7 @@ def test_a_replay_that_drops_the_ending_fails():
         ('call["caller"]', 'call.pop("caller")', [True, True, False, False, False]),
     ],
 )
-def test_prose_and_a_changed_call_earn_no_tick(old, new, passed):
+def test_plain_text_and_a_changed_call_earn_no_tick(old, new, passed):
     assert ticks(exercise.SOLUTION.replace(old, new)) == passed
 
 
@@ -57,8 +65,8 @@ def test_prose_and_a_changed_call_earn_no_tick(old, new, passed):
     ["while True:\n  try: 1 / 0\n  except Exception: pass", "while True:\n  __import__('time').sleep(0.05)"],
 )
 def test_an_endless_loop_is_stopped_and_earns_nothing(body, monkeypatch):
-    monkeypatch.setattr(exercise, "SECONDS", 0.3)
-    monkeypatch.setattr(guard, "SECONDS", 0.3)
+    monkeypatch.setattr(exercise, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr(guard, "TIMEOUT_SECONDS", 0.3)
     assert ticks(f"{exercise.SOLUTION}\ndef replay(output):\n {body}") == [False] * 5
 
 
@@ -73,6 +81,6 @@ def test_an_endless_loop_is_stopped_and_earns_nothing(body, monkeypatch):
     ],
 )
 def test_the_loop_from_memory_is_checked_case_by_case(old, new, passed):
-    source = next(filter(None, visible_sources(lesson_file(3))))
-    agent = defined("MODEL = 'm'\n" + source.replace(old, new))["agent"]
-    assert [each.passed for each in exercise.loop_checks(agent)] == passed
+    source = first_visible_cell(3)
+    agent = run_source("MODEL = 'm'\n" + source.replace(old, new))["agent"]
+    assert [result.passed for result in exercise.check_loop(agent)] == passed

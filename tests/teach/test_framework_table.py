@@ -7,21 +7,22 @@ from ptc_lab.teach.figures import framework_table
 
 
 def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
-    rows = {row["name"]: row for row in framework_table.results()["rows"]}
-    headlines = {name: each.sides[0].headline for name, each in framework_table.comparisons().items()}
+    rows = {row["name"]: row for row in framework_table.load_results()["rows"]}
+    comparisons = framework_table.compare_frameworks()
+    headlines = {name: comparison.sides[0].headline for name, comparison in comparisons.items()}
     assert headlines["openai-agents"] == "loses nothing" and headlines["tessaract"] == "loses caller"
     for name, headline in headlines.items():
         assert ("program" in headline) == (rows[name]["as_is"]["task"]["plain"]["outcome"] == "restarted")
 
 
 def test_the_table_has_words_for_every_failure():
-    assert set(framework_table._WORDS) == set(get_args(Outcome)) - {"finished"}
+    assert set(framework_table._FAILURE_PHRASES) == set(get_args(Outcome)) - {"finished"}
 
 
 def test_one_failed_run_takes_the_tick_away(monkeypatch):
-    results = framework_table.results()
+    results = framework_table.load_results()
     row = results["rows"][0]
     row["repaired"]["second turn"]["streamed"] |= {"outcome": "unfinished", "failed": ["batch"]}
-    monkeypatch.setattr(framework_table, "results", lambda: results | {"rows": [row]})
-    html = framework_table.table().html
+    monkeypatch.setattr(framework_table, "load_results", lambda: results | {"rows": [row]})
+    html = framework_table.draw_table().html
     assert html.count("✓") == 1 and "✕ stops early</span> on second turn (streamed only)" in html

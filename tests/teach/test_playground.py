@@ -75,7 +75,7 @@ WORDED_BY_THE_ENGINE = [
 
 @pytest.fixture(autouse=True)
 def new_kernel():
-    playground._EARNED.clear()
+    playground._GOALS_MET.clear()
 
 
 def shown(program):
@@ -121,7 +121,7 @@ def test_the_page_shows_what_the_notebook_shows(visit):
     read = """(root) => [...root.querySelectorAll(".played :is(li, p, samp), .goals li")].map((each) =>
         each.matches("samp") ? each.textContent : each.textContent.replace(/\\s+/g, " ").trim())"""
     for program in WORDED_ALIKE:
-        playground._EARNED.clear()
+        playground._GOALS_MET.clear()
         page.get_by_role("button", name="Start again").click()
         run(page, program)
         drawn = page.evaluate_handle("(html) => new DOMParser().parseFromString(html, 'text/html')", shown(program))

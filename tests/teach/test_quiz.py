@@ -5,19 +5,19 @@ import pytest
 from support import USER, kinds
 
 from ptc_lab import FunctionTool, ParseError, standin, to_tools, today
-from ptc_lab.teach.experiments import drop_program, send_prose, trial
+from ptc_lab.teach.experiments import drop_program, send_plain_text, trial
 from ptc_lab.teach.figures import quiz
-from ptc_lab.teach.figures.tool_access import access as tried
+from ptc_lab.teach.figures.tool_access import find_access
 from ptc_lab.wire.sdk_objects import without
 
-QUESTIONS = {each.id: each for each in quiz.load()}
+QUESTIONS = {question.id: question for question in quiz.load_questions()}
 HOSTED = {"type": "programmatic_tool_calling"}
 
 
 def outputs_as(text):
     return lambda request: {
         **request,
-        "input": [each | {"output": text} if "output" in each else each for each in request["input"]],
+        "input": [item | {"output": text} if "output" in item else item for item in request["input"]],
     }
 
 
@@ -37,7 +37,7 @@ def restart():
 def callers():
     def access(allowed):
         tools = to_tools([FunctionTool(name="get_stock", allowed_callers=allowed), HOSTED])
-        found = tried(tools, None, tools[0])
+        found = find_access(tools, tools[0])
         return found.program, found.direct
 
     seen = access(["programmatic"]), access(None)
@@ -69,19 +69,19 @@ def reply():
 
 
 def schema():
-    prose, off_schema = trial("order", send_prose), trial("order", outputs_as('{"error": "down"}'))
-    refused = prose.outcome == "is refused"
-    not_json = refused and "expected a JSON string" in str(prose.transcript[-1])
+    plain_text, off_schema = trial("order", send_plain_text), trial("order", outputs_as('{"error": "down"}'))
+    refused = plain_text.outcome_phrase == "is refused"
+    not_json = refused and "expected a JSON string" in str(plain_text.transcript[-1])
     return {
         "not-json": not_json,
-        "no-price": off_schema.outcome == "is refused",
+        "no-price": off_schema.outcome_phrase == "is refused",
         "raw": not refused,
         "throws": not refused,
     }
 
 
 def one_side():
-    outcome = trial("order", extra_body={"tools": today.to_tools(standin.Warehouse().tools())}).outcome
+    outcome = trial("order", extra_body={"tools": today.to_tools(standin.Warehouse().tools())}).outcome_phrase
     claims = {
         "direct": "falls back to direct calls",
         "works": "finishes",
@@ -94,18 +94,21 @@ def one_side():
 @pytest.mark.parametrize("experiment", [restart, callers, reply, schema, one_side])
 def test_the_answer_key_is_what_really_happens(experiment):
     question = QUESTIONS[experiment.__name__.replace("_", "-")]
-    assert experiment() == {option.id: option.correct for option in question.option}
+    assert experiment() == {option.id: option.correct for option in question.options}
 
 
 def test_guessing_scores_at_most_two():
-    for pick in (max, min):
-        assert sum(pick(each.option, key=lambda option: len(option.text)).correct for each in QUESTIONS.values()) <= 2
+    questions = list(QUESTIONS.values())
+    for pick_by_length in (max, min):
+        picks = [pick_by_length(question.options, key=lambda option: len(option.text)) for question in questions]
+        assert sum(pick.correct for pick in picks) <= 2
     for seed in range(50):
-        dealt = quiz.deal(list(QUESTIONS.values()), seed)
-        assert max(sum(each.option[position].correct for each in dealt) for position in range(4)) <= 2
+        shuffled = quiz.shuffle_options(questions, seed)
+        for index in range(4):
+            assert sum(question.options[index].correct for question in shuffled) <= 2
 
 
 def test_a_broken_question_file_names_the_place(tmp_path):
     (tmp_path / "q.toml").write_text('[[question]]\nid = "a"')
     with pytest.raises(ParseError, match=r"q.toml: question\[0\].prompt"):
-        quiz.load(tmp_path / "q.toml")
+        quiz.load_questions(tmp_path / "q.toml")

@@ -38,7 +38,7 @@ from ptc_lab.user_input import page_api
 def test_the_page_ticks_what_the_notebook_ticks(old, new):
     source, names = exercise.SOLUTION.replace(old, new), {}
     exec(source, names)
-    due = [each.passed for each in exercise.check_parser(names["replay"], names["answer"])]
-    given = [("", source.encode()), ("", json.dumps(exercise.samples()).encode())]
-    html = json.loads(page_api.respond("exercise", given))["html"]
-    assert [met == "met" for met in re.findall(r'<li class="(\w*)"', html)] == due
+    expected = [result.passed for result in exercise.check_parser(names["replay"], names["answer"])]
+    files = [("", source.encode()), ("", json.dumps(exercise.record_samples()).encode())]
+    html = json.loads(page_api.respond("exercise", files))["html"]
+    assert [met == "met" for met in re.findall(r'<li class="(\w*)"', html)] == expected

@@ -1,177 +1,111 @@
-"""Runs on the stand-in, whole and broken. The parser has no lossy mode: a run is broken on the request's way out."""
+"""Run a scenario on the stand-in with the library's own loop, and break the run on purpose.
+
+The library's parser never loses anything. To show what a loss does, pass `trial` a function such as `drop_program`,
+which edits each request just before it is sent.
+"""
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
 from typing import Any
 
 import openai
 
 from .. import standin
-from ..checker import Finding, Findings, Outcome, check
-from ..contract import Grade
 from ..loop import run
-from ..report.markup import Figure, grade, note, pair
-from ..report.sequence_diagram import diagnosis, sequence
 from ..standin.scenarios import choose
-from ..transcript import Exchange
 from ..wire.errors import TurnLimitError
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, is_resume
 from ..wire.sdk_objects import without
-from ..wire.tools import HOSTED, to_tools
+from ..wire.tools import HOSTED
+from .scenario_run import ScenarioRun
 
-Edit = Callable[[Json], Json]
-ENDINGS: dict[Outcome, str] = {
-    "finished": "finishes",
-    "restarted": "starts over",
-    "refused": "is refused",
-    "broken": "breaks the contract",
-    "unfinished": "stops midway",
-    "incomplete": "ends incomplete",
-    "no-program": "falls back to direct calls",
-}
-_EFFECTS = {"restarted": "restart", "refused": "refusal"}
-
-
-def drop_program(request: Json) -> Json:
-    return {**request, "input": [item for item in request["input"] if item.get("type") != "program"]}
-
-
-def drop_caller(request: Json) -> Json:
-    return {**request, "input": [without(item, "caller") for item in request["input"]]}
-
-
-def with_hosted_tool(tools: list[Json], wanted: bool) -> list[Json]:
-    """With the hosted tool or without it, whatever `to_tools` decided."""
-    return [each for each in tools if each["type"] != HOSTED] + ([{"type": HOSTED}] if wanted else [])
-
-
-def send_prose(request: Json) -> Json:
-    def spelled(item: Json) -> Json:
-        return {**item, "output": ", ".join(f"{key} is {value}" for key, value in json.loads(item["output"]).items())}
-
-    return {**request, "input": [spelled(item) if "output" in item else item for item in request["input"]]}
-
-
-def cause_of(findings: Findings) -> Finding | None:
-    """The finding that decided how a run ended."""
-    decisive = [each for each in findings if each.rule.effect == _EFFECTS.get(findings.outcome)]
-    return next(iter(decisive or findings), None)
-
-
-def grade_of(findings: Findings) -> Grade:
-    """How good the evidence is that the real API would end a run as the stand-in did."""
-    cause = cause_of(findings)
-    if cause and cause.rule.id in ("request-failed", "program-incomplete"):
-        return "assumed"  # a refusal under no rule is the stand-in's own, and so is what makes a program fail
-    return cause.rule.grade if cause else "documented"
-
-
-@dataclass(frozen=True)
-class Trial:
-    transcript: Sequence[Exchange]
-    orders: int
-    text: str
-    problem: str | None = None
-    """What went wrong in the reader's own code."""
-
-    @cached_property
-    def findings(self) -> Findings:
-        return check(self.transcript)
-
-    @property
-    def outcome(self) -> str:
-        return ENDINGS[self.findings.outcome]
-
-    @property
-    def cause(self) -> Finding | None:
-        return cause_of(self.findings)
-
-    @property
-    def grade(self) -> Grade:
-        return grade_of(self.findings)
-
-    @property
-    def source(self) -> str:
-        return self.cause.rule.source if self.cause else ""
-
-    @property
-    def outputs(self) -> list[list[Json]]:
-        return [(each["response"] or {}).get("output", []) for each in self.transcript]
-
-    @property
-    def tokens(self) -> int:
-        """What the model reads, over all of its turns. An estimate."""
-        return sum((each["response"] or {}).get("usage", {}).get("input_tokens", 0) for each in self.transcript)
-
-    @property
-    def turns(self) -> int:
-        return sum(not is_resume(output) for output in self.outputs)
-
-    @property
-    def verdict(self) -> str:
-        orders = f", with {self.orders} {'order' if self.orders == 1 else 'orders'} placed" if self.orders else ""
-        if self.findings.outcome == "no-program" and not any(
-            item["type"] in CALLS for each in self.outputs for item in each
-        ):
-            return "It makes no call at all."
-        if self.findings.outcome == "no-program" and self.findings and self.findings[-1].rule.id == "stopped-early":
-            return f"It makes a direct call, and stops midway{orders}."
-        return f"It {self.outcome}{orders}."
-
-    def diagram(self, title: str = "") -> Figure:
-        """With a note in its place, or above it, if the reader's code went wrong."""
-        told = note(self.problem).html if self.problem else ""
-        if not self.transcript:
-            return Figure(told)
-        badge = grade(self.grade, self.source)
-        drawn = sequence(self.transcript, title, ending=self.verdict, grade=badge, findings=self.findings)
-        return Figure(f"<div>{told}{drawn.html}</div>") if told else drawn
-
-    def report(self) -> Figure:
-        """The run, and beside it whatever the checker found."""
-        if self.transcript and self.findings:
-            return pair(self.diagram(), diagnosis(self.findings))
-        return self.diagram()
+RequestEdit = Callable[[Json], Json]
+"""Takes the body of a request, and returns the body to send instead."""
 
 
 def trial(
     scenario: str | standin.Scenario = "order",
-    *edits: Edit,
+    *edits: RequestEdit,
     callers: Sequence[str] | None = ("direct", "programmatic"),
     note_words: int = 0,
     **options: Any,
-) -> Trial:
-    """One seeded run, with each edit applied to every request. A refusal or the turn limit is a result too."""
-    chosen, warehouse = choose(scenario, None), standin.Warehouse(note_words)
+) -> ScenarioRun:
+    """Run a scenario on the stand-in, and apply the edits to every request.
 
-    def before_request(request: Json) -> Json:
+    `callers` is each tool's `allowed_callers`, and `note_words` is the length of the notes in a stock record. Other
+    options go to `ptc_lab.run`.
+
+    The run is seeded, so it is the same every time. A refused request or the turn limit does not raise an error,
+    because lessons show those runs too.
+    """
+    chosen_scenario = choose(scenario, None)
+    warehouse = standin.Warehouse(note_words)
+    default_options: dict[str, Any] = {
+        "tools": warehouse.tools(*chosen_scenario.tools, callers=callers),
+        "max_turns": 3,
+        "max_restarts": 99,  # Let a restart happen, so that the lesson can show it.
+    }
+    options = default_options | options
+
+    def apply_edits(request: Json) -> Json:
         for edit in edits:
             request = edit(request)
         return request
 
-    options = {"tools": warehouse.tools(*chosen.tools, callers=callers), "max_turns": 3, "max_restarts": 99, **options}
+    client = standin.client(chosen_scenario, seed=0)
     try:
-        client = standin.client(chosen, seed=0)
-        result = run(client, model=standin.MODEL, input=chosen.task, before_request=before_request, **options)
+        result = run(client, model=standin.MODEL, input=chosen_scenario.task, before_request=apply_edits, **options)
     except (TurnLimitError, openai.APIStatusError) as error:
-        return Trial(vars(error)["transcript"], len(warehouse.orders), "")
-    return Trial(result.transcript, len(warehouse.orders), result.text)
+        transcript = vars(error)["transcript"]  # `run` attaches the transcript to the error.
+        return ScenarioRun(transcript, order_count=len(warehouse.orders))
+    return ScenarioRun(result.transcript, order_count=len(warehouse.orders), text=result.text)
 
 
-def program_trial(code: str, **options: Any) -> Trial:
-    """Have the scripted model write this program."""
+def program_trial(code: str, **options: Any) -> ScenarioRun:
+    """Run a `trial` in which the scripted model writes this JavaScript program."""
     return trial(choose(None, code), **options)
 
 
-@cache
-def switched(*, hosted: bool, callers: bool, json_results: bool, program: bool, caller: bool) -> Trial:
-    """The order scenario, with each of the five repairs made or not."""
-    repairs = {send_prose: json_results, drop_program: program, drop_caller: caller}
-    faults = [edit for edit, made in repairs.items() if not made]
-    tools = standin.Warehouse().tools(
-        "place_order", "get_stock", callers=("direct", "programmatic") if callers else None
-    )
-    return trial("order", *faults, extra_body={"tools": with_hosted_tool(to_tools(tools), hosted)})
+def fetch_output(client: openai.OpenAI, request: Json) -> list[Json]:
+    """Send one request to the stand-in, and return the response's `output` as plain dicts."""
+    body = {"model": standin.MODEL, **request}
+    response: Any = client.post("/responses", body=body, cast_to=object)
+    output: list[Json] = response["output"]
+    return output
+
+
+def drop_program(request: Json) -> Json:
+    """Return the request without its `program` items, as a parser that does not know that type would send it."""
+    items = [item for item in request["input"] if item.get("type") != "program"]
+    return {**request, "input": items}
+
+
+def drop_caller(request: Json) -> Json:
+    """Return the request with the `caller` removed from every item."""
+    items = [without(item, "caller") for item in request["input"]]
+    return {**request, "input": items}
+
+
+def send_plain_text(request: Json) -> Json:
+    """Return the request with each tool result written as plain text, such as "sku is bolt, units is 12"."""
+    items = []
+    for item in request["input"]:
+        if "output" in item:
+            item = {**item, "output": _to_plain_text(item["output"])}
+        items.append(item)
+    return {**request, "input": items}
+
+
+def _to_plain_text(json_object: str) -> str:
+    fields = json.loads(json_object)
+    return ", ".join(f"{key} is {value}" for key, value in fields.items())
+
+
+def without_hosted_tool(tools: list[Json]) -> list[Json]:
+    """Return the tool definitions without the hosted tool, which is the one that turns PTC on."""
+    return [tool for tool in tools if tool["type"] != HOSTED]
+
+
+def with_hosted_tool(tools: list[Json]) -> list[Json]:
+    """Return the tool definitions with the hosted tool at the end, even if programs may call none of them."""
+    return [*without_hosted_tool(tools), {"type": HOSTED}]

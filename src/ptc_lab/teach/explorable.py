@@ -1,4 +1,8 @@
-"""A figure's controls in marimo, which renders one state at a time. The site renders them all beforehand."""
+"""Figures with controls that the reader can change.
+
+In a notebook the controls are marimo's, and only the selected state is rendered. The site has no Python behind its
+figures, so it renders every state when it is built.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,51 +12,85 @@ import marimo as mo
 from ..report.figure_states import Choice, States, Steps, Switch
 from ..report.markup import draw
 
-
-def _knob(control: Switch | Choice | Steps) -> Any:
-    if isinstance(control, Switch):
-        return mo.ui.switch(control.start, label=control.label)
-    label, values = f"**{control.label}**", list[Any](control.values)
-    start = values[0] if control.start is None else control.start
-    if isinstance(control, Choice) and len(values) > 6:  # marimo's row of radio buttons does not wrap
-        return mo.ui.dropdown(values, str(start), allow_select_none=False, label=label)
-    if isinstance(control, Choice):
-        return mo.ui.radio(values, str(start), label=label, inline=True)
-    return mo.ui.slider(steps=values, value=int(start), label=label, show_value=True)
+_MAX_RADIO_BUTTONS = 6
+"""marimo's row of radio buttons does not wrap, so a longer list of options becomes a dropdown."""
 
 
 class Explorable(States):
+    """A figure with `Switch`, `Choice` and `Steps` controls. `States` describes the arguments.
+
+    Call `ui` in one cell and `view` in the next, because marimo cannot read a control in the cell that creates it.
+    """
+
     def ui(self) -> mo.ui.dictionary:
-        """All the controls, but for the slider of a figure with a `length`."""
-        shown = list(self.controls.items())[: -1 if self.length else None]
-        return mo.ui.dictionary({name: _knob(control) for name, control in shown})
+        """Create the marimo controls, by name.
+
+        For a figure with a `length`, the last control is left out. `slider` creates that one.
+        """
+        names = list(self.controls)
+        if self.length:
+            names.pop()
+        return mo.ui.dictionary({name: _create_widget(self.controls[name]) for name in names})
 
     def slider(self, knobs: mo.ui.dictionary) -> Any:
-        """For a figure with a `length`. Call it in a cell of its own, which then runs again for each new example."""
+        """Create the slider of a figure with a `length`, sized for the example that is selected.
+
+        `knobs` is what `ui` returned. Call this in a cell of its own, which marimo runs again for each new example.
+        """
         steps = list(self.controls.values())[-1]
         assert self.length and isinstance(steps, Steps)
-        return _knob(replace(steps, values=steps.values[: self.length(**knobs.value)]))
+        step_count = self.length(**knobs.value)
+        return _create_widget(replace(steps, values=steps.values[:step_count]))
 
-    def view(self, knobs: mo.ui.dictionary, slider: Any = None) -> "View":
-        return View(self, knobs, slider)
+    def view(self, knobs: mo.ui.dictionary, slider: Any = None) -> "ExplorableView":
+        """Return the figure and its controls, for a cell to show. The arguments come from `ui` and `slider`."""
+        return ExplorableView(self, knobs, slider)
 
 
 @dataclass(frozen=True)
-class View:
+class ExplorableView:
+    """An `Explorable` with its marimo controls, as the output of a cell."""
+
     figure: Explorable
-    knobs: mo.ui.dictionary
+    controls: mo.ui.dictionary
     slider: Any = None
 
     def _display_(self) -> object:
-        values, shown = dict(self.knobs.value), list(self.knobs.elements.values())
+        """Show the controls and the selected state in a notebook."""
+        values = dict(self.controls.value)
+        widgets = list(self.controls.elements.values())
         if self.slider is not None:
-            values[list(self.figure.controls)[-1]] = self.slider.value
-            shown.append(self.slider)
-        state = self.figure.state(values)
-        while (panes := self.figure.panes(state)) is None:
-            state[-1] -= 1
-        controls = mo.hstack(shown, justify="start", wrap=True, gap=1.5)
-        return mo.vstack([controls, draw("parts.panes", panes)])
+            slider_name = list(self.figure.controls)[-1]
+            values[slider_name] = self.slider.value
+            widgets.append(self.slider)
+
+        control_row = mo.hstack(widgets, justify="start", wrap=True, gap=1.5)
+        return mo.vstack([control_row, draw("parts.panes", self._render_panes(values))])
 
     def __html__(self) -> str:
+        """Return the HTML for the site, which holds every state."""
         return self.figure.every_state().html
+
+    def _render_panes(self, values: dict[str, Any]) -> dict[str, str]:
+        """Render the panes for these values. If the step is past the end of the example, render its last step."""
+        state = self.figure.state(values)
+        panes = self.figure.panes(state)
+        while panes is None:
+            state[-1] -= 1
+            panes = self.figure.panes(state)
+        return panes
+
+
+def _create_widget(control: Switch | Choice | Steps) -> Any:
+    """Create the marimo UI element for a control."""
+    if isinstance(control, Switch):
+        return mo.ui.switch(control.start, label=control.label)
+
+    label = f"**{control.label}**"
+    values: list[Any] = list(control.values)
+    start = values[0] if control.start is None else control.start
+    if isinstance(control, Steps):
+        return mo.ui.slider(steps=values, value=int(start), label=label, show_value=True)
+    if len(values) > _MAX_RADIO_BUTTONS:
+        return mo.ui.dropdown(values, str(start), allow_select_none=False, label=label)
+    return mo.ui.radio(values, str(start), label=label, inline=True)

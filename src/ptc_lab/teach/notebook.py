@@ -1,4 +1,4 @@
-"""What a notebook has and a page has not."""
+"""The parts of a lesson that appear in its notebook, but not on its page of the site."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,27 +12,42 @@ from ..report.markup import Figure, draw, stylesheet
 
 @dataclass(frozen=True)
 class NotebookOnly:
-    """Something that needs a running Python, such as an upload. The site shows `on_site` instead, or nothing.
-
-    That may be a function, so that a notebook does not wait for what it will not show.
-    """
+    """Wraps something that needs a running notebook, such as a file upload."""
 
     shown: object
+    """What the notebook shows. The elements of a list are shown one below the other."""
     on_site: Figure | Callable[[], Figure] | None = None
+    """What the site shows instead, if anything. Pass a function if it is slow to make: a notebook never calls it."""
 
     def _display_(self) -> object:
-        return mo.vstack(self.shown if isinstance(self.shown, list) else [self.shown])
+        """Show the content in a notebook."""
+        if isinstance(self.shown, list):
+            return mo.vstack(self.shown)
+        return mo.vstack([self.shown])
 
 
 def style() -> NotebookOnly:
-    """The figures' stylesheet. Each notebook shows it once."""
-    return NotebookOnly(Figure(f"<style>{stylesheet(page=False)}</style>"))
+    """Return the stylesheet of the figures. Each notebook must show it once."""
+    css = stylesheet(page=False)
+    return NotebookOnly(Figure(f"<style>{css}</style>"))
 
 
 def navigation(file: str) -> NotebookOnly:
-    """Previous, next and the contents, for the notebook whose `__file__` this is. A page has its own."""
-    here = Path(file)
-    course = contents.lessons(here.parent)
-    stem = here.name.removesuffix(contents.NEW).removesuffix(".py")
-    at = next((n for n, each in enumerate(course) if each.notebook.name.partition(".")[0] == stem), None)
-    return NotebookOnly(draw("parts.navigation", course, at, contents.PARTS))
+    """Return links to the previous lesson, the next lesson and the contents. Pass the notebook's `__file__`.
+
+    The site does not show these, because its pages have their own navigation.
+    """
+    notebook = Path(file)
+    lessons = contents.lessons(notebook.parent)
+    current_index = _find_lesson_index(lessons, notebook)
+    return NotebookOnly(draw("parts.navigation", lessons, current_index, contents.PARTS))
+
+
+def _find_lesson_index(lessons: list[contents.Lesson], notebook: Path) -> int | None:
+    """Return the notebook's index in the course. NAME.py and NAME.new.py count as the same lesson."""
+    name = notebook.name.removesuffix(contents.NEW).removesuffix(".py")
+    for index, lesson in enumerate(lessons):
+        lesson_name = lesson.notebook.name.partition(".")[0]
+        if lesson_name == name:
+            return index
+    return None

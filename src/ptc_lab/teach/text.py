@@ -1,4 +1,4 @@
-"""A lesson's words: prose, the question before a figure, and the thing to remember."""
+"""The text of a lesson: its prose, the question that comes before a figure, and the closing line to remember."""
 
 import html
 import re
@@ -14,44 +14,72 @@ from markdown.extensions.toc import TocExtension
 from ..contract import RULES
 from ..report.markup import Figure, code, draw, grade, term
 
-
-def _badge(found: re.Match[str]) -> str:
-    if rule := RULES.get(found[1]):
-        return grade(rule.grade, rule.source)
-    return grade(found[1], " ".join(html.unescape(found[2]).replace("’", "'").split()))
+# These patterns are applied to the HTML that Markdown produces.
+_GRADE_MARK = re.compile(r"\[\[(?P<name>[a-z-]+)\s*(?P<source>.*?)\]\]", re.DOTALL)
+_INLINE_CODE_WORD = re.compile(r"<code>(?P<word>\w+)</code>")
+_CODE_BLOCK = re.compile(r'<pre><code(?: class="language-(?P<language>\w+)")?>(?P<source>.*?)</code></pre>', re.DOTALL)
 
 
 def prose(source: str) -> Figure:
-    """Markdown, by the lesson's author. `[[recorded vercel/ai at ed857f50]]` is a grade with its source, and
-    `[[rule-id]]` that rule's grade."""
-    page = markdown.markdown(
-        cleandoc(source), extensions=[FencedCodeExtension(), TableExtension(), TocExtension(), SmartyExtension()]
-    )
-    page = re.sub(r"\[\[([a-z-]+)\s*(.*?)\]\]", _badge, page, flags=re.DOTALL)
-    page = re.sub(r"<code>(\w+)</code>", lambda m: term(m[1]), page)
-    fenced = r'<pre><code(?: class="language-(\w+)")?>(.*?)</code></pre>'
-    page = re.sub(fenced, lambda m: code(html.unescape(m[2]), m[1] or "text").html, page, flags=re.DOTALL)
-    return Figure(f'<div class="text">{page}</div>')
+    """Render Markdown, with grade badges, coloured item types and highlighted code blocks.
+
+    `[[recorded vercel/ai at ed857f50]]` becomes a grade that links to its source, and `[[rule-id]]` becomes the grade
+    of that rule. HTML in the text is not escaped, so pass only what the lesson's author wrote.
+    """
+    extensions = [FencedCodeExtension(), TableExtension(), TocExtension(), SmartyExtension()]
+    body = markdown.markdown(cleandoc(source), extensions=extensions)
+    body = _GRADE_MARK.sub(_render_grade, body)
+    body = _INLINE_CODE_WORD.sub(_render_term, body)
+    body = _CODE_BLOCK.sub(_render_code_block, body)
+    return Figure(f'<div class="text">{body}</div>')
+
+
+def _render_grade(match: re.Match[str]) -> str:
+    rule = RULES.get(match["name"])
+    if rule is not None:
+        return grade(rule.grade, rule.source)
+
+    # Markdown has curled the apostrophes of the source's name, and the name may span two lines.
+    source = html.unescape(match["source"]).replace("’", "'")
+    source = " ".join(source.split())
+    return grade(match["name"], source)
+
+
+def _render_term(match: re.Match[str]) -> str:
+    return term(match["word"])
+
+
+def _render_code_block(match: re.Match[str]) -> str:
+    source = html.unescape(match["source"])
+    language = match["language"] or "text"
+    return code(source, language).html
 
 
 @dataclass(frozen=True)
 class Guess:
-    """An answer that the reader may pick. Compute `right` by running the library."""
+    """One of the answers that the reader can pick in a prediction."""
 
     text: str
     right: bool
+    """Compute this by running the library, so that the lesson cannot go out of date unnoticed."""
     why: str = ""
+    """The explanation that appears once the reader has picked."""
 
 
 def predict(name: str, question: str, guesses: list[Guess], *, several: bool = False) -> Figure:
-    """Ask before showing. It is plain HTML and CSS, so it works in marimo and with JavaScript off."""
-    rights = sum(guess.right for guess in guesses)
-    if not several and rights != 1:
+    """Draw a question that the reader answers before seeing the result. `name` must be unique in the lesson.
+
+    Exactly one guess must be right, unless `several` is true. The figure is plain HTML and CSS, so it works in a
+    notebook and on a page without JavaScript.
+    """
+    right_count = sum(guess.right for guess in guesses)
+    if not several and right_count != 1:
         raise ValueError(
-            f"the prediction {name!r} has {rights} right answers; the lesson no longer matches the library"
+            f"the prediction {name!r} has {right_count} right answers; the lesson no longer matches the library"
         )
     return draw("parts.predict", name, question, guesses, several)
 
 
 def remember(text: str) -> Figure:
+    """Draw the closing line of a lesson: the one thing to remember from it."""
     return draw("parts.remember", text)

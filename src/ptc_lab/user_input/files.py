@@ -1,30 +1,59 @@
-"""A pasted response or an uploaded transcript. What cannot be read raises the command's ParseError."""
+"""Compare a response or check a transcript that the reader pasted or uploaded.
+
+Input that cannot be read raises the same ParseError as it does in `ptc-lab compare` and `ptc-lab check`.
+"""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from ..checker import Findings, check
-from ..report import side_by_side
+from ..report import sequence_diagram, side_by_side
 from ..report.comparison import compare_file
 from ..report.figure_states import States, Steps
-from ..report.markup import Panes, draw
+from ..report.markup import Figure, Panes, draw
 from ..transcript import Transcript
 from ..transcript.read import read_bytes
 
+UploadedFile = tuple[str, bytes]
+"""A file's name and its content."""
 
-def compared(name: str, data: bytes) -> States:
-    """The side-by-side, at its last step."""
+
+@dataclass(frozen=True)
+class CheckedTranscript:
+    """The transcript in the reader's files, and what the checker found in it."""
+
+    transcript: Transcript
+    findings: Findings
+
+    def report(self) -> Figure:
+        """Draw the findings beside a sequence diagram of the run."""
+        return sequence_diagram.report(self.transcript, self.findings, "Your run")
+
+
+def compare_response(name: str, content: bytes) -> States:
+    """Return a figure that steps a saved response through both parsers. It opens at its last step."""
     notes: list[str] = []
-    comparison = compare_file(name, data, notes)
-    summary = " ".join([comparison.sides[0].summary, *notes])
-    last, requests = side_by_side.steps_in(comparison), side_by_side.next_requests(comparison)
+    comparison = compare_file(name, content, notes)
+    todays_parser = comparison.sides[0]
+    summary = " ".join([todays_parser.summary, *notes])
 
-    def panes(step: int) -> Panes | None:
-        shown = side_by_side.stepped(comparison, step, requests)
-        return shown and {"from": draw("parts.source", name, summary), **shown}
+    # These two panes are the same at every step, so they are drawn once.
+    source_pane = draw("parts.source", name, summary)
+    requests_pane = side_by_side.next_requests(comparison)
 
-    return States("own", {"step": Steps("Step", range(max(last, 1) + 1), last)}, panes)
+    def render(step: int) -> Panes | None:
+        panes = side_by_side.stepped(comparison, step, requests_pane)
+        if panes is None:
+            return None
+        return {"from": source_pane, **panes}
+
+    last_step = side_by_side.steps_in(comparison)
+    slider_end = max(last_step, 1)  # A slider needs two positions, even if the response has no items.
+    slider = Steps("Step", range(slider_end + 1), start=last_step)
+    return States("own", {"step": slider}, render)
 
 
-def checked(files: Iterable[tuple[str, bytes]]) -> tuple[Transcript, Findings]:
+def check_transcript(files: Iterable[UploadedFile]) -> CheckedTranscript:
+    """Read the files as one transcript, and run the checker on it."""
     transcript = read_bytes(files)
-    return transcript, check(transcript)
+    return CheckedTranscript(transcript, check(transcript))

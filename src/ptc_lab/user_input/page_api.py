@@ -1,79 +1,116 @@
-"""What a page asks of the Python in its worker. site/python.js is the other side."""
+"""The tasks that a page of the site can run in the reader's browser.
+
+site/python.js starts Pyodide in a web worker, and calls `respond` there for each task.
+"""
 
 import io
 import json
 import linecache
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from typing import Any
 
-from ..report import html_reports, sequence_diagram
+from ..report import html_reports
 from ..report.markup import draw, note
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
-from . import files, parser_checks
-from .exceptions import told
+from . import parser_checks
+from .exceptions import describe_exception
+from .files import UploadedFile, check_transcript, compare_response
+from .parser_checks import CheckFunction, CheckResult, ParserSamples
 
-Files = list[tuple[str, bytes]]
+_EXERCISE_FILE_NAME = "exercise.py"
 
 
-def respond(task: str, given: Files) -> str:
-    """JSON: the `html` to show, the `status` to read aloud, and for a check the `report` to save."""
+def respond(task: str, files: list[UploadedFile]) -> str:
+    """Run the task "compare", "check" or "exercise" on the files, and return the result as JSON.
+
+    The result has `html` to show and a `status` for screen readers. For "check" it also has `report`, a whole page
+    that the reader can save.
+    """
+    run_task = _TASKS[task]
     try:
-        return json.dumps(_TASKS[task](given))
+        result = run_task(files)
     except ParseError as error:
-        return json.dumps({"html": note(error).html, "status": ""})
+        result = {"html": note(error).html, "status": ""}
+    return json.dumps(result)
 
 
-def _compare(given: Files) -> Json:
-    return {"html": files.compared(*given[0]).every_state(linked=False).html, "status": ""}
+def _compare(files: list[UploadedFile]) -> Json:
+    """Step the response in the first file through both parsers."""
+    name, content = files[0]
+    figure = compare_response(name, content).every_state(linked=False)
+    return {"html": figure.html, "status": ""}
 
 
-def _check(given: Files) -> Json:
-    transcript, findings = files.checked(given)
-    names = [name for name, _ in given]
-    source = draw("parts.source", ", ".join(names), " ".join(transcript.notes))
+def _check(files: list[UploadedFile]) -> Json:
+    """Check the transcript in the files."""
+    checked = check_transcript(files)
+    names = [name for name, _content in files]
+    heading = draw("parts.source", ", ".join(names), " ".join(checked.transcript.notes))
     return {
-        "html": source.html + sequence_diagram.report(transcript, findings, "Your run").html,
-        "status": findings.summary(),
-        "report": html_reports.check_page(transcript, findings, names),
+        "html": heading.html + checked.report().html,
+        "status": checked.findings.summary(),
+        "report": html_reports.check_page(checked.transcript, checked.findings, names),
     }
 
 
-def _exercise(given: Files) -> Json:
-    """The reader's code, then the samples. The page ends this worker if they take too long."""
-    (_, source), (_, samples) = given
-    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
-        checks = _checks(source.decode(), parser_checks.Samples(*json.loads(samples)))
-    return {
-        "html": draw("own.checked", parser_checks.checklist(checks), printed.getvalue()).html,
-        "status": f"{sum(each.passed for each in checks)} of {len(checks)} checks pass.",
-    }
+def _exercise(files: list[UploadedFile]) -> Json:
+    """Check the reader's parser. The first file is its source code, and the second holds the samples as JSON.
+
+    There is no time limit here, because the page ends the whole worker if the code takes too long.
+    """
+    (_, source), (_, samples_json) = files
+    samples = ParserSamples(*json.loads(samples_json))
+
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        results = _check_parser_source(source.decode(), samples)
+
+    figure = draw("user_input.exercise_result", parser_checks.checklist(results), printed.getvalue())
+    passed_count = sum(result.passed for result in results)
+    return {"html": figure.html, "status": f"{passed_count} of {len(results)} checks pass."}
 
 
-def _checks(source: str, samples: parser_checks.Samples) -> list[parser_checks.Check]:
-    names: dict[str, Any] = {"__name__": "exercise"}
-    linecache.cache["exercise.py"] = (len(source), None, source.split("\n"), "exercise.py")
+def _check_parser_source(source: str, samples: ParserSamples) -> list[CheckResult]:
+    """Run the reader's code, then check its two functions. If the code does not run, every check fails."""
+    namespace: dict[str, Any] = {"__name__": "exercise"}
+    load_problem = _find_problem(partial(_load_parser, source, namespace))
 
-    def define() -> str:
-        exec(compile(source, "exercise.py", "exec"), names)
-        missing = [name for name in ("replay", "answer") if not callable(names.get(name))]
-        return f"Define a function named {missing[0]}." if missing else ""
+    replay: Any = namespace.get("replay")
+    answer: Any = namespace.get("answer")
+    checks = parser_checks.function_checks(replay, answer, samples)
+    checks[parser_checks.RECORDED_LOOP_CHECK] = partial(parser_checks.check_recorded_loop, replay, answer, samples)
 
-    broken = _why(define)
-    functions: list[Any] = [names.get("replay"), names.get("answer")]
-    replay, answer = functions
-    tests = parser_checks.tests(replay, answer, samples)
-    tests[parser_checks.BY_THE_CONTRACT] = lambda: parser_checks.by_the_contract(replay, answer, samples)
-    whys = {name: broken or _why(test) for name, test in tests.items()}
-    return [parser_checks.Check(name, not why, why) for name, why in whys.items()]
+    results = []
+    for name, check in checks.items():
+        problem = load_problem or _find_problem(check)
+        results.append(CheckResult(name, passed=not problem, problem=problem))
+    return results
 
 
-def _why(test: parser_checks.Test) -> str:
+def _load_parser(source: str, namespace: dict[str, Any]) -> str:
+    """Run the source code in the namespace. Return a message if it lacks one of the two functions, or else ""."""
+    # The code is in no file. With this entry, a traceback can still quote its lines.
+    linecache.cache[_EXERCISE_FILE_NAME] = (len(source), None, source.split("\n"), _EXERCISE_FILE_NAME)
+    exec(compile(source, _EXERCISE_FILE_NAME, "exec"), namespace)
+    for name in ("replay", "answer"):
+        if not callable(namespace.get(name)):
+            return f"Define a function named {name}."
+    return ""
+
+
+def _find_problem(check: CheckFunction) -> str:
+    """Return the problem that a check reports, or a description of the exception that it raises."""
     try:
-        return test()
-    except BaseException as error:
-        return told(error)
+        return check()
+    except BaseException as error:  # The reader's code may raise anything, even SystemExit.
+        return describe_exception(error)
 
 
-_TASKS: dict[str, Callable[[Files], Json]] = {"compare": _compare, "check": _check, "exercise": _exercise}
+_TASKS: dict[str, Callable[[list[UploadedFile]], Json]] = {
+    "compare": _compare,
+    "check": _check,
+    "exercise": _exercise,
+}

@@ -1,4 +1,8 @@
-"""The checks of lesson 5's exercise: `replay(output)` and `answer(call, value)`."""
+"""The checks of lesson 5's exercise, in which the reader fixes two functions.
+
+`replay(output)` returns the items of a response that go into the next request. `answer(call, value)` returns the tool
+output for a call.
+"""
 
 import json
 from collections.abc import Callable
@@ -12,125 +16,166 @@ from ..transcript import Exchange
 from ..wire.json_values import Json
 from ..wire.kinds import CALLS, final_messages
 
-SECONDS = 3.0
-BY_THE_CONTRACT = "In two tasks in a row, the checker finds no loss"
-_VALUES: list[Any] = [
+TIMEOUT_SECONDS = 3.0
+RECORDED_LOOP_CHECK = "In two tasks in a row, the checker finds no loss"
+"""The name under which a page shows `check_recorded_loop`."""
+
+_TOOL_RESULTS: list[Any] = [
     {"sku": "bolt", "ok": True, "note": None},
     {"name": "O'Neil", "rows": [1.5]},
     "Error: no such part",
 ]
 
-Replay = Callable[[list[Json]], Any]
-Answer = Callable[[Json, Json], Any]
-Test = Callable[[], str]
-"""Returns what is wrong, if anything."""
+ReplayFunction = Callable[[list[Json]], Any]
+AnswerFunction = Callable[[Json, Json], Any]
+CheckFunction = Callable[[], str]
+"""Returns what is wrong, or "" if nothing is."""
 
 
-class Check(NamedTuple):
+class CheckResult(NamedTuple):
+    """One row of an exercise's checklist."""
+
     name: str
     passed: bool
-    why: str = ""
+    problem: str = ""
 
 
-class Samples(NamedTuple):
-    """From the stand-in. A page has none, so it is given these as JSON."""
+class ParserSamples(NamedTuple):
+    """Data recorded on the stand-in. A page cannot run the stand-in, so it is given this as JSON."""
 
     tools: list[Json]
     outputs: list[list[Json]]
-    """Of two tasks in a row."""
-    values: dict[str, Json]
+    """The `output` of each response, in two tasks in a row."""
+    tool_results: dict[str, Json]
     """What the tools returned, by `call_id`."""
     calls: list[Json]
-    """Of programs, and direct ones."""
+    """Calls made by programs, and direct calls."""
 
 
-def checklist(checks: list[Check]) -> Figure:
-    return draw("parts.checklist", checks)
+def checklist(results: list[CheckResult]) -> Figure:
+    """Draw a list of checks, with a tick for each that passed."""
+    return draw("parts.checklist", results)
 
 
-def tests(replay: Replay, answer: Answer, samples: Samples) -> dict[str, Test]:
-    """Those that try each function alone."""
+def function_checks(replay: ReplayFunction, answer: AnswerFunction, samples: ParserSamples) -> dict[str, CheckFunction]:
+    """Return the checks that try each function alone, by name."""
     first, *later = samples.outputs
-    future: list[Json] = [first[0] | {"not_invented_yet": 1}, {"type": "not_invented_yet", "id": "new_1"}, *first[1:]]
-    calls = samples.calls
+    with_unknown_parts: list[Json] = [
+        first[0] | {"not_invented_yet": 1},
+        {"type": "not_invented_yet", "id": "new_1"},
+        *first[1:],
+    ]
     return {
-        "The `program` goes back, in its place": lambda: _keeps(replay, first),
-        "So do `program_output`, `message` and whatever is invented next": lambda: _keeps(replay, *later, future),
-        "An output is JSON": lambda: _answers(answer, calls, _not_json),
-        "An output repeats its call's `caller`, if the call has one": lambda: _answers(answer, calls, _not_linked),
+        "The `program` goes back, in its place": lambda: _check_replay(replay, [first]),
+        "So do `program_output`, `message` and whatever is invented next": (
+            lambda: _check_replay(replay, [*later, with_unknown_parts])
+        ),
+        "An output is JSON": lambda: _check_answer(answer, samples.calls, _check_json),
+        "An output repeats its call's `caller`, if the call has one": (
+            lambda: _check_answer(answer, samples.calls, _check_caller)
+        ),
     }
 
 
-def _keeps(replay: Replay, *outputs: list[Json]) -> str:
+def _check_replay(replay: ReplayFunction, outputs: list[list[Json]]) -> str:
+    """Check that `replay` returns the items of each response unchanged and in order."""
     for output in outputs:
-        back = replay(deepcopy(output))
-        if not isinstance(back, list | tuple):
-            return f"replay should return a list, not {type(back).__name__}."
-        if lost := [item for item in output if item not in back]:
-            return f"The {lost[0]['type']} does not go back as it came."
-        if list(back) != output:
+        replayed = replay(deepcopy(output))
+        if not isinstance(replayed, list | tuple):
+            return f"replay should return a list, not {type(replayed).__name__}."
+        for item in output:
+            if item not in replayed:
+                return f"The {item['type']} does not go back as it came."
+        if list(replayed) != output:
             return "The items go back in another order, or with others among them."
     return ""
 
 
-def _answers(answer: Answer, calls: list[Json], wrong: Callable[[Json, Json, Json], str]) -> str:
+def _check_answer(answer: AnswerFunction, calls: list[Json], check_output: Callable[[Json, Json, Json], str]) -> str:
+    """Have `answer` make a tool output for every call and sample result, and pass each to `check_output`."""
     for call in calls:
-        for value in _VALUES:
-            item = answer(given := deepcopy(call), deepcopy(value))
-            if given != call:
+        for result in _TOOL_RESULTS:
+            call_copy = deepcopy(call)
+            tool_output = answer(call_copy, deepcopy(result))
+            if call_copy != call:
                 return "answer changes the call, which has to go back as it came."
-            if why := wrong(call, value, item) if isinstance(item, dict) else "answer should return a dict.":
-                return why
+            if not isinstance(tool_output, dict):
+                return "answer should return a dict."
+            problem = check_output(call, result, tool_output)
+            if problem:
+                return problem
     return ""
 
 
-def _not_json(call: Json, value: Json, item: Json) -> str:
-    if (item.get("type"), item.get("call_id")) != ("function_call_output", call["call_id"]):
+def _check_json(call: Json, result: Json, tool_output: Json) -> str:
+    if tool_output.get("type") != "function_call_output" or tool_output.get("call_id") != call["call_id"]:
         return "It needs the type function_call_output, and its call's call_id."
     try:
-        return "" if json.loads(item["output"]) == value else "The output is not the tool's value."
+        parsed = json.loads(tool_output["output"])
     except (KeyError, TypeError, ValueError):
-        return f"This is not JSON text: {item.get('output')!r}"
+        return f"This is not JSON text: {tool_output.get('output')!r}"
+    if parsed != result:
+        return "The output is not the tool's value."
+    return ""
 
 
-def _not_linked(call: Json, _: Json, item: Json) -> str:
-    return "" if item.get("caller") == call.get("caller") else "The output's caller is not its call's."
+def _check_caller(call: Json, _result: Json, tool_output: Json) -> str:
+    if tool_output.get("caller") != call.get("caller"):
+        return "The output's caller is not its call's."
+    return ""
 
 
-def two_tasks(
-    replay: Replay, answer: Answer, tools: list[Json], ask: Callable[[Json], list[Json]], run: Callable[[Json], Json]
+def run_two_tasks(
+    replay: ReplayFunction,
+    answer: AnswerFunction,
+    *,
+    tools: list[Json],
+    send: Callable[[Json], list[Json]],
+    run_tool: Callable[[Json], Json],
 ) -> None:
-    """A loop made of the two functions. `ask` takes a request and gives its `output`, and `run` takes a call."""
+    """Run an agent loop made of the reader's two functions.
+
+    `send` takes a request and returns the response's `output`. `run_tool` takes a call and returns its result.
+    """
     history: list[Any] = []
-    for _ in range(2):  # only a second task sends the first one's ending back
+    for _task in range(2):  # Only a second task sends back the items that ended the first.
         history.append({"role": "user", "content": "Order 40 bolts."})
-        for _ in range(3):
-            output = deepcopy(ask({"input": history, "tools": tools, "store": False}))
-            calls, ended = [item for item in output if item["type"] in CALLS], final_messages(output)
+        for _request in range(3):
+            output = deepcopy(send({"input": history, "tools": tools, "store": False}))
+            # Read the output first, because `replay` may change it.
+            calls = [item for item in output if item["type"] in CALLS]
+            has_ended = bool(final_messages(output))
             history += replay(output)
-            history += [answer(call, run(call)) for call in calls]
-            if ended:
+            history += [answer(call, run_tool(call)) for call in calls]
+            if has_ended:
                 break
         else:
             return
 
 
-def by_the_contract(replay: Replay, answer: Answer, samples: Samples) -> str:
-    """With no stand-in to react, the loop gets the recorded responses, and the checker judges its requests."""
+def check_recorded_loop(replay: ReplayFunction, answer: AnswerFunction, samples: ParserSamples) -> str:
+    """Give the loop recorded responses, and have the checker judge its requests. This needs no stand-in."""
     transcript: list[Exchange] = []
 
-    def ask(request: Json) -> list[Json]:
+    def send(request: Json) -> list[Json]:
         output = samples.outputs[len(transcript)]
         transcript.append({"request": json.loads(json.dumps(request)), "response": {"output": output}})
         return output
 
-    two_tasks(replay, answer, samples.tools, ask, lambda call: deepcopy(samples.values[call["call_id"]]))
+    def run_tool(call: Json) -> Json:
+        return deepcopy(samples.tool_results[call["call_id"]])
+
+    run_two_tasks(replay, answer, tools=samples.tools, send=send, run_tool=run_tool)
     findings = check(transcript)
-    return first_finding(findings) or ("" if findings.ok else findings.summary())
+    if findings:
+        return describe_first_finding(findings)
+    if not findings.ok:
+        return findings.summary()
+    return ""
 
 
-def first_finding(findings: Findings) -> str:
-    if not findings:
-        return ""
+def describe_first_finding(findings: Findings) -> str:
+    """Return the first finding as a sentence, with its ids shortened. There must be at least one."""
     message = findings[0].message
-    return abbreviator(message)(f"{message[0].upper()}{message[1:]}.")
+    shorten_ids = abbreviator(message)
+    return shorten_ids(f"{message[0].upper()}{message[1:]}.")

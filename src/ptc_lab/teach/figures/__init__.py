@@ -1,1 +1,20 @@
-"""The figures and exercises of single lessons. They change with the lessons, so do not build on them."""
+"""The figures and exercises that belong to particular lessons.
+
+These modules change whenever their lessons do, so their names are not stable. To write a new lesson, use the
+documented parts in `ptc_lab.teach`.
+
+| Lesson | Modules |
+|---|---|
+| 1. What PTC is | `costs`, `cost_chart` |
+| 2. The request | `tool_access`, `runtime_globals` |
+| 3. One exchange, annotated | `paused_program`, `anatomy`, `playground` |
+| 4. The item the parser drops | `framework_table`, `user_files` |
+| 5. The two-sided fix | `fix_switches`, `exercise` |
+| Quiz | `quiz` |
+| 6. The same bug elsewhere | `streams` |
+| 7. Check your own stack | `conformance_cases`, `user_files`, `framework_table`, `live_button` |
+| 8. Fix your stack | `repair_demo`, `framework_table` |
+| 9. Designing for programs | `refunds`, `tool_search` |
+
+The HTML is in site/figures/: `draw("costs.chart", ...)` calls the macro `chart` in site/figures/costs.html.
+"""

@@ -1,103 +1,149 @@
-"""Lesson 3's figures: a run with every field explained, and the place where its program waits."""
+"""Lesson 3: the JSON of every request and response in a run, with an explanation of each field."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from ...report.markup import Figure, Panes, code, draw, pair
+from ...report.markup import Figure, draw
 from ...report.sequence_diagram import own_items
 from ...report.short_ids import abbreviator
-from ...standin.runtime import SHARED
-from ...standin.scripted_model import resumed
 from ...transcript import Exchange
 from ...wire.formats import format_of
 from ...wire.json_values import Json
-from ...wire.kinds import ANSWERS, owning_program, spelled
 from ...wire.responses import KNOWN
-from ..experiments import Trial
 
-MAX_EXCHANGES, MAX_ITEMS = 8, 8
-_ENVELOPE = {
+MAX_EXCHANGES = 8
+MAX_ITEMS = 8
+"""The most items that are shown of one request or response."""
+
+_TOP_LEVEL_MEANINGS = {
     "request": {
         "model": "Which model answers. Here it is the stand-in's script.",
         "store": "false: the API keeps nothing, so each request replays the conversation.",
-        "previous_response_id": "The stored response that this continues. Then only new items are sent.",
-        "include": "Asks for extras, such as the sealed reasoning.",
-        "tools": "Your tools, and the hosted one.",
+        "previous_response_id": "The stored response that this request continues. With it, only new items are sent.",
+        "include": "Asks for extra fields, such as the encrypted reasoning.",
+        "tools": "Your tools, and the hosted tool.",
     },
     "response": {
         "id": "Names the response. With store on, previous_response_id would point here.",
         "status": "completed, even while a program is paused. It does not mean that the run is over.",
-        "usage": "Tokens. Zero when only the program moved; the stand-in's figures are estimates.",
+        "usage": "Tokens used. Zero if only the program ran. The stand-in's numbers are estimates.",
         "error": "Why the request was refused.",
     },
 }
-_OTHER = {"status": "Whether the item is finished.", "type": "Which kind of item this is."}
+_COMMON_ITEM_MEANINGS = {
+    "status": "Whether the item is finished.",
+    "type": "Which kind of item this is.",
+}
+"""For fields that the item's own class does not describe."""
 
 
-def _fields(item: Json) -> list[tuple[str, object, str]]:
-    model = KNOWN.get(item.get("type", "message"))
-    known = {key: field.description for key, field in model.model_fields.items()} if model else {}
-    return [(key, value, known.get(key) or _OTHER.get(key, "")) for key, value in item.items()]
+@dataclass(frozen=True)
+class AnnotatedField:
+    """A JSON field and what it means."""
+
+    name: str
+    value: object
+    meaning: str
 
 
-def annotated(transcript: Sequence[Exchange]) -> Figure:
+@dataclass(frozen=True)
+class AnnotatedItem:
+    """An item of a request or response, field by field."""
+
+    type: str
+    anchor: str
+    """The start of its fields' HTML ids, so that a link can point at one field."""
+    fields: list[AnnotatedField]
+
+
+@dataclass(frozen=True)
+class AnnotatedBody:
+    """A request or a response, as the figure shows it."""
+
+    direction: Literal["request", "response"]
+    number: int
+    anchor: str
+    """Its HTML id, such as "request-2"."""
+    replayed_types: list[str]
+    """The types of the items that a request sends back from earlier exchanges. These are only listed."""
+    items: list[AnnotatedItem]
+    """The items that are new in this request or response."""
+    omitted_item_count: int
+    top_level_fields: list[AnnotatedField]
+
+
+def annotated_transcript(transcript: Sequence[Exchange]) -> Figure:
+    """Draw each request and response as a folded section that explains its fields."""
     bodies = []
-    for number, exchange in enumerate(transcript[:MAX_EXCHANGES], 1):
-        request, response = exchange["request"] or {}, exchange["response"] or {}
-        replayed, added = own_items(request)
-        for side, body, items in (
-            ("request", request, added),
-            ("response", response, format_of(response).output(response)),
-        ):
-            envelope = [
-                (key, body[key], meaning) for key, meaning in _ENVELOPE[side].items() if body.get(key) is not None
-            ]
-            listed = [(item.get("type", "message"), _fields(item)) for item in items[:MAX_ITEMS]]
-            bodies.append(
-                (side, number, envelope, replayed if side == "request" else [], listed, len(items) - len(listed))
-            )
-    return draw("anatomy.exchanges", bodies, len(transcript) - MAX_EXCHANGES, abbreviator(json.dumps(transcript)))
+    for number, exchange in enumerate(transcript[:MAX_EXCHANGES], start=1):
+        request = exchange["request"] or {}
+        replayed_items, new_items = own_items(request)
+        bodies.append(_annotate_body("request", number, body=request, items=new_items, replayed_items=replayed_items))
+
+        response = exchange["response"] or {}
+        output = format_of(response).output(response)
+        bodies.append(_annotate_body("response", number, body=response, items=output))
+
+    omitted_exchange_count = len(transcript[MAX_EXCHANGES:])
+    shorten_ids = abbreviator(json.dumps(transcript))
+    return draw("anatomy.exchanges", bodies, omitted_exchange_count, shorten_ids)
 
 
-def waiting_lines(transcript: Sequence[Exchange], number: int, program: Json) -> list[int]:
-    """The lines on which the program waits after response `number`. The runtime says which."""
-    history: list[Json] = []
-    for position, exchange in enumerate(transcript[:number], 1):
-        history += own_items(exchange["request"] or {})[1]
-        if position < number:
-            history += (exchange["response"] or {})["output"]
-    tools = (transcript[number - 1]["request"] or {}).get("tools") or []
-    return [call.line for call in resumed(SHARED, program, tools, history).calls if call.line]
+def _annotate_body(
+    direction: Literal["request", "response"],
+    number: int,
+    *,
+    body: Json,
+    items: list[Json],
+    replayed_items: Sequence[Json] = (),
+) -> AnnotatedBody:
+    top_level_fields = []
+    for name, meaning in _TOP_LEVEL_MEANINGS[direction].items():
+        if body.get(name) is not None:
+            top_level_fields.append(AnnotatedField(name, body[name], meaning))
+
+    anchor = f"{direction}-{number}"
+    return AnnotatedBody(
+        direction=direction,
+        number=number,
+        anchor=anchor,
+        replayed_types=[_type_of(item) for item in replayed_items],
+        items=_annotate_items(items[:MAX_ITEMS], anchor),
+        omitted_item_count=len(items[MAX_ITEMS:]),
+        top_level_fields=top_level_fields,
+    )
 
 
-def steps_of(run: Trial) -> int:
-    """A run can be stepped through if it is one program that finished."""
-    programs = [item for output in run.outputs for item in output if item["type"] == "program"]
-    return len(run.transcript) if not run.problem and run.findings.ok and len(programs) == 1 else 1
+def _annotate_items(items: list[Json], body_anchor: str) -> list[AnnotatedItem]:
+    annotated_items = []
+    seen_types = set()
+    for number, item in enumerate(items, start=1):
+        item_type = _type_of(item)
+        anchor = f"{body_anchor}-{item_type}"
+        if item_type in seen_types:
+            anchor += f"-{number}"  # An HTML id must be unique.
+        seen_types.add(item_type)
+
+        fields = []
+        for name, value in item.items():
+            fields.append(AnnotatedField(name, value, _explain_field(item_type, name)))
+        annotated_items.append(AnnotatedItem(item_type, anchor, fields))
+    return annotated_items
 
 
-def paused(run: Trial, number: int) -> Panes:
-    """The program and its link after response `number`, or else what became of the run."""
-    if steps_of(run) == 1:
-        return {"status": run.problem or run.verdict, "link": run.report()}
-    transcript, output = run.transcript, run.outputs[number - 1]
-    program = next(item for each in run.outputs for item in each if item["type"] == "program")
-    answers = [item for item in own_items(transcript[number - 1]["request"] or {})[1] if item.get("type") in ANSWERS]
-    linked = [item for item in output if owning_program(item) and item["type"] != "program"]
-    calls = [item for item in linked if item["type"] != "program_output"]
-    lines = waiting_lines(transcript, number, program) if calls else []
-    if calls:
-        wanted = f"`{calls[0]['name']}`" if len(calls) == 1 else f"{len(calls)} calls"
-        who = "The model wrote it in this turn." if program in output else "The model took no part: 0 tokens."
-        status = f"The program waits{f' on line {lines[0]}' if lines else ''} for {wanted}. {who}"
-    elif linked:
-        status = f"The program has ended, and the model reads `{linked[0]['result']}`."
-    else:
-        status = "No program is running. The model speaks by itself."
-    listing = code(program["code"], "js", mark=lines, note="waits here", title="The program, on the API's side")
-    short = abbreviator(json.dumps(transcript))
-    cards = [(item, spelled(item) if item in calls else item["result"]) for item in linked]
-    return {
-        "status": f"Response {number}. {status}",
-        "link": pair(listing, draw("anatomy.link", program, answers, cards, number, short)),
-    }
+def _type_of(item: Json) -> str:
+    """Return an item's type. A message in a request may leave it out."""
+    item_type: str = item.get("type", "message")
+    return item_type
+
+
+def _explain_field(item_type: str, name: str) -> str:
+    """Return the field's description from the library's class for this item type, or "" if there is none."""
+    item_class = KNOWN.get(item_type)
+    if item_class is not None and name in item_class.model_fields:
+        description = item_class.model_fields[name].description
+        if description:
+            return description
+    return _COMMON_ITEM_MEANINGS.get(name, "")

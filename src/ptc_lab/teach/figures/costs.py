@@ -1,89 +1,145 @@
-"""Lesson 1's figures: what crosses each boundary, and what one task costs with direct calls and with a program."""
+"""Lesson 1: what the same task costs with direct calls and with a program."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 from ... import standin
 from ...report.markup import Figure, Panes, draw, note
-from ...wire.kinds import CALLS
-from ..experiments import Trial, trial
-from ..watch import watch
+from ..experiments import trial
+from ..scenario_run import ScenarioRun
+from ..watch import AgentSetup, watch_agent
+from .cost_chart import TokenCounts, draw_chart
 
-COUNTS = [1, 2, 4, 8, 16, 32]
+CALL_COUNTS = [1, 2, 4, 8, 16, 32]
+ALL_AT_ONCE = "all at once"
+ONE_BY_ONE = "one by one"
 
-Race = tuple[Trial, Trial]
-"""The same task run twice: with direct calls, and with a program."""
+
+@dataclass(frozen=True)
+class CostComparison:
+    """Two runs of the same task: one with direct calls, and one with a program."""
+
+    direct: ScenarioRun
+    program: ScenarioRun
+
+    @property
+    def tokens(self) -> TokenCounts:
+        """How many tokens the model read in each run."""
+        return TokenCounts(direct=self.direct.input_tokens, program=self.program.input_tokens)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the two runs cannot be compared, or None if they can."""
+        for run in (self.direct, self.program):
+            if run.problem:
+                return run.problem
+        if self.direct.findings.outcome == "no-program" and self.program.findings.outcome == "finished":
+            return None
+        return (
+            "One run should make direct calls, and the other finish a program. "
+            f"The first {self.direct.outcome_phrase}, and the second {self.program.outcome_phrase}."
+        )
+
+
+@dataclass(frozen=True)
+class CostBar:
+    """One bar of the scoreboard."""
+
+    label: str
+    value: int
+    percent: int
+    """Its length. The larger of the two runs' values is 100."""
 
 
 @cache
-def race(calls: int, words: int, one_by_one: bool = False) -> Race:
-    scenario = standin.lowest(calls, one_by_one=one_by_one)
-    return trial(scenario, callers=None, note_words=words, max_turns=calls + 1), trial(scenario, note_words=words)
+def compare_costs(call_count: int, note_words: int, one_by_one: bool = False) -> CostComparison:
+    """Look up the stock of `call_count` parts both ways, with the library's own loop.
+
+    `note_words` sets the size of each result. With `one_by_one`, each call waits for the one before it.
+    """
+    scenario = standin.lowest(call_count, one_by_one=one_by_one)
+    return CostComparison(
+        direct=trial(scenario, callers=None, note_words=note_words, max_turns=call_count + 1),
+        program=trial(scenario, note_words=note_words),
+    )
 
 
-def _calls_in(run: Trial) -> int:
-    return sum(item["type"] in CALLS for output in run.outputs for item in output)
+def draw_overview(comparison: CostComparison) -> Figure:
+    """Draw what passes between the model, the program and the tools in each of the two runs."""
+    program_output = comparison.program.items_of_type("program_output")[-1]
+    return draw(
+        "costs.overview",
+        direct_call_count=len(comparison.direct.calls),
+        program_call_count=len(comparison.program.calls),
+        program_result=program_output["result"],
+    )
 
 
-def idea(runs: Race) -> Figure:
-    result = next(item["result"] for item in runs[1].outputs[-1] if item["type"] == "program_output")
-    return draw("costs.idea", _calls_in(runs[0]), _calls_in(runs[1]), result)
+def create_renderer(agent: Callable[..., object]) -> Callable[[int, int, str], Panes]:
+    """Return the `render` function of the figure that measures the reader's `agent(client, question, callers, notes)`.
 
-
-def racing(ask: Callable[..., object]) -> Callable[[int, int, str], Panes]:
-    """The panes for each setting, from runs of the reader's `ask(client, question, callers, notes)`."""
+    The function caches its runs, because the chart needs a pair of them for every number of calls.
+    """
 
     @cache
-    def run(calls: int, words: int, one_by_one: bool, caller: str) -> Trial:
-        scenario, notes = standin.lowest(calls, one_by_one=one_by_one), standin.warehouse.notes(words)
-        return watch(lambda bench: ask(bench.client, bench.question, [caller], notes), scenario)
+    def measure(call_count: int, note_words: int, one_by_one: bool) -> CostComparison:
+        scenario = standin.lowest(call_count, one_by_one=one_by_one)
+        notes = standin.warehouse.notes(note_words)
+        return CostComparison(
+            direct=_run_agent(agent, scenario, caller="direct", notes=notes),
+            program=_run_agent(agent, scenario, caller="programmatic", notes=notes),
+        )
 
-    def panes(calls: int, words: int, pace: str) -> Panes:
-        races, one_by_one = {}, pace == "one by one"
-        for count in COUNTS:
-            races[count] = run(count, words, one_by_one, "direct"), run(count, words, one_by_one, "programmatic")
-            if problem := _unfair(races[count]):
-                return {"status": "There is nothing to compare.", "scores": note(problem), "chart": ""}
-        direct, program = races[calls]
-        winner = "Direct calls win" if direct.tokens <= program.tokens else "The program wins"
+    def render(calls: int, words: int, pace: str) -> Panes:
+        one_by_one = pace == ONE_BY_ONE
+        tokens_by_call_count = {}
+        for call_count in CALL_COUNTS:
+            comparison = measure(call_count, words, one_by_one)
+            if comparison.problem:
+                return {"status": "There is nothing to compare.", "scores": note(comparison.problem), "chart": ""}
+            tokens_by_call_count[call_count] = comparison.tokens
+
+        selected = measure(calls, words, one_by_one)
         return {
-            "status": f"{winner}: about {direct.tokens:,} tokens with direct calls, {program.tokens:,} with a program.",
-            "scores": scoreboard(races[calls]),
-            "chart": chart(races, calls),
+            "status": _describe_winner(selected.tokens),
+            "scores": _draw_scoreboard(selected),
+            "chart": draw_chart(tokens_by_call_count, selected_call_count=calls),
         }
 
-    return panes
+    return render
 
 
-def _unfair(runs: Race) -> str | None:
-    if problem := runs[0].problem or runs[1].problem:
-        return problem
-    if (runs[0].findings.outcome, runs[1].findings.outcome) == ("no-program", "finished"):
-        return None
-    ends = f"The first {runs[0].outcome}, and the second {runs[1].outcome}."
-    return f"One run should make direct calls, and the other finish a program. {ends}"
+def _run_agent(agent: Callable[..., object], scenario: standin.Scenario, *, caller: str, notes: str) -> ScenarioRun:
+    def call_agent(setup: AgentSetup) -> object:
+        return agent(setup.client, setup.question, [caller], notes)
+
+    return watch_agent(call_agent, scenario)
 
 
-def scoreboard(runs: Race) -> Figure:
-    """For each side: the items that the model reads or not, and the three counts."""
-    counts = [[each.tokens, each.turns, len(each.transcript)] for each in runs]
-    return draw("costs.scoreboard", counts, _calls_in(runs[0]))
+def _describe_winner(tokens: TokenCounts) -> str:
+    winner = "Direct calls win" if tokens.direct_wins else "The program wins"
+    return f"{winner}: about {tokens.direct:,} tokens with direct calls, {tokens.program:,} with a program."
 
 
-def chart(races: Mapping[int, Race], chosen: int) -> Figure:
-    """Tokens against calls, both on a log scale, as percentages of the plot."""
-    tokens = [each.tokens for runs in races.values() for each in runs]
-    low, high = math.log10(min(100, *tokens)), math.log10(max(tokens) * 1.4)
+def _draw_scoreboard(comparison: CostComparison) -> Figure:
+    """Draw, for each run, who reads the tool results and what the run costs."""
+    return draw(
+        "costs.scoreboard",
+        direct_bars=_create_bars(comparison.direct, other_run=comparison.program),
+        program_bars=_create_bars(comparison.program, other_run=comparison.direct),
+        call_count=len(comparison.direct.calls),
+    )
 
-    def height(count: float) -> float:
-        return round(100 - 100 * (math.log10(count) - low) / (high - low), 1)
 
-    xs = {calls: round(4 + 92 * math.log(calls) / math.log(max(races)), 1) for calls in races}
-    lines = [[(xs[calls], height(runs[side].tokens)) for calls, runs in races.items()] for side in (0, 1)]
-    ticks = [step * 10**power for power in range(2, 9) for step in (1, 3) if step * 10**power < 10**high]
-    ticks = [tick for tick in ticks if len(ticks) < 6 or str(tick)[0] == "1"]
-    wins = [calls for calls, (direct, program) in races.items() if direct.tokens <= program.tokens]
-    later = [calls for calls in races if wins and calls > wins[-1]]
-    edge = 0 if not wins else (xs[wins[-1]] + xs[later[0]]) / 2 if later else 100
-    return draw("costs.chart", xs, lines, {tick: height(tick) for tick in ticks}, round(edge, 1), wins, chosen)
+def _create_bars(run: ScenarioRun, other_run: ScenarioRun) -> list[CostBar]:
+    return [
+        _create_bar("tokens read (estimate)", run.input_tokens, other_run.input_tokens),
+        _create_bar("model turns", run.model_call_count, other_run.model_call_count),
+        _create_bar("HTTP requests", len(run.transcript), len(other_run.transcript)),
+    ]
+
+
+def _create_bar(label: str, value: int, other_value: int) -> CostBar:
+    percent = round(100 * value / max(value, other_value))
+    return CostBar(label, value, percent)

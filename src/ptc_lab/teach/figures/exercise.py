@@ -1,20 +1,31 @@
-"""Checks for lesson 5's exercises: `replay(output)` and `answer(call, value)`, and then a whole loop."""
+"""Lesson 5: the checks of its two exercises.
+
+In the first, the reader fixes `replay(output)` and `answer(call, value)`. In the second, they write a whole agent loop.
+"""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
-from ... import standin
 from ...report.markup import Figure, draw
 from ...user_input import parser_checks
-from ...user_input.exceptions import endless
-from ...user_input.parser_checks import SECONDS, Answer, Check, Replay, Samples, Test, checklist
+from ...user_input.exceptions import describe_timeout
+from ...user_input.parser_checks import (
+    TIMEOUT_SECONDS,
+    AnswerFunction,
+    CheckFunction,
+    CheckResult,
+    ParserSamples,
+    ReplayFunction,
+    checklist,
+)
 from ...wire.json_values import Json
 from ...wire.kinds import CALLS
-from ..experiments import Trial, trial
+from ..experiments import fetch_output, trial
 from ..guard import attempt
-from ..watch import Bench, watch, watch_loop
+from ..scenario_run import ScenarioRun
+from ..watch import AgentSetup, watch_agent, watch_loop
 
 SOLUTION = """\
 import json
@@ -36,94 +47,129 @@ def answer(call, value):
 """
 
 
-def _two_orders(replay: Replay, answer: Answer) -> Trial:
-    def agent(bench: Bench) -> None:
-        def ask(request: Json) -> list[Json]:
-            body = {"model": standin.MODEL, **request}
-            return bench.client.post("/responses", body=body, cast_to=object)["output"]  # type: ignore[index,no-any-return]
+def _run_two_orders(replay: ReplayFunction, answer: AnswerFunction) -> ScenarioRun:
+    """Run the order task twice in a row on the stand-in, with a loop made of the two functions."""
 
-        def run(call: Json) -> Json:
-            return bench.functions[call["name"]](**json.loads(call["arguments"]))
+    def agent(setup: AgentSetup) -> None:
+        def run_tool(call: Json) -> Json:
+            function = setup.functions[call["name"]]
+            return function(**json.loads(call["arguments"]))
 
-        parser_checks.two_tasks(replay, answer, bench.tools, ask, run)
+        send = partial(fetch_output, setup.client)
+        parser_checks.run_two_tasks(replay, answer, tools=setup.tools, send=send, run_tool=run_tool)
 
-    return watch(agent)
+    return watch_agent(agent)
 
 
 @cache
-def samples() -> Samples:
-    values: dict[str, Json] = {}
+def record_samples() -> ParserSamples:
+    """Run a correct parser on the stand-in, and return the data that the checks give to the reader's parser."""
+    tool_results: dict[str, Json] = {}
 
     def answer(call: Json, value: Json) -> Json:
-        values[call["call_id"]] = value
-        return {"type": "function_call_output", "output": json.dumps(value)} | {
-            key: call[key] for key in ("call_id", "caller")
+        tool_results[call["call_id"]] = value
+        return {
+            "type": "function_call_output",
+            "output": json.dumps(value),
+            "call_id": call["call_id"],
+            "caller": call["caller"],
         }
 
-    run = _two_orders(list, answer)
-    outputs = [*run.outputs[:2], trial("order", callers=None).outputs[0]]
-    calls = [item for output in outputs for item in output if item["type"] in CALLS]
-    return Samples((run.transcript[0]["request"] or {})["tools"], run.outputs, values, calls)
+    run = _run_two_orders(replay=list, answer=answer)
+    direct_run = trial("order", callers=None)
+    items = [*run.outputs[0], *run.outputs[1], *direct_run.outputs[0]]
+    calls = [item for item in items if item["type"] in CALLS]
+    return ParserSamples(tools=run.request(1)["tools"], outputs=run.outputs, tool_results=tool_results, calls=calls)
 
 
-def _fault(run: Trial) -> str:
-    found = parser_checks.first_finding(run.findings) if run.transcript else ""
-    return found or run.problem or ("" if run.findings.ok else run.verdict)
+def _describe_problem(run: ScenarioRun) -> str:
+    """Return what went wrong in a run, or "" if its programs finished and the checker found nothing."""
+    if run.transcript and run.findings:
+        return parser_checks.describe_first_finding(run.findings)
+    if run.problem:
+        return run.problem
+    if not run.findings.ok:
+        return run.verdict
+    return ""
 
 
-def in_turn(tests: dict[str, Test]) -> list[Check]:
-    """After an endless loop the rest fail with it: no need to wait for it again."""
-    checks, why = [], ""
-    for name, test in tests.items():
-        why = why if "endless loop" in why else test()
-        checks.append(Check(name, not why, why))
-    return checks
+def run_checks(checks: dict[str, CheckFunction]) -> list[CheckResult]:
+    """Run the checks in order. After an endless loop the rest fail unrun, so that the reader waits only once."""
+    results = []
+    problem = ""
+    for name, check in checks.items():
+        if "endless loop" not in problem:
+            problem = check()
+        results.append(CheckResult(name, passed=not problem, problem=problem))
+    return results
 
 
-def check_parser(replay: Replay, answer: Answer) -> list[Check]:
-    def guarded(test: Test) -> str:
-        done = attempt(test, SECONDS)
-        return done.problem or done.value or ""
+def check_parser(replay: ReplayFunction, answer: AnswerFunction) -> list[CheckResult]:
+    """Check each of the reader's two functions alone, and then both together on the stand-in."""
 
-    def orders() -> str:
-        run = _two_orders(replay, answer)
-        return _fault(run) or ("" if run.orders == 2 else f"The two tasks place {run.orders} in all.")
+    def run_with_timeout(check: CheckFunction) -> str:
+        result = attempt(check, TIMEOUT_SECONDS)
+        return result.problem or result.value or ""
 
-    alone = {name: partial(guarded, test) for name, test in parser_checks.tests(replay, answer, samples()).items()}
-    return in_turn({**alone, "On the stand-in, two tasks in a row place one order each": orders})
+    def check_two_orders() -> str:
+        run = _run_two_orders(replay, answer)
+        problem = _describe_problem(run)
+        if not problem and run.order_count != 2:
+            return f"The two tasks place {run.order_count} in all."
+        return problem
+
+    checks: dict[str, CheckFunction] = {}
+    for name, check in parser_checks.function_checks(replay, answer, record_samples()).items():
+        checks[name] = partial(run_with_timeout, check)
+    checks["On the stand-in, two tasks in a row place one order each"] = check_two_orders
+    return run_checks(checks)
 
 
-def loop_checks(agent: Callable[..., object]) -> list[Check]:
-    """`agent(client, question, tools, functions)` must return the final message's text."""
-    cases: dict[str, tuple[str, bool]] = {
-        "One call after another": ("order", True),
-        "Six calls in one pause": ("lowest", True),
-        "A `message` that comes a response late": ("late", True),
-        "Direct calls, with no program": ("order", False),
+def check_loop(agent: Callable[..., object]) -> list[CheckResult]:
+    """Check the reader's `agent(client, question, tools, functions)`, which must return the final message's text."""
+    checks: dict[str, CheckFunction] = {
+        "One call after another": partial(_check_loop_on, agent, "order"),
+        "Six calls in one pause": partial(_check_loop_on, agent, "lowest"),
+        "A `message` that comes a response late": partial(_check_loop_on, agent, "late"),
+        "Direct calls, with no program": partial(_check_loop_on, agent, "order", programs=False),
     }
-    return in_turn({name: partial(_loop_fault, agent, *case) for name, case in cases.items()})
+    return run_checks(checks)
 
 
-def _loop_fault(agent: Callable[..., object], scenario: str, programs: bool) -> str:
+def _check_loop_on(agent: Callable[..., object], scenario: str, *, programs: bool = True) -> str:
+    """Check that the reader's loop does the same on a scenario as the library's loop does."""
     run = watch_loop(lambda: agent, scenario, programs=programs)
-    if run.problem or run.findings or not (run.findings.ok or not programs):
-        return _fault(run)
-    due = trial(scenario, callers=["programmatic"] if programs else None)
-    if run.orders != due.orders:
-        return f"It places {run.orders} orders, not {due.orders}."
-    return "" if run.text == due.text else f"It should return the final message's text: {due.text}"
+    if run.problem or run.findings or (programs and not run.findings.ok):
+        return _describe_problem(run)
+
+    expected = trial(scenario, callers=["programmatic"] if programs else None)
+    if run.order_count != expected.order_count:
+        return f"It places {run.order_count} orders, not {expected.order_count}."
+    if run.text != expected.text:
+        return f"It should return the final message's text: {expected.text}"
+    return ""
 
 
 @dataclass(frozen=True)
-class Editable(Figure):
-    """The parser's checks. On the site, the cell above them becomes an editor."""
+class EditableChecklist(Figure):
+    """The checklist of the parser exercise. On the site, the cell above it becomes an editor."""
 
-    checks: list[Check]
+    results: list[CheckResult]
 
     def with_source(self, source: str) -> Figure:
-        shown = checklist([*self.checks[:-1], self.checks[-1]._replace(name=parser_checks.BY_THE_CONTRACT)])
-        return draw("own.exercise", source, shown, json.dumps(samples()), SECONDS, endless(SECONDS))
+        """Draw the site's version: an editor that holds `source`, above the checklist."""
+        # A page has no stand-in, so its last check uses recorded responses and has another name.
+        last_result = self.results[-1]._replace(name=parser_checks.RECORDED_LOOP_CHECK)
+        return draw(
+            "user_input.exercise",
+            source=source,
+            checklist=checklist([*self.results[:-1], last_result]),
+            samples_json=json.dumps(record_samples()),
+            timeout_seconds=TIMEOUT_SECONDS,
+            timeout_message=describe_timeout(TIMEOUT_SECONDS),
+        )
 
 
-def editable(checks: list[Check]) -> Editable:
-    return Editable(checklist(checks).html, checks)
+def editable(results: list[CheckResult]) -> EditableChecklist:
+    """Draw the results of `check_parser` as a checklist that has an editor on the site."""
+    return EditableChecklist(checklist(results).html, results)

@@ -1,7 +1,12 @@
-"""The framework table, as `python dev.py frameworks` last measured it."""
+"""Lessons 4, 7 and 8: how real agent frameworks handle PTC, and the line that repairs each.
+
+The data is in frameworks/results.json, which `python dev.py frameworks` writes. Each row there holds a framework's
+runs by setup ("as_is" or "repaired"), then by flow ("task", "second turn", ...), then by mode ("plain" or "streamed").
+"""
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...conformance_suite.cases import plan
@@ -12,17 +17,7 @@ from ...report.comparison import Comparison, compare_sent
 from ...report.markup import Figure, draw
 from ...wire.json_values import Json
 
-
-class _Verdict(NamedTuple):
-    words: str
-    grade: str | None
-    where: str = ""
-    loss: str | None = None
-    fine: bool = False
-
-
-_FINISHES = _Verdict("finishes", None, fine=True)
-_WORDS: dict[Outcome, str] = {
+_FAILURE_PHRASES: dict[Outcome, str] = {
     "restarted": "starts over",
     "repeated": "runs a call twice",
     "refused": "refused",
@@ -41,59 +36,143 @@ _WORDS: dict[Outcome, str] = {
     "no-answer": "needs another final message",
     "skipped": "not run",
 }
-"""What the table says of a client, for each way in which a case can fail."""
+"""What the table says about a framework, for each way in which a case can fail."""
 
 
-def results() -> Json:
-    measured: Json = json.loads((FOLDER / "results.json").read_text(encoding="utf-8"))
-    return measured
+@dataclass(frozen=True)
+class FrameworkFailure:
+    """One way in which a framework fails, summed up over all the runs that failed in that way."""
+
+    phrase: str
+    condition: str
+    """When it happens, such as "on second turn (streamed only)". It is empty if the basic task always fails."""
+    grade: str | None
+    first_loss: str | None
+    """The first thing that the framework failed to send back."""
 
 
-def table() -> Figure:
-    measured = results()
-    cases = {each.name: each.about for each in plan(measured["calls"])}
+@dataclass(frozen=True)
+class FrameworkRow:
+    """One row of the table."""
+
+    result: Json
+    """The framework's row in results.json."""
+    failures_as_is: list[FrameworkFailure]
+    failures_repaired: list[FrameworkFailure]
+
+
+class RepairLine(NamedTuple):
+    """The code that turns the repair on in one framework."""
+
+    language: str
+    source: str
+
+
+@dataclass(frozen=True)
+class _FailedRun:
+    """A run of `ptc-lab test` in which at least one case failed."""
+
+    flow: str
+    mode: str
+    failed_cases: list[str]
+    grade: str | None
+    first_loss: str | None
+
+
+def load_results() -> Json:
+    """Read the measurements in frameworks/results.json."""
+    text = (FOLDER / "results.json").read_text(encoding="utf-8")
+    results: Json = json.loads(text)
+    return results
+
+
+def draw_table() -> Figure:
+    """Draw how each framework does as it is, and with the repair. Lesson 7 shows this."""
+    results = load_results()
+    case_descriptions = {case.name: case.about for case in plan(results["calls"])}
     rows = []
-    for row in measured["rows"]:
-        failures = {setup: _failures(row[setup], cases) for setup in ("as_is", "repaired")}
-        cells = {setup: found[0] if found else _FINISHES for setup, found in failures.items()}
-        rows.append(row | cells | {"flows": list(row["as_is"]), "failures": failures["as_is"]})
+    for result in results["rows"]:
+        row = FrameworkRow(
+            result,
+            failures_as_is=_summarize_failures(result["as_is"], case_descriptions),
+            failures_repaired=_summarize_failures(result["repaired"], case_descriptions),
+        )
+        rows.append(row)
     return draw("tables.frameworks", rows)
 
 
-def _failures(runs: Json, cases: dict[str, str]) -> list[_Verdict]:
-    """Each outcome once, with its weakest grade, and with where it happens unless the task itself always has it."""
-    outcomes: defaultdict[Outcome, list[Json]] = defaultdict(list)
-    for flow, modes in runs.items():
-        for mode, run in modes.items():
-            if run["failed"]:
-                outcomes[run["outcome"]].append(run | {"flow": flow, "mode": mode})
-    verdicts = []
-    for outcome, found in outcomes.items():
-        first = found[0]
-        if first["flow"] != "task":
-            where = "on " + " or ".join(dict.fromkeys(each["flow"] for each in found))
-        elif len(first["failed"]) < len(cases):
-            where = "on " + " or ".join(cases[name] for name in first["failed"])
-        else:
-            where = ""
-        if all(each["mode"] == first["mode"] for each in found):
-            where += f" ({first['mode']} only)"
-        grade = max((each["grade"] for each in found if each["grade"]), key=list(GRADES).index, default=None)
-        verdicts.append(_Verdict(_WORDS[outcome], grade, where, first["first_loss"]))
-    return verdicts
+def repair_lines() -> dict[str, RepairLine]:
+    """Return the code to copy for each framework, by name. Lesson 8 shows this.
+
+    If a framework needs the proxy, the code starts with a comment that gives the proxy's command.
+    """
+    return {recipe.name: RepairLine(recipe.language, recipe.to_copy) for recipe in catalog()}
 
 
-def lines() -> dict[str, tuple[str, str]]:
-    """By name: the language, and the text to copy. Where that needs the proxy, a comment gives its command."""
-    return {each.name: (each.language, each.to_copy) for each in catalog()}
+def compare_frameworks() -> dict[str, Comparison]:
+    """Compare what each framework sent after the first response with what it should have sent. Lesson 4 shows this.
+
+    The keys are the frameworks' names. A client that loses nothing while our own loop drives it is left out, because
+    its request shows nothing about that client.
+    """
+    comparisons = {}
+    for result in load_results()["rows"]:
+        first_loss = result["as_is"]["task"]["plain"]["first_loss"]
+        uses_our_loop = "ours" in result["loop"]
+        if uses_our_loop and not first_loss:
+            continue
+        title = f"{result['name']} {result['version']}"
+        sample = result["sample"]
+        comparisons[result["name"]] = compare_sent(title, sample["output"], sample["input"])
+    return comparisons
 
 
-def comparisons() -> dict[str, Comparison]:
-    """By name: what each framework that runs its own loop, or loses something, sent after the first response."""
-    rows = (
-        row for row in results()["rows"] if row["as_is"]["task"]["plain"]["first_loss"] or "ours" not in row["loop"]
-    )
-    return {
-        row["name"]: compare_sent(f"{row['name']} {row['version']}", row["sample"]["output"], row["sample"]["input"])
-        for row in rows
-    }
+def _summarize_failures(runs_by_flow: Json, case_descriptions: dict[str, str]) -> list[FrameworkFailure]:
+    """Return one failure for each outcome with which any of these runs failed."""
+    failures = []
+    for outcome, runs in _group_failed_runs(runs_by_flow).items():
+        failure = FrameworkFailure(
+            phrase=_FAILURE_PHRASES[outcome],
+            condition=_describe_condition(runs, case_descriptions),
+            grade=_weakest_grade(runs),
+            first_loss=runs[0].first_loss,
+        )
+        failures.append(failure)
+    return failures
+
+
+def _group_failed_runs(runs_by_flow: Json) -> dict[Outcome, list[_FailedRun]]:
+    runs_by_outcome: defaultdict[Outcome, list[_FailedRun]] = defaultdict(list)
+    for flow, runs_by_mode in runs_by_flow.items():
+        for mode, run in runs_by_mode.items():
+            if not run["failed"]:
+                continue
+            failed_run = _FailedRun(
+                flow=flow, mode=mode, failed_cases=run["failed"], grade=run["grade"], first_loss=run["first_loss"]
+            )
+            runs_by_outcome[run["outcome"]].append(failed_run)
+    return runs_by_outcome
+
+
+def _describe_condition(runs: list[_FailedRun], case_descriptions: dict[str, str]) -> str:
+    """Say in which flows, cases and modes these runs failed."""
+    first_run = runs[0]
+    condition = ""
+    if first_run.flow != "task":
+        distinct_flows = dict.fromkeys(run.flow for run in runs)
+        condition = "on " + " or ".join(distinct_flows)
+    elif len(first_run.failed_cases) < len(case_descriptions):
+        descriptions = [case_descriptions[name] for name in first_run.failed_cases]
+        condition = "on " + " or ".join(descriptions)
+
+    if all(run.mode == first_run.mode for run in runs):
+        condition += f" ({first_run.mode} only)"
+    return condition
+
+
+def _weakest_grade(runs: list[_FailedRun]) -> str | None:
+    grades = {run.grade for run in runs}
+    for grade in reversed(GRADES):  # GRADES lists the strongest evidence first.
+        if grade in grades:
+            return grade
+    return None

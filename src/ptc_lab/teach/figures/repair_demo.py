@@ -1,8 +1,10 @@
-"""The lesson on the repair: today's loop behind the reader's client, and each request before and after."""
+"""Lesson 8: an agent with today's parser runs through the repair, and each request is shown before and after."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 import httpx2
 import openai
@@ -12,76 +14,120 @@ from ...http.repair import repairing
 from ...loop import resume, run
 from ...repair.errors import log
 from ...report import side_by_side
-from ...report.comparison import compare_requests
+from ...report.comparison import Comparison, compare_requests
 from ...report.markup import Panes
 from ...wire.decorator import tool
 from ...wire.errors import RestartError
 from ...wire.json_values import Json
-from ..experiments import Trial
-from ..watch import Bench, leading_to, watch
+from ..scenario_run import ScenarioRun
+from ..watch import AgentSetup, forwarding_transport, watch_agent
 
-Connect = Callable[[httpx2.BaseTransport], openai.OpenAI]
+ClientFactory = Callable[[httpx2.BaseTransport], openai.OpenAI]
+"""The reader's `connect(transport)`. It returns a client that repairs each request and sends it to the transport."""
+
+_FIRST_REQUEST_SHOWN = 2
+"""Request 1 holds only the user's message, so the agent cannot have lost anything yet."""
 
 
 @dataclass(frozen=True)
-class Mending:
-    sent: list[Json]
+class RepairedRun:
+    """A run as seen from both sides of the repair."""
+
+    agent_requests: list[Json]
     """The requests as the agent made them."""
-    run: Trial
-    """What the stand-in saw."""
+    run: ScenarioRun
+    """The run as the stand-in saw it, after the repair."""
 
     @property
-    def numbers(self) -> range:
-        """The requests that follow a response."""
-        both = min(len(self.sent), len(self.run.transcript))
-        return range(2, 3 if self.run.problem else max(both, 2) + 1)
+    def request_numbers(self) -> range:
+        """The requests that the reader can step through. A run with nothing to compare still has one step."""
+        last_number = max(self._comparable_request_count, _FIRST_REQUEST_SHOWN)
+        return range(_FIRST_REQUEST_SHOWN, last_number + 1)
 
-    def panes(self, number: int) -> Panes:
-        run = self.run
-        if run.problem or number > min(len(self.sent), len(run.transcript)):
-            return {"status": run.problem or run.verdict, "flow": run.diagram(), "requests": ""}
-        before, after = (each["input"] for each in (self.sent[number - 1], run.transcript[number - 1]["request"] or {}))
-        sides = {"The agent sent": before[1:], "The API received": after[1:]}
-        comparison = replace(compare_requests(run.outputs[: number - 1], **sides), before=before[:1])
-        old, new = comparison.sides
-        status = f"As sent, request {number} {old.headline}. Mended, it {new.headline}. The run {run.verdict[3:]}"
+    def render(self, number: int) -> Panes:
+        """Return the panes that compare a request before and after the repair, or else show how the run ended."""
+        if number > self._comparable_request_count:
+            return {"status": self.run.problem or self.run.verdict, "flow": self.run.diagram(), "requests": ""}
+
+        comparison = self._compare_request(number)
+        before, after = comparison.sides
+        status = (
+            f"As the agent sent it, request {number} {before.headline}. "
+            f"After the repair, it {after.headline}. "
+            f"The run {self.run.verdict_phrase}."
+        )
         return {
             "status": status,
             "flow": side_by_side.diagram(comparison),
             "requests": side_by_side.next_requests(comparison),
         }
 
+    @property
+    def _comparable_request_count(self) -> int:
+        """How many requests were seen on both sides. None count if the reader's code went wrong."""
+        if self.run.problem:
+            return 0
+        return min(len(self.agent_requests), len(self.run.transcript))
 
-def mended(connect: Connect) -> Mending:
-    sent: list[Json] = []
+    def _compare_request(self, number: int) -> Comparison:
+        sent_items = self.agent_requests[number - 1]["input"]
+        received_items = self.run.request(number)["input"]
+        earlier_outputs = self.run.outputs[: number - 1]
 
-    def agent(bench: Bench) -> object:
-        tools = bench.warehouse.tools("place_order", "get_stock", callers=None)
-        client = connect(leading_to(bench.client))
-        options: Json = {"parser": today, "before_request": lambda request: sent.append(request) or request}  # type: ignore[func-returns-value]
-        return run(client, model=standin.MODEL, input=bench.question, tools=tools, **options)
+        # The first item is the user's message. It is shown, but it is not part of the comparison.
+        sides = {"The agent sent": sent_items[1:], "The API received": received_items[1:]}
+        comparison = compare_requests(earlier_outputs, **sides)
+        return replace(comparison, before=sent_items[:1])
 
-    return Mending(sent, watch(agent))
+
+def run_through_repair(connect: ClientFactory) -> RepairedRun:
+    """Run the order scenario with today's parser, on the client that the reader's function makes."""
+    agent_requests: list[Json] = []
+
+    def record_request(request: Json) -> Json:
+        agent_requests.append(request)
+        return request
+
+    def agent(setup: AgentSetup) -> object:
+        # The agent knows nothing of PTC, so its tools have no `allowed_callers`.
+        tools = setup.warehouse.tools("place_order", "get_stock", callers=None)
+        client = connect(forwarding_transport(setup.client))
+        return run(
+            client, model=standin.MODEL, input=setup.question, tools=tools, parser=today, before_request=record_request
+        )
+
+    return RepairedRun(agent_requests, watch_agent(agent))
 
 
 @cache
-def forgetting() -> str:
-    """What becomes of an approval that arrives in a new process, if the repair has no state."""
-    shelf, inner = standin.Warehouse(), standin.client("order", seed=0)
-    tools = [tool(shelf.place_order, needs_approval=True), tool(shelf.get_stock)]
+def outcome_without_state() -> Literal["finished", "restarted", "refused"]:
+    """Return what happens if a call is approved in a new process, and the repair has no `state` to remember it by."""
+    warehouse = standin.Warehouse()
+    tools = [tool(warehouse.place_order, needs_approval=True), tool(warehouse.get_stock)]
+    standin_client = standin.client("order", seed=0)
 
-    def process() -> openai.OpenAI:
-        return inner.with_options(http_client=repairing([each.name for each in tools], transport=leading_to(inner)))
+    def connect_as_new_process() -> openai.OpenAI:
+        # Each call of `repairing` starts with an empty memory, as a new process would.
+        http_client = repairing(["place_order", "get_stock"], transport=forwarding_transport(standin_client))
+        return standin_client.with_options(http_client=http_client)
 
-    paused = run(process(), model=standin.MODEL, input="Order.", tools=tools, parser=today)
-    log.addFilter(silence := lambda _: False)  # the refusal is the lesson's to tell
+    paused = run(connect_as_new_process(), model=standin.MODEL, input="Order.", tools=tools, parser=today)
+    approvals = {paused.pending[0].call_id: True}
+
+    log.addFilter(_drop_log_record)  # The repair's log would give away the answer to the lesson's prediction.
     try:
-        approve = {paused.pending[0].call_id: True}
-        again = resume(process(), paused.state or "", tools=tools, approve=approve, parser=today)
+        resumed = resume(connect_as_new_process(), paused.state or "", tools=tools, approve=approvals, parser=today)
     except openai.BadRequestError:
         return "refused"
     except RestartError:
         return "restarted"
     finally:
-        log.removeFilter(silence)
-    return "restarted" if again.pending else "finished"
+        log.removeFilter(_drop_log_record)
+
+    if resumed.pending:  # The model asks for the same order again.
+        return "restarted"
+    return "finished"
+
+
+def _drop_log_record(_record: logging.LogRecord) -> bool:
+    return False

@@ -1,0 +1,63 @@
+"""Lesson 7: run the cases of `ptc-lab test` on the reader's function, and show a checklist of the verdicts.
+
+Unlike the command, this calls the stand-in in the same process, so it opens no port.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import httpx2
+import openai
+
+from ... import standin
+from ...conformance_suite.agents import Ending
+from ...conformance_suite.cases import Case, plan
+from ...conformance_suite.judge import judge
+from ...conformance_suite.recording_standin import RecordingStandIn
+from ...report.markup import Figure
+from ...report.short_ids import abbreviator
+from ...standin.runtime import SHARED
+from ...user_input.exceptions import describes_refusal
+from ...user_input.parser_checks import CheckFunction, checklist
+from ...wire.json_values import Json
+from ...wire.tools import to_tools
+from ..guard import TIMEOUT_SECONDS, attempt
+from .exercise import run_checks
+
+_CALL = 'get_stock({"sku": "bolt"})'
+"""The call that the programs make, written as for `ptc-lab test --call`."""
+
+
+def check_agent(agent: Callable[..., object]) -> Figure:
+    """Run `agent(client, tools)` once for each case, and draw the checklist. Its only tool is `get_stock`."""
+    tools = to_tools(standin.Warehouse().tools("get_stock"))
+    base_client = standin.client()
+
+    checks: dict[str, CheckFunction] = {}
+    for case in plan([_CALL]):
+        name = f"`{case.name}`: {case.about}"
+        checks[name] = partial(_run_case, agent, case, base_client=base_client, tools=tools)
+    return checklist(run_checks(checks))
+
+
+def _run_case(agent: Callable[..., object], case: Case, *, base_client: openai.OpenAI, tools: list[Json]) -> str:
+    """Run the agent on one case. Return why it failed, or "" if it passed."""
+    api = RecordingStandIn(case, SHARED, concurrent=False)
+    api.seed = 0
+    http_client = httpx2.Client(transport=standin.transport(api))
+    client = base_client.with_options(http_client=http_client)
+
+    problem = attempt(partial(agent, client, tools)).problem
+    if not problem:
+        ending = Ending()
+    elif describes_refusal(problem):
+        ending = Ending(crash="raised an error")  # The verdict says why the request was refused.
+    else:
+        return problem
+
+    verdict = judge(case, api, ending, timeout=TIMEOUT_SECONDS)
+    if verdict.ok:
+        return ""
+    message = f"{verdict.outcome}: {verdict.cause}."
+    shorten_ids = abbreviator(message)
+    return shorten_ids(message)

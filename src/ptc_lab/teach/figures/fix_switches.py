@@ -1,0 +1,68 @@
+"""Lesson 5: five switches, one for each part of the fix, and the run that results from each combination."""
+
+from dataclasses import replace
+from functools import cache
+
+from ... import standin
+from ...report.markup import Figure, Panes, draw, pair
+from ...report.sequence_diagram import diagnosis
+from ...wire.tools import to_tools
+from ..experiments import (
+    RequestEdit,
+    drop_caller,
+    drop_program,
+    send_plain_text,
+    trial,
+    with_hosted_tool,
+    without_hosted_tool,
+)
+from ..scenario_run import ScenarioRun
+
+
+@cache
+def run_with_fixes(*, hosted: bool, callers: bool, json_results: bool, program: bool, caller: bool) -> ScenarioRun:
+    """Run the order scenario with some parts of the fix, and without the others.
+
+    - `hosted`: the request includes the hosted tool.
+    - `callers`: the tools' `allowed_callers` let programs call them.
+    - `json_results`: tool results are JSON, not plain text.
+    - `program`: the `program` item is sent back.
+    - `caller`: calls and tool outputs keep their `caller`.
+    """
+    allowed_callers = ("direct", "programmatic") if callers else None
+    tools = to_tools(standin.Warehouse().tools("place_order", "get_stock", callers=allowed_callers))
+    if hosted:
+        tools = with_hosted_tool(tools)
+    else:
+        tools = without_hosted_tool(tools)
+
+    edits: list[RequestEdit] = []
+    if not json_results:
+        edits.append(send_plain_text)
+    if not program:
+        edits.append(drop_program)
+    if not caller:
+        edits.append(drop_caller)
+
+    # The loop would decide by itself whether to send the hosted tool. `extra_body` overrides that.
+    return trial("order", *edits, extra_body={"tools": tools})
+
+
+def render(**switches: bool) -> Panes:
+    """Return the panes for one combination. The switches are the arguments of `run_with_fixes`."""
+    run = run_with_fixes(**switches)
+    return {
+        "status": f"{run.verdict} Grade: {run.grade}.",
+        "run": pair(run.diagram(), _explain_ending(run)),
+    }
+
+
+def _explain_ending(run: ScenarioRun) -> Figure:
+    """Draw the one finding that explains how the run ended, or a note if there are no findings."""
+    finding = run.deciding_finding
+    if finding is not None:
+        short_finding = replace(finding, consequences=[], more=0, repairs=[])
+        return diagnosis([short_finding], links=False)
+    if run.findings.ok:
+        return draw("parts.note", "The program ran once, and the model read only its result.")
+    return draw("parts.note", "Nothing asked for a program.")

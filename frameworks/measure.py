@@ -1,4 +1,7 @@
-"""Install each framework, run it against the stand-in, and write results.json."""
+"""Install each framework, test its recipe against the stand-in, and write the results to results.json.
+
+Example: python dev.py frameworks litellm vercel-ai
+"""
 
 import argparse
 import json
@@ -6,75 +9,140 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import cache
-from pathlib import Path
 
 import parity
-from environments import HERE, Failure, install, package_of, starter
-from runs import FIELDS, MODES, SETUPS, Json, drive, flows_of, sample
+from environments import HERE, Installation, MeasurementError, ScriptRunner, install, package_name, script_runner
+from runs import FIELDS, MODES, SETUPS, Json, flows_of, measure_run, record_sample
 
 from ptc_lab.recipes import CALLS, Recipe, catalog
 
 RESULTS = HERE / "results.json"
 CATALOG = catalog()
+_PARALLEL_RECIPES = 2
+_MAX_DIFFERENCES_SHOWN = 3
 
 
-def names_of(recipe: Recipe) -> set[str]:
-    return {recipe.key, package_of(recipe.install[0])}
+def main(arguments: list[str] | None = None) -> None:
+    """Measure the frameworks that the command line names. Exit with a message if anything goes wrong."""
+    known_names = set()
+    for recipe in CATALOG:
+        known_names |= _names_of(recipe)
+    name_list = ", ".join(sorted(known_names))
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"measure only these frameworks: {name_list}")
+    parser.add_argument("--latest", action="store_true", help="install the newest releases, not the pinned ones")
+    options = parser.parse_args(arguments)
+    for name in options.names:
+        if name not in known_names:
+            parser.error(f"no framework is named {name!r}; there are: {name_list}")
+
+    recipes = CATALOG
+    if options.names:
+        recipes = [recipe for recipe in CATALOG if _names_of(recipe).intersection(options.names)]
+    try:
+        differences = update_results(recipes, latest=options.latest)
+    except MeasurementError as error:
+        sys.exit(f"{error}\n{RESULTS.name} is unchanged.")
+    if differences:
+        examples = "\n\n".join(differences[:_MAX_DIFFERENCES_SHOWN])
+        sys.exit(f"{examples}\n\nptc_lab.today does not match OpenHands.")
 
 
-def measure(recipe: Recipe, environment: Path, version: str) -> Json:
-    row: Json = {"name": recipe.name, "version": version, "date": date.today().isoformat()}
-    row |= {"recipe": recipe.key, "loop": recipe.loop, "line": recipe.line}
-    with starter(environment, recipe.path) as start:
-        for setup in SETUPS:
-            runs = row[setup] = {
-                flow: {mode: drive(start, recipe, setup, flow, mode) for mode in MODES} for flow in flows_of(recipe)
-            }
-            failed = [f"{flow} ({mode})" for flow in runs for mode, run in runs[flow].items() if run["failed"]]
-            print(f"{recipe.name:<24}{setup:<15}{'fails: ' + ', '.join(failed) if failed else 'finishes'}", flush=True)
-            if failed and setup != "as_is" and not recipe.limit:
-                raise Failure(f"{recipe.name} does not finish with the repair. Fix that, or give the row a `limit`.")
-        return row | {"limit": recipe.limit, "sample": sample(start)}
+def update_results(recipes: list[Recipe], *, latest: bool) -> list[str]:
+    """Measure the recipes, and replace their rows in results.json. Nothing is written unless all were measured.
 
+    If openhands-sdk is among them, also compare it with `ptc_lab.today`, and return the differences.
+    """
+    previous = _read_results()
+    rows = {row["name"]: row for row in previous["rows"]}
+    installations = _install_all(recipes, latest=latest)
+    with ThreadPoolExecutor(_PARALLEL_RECIPES) as pool:
+        for row in pool.map(measure_recipe, recipes, installations.values()):
+            rows[row["name"]] = row
 
-def update(chosen: list[Recipe], *, latest: bool) -> list[str]:
-    """Replace the chosen rows, once all of them are measured. Returns where `today` differs from OpenHands."""
-    before = json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {"rows": []}
-    rows = {row["name"]: row for row in before["rows"]}
-    match, differences = before.get("today_matches_openhands"), list[str]()
-    install_once = cache(install)
-    installed = {
-        each.name: install_once(tuple(each.install), each.python, npm=each.language != "python", latest=latest)
-        for each in chosen
-    }
-    with ThreadPoolExecutor(2) as pool:
-        rows |= {row["name"]: row for row in pool.map(lambda each: measure(each, *installed[each.name]), chosen)}
-    if "openhands-sdk" in installed:
-        environment, version = installed["openhands-sdk"]
-        cases, differences = parity.compare(environment)
-        match = {"version": version, "date": date.today().isoformat(), "cases": cases, "matches": not differences}
-        print(f"ptc_lab.today matches OpenHands in {cases - len(differences)} of {cases} cases")
-    ordered = [rows[each.name] for each in CATALOG if each.name in rows]
-    results = {"calls": CALLS, "fields": FIELDS, "today_matches_openhands": match, "rows": ordered}
+    parity_entry = previous.get("today_matches_openhands")
+    differences = []
+    openhands = installations.get("openhands-sdk")
+    if openhands:
+        case_count, differences = parity.compare(openhands.folder)
+        parity_entry = {
+            "version": openhands.version,
+            "date": date.today().isoformat(),
+            "cases": case_count,
+            "matches": not differences,
+        }
+        print(f"ptc_lab.today matches OpenHands in {case_count - len(differences)} of {case_count} cases")
+
+    ordered_rows = [rows[recipe.name] for recipe in CATALOG if recipe.name in rows]
+    results = {"calls": CALLS, "fields": FIELDS, "today_matches_openhands": parity_entry, "rows": ordered_rows}
     RESULTS.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8", newline="\n")
     return differences
 
 
-def main(arguments: list[str] | None = None) -> None:
-    known = sorted({name for each in CATALOG for name in names_of(each)})
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"update only these rows: {', '.join(known)}")
-    parser.add_argument("--latest", action="store_true", help="install the newest releases, not the pinned ones")
-    options = parser.parse_args(arguments)
-    if unknown := set(options.names) - set(known):
-        parser.error(f"no framework is named {min(unknown)!r}; there are: {', '.join(known)}")
-    chosen = [each for each in CATALOG if not options.names or names_of(each) & set(options.names)]
-    try:
-        differences = update(chosen, latest=options.latest)
-    except Failure as failure:
-        sys.exit(f"{failure}\n{RESULTS.name} is unchanged.")
-    if differences:
-        sys.exit("\n\n".join([*differences[:3], "ptc_lab.today does not match OpenHands."]))
+def measure_recipe(recipe: Recipe, installation: Installation) -> Json:
+    """Test one recipe in every setup, and return its row for results.json."""
+    row: Json = {
+        "name": recipe.name,
+        "version": installation.version,
+        "date": date.today().isoformat(),
+        "recipe": recipe.key,
+        "loop": recipe.loop,
+        "line": recipe.line,
+    }
+    with script_runner(installation.folder, recipe.path) as run_script:
+        for setup in SETUPS:
+            row[setup] = _measure_setup(run_script, recipe, setup)
+        row["limit"] = recipe.limit
+        row["sample"] = record_sample(run_script)
+    return row
+
+
+def _measure_setup(run_script: ScriptRunner, recipe: Recipe, setup: str) -> Json:
+    """Test a recipe in each flow and mode of one setup, print a line of progress, and return the runs."""
+    runs: Json = {}
+    failed_runs = []
+    for flow in flows_of(recipe):
+        runs[flow] = {}
+        for mode in MODES:
+            run = measure_run(run_script, recipe, setup=setup, flow=flow, mode=mode)
+            runs[flow][mode] = run
+            if run["failed"]:
+                failed_runs.append(f"{flow} ({mode})")
+
+    status = "finishes"
+    if failed_runs:
+        status = f"fails: {', '.join(failed_runs)}"
+    print(f"{recipe.name:<24}{setup:<15}{status}", flush=True)
+
+    has_repair = setup != "as_is"
+    if failed_runs and has_repair and not recipe.limit:
+        raise MeasurementError(
+            f"{recipe.name} does not finish with the repair. Fix that, or explain it with a `limit` in catalog.toml."
+        )
+    return runs
+
+
+def _names_of(recipe: Recipe) -> set[str]:
+    """Return the names that select a recipe on the command line: its own, and that of its package."""
+    return {recipe.key, package_name(recipe.install[0])}
+
+
+def _read_results() -> Json:
+    if not RESULTS.exists():
+        return {"rows": []}
+    return json.loads(RESULTS.read_text(encoding="utf-8"))
+
+
+def _install_all(recipes: list[Recipe], *, latest: bool) -> dict[str, Installation]:
+    """Return each recipe's environment, by the recipe's name and in the same order."""
+    install_once = cache(install)  # two recipes may share their requirements
+    installations = {}
+    for recipe in recipes:
+        requirements = tuple(recipe.install)
+        uses_npm = recipe.language != "python"
+        installations[recipe.name] = install_once(requirements, recipe.python, npm=uses_npm, latest=latest)
+    return installations
 
 
 if __name__ == "__main__":

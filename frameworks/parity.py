@@ -1,21 +1,33 @@
-"""Does ptc_lab.today still send what the real OpenHands SDK sends?"""
+"""Check that `ptc_lab.today`, our imitation of the OpenHands parser, sends what the real OpenHands SDK sends.
+
+Both parsers get the same response outputs. Each parses an output, adds a tool output for every call, and serializes
+the items for the next request. `real_openhands.py` does this with the real SDK, in that SDK's own environment.
+"""
 
 import json
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from environments import HERE, execute, succeeded
+from environments import HERE, require_success, run_once
 
 from ptc_lab import FunctionCall, FunctionTool, today
 
 Json = dict[str, Any]
-SHARED = HERE / "../../shared/openhands-1.58.2-replays.jsonl"
+SHARED_OUTPUTS = HERE / "../../shared/openhands-1.58.2-replays.jsonl"
+"""More outputs to compare. The file is not part of this repository, so it may be missing."""
 
 
-def _message(name: str, *texts: str) -> Json:
+class ParityResult(NamedTuple):
+    """How many inputs were compared, and a description of each one on which the two parsers differ."""
+
+    case_count: int
+    differences: list[str]
+
+
+def _message(item_id: str, *texts: str) -> Json:
     content = [{"type": "output_text", "text": text, "annotations": []} for text in texts]
-    return {"type": "message", "id": name, "role": "assistant", "status": "completed", "content": content}
+    return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content}
 
 
 _CALL = {"type": "function_call", "name": "get_stock", "arguments": '{"sku": "bolt"}'}
@@ -33,21 +45,51 @@ _ITEMS: list[Json] = [
 ]
 
 
-def outputs() -> list[list[Json]]:
-    """Each item alone, each ordered pair, all of them, none; and the shared outputs, where there are any."""
-    cases = [list(each) for size in (0, 1, 2) for each in permutations(_ITEMS, size)] + [_ITEMS]
-    lines = SHARED.read_text(encoding="utf-8").splitlines() if SHARED.exists() else []
-    return cases + [json.loads(line)["output"] for line in lines]
+def sample_outputs() -> list[list[Json]]:
+    """Return the outputs to compare: no item, each item alone, each ordered pair, all items, and the shared outputs."""
+    outputs = []
+    for length in (0, 1, 2):
+        for items in permutations(_ITEMS, length):
+            outputs.append(list(items))
+    outputs.append(_ITEMS)
+    if SHARED_OUTPUTS.exists():
+        for line in SHARED_OUTPUTS.read_text(encoding="utf-8").splitlines():
+            outputs.append(json.loads(line)["output"])
+    return outputs
 
 
-def compare(environment: Path) -> tuple[int, list[str]]:
-    """The number of cases, and a description of each that differs."""
-    cases = outputs()
-    printed = succeeded(execute(environment, HERE / "real_openhands.py", stdin=json.dumps(cases)))
-    real = json.loads(printed.splitlines()[-1])
-    # How OpenHands derives a schema is not imitated, so ours starts from its result.
-    schema = real["tool"]["parameters"]
-    tool = FunctionTool(
+def compare(environment: Path) -> ParityResult:
+    """Compare the two parsers on every sample output, and the two serializers on one tool."""
+    outputs = sample_outputs()
+    process = run_once(environment, HERE / "real_openhands.py", stdin=json.dumps(outputs))
+    last_line = require_success(process).splitlines()[-1]  # the SDK may log before it
+    openhands = json.loads(last_line)
+
+    differences = []
+    for output, theirs in zip(outputs, openhands["replays"], strict=True):
+        ours = _replay(output)
+        if ours != theirs:
+            differences.append(_describe_difference(output, ours=ours, theirs=theirs))
+
+    # We do not imitate how OpenHands derives a tool's schema, so our tool starts from the schema that it derived.
+    tool = _stock_tool(openhands["tool"]["parameters"])
+    our_tools = today.to_tools([tool])
+    their_tools = [openhands["tool"]]
+    if our_tools != their_tools:
+        differences.append(_describe_difference([tool.definition()], ours=our_tools, theirs=their_tools))
+    return ParityResult(case_count=len(outputs) + 1, differences=differences)
+
+
+def _replay(output: list[Json]) -> list[Json]:
+    """Return the input items that `ptc_lab.today` sends after a response."""
+    items = today.parse_output(output)
+    tool_outputs = [item.result("done") for item in items if isinstance(item, FunctionCall)]
+    return today.to_input([*items, *tool_outputs])
+
+
+def _stock_tool(schema: Json) -> FunctionTool:
+    """Return the tool of `real_openhands.py`, with the PTC fields that OpenHands has no place for."""
+    return FunctionTool(
         name="get_stock",
         description="Units of a part on the shelf.",
         input_schema=schema,
@@ -55,13 +97,7 @@ def compare(environment: Path) -> tuple[int, list[str]]:
         allowed_callers=["programmatic"],
         strict=False,
     )
-    results = [(case, _replay(case), theirs) for case, theirs in zip(cases, real["replays"], strict=True)]
-    results.append(([tool.definition()], today.to_tools([tool]), [real["tool"]]))
-    return len(results), [
-        f"given     {given}\ntoday     {ours}\nOpenHands {theirs}" for given, ours, theirs in results if ours != theirs
-    ]
 
 
-def _replay(output: list[Json]) -> list[Json]:
-    items = today.parse_output(output)
-    return today.to_input([*items, *(item.result("done") for item in items if isinstance(item, FunctionCall))])
+def _describe_difference(source: list[Json], *, ours: list[Json], theirs: list[Json]) -> str:
+    return f"input     {source}\ntoday     {ours}\nOpenHands {theirs}"

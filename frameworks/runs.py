@@ -1,40 +1,139 @@
-"""One recipe through the trial behind `ptc-lab test`, and what that shows."""
+"""Run one recipe through the cases of `ptc-lab test`, and summarize the verdicts for results.json.
+
+A run is one combination of three things. The setup says where the repair is, if there is one. The flow says what the
+user does, such as deny a call. The mode says whether the responses are streamed.
+"""
 
 import re
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
-from environments import Done, Failure, Start, failure
+from environments import FinishedProcess, MeasurementError, ScriptRunner, process_error
+from offline import EXIT_REMOTE_HOST
 
 import ptc_lab
-from ptc_lab.conformance_suite import Trial
+from ptc_lab.conformance_suite import ConformanceRun
 from ptc_lab.conformance_suite.agents import Ending
-from ptc_lab.conformance_suite.cases import plan, tally
+from ptc_lab.conformance_suite.cases import Case, plan
 from ptc_lab.conformance_suite.program import FINISHED, ON_PURPOSE
 from ptc_lab.conformance_suite.verdict import Verdict
 from ptc_lab.recipes import CALLS, Recipe
 
 Json = dict[str, Any]
+
 FIELDS = {"place_order": "units", "get_stock": "units"}
 """The field that a program reads from each tool's result."""
-FLOWS = {"task": [], "second turn": ["--again"], "approval": ["--approve"], "denial": ["--deny"]}
-MODES = {"plain": [], "streamed": ["--stream"]}
 SETUPS = ("as_is", "repaired", "as_is_proxied")
+FLOWS = {"task": [], "second turn": ["--again"], "approval": ["--approve"], "denial": ["--deny"]}
+"""The options that a recipe takes for each flow."""
+MODES = {"plain": [], "streamed": ["--stream"]}
+"""The options that a recipe takes for each mode."""
 CASES = {"task": [], "second turn": ["several"], "approval": ["batch"], "denial": ["several"]}
-"""None named means all five."""
-PAUSED, MAX_PROCESSES = 75, 6
-_RECIPE_FAULTS = ("no-program", "tool-missing", "bad-call", "no-answer")
-_UNGRADED = ("crashed", "repeated", "unparsable", "field-missing")
-"""The outcomes that are the client's own doing, whichever way the real API reacts."""
-_ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
+"""The cases that each flow runs. An empty list means the usual five."""
+
+EXIT_WAITING_FOR_APPROVAL = 75
+EXIT_TIMED_OUT = -14  # killed by the SIGALRM that offline.py sets
+MAX_PROCESSES = 6
+
+_RECIPE_MISTAKES = ("no-program", "tool-missing", "bad-call", "no-answer")
+"""The outcomes that show a mistake in our recipe, and say nothing about the framework."""
+_UNGRADED_OUTCOMES = ("crashed", "repeated", "unparsable", "field-missing")
+"""The outcomes that the client causes by itself, however the real API would react."""
+_RANDOM_ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
+"""Ids are removed from messages, or results.json would change with every measurement."""
+
+
+class RecipeAgent:
+    """A recipe with its options, in the form in which `ConformanceRun` runs an agent."""
+
+    def __init__(self, run_script: ScriptRunner, arguments: list[str]) -> None:
+        self.run_script = run_script
+        self.arguments = arguments
+        self.processes: list[FinishedProcess] = []
+        """The processes of the latest case."""
+
+    def __call__(self, url: str, _timeout: float, _stop: threading.Event) -> Ending:
+        """Run the recipe for one case. `run_script` has a time limit of its own."""
+        self.processes = run_until_finished(self.run_script, self.arguments, url)
+        exit_code = self.processes[-1].returncode
+        if exit_code == 0:
+            return Ending(exit_code=0)
+        return Ending(crash=f"exited with code {exit_code}", exit_code=exit_code)
 
 
 def flows_of(recipe: Recipe) -> list[str]:
-    return list(FLOWS) if recipe.approvals else ["task", "second turn"]
+    """Return the flows that a recipe supports."""
+    if recipe.approvals:
+        return list(FLOWS)
+    return ["task", "second turn"]
 
 
-def fields_of(flow: str) -> dict[str, str]:
+def run_until_finished(run_script: ScriptRunner, arguments: list[str], url: str) -> list[FinishedProcess]:
+    """Run a recipe, and run it again each time that it exits to wait for an approval.
+
+    The processes share only a folder, as they would if the user's decision arrived much later.
+    """
+    processes = []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for _ in range(MAX_PROCESSES):
+            process = run_script(arguments, url, Path(folder))
+            processes.append(process)
+            if process.returncode != EXIT_WAITING_FOR_APPROVAL:
+                break
+    return processes
+
+
+def measure_run(run_script: ScriptRunner, recipe: Recipe, *, setup: str, flow: str, mode: str) -> Json:
+    """Test a recipe in one setup, flow and mode, and return that run's entry in results.json.
+
+    Raise MeasurementError if the recipe did not do what its options ask. That is our mistake, and not the framework's.
+    """
+    arguments = FLOWS[flow] + MODES[mode]
+    if setup == "repaired":
+        use_proxy = recipe.proxied
+    else:
+        arguments = ["--as-is", *arguments]
+        use_proxy = setup == "as_is_proxied"
+    agent = RecipeAgent(run_script, arguments)
+    cases = plan(CALLS, CASES[flow], fields=_fields_to_read(flow))
+
+    with tempfile.TemporaryDirectory() as folder:
+        transcript_path = Path(folder, "transcript.jsonl")
+        run = ConformanceRun(agent, cases, repair=use_proxy, timeout=60, record=transcript_path)
+        for case in cases:
+            verdict = run.run_case(case)
+            problem = _find_recipe_problem(case=case, verdict=verdict, processes=agent.processes, flow=flow)
+            if problem:
+                raise process_error(agent.processes[-1], f"in the case {case.name}, {problem}")
+
+        for exchange in ptc_lab.read(transcript_path):
+            is_streamed = bool(exchange["request"].get("stream"))
+            if is_streamed != (mode == "streamed"):
+                raise process_error(agent.processes[-1], f"not every request was {mode}")
+    return _summarize(run.report.cases)
+
+
+def record_sample(run_script: ScriptRunner) -> Json:
+    """Return what a framework, without the repair, sends back of the first response in the scenario `order`.
+
+    `output` holds the items of that response, and `input` those of the next request, without the prompt.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        transcript_path = Path(folder, "transcript.jsonl")
+        with ptc_lab.standin.serve("order", record=transcript_path, seed=0) as url:
+            run_until_finished(run_script, ["--as-is"], url)
+        exchanges = ptc_lab.read(transcript_path)
+    if len(exchanges) < 2:
+        raise MeasurementError("The recipe sent no second request in the scenario `order`.")
+
+    next_input = exchanges[1]["request"]["input"]
+    replayed = [item for item in next_input if item.get("role") not in ("system", "developer", "user")]
+    return {"output": exchanges[0]["response"]["output"], "input": replayed}
+
+
+def _fields_to_read(flow: str) -> dict[str, str]:
     """Return the fields that the programs of a flow read. An order that was denied has no result to read."""
     fields = dict(FIELDS)
     if flow == "denial":
@@ -42,81 +141,52 @@ def fields_of(flow: str) -> dict[str, str]:
     return fields
 
 
-def to_the_end(start: Start, arguments: list[str], url: str) -> list[Done]:
-    """A process, and another for each pause. They share a folder and nothing else."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        processes = [start(arguments, url, Path(folder))]
-        while processes[-1].returncode == PAUSED and len(processes) < MAX_PROCESSES:
-            processes.append(start(arguments, url, Path(folder)))
-    return processes
-
-
-def drive(start: Start, recipe: Recipe, setup: str, flow: str, mode: str) -> Json:
-    """Raises Failure where the recipe, and not the client, is at fault."""
-    arguments = [*([] if setup == "repaired" else ["--as-is"]), *FLOWS[flow], *MODES[mode]]
-    proxied = recipe.proxied if setup == "repaired" else setup == "as_is_proxied"
-    processes: list[Done] = []
-
-    def runner(url: str, *_: object) -> Ending:
-        processes[:] = to_the_end(start, arguments, url)
-        code = processes[-1].returncode
-        return Ending(crash=f"exited with code {code}" if code else None, exit_code=code)
-
-    cases = plan(CALLS, CASES[flow], fields=fields_of(flow))
-    with tempfile.TemporaryDirectory() as folder:
-        record = Path(folder, "transcript.jsonl")
-        trial = Trial(runner, cases, repair=proxied, timeout=60, record=record)
-        for case in cases:
-            verdict = trial.run(case)
-            orders = sum(count for call, count in tally([case]).items() if call.name == "place_order")
-            if fault := _fault(verdict, processes, flow, orders):
-                raise failure(processes[-1], f"in the case {case.name}, {fault}")
-        if any(bool(each["request"].get("stream")) != (mode == "streamed") for each in ptc_lab.read(record)):
-            raise failure(processes[-1], f"not every request was {mode}")
-    return summary(trial.report.cases)
-
-
-def _fault(verdict: Verdict, processes: list[Done], flow: str, orders: int) -> str | None:
-    if not verdict.requests or verdict.outcome in _RECIPE_FAULTS or processes[-1].returncode in (3, -14):
+def _find_recipe_problem(*, case: Case, verdict: Verdict, processes: list[FinishedProcess], flow: str) -> str | None:
+    """Return why a verdict cannot be trusted as a result for the framework, or None if it can."""
+    was_killed = processes[-1].returncode in (EXIT_REMOTE_HOST, EXIT_TIMED_OUT)
+    if was_killed or not verdict.requests or verdict.outcome in _RECIPE_MISTAKES:
         return verdict.cause
     if not verdict.ok:
         return None
-    printed = "".join(each.stdout for each in processes)
-    due = orders * {"denial": 0, "second turn": 2}.get(flow, 1)
-    if (ran := printed.count("place_order ran")) != due:
-        return f"place_order ran {ran} times, not {due}"
+
+    # The test sees only traffic. What the recipe printed shows whether it really did the work.
+    printed = "".join(process.stdout for process in processes)
+    orders = printed.count("place_order ran")
+    expected_orders = _expected_orders(case, flow)
+    if orders != expected_orders:
+        return f"place_order ran {orders} times, not {expected_orders}"
     if flow in ("approval", "denial") and len(processes) == 1:
-        return "it never paused"
-    return None if FINISHED in printed or ON_PURPOSE in printed else "it did not print the model's answer"
+        return "it never stopped to wait for an approval"
+    if FINISHED not in printed and ON_PURPOSE not in printed:
+        return "it did not print the model's final message"
+    return None
 
 
-def summary(verdicts: list[Verdict]) -> Json:
-    """Return a run's entry in the results. The first case that fails gives its outcome, rule and grade."""
-    first = next((each for each in verdicts if not each.ok), verdicts[0])
-    rule = first.finding.rule if first.finding else None
-    if rule:
-        grade = rule.grade
-    elif first.outcome in _UNGRADED:
-        grade = None
-    else:
-        grade = "documented"
-    return {
-        "outcome": first.outcome,
-        "failed": [each.name for each in verdicts if not each.ok],
-        "grade": grade,
-        "rule": rule.id if rule else None,
-        "first_loss": _ID.sub("", first.finding.message) if first.finding else None,
+def _expected_orders(case: Case, flow: str) -> int:
+    """Return how often `place_order` should run in a case."""
+    if flow == "denial":
+        return 0
+    orders_per_turn = sum(call.name == "place_order" for call in case.calls)
+    if flow == "second turn":
+        return 2 * orders_per_turn
+    return orders_per_turn
+
+
+def _summarize(verdicts: list[Verdict]) -> Json:
+    """Return a run's entry in results.json. The first case that failed gives its outcome, rule and grade."""
+    failures = [verdict for verdict in verdicts if not verdict.ok]
+    deciding = failures[0] if failures else verdicts[0]
+    entry = {
+        "outcome": deciding.outcome,
+        "failed": [verdict.name for verdict in failures],
+        "grade": None,
+        "rule": None,
+        "first_loss": None,
     }
-
-
-def sample(start: Start) -> Json:
-    """From the `order` scenario: the first response's `output`, and the `input` that followed, less the prompt."""
-    with tempfile.TemporaryDirectory() as folder:
-        record = Path(folder, "transcript.jsonl")
-        with ptc_lab.standin.serve("order", record=record, seed=0) as url:
-            to_the_end(start, ["--as-is"], url)
-        first, *rest = ptc_lab.read(record)
-    if not rest:
-        raise Failure("The recipe did not answer the first response of the order scenario.")
-    replayed = [item for item in rest[0]["request"]["input"] if item.get("role") not in ("system", "developer", "user")]
-    return {"output": first["response"]["output"], "input": replayed}
+    if deciding.finding:
+        entry["grade"] = deciding.finding.rule.grade
+        entry["rule"] = deciding.finding.rule.id
+        entry["first_loss"] = _RANDOM_ID.sub("", deciding.finding.message)
+    elif deciding.outcome not in _UNGRADED_OUTCOMES:
+        entry["grade"] = "documented"
+    return entry

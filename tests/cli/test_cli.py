@@ -14,7 +14,7 @@ from ptc_lab.teach.experiments import drop_program, program_trial, trial
 
 RUN = trial("order", drop_program).transcript
 STREAMED = trial("order", drop_program, stream=True).transcript
-URL, SECRET = "https://api.example/v1/responses?x=1", "Bearer hunter2"
+URL, SECRET = "http://127.0.0.1/v1/responses?x=1", "Bearer hunter2"
 
 
 def har(run):

@@ -21,6 +21,7 @@ from ptc_lab.conformance_suite.environment import DUMMY_KEY, environment
 
 slow = pytest.mark.slow
 CALL = 'get_ticket({"id":"T1"})'
+REPAIR_OFFER = "The repair may fix this"
 PLAIN = [sys.executable, PLAIN_AGENT]
 
 
@@ -51,7 +52,7 @@ def test_it_makes_only_the_named_calls_and_as_often_as_it_says(cli, calls, count
     )
     assert [agent.ran.count(call) for call in calls] == counts and len(agent.ran) == 7
     shown = cli("test", *(f"--call={call}" for call in calls), "--", *PLAIN)
-    assert shown.exit_code == 0 and shown.output.count("✓") == 5 and "One line" not in shown.output
+    assert shown.exit_code == 0 and shown.output.count("✓") == 5 and REPAIR_OFFER not in shown.output
     notice = shown.output.partition("Case")[0]
     assert "really run" in notice and all(f"{n} × {call}" in notice for n, call in zip(counts, calls, strict=True))
 
@@ -92,14 +93,15 @@ def crash_at_the_end(url):
 
 
 @pytest.mark.parametrize(
-    ("agent", "case", "outcome", "says", "mendable"),
+    ("agent", "case", "outcome", "says", "offers_repair"),
     [
         (Agent(hosted=False), "one", "no-program", "never enables PTC", True),
         (Agent(callers=["direct"]), "one", "no-program", "allowed_callers lacks", True),
+        (Agent(options={"tool_choice": "none"}), "one", "no-program", "Leave tool_choice out", False),
         (Agent(names=["other"]), "one", "tool-missing", "named get_ticket; it has: other", False),
         (Agent(names=["other"]), "failing", "tool-missing", "named get_ticket", False),
         (chat, "one", "chat-completions", "Chat Completions", False),
-        (lambda url: None, "one", "no-connection", "never reached", False),
+        (lambda url: None, "one", "no-connection", "no request from it reached", False),
         (
             lambda url: OpenAI(base_url=url, api_key="none").files.list(),
             "one",
@@ -111,15 +113,15 @@ def crash_at_the_end(url):
         (lambda url: httpx2.post(f"{url}/responses", trust_env=False), "one", "refused", "Content-Type", False),
         (lambda url: sys.exit(3), "one", "crashed", "SystemExit", False),
         (crash_at_the_end, "one", "crashed", "KeyError: 'sk-[hidden]'", False),
-        (Agent(limit=1), "one", "unfinished", "before the final message", False),
+        (Agent(limit=1), "one", "unfinished", "before the model's final message", False),
         (Agent(limit=2), "late", "unfinished", "program_output", True),
         (Agent(edit=without(field="caller")), "one", "refused", "[assumed]", True),
     ],
 )
-def test_each_failure_has_its_own_cause(agent, case, outcome, says, mendable):
+def test_each_failure_has_its_own_cause(agent, case, outcome, says, offers_repair):
     report = conformance(agent, [CALL], cases=[case])
     assert (report.ok, report.cases[0].outcome) == (False, outcome)
-    assert says in str(report) and "✓" not in str(report) and ("One line" in str(report)) == mendable
+    assert says in str(report) and "✓" not in str(report) and (REPAIR_OFFER in str(report)) == offers_repair
 
 
 def test_one_hang_is_enough():
@@ -198,12 +200,13 @@ def test_the_command_gets_no_real_key_and_no_proxy(monkeypatch):
     ],
     ids=["knows no PTC", "reasoning", "prose", "changed", "reordered", "duplicate"],
 )
-def test_the_repair_mends_what_the_report_says_it_may(agent):
-    assert "One line" in str(conformance(agent, [CALL], cases=["several"]))
+def test_the_repair_fixes_what_the_report_says_it_may(agent):
+    assert REPAIR_OFFER in str(conformance(agent, [CALL], cases=["several"]))
     report = conformance(agent, [CALL], repair=True)
     assert report.ok, str(report)
     assert "with the repair" in str(report) and "repairing(" not in str(report)
-    assert "  ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic get_ticket\n" in str(report)
+    option = "get_ticket" if agent.declared else "get_ticket=get_ticket.json"  # only one of them has a schema
+    assert f"  ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic {option}\n" in str(report)
 
 
 def test_the_command_gets_no_way_to_azure_or_to_a_websocket(monkeypatch):

@@ -16,7 +16,7 @@ import pytest
 from support.plain_agent import Agent
 
 from ptc_lab import conformance
-from ptc_lab.conformance_suite import Trial, recording_standin
+from ptc_lab.conformance_suite import ConformanceRun, recording_standin
 from ptc_lab.conformance_suite.agents import run_function
 from ptc_lab.conformance_suite.cases import plan
 from ptc_lab.conformance_suite.conversations import Conversations
@@ -218,8 +218,8 @@ def test_with_the_repair_the_report_shows_both_sides_of_it():
 )
 def test_a_program_can_be_made_to_read_a_field(agent, outcome):
     (case,) = cases = plan([CALL, "add-note()"], ["several"], fields={"get_ticket": "units"})
-    trial = Trial(partial(run_function, agent), cases, repair=False, timeout=30, record=None)
-    assert trial.run(case).outcome == outcome
+    run = ConformanceRun(partial(run_function, agent), cases, repair=False, timeout=30, record=None)
+    assert run.run_case(case).outcome == outcome
 
 
 # Repeats
@@ -246,7 +246,7 @@ def test_a_call_answered_twice_fails_whether_or_not_the_repair_hides_it():
     verdict = verdict_on(Agent(edit=lambda items: answers_twice(lossy(items))), repair=True)
     assert (verdict.outcome, verdict.repeated_calls) == ("repeated", [CALL])
     report = report_on(Agent(edit=answers_twice))
-    assert report.cases[0].outcome == "refused" and "One line" not in str(report)
+    assert report.cases[0].outcome == "refused" and "The repair may fix this" not in str(report)
 
 
 @pytest.mark.parametrize("repair", [False, True])
@@ -369,7 +369,7 @@ def test_a_task_that_may_have_been_sent_again_is_withheld_and_the_doubt_is_state
     second = Agent(**again)
     report = report_on(lambda url: (first(url), second(url)))
     assert (report.cases[0].outcome, second.ran) == ("restarted", [])
-    assert "cannot tell" in report.cases[0].cause and "One line" not in str(report)
+    assert "cannot tell" in report.cases[0].cause and "The repair may fix this" not in str(report)
 
 
 @pytest.mark.parametrize("second", [{"user": "b"}, {"instructions": "Review the work."}])

@@ -35,4 +35,4 @@ def test_assertion():
     command = [sys.executable, "-m", "pytest", "-p", plugin]
     shown = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, encoding="utf-8").stdout
     assert "2 failed, 2 passed" in shown and "never enables PTC" in shown
-    assert "\nE         one: the agent declares no tool named get_ticket" in shown
+    assert "\nE         Case 'one' failed: the agent declares no tool named get_ticket" in shown

@@ -30,25 +30,25 @@ RECIPES = {each.key: each for each in measure.CATALOG}
 FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
 
 
-def driven(tmp_path, old, new, setup="as_is", flow="second turn", name="openai"):
+def measure_edited(tmp_path, old, new, setup="as_is", flow="second turn", name="openai"):
     """Run a recipe with one edit, and return the run's entry for the results."""
     script, source = tmp_path / "agent.py", RECIPES[name].path.read_text()
     assert old in source
     script.write_text(source.replace(old, new))
-    with environments.starter(ENVIRONMENT, script) as start:
-        return runs.drive(start, RECIPES[name], setup, flow, "plain")
+    with environments.script_runner(ENVIRONMENT, script) as run_script:
+        return runs.measure_run(run_script, RECIPES[name], setup=setup, flow=flow, mode="plain")
 
 
 @pytest.mark.slow
 def test_a_loss_gets_its_outcome_and_grade(tmp_path):
-    run = driven(tmp_path, '["call_id", "caller"]', '["call_id"]')
+    run = measure_edited(tmp_path, '["call_id", "caller"]', '["call_id"]')
     assert [run[key] for key in ("outcome", "rule", "grade")] == ["refused", "caller-lost", "assumed"]
     assert run["failed"] == ["several"] and "_" not in run["first_loss"]
 
 
 @pytest.mark.slow
 def test_a_result_without_the_field_that_the_program_reads_fails(tmp_path):
-    run = driven(tmp_path, '"units": 12', '"count": 12', setup="repaired")
+    run = measure_edited(tmp_path, '"units": 12', '"count": 12', setup="repaired")
     assert (run["outcome"], run["grade"]) == ("field-missing", None)
 
 
@@ -56,7 +56,7 @@ def test_a_result_without_the_field_that_the_program_reads_fails(tmp_path):
 def test_the_line_for_openai_agents_needs_its_schemas(tmp_path):
     with_schemas = '{"place_order": Order, "get_stock": Stock}'
     names_only = '["place_order", "get_stock"]'
-    run = driven(tmp_path, with_schemas, names_only, setup="repaired", name="openai-agents")
+    run = measure_edited(tmp_path, with_schemas, names_only, setup="repaired", name="openai-agents")
     assert (run["outcome"], run["grade"]) == ("unparsable", None)
 
 
@@ -73,15 +73,15 @@ def test_the_line_for_openai_agents_needs_its_schemas(tmp_path):
 )
 @pytest.mark.slow
 def test_a_recipe_that_misbehaves_is_no_result(tmp_path, old, new, message):
-    with pytest.raises(environments.Failure, match=message):
-        driven(tmp_path, old, new)
+    with pytest.raises(environments.MeasurementError, match=message):
+        measure_edited(tmp_path, old, new)
 
 
 @pytest.mark.slow
 def test_the_line_carries_an_approval_to_a_new_process():
     recipe = RECIPES["openai-agents"]
-    with environments.starter(ENVIRONMENT, recipe.path) as start:
-        assert runs.drive(start, recipe, "repaired", "approval", "streamed") == FINISHES
+    with environments.script_runner(ENVIRONMENT, recipe.path) as run_script:
+        assert runs.measure_run(run_script, recipe, setup="repaired", flow="approval", mode="streamed") == FINISHES
 
 
 @pytest.mark.slow
@@ -107,16 +107,17 @@ def test_a_recipe_sees_none_of_the_users_keys(tmp_path, monkeypatch):
     for name in ("OPENAI_API_KEY", "LANGSMITH_API_KEY"):
         monkeypatch.setenv(name, "a-real-key")
     (tmp_path / "show.py").write_text("import os; print(dict(os.environ))")
-    shown = environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "show.py"))
+    shown = environments.require_success(environments.run_once(ENVIRONMENT, tmp_path / "show.py"))
     assert "OPENAI_API_KEY" in shown
     assert "a-real-key" not in shown
 
 
 def test_a_remote_look_up_ends_the_recipe(tmp_path):
-    # Only the audit event is raised: nothing is looked up, even if the guard is broken.
-    (tmp_path / "call.py").write_text("import sys; sys.audit('socket.getaddrinfo', 'example.invalid', 443, 0, 0, 0)")
-    with pytest.raises(environments.Failure, match=r"before it reached example\.invalid"):
-        environments.succeeded(environments.execute(ENVIRONMENT, tmp_path / "call.py"))
+    # Only the audit event is raised: nothing is looked up, even if the guard is broken. The address is
+    # a loopback one that the guard does not list.
+    (tmp_path / "call.py").write_text("import sys; sys.audit('socket.getaddrinfo', '127.0.0.2', 443, 0, 0, 0)")
+    with pytest.raises(environments.MeasurementError, match=r"before it reached 127\.0\.0\.2"):
+        environments.require_success(environments.run_once(ENVIRONMENT, tmp_path / "call.py"))
 
 
 @pytest.fixture
@@ -129,10 +130,10 @@ def results(tmp_path, monkeypatch):
 
 @pytest.fixture
 def installed(monkeypatch):
-    monkeypatch.setattr(measure, "install", lambda *_, **__: (ENVIRONMENT, "99"))
-    monkeypatch.setattr(measure, "starter", lambda *_: nullcontext())
-    monkeypatch.setattr(measure, "sample", lambda _: {})
-    monkeypatch.setattr(measure, "drive", lambda *_, **__: FINISHES)
+    monkeypatch.setattr(measure, "install", lambda *_, **__: environments.Installation(ENVIRONMENT, "99"))
+    monkeypatch.setattr(measure, "script_runner", lambda *_: nullcontext())
+    monkeypatch.setattr(measure, "record_sample", lambda _: {})
+    monkeypatch.setattr(measure, "measure_run", lambda *_, **__: FINISHES)
 
 
 def test_a_failed_install_leaves_the_data_alone(results, tmp_path, monkeypatch):
@@ -158,7 +159,7 @@ def test_a_mismatch_with_openhands_is_recorded_and_fails(results, installed, mon
 
 
 def test_a_client_that_fails_when_repaired_leaves_the_data_alone(results, installed, monkeypatch):
-    monkeypatch.setattr(measure, "drive", lambda *_: FINISHES | {"failed": ["late"]})
+    monkeypatch.setattr(measure, "measure_run", lambda *_, **__: FINISHES | {"failed": ["late"]})
     with pytest.raises(SystemExit, match="does not finish with the repair"):
         measure.main(["tessaract"])
     assert json.loads(results.read_text()) == RESULTS

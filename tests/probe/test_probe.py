@@ -1,18 +1,19 @@
-"""The probe, against the stand-in and against local servers that distort its answers."""
+"""The probe, against the stand-in and against local servers that distort its responses."""
 
 import json
 import socket
+import sys
 from contextlib import ExitStack
 
 import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from ptc_lab import cli as command
 from ptc_lab import read
+from ptc_lab.cli import probe as probe_command
 from ptc_lab.contract import RULES
 from ptc_lab.http.server import listening
-from ptc_lab.probe import MOST_REQUESTS, PROBES, PROGRAM, UNPROBED, Endpoint
+from ptc_lab.probe import MAX_REQUESTS, PROBES, PROGRAM, UNPROBED, ProbedEndpoint
 from ptc_lab.standin import MODEL
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED
@@ -84,8 +85,8 @@ def test_the_stand_in_does_as_assumed_and_that_proves_nothing(serve, probe, sent
     result = probe(serve(name=MODEL))
     assert f"As expected: {len(PROBES) - 1}; does not apply: 1." in result.output
     assert result.exit_code == 3 and "says nothing about OpenAI" in result.output
-    assert f"at most {MOST_REQUESTS} requests to 127.0.0.1:" in result.output
-    assert len(read(out)) == len(sent) == MOST_REQUESTS - 2
+    assert f"at most {MAX_REQUESTS} requests to 127.0.0.1:" in result.output
+    assert len(read(out)) == len(sent) == MAX_REQUESTS - 2
     assert all(each.get("max_output_tokens") or each["max_completion_tokens"] for each in sent)
     assert not any(each["store"] for each in sent) and out.stat().st_mode & 0o077 == 0
     errors = {line["probe"]: str(line["response"]) for line in map(json.loads, out.read_text().splitlines())}
@@ -104,14 +105,14 @@ def test_an_endpoint_that_does_as_assumed_passes_within_the_bound(serve, probe, 
         return None
 
     result = probe(serve(signed))
-    assert (result.exit_code, len(sent)) == (0, MOST_REQUESTS - 1) and "stand-in" not in result.output
+    assert (result.exit_code, len(sent)) == (0, MAX_REQUESTS - 1) and "stand-in" not in result.output
 
 
 @slow
 def test_a_difference_is_told_from_a_failure(serve, probe):
-    faults = {4: JSONResponse({"error": {"message": "no\x1b[2J"}}, 400), 5: Response("oops", 500)}
-    faults[6] = JSONResponse({"object": "response", "status": "incomplete", "output": []})
-    result = probe(serve(lambda number, *_: faults.get(number)), color=True)
+    failures = {4: JSONResponse({"error": {"message": "no\x1b[2J"}}, 400), 5: Response("oops", 500)}
+    failures[6] = JSONResponse({"object": "response", "status": "incomplete", "output": []})
+    result = probe(serve(lambda number, *_: failures.get(number)), color=True)
     assert row(result, "program-and-caller-dropped") == "starts over refused DIFFERS"
     assert row(result, "output-caller-missing") == row(result, "output-caller-changed") == "refused - could not tell"
     assert row(result, "call-caller-missing") == "refused refused as expected"
@@ -156,14 +157,14 @@ def test_a_silent_or_absent_server_is_no_difference(probe, out):
 
 
 def test_an_interrupt_keeps_what_there_is(serve, probe, sent, out, monkeypatch):
-    send = Endpoint.send
+    send = ProbedEndpoint.send
 
     def interrupted(*arguments):
         if len(sent) == 4:
             raise KeyboardInterrupt
         return send(*arguments)
 
-    monkeypatch.setattr(Endpoint, "send", interrupted)
+    monkeypatch.setattr(ProbedEndpoint, "send", interrupted)
     result = probe(serve())
     assert (result.exit_code, len(read(out))) == (130, 4) and "As expected: 3; not reached" in result.output
 
@@ -204,20 +205,20 @@ def test_nothing_is_sent_without_consent_a_key_a_sound_url_and_a_new_file(serve,
 )
 def test_a_malformed_url_is_refused_before_any_connection(url):
     with pytest.raises(PTCError, match="expected an http or https URL"):
-        Endpoint(url, "m")
+        ProbedEndpoint(url, "m")
 
 
 @pytest.mark.parametrize(("typed", "requests"), [("y\n", 1), ("n\n", 0), ("\n", 0), ("", 0)])
 def test_a_terminal_is_asked(serve, probe, sent, monkeypatch, typed, requests):
-    agrees = command._agrees
+    confirm = probe_command.confirm
 
     def in_a_terminal(question):
-        command.sys.stdin.isatty = lambda: True
-        return agrees(question)
+        sys.stdin.isatty = lambda: True
+        return confirm(question)
 
-    monkeypatch.setattr(command, "_agrees", in_a_terminal)
+    monkeypatch.setattr(probe_command, "confirm", in_a_terminal)
     result = probe(serve(at(1, Response("no", 401))), yes=False, input=typed)
-    assert len(sent) == requests and result.output.index("at most") < result.output.index("Send them?")
+    assert len(sent) == requests and result.output.index("at most") < result.output.index("Send the requests?")
 
 
 def refusing_chat_tools(takes_none):
@@ -236,4 +237,4 @@ def test_a_model_that_refuses_chat_tools_while_it_reasons_can_pass(serve, probe,
     result = probe(serve(refusing_chat_tools(takes_none)))
     assert verdict in row(result, "control-chat")
     assert verdict in row(result, "chat-call-dropped")
-    assert result.exit_code == 0 and len(sent) <= MOST_REQUESTS
+    assert result.exit_code == 0 and len(sent) <= MAX_REQUESTS

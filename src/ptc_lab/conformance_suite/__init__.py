@@ -1,7 +1,8 @@
 """Test someone's agent against the stand-in: `conformance()` and `ptc-lab test`.
 
 `cases.py` says which programs to try, and `agents.py` runs the agent. `recording_standin.py` serves it and keeps the
-traffic. `judge.py` turns that traffic into a verdict, and `report.py` prints the verdicts.
+traffic. `judge.py` turns that traffic into a verdict, and `report.py` prints the verdicts, with the fixes from
+`advice.py`.
 """
 
 import os
@@ -15,19 +16,20 @@ from ..standin.runtime import Runtime
 from ..transcript.format import append, prepare
 from ..wire.json_values import sendable
 from .agents import Runner, run_function
-from .cases import Case, UsageError, plan, tally, tool_names
+from .cases import Case, UsageError, count_calls, plan, tool_names
 from .judge import judge
 from .proxy import AgentSide, repairing_proxy
 from .recording_standin import RecordingStandIn
 from .report import Report
 from .verdict import Verdict
 
-__all__ = ["Report", "Trial", "conformance"]
+__all__ = ["ConformanceRun", "Report", "conformance"]
 
 MAX_TIMEOUT = 86_400
 _SAME_IN_EVERY_CASE = (
     "hung", "no-connection", "chat-completions", "tool-missing", "no-program", "bad-call", "no-answer",
 )  # fmt: skip
+"""After one of these outcomes, the remaining cases are skipped, because they would fail for the same reason."""
 
 
 def conformance(
@@ -41,15 +43,21 @@ def conformance(
     record: str | os.PathLike[str] | None = None,
     answer: str | None = None,
 ) -> Report:
-    """Run `agent(base_url)`, plain or async, once for each case.
+    """Test whether an agent handles programs, and return the report.
 
-    The `calls`, each `NAME(JSON)`, really run. `answer` is the final message, where the generated one will not do.
-    With `repair`, `programmatic` maps a called tool's name to the schema of its result, as it does for `repairing`.
+    This calls `agent(base_url)` once for each case. The function may be plain or async, and must send its requests to
+    that URL. There the model writes a program that makes the `calls`, each written as `NAME(JSON)`. The agent's tools
+    really run, so name harmless calls.
+
+    `repair` puts the repairing proxy between the agent and the stand-in. With it, `programmatic` maps a called tool's
+    name to the schema of its result, as it does for `repairing`. `timeout` is in seconds, for each case. `cases` names
+    the only cases to run, and `record` a file to append the traffic to. `answer` is the model's final message, for an
+    agent that rejects the default one.
     """
     if not callable(agent):
         raise UsageError(f"agent: expected a function that takes a base URL, not {type(agent).__name__}")
     runner = partial(run_function, agent)
-    trial = Trial(
+    run = ConformanceRun(
         runner,
         plan(calls, cases),
         repair=repair,
@@ -58,12 +66,12 @@ def conformance(
         record=record,
         answer=answer,
     )
-    for case in trial.report.plan:
-        trial.run(case)
-    return trial.report
+    for case in run.report.plan:
+        run.run_case(case)
+    return run.report
 
 
-class Trial:
+class ConformanceRun:
     """One test of one agent. The caller runs each case in turn, so that it can show progress.
 
     `schema_files` names the file that each schema in `programmatic` came from, for the command that is recommended.
@@ -82,7 +90,7 @@ class Trial:
         schema_files: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT:
-            raise UsageError(f"timeout: expected seconds, above 0 and at most {MAX_TIMEOUT}, not {timeout!r:.80}")
+            raise UsageError(f"timeout: expected seconds, more than 0 and at most {MAX_TIMEOUT}, not {timeout!r:.80}")
         if answer is not None and (not isinstance(answer, str) or not answer.strip()):
             raise UsageError(f"answer: expected the text of the final message, not {answer!r:.80}")
         schemas = _read_schemas(programmatic, tool_names(cases), repair=repair)
@@ -90,25 +98,30 @@ class Trial:
         self.timeout = timeout
         self.answer = None if answer is None else sendable(answer)
         self.record = None if record is None else prepare(record)
-        self.report = Report(cases, tool_names(cases), repair, schemas=schemas, schema_files=schema_files or {})
+        self.report = Report(
+            plan=cases, tools=tool_names(cases), repaired=repair, schemas=schemas, schema_files=schema_files or {}
+        )
 
-    def run(self, case: Case) -> Verdict:
+    def run_case(self, case: Case) -> Verdict:
         """Run one case, unless an earlier one shows that it cannot pass, and add it to the report."""
-        verdict = self._skip(case) or self._test(case)
+        verdict = self._verdict_if_skipped(case)
+        if verdict is None:
+            verdict = self._run_agent(case)
         self.report.cases.append(verdict)
         return verdict
 
-    def _skip(self, case: Case) -> Verdict | None:
+    def _verdict_if_skipped(self, case: Case) -> Verdict | None:
         for earlier in self.report.cases:
             if earlier.outcome in _SAME_IN_EVERY_CASE or not earlier.requests:
-                return Verdict(case.name, "skipped", f"not run, since {earlier.cause}")
+                return Verdict(case.name, "skipped", f"not run, because {earlier.cause}")
         return None
 
-    def _test(self, case: Case) -> Verdict:
+    def _run_agent(self, case: Case) -> Verdict:
+        """Start the case's servers, run the agent against them, and judge what happened."""
         agent_side = None
         with ExitStack() as stack:
             runtime = stack.enter_context(closing(Runtime()))
-            api = RecordingStandIn(case, runtime, calls=list(tally(self.report.plan)), answer=self.answer)
+            api = RecordingStandIn(case, runtime, calls=list(count_calls(self.report.plan)), answer=self.answer)
             stack.callback(self._save, api)
             url = stack.enter_context(listening(api))
             if self.report.repaired:
@@ -126,10 +139,10 @@ class Trial:
 
 def _read_schemas(programmatic: Programmatic, called: list[str], *, repair: bool) -> Schemas:
     """Return the schema that the repair gives each called tool, or None."""
-    given = read_programmatic(programmatic)
-    if given and not repair:
-        raise UsageError("programmatic: only the repair adds schemas, so add --repair (in Python, repair=True)")
-    for name in given:
+    schemas = read_programmatic(programmatic)
+    if schemas and not repair:
+        raise UsageError("programmatic: only the repair uses this, so add --repair (in Python, repair=True)")
+    for name in schemas:
         if name not in called:
-            raise UsageError(f"programmatic: no case calls {name}; they call: {', '.join(called)}")
-    return {name: given.get(name) for name in called}
+            raise UsageError(f"programmatic: no case calls {name}. The tools that are called are: {', '.join(called)}")
+    return {name: schemas.get(name) for name in called}

@@ -31,10 +31,10 @@ class Ending(NamedTuple):
 
     hung: bool = False
     crash: str | None = None
-    """How it failed, as the rest of a sentence about the agent."""
+    """How it failed, in words that follow "the agent", such as "exited with code 1"."""
     exit_code: int | None = None
     stderr: str = ""
-    """The end of it, or of a function's traceback."""
+    """The last lines of a command's standard error, or of a function's traceback."""
 
 
 Runner = Callable[[str, float, threading.Event], Ending]
@@ -45,7 +45,7 @@ class PipeTail:
     """Reads a pipe on a thread, and keeps only its last bytes, so that an agent may write any amount."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
-        self._kept = b""
+        self._tail = b""
         self._is_cut = False
         self._thread = threading.Thread(target=self._read, args=(pipe,), name="ptc-lab stderr", daemon=True)
         self._thread.start()
@@ -53,22 +53,22 @@ class PipeTail:
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
             while chunk := os.read(pipe.fileno(), 65_536):
-                joined = self._kept + chunk
+                joined = self._tail + chunk
                 if len(joined) > TAIL_BYTES:
                     self._is_cut = True
-                self._kept = joined[-TAIL_BYTES:]
+                self._tail = joined[-TAIL_BYTES:]
 
     def text(self) -> str:
-        """Return what was kept. Call this after the writer has ended."""
+        """Return what was kept. NamedCall this after the writer has ended."""
         self._thread.join(1)  # a child that left the process group may hold the pipe open for good
-        text = self._kept.decode(errors="replace")
+        text = self._tail.decode(errors="replace")
         if self._is_cut:
             # The cut may have split a key, and its second half would not be recognised as one.
             return re.sub(r"^[\w*-]*", "…", text, count=1)
         return text
 
 
-def command(words: Sequence[str]) -> Runner:
+def command_runner(words: Sequence[str]) -> Runner:
     """Return a runner for a command line, or raise UsageError if there is no such command."""
     executable = shutil.which(words[0])
     if not executable:
@@ -87,7 +87,7 @@ def _signals_deferred() -> Iterator[list[int]]:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number is not None and signal.getsignal(number) != signal.SIG_IGN:
-            handlers[number] = signal.signal(number, lambda got, _: caught.append(got))
+            handlers[number] = signal.signal(number, lambda received, _frame: caught.append(received))
     try:
         yield caught
     finally:
@@ -98,6 +98,7 @@ def _signals_deferred() -> Iterator[list[int]]:
 
 
 def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading.Event) -> Ending:
+    """Run a command until it exits, its time is up, or `stop` is set. Then kill all of its processes."""
     with _signals_deferred() as caught:
         process = subprocess.Popen(
             words,
@@ -133,7 +134,7 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
     else:
-        with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group that has ended
+        with suppress(ProcessLookupError, PermissionError):  # macOS raises the second if the group has ended
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
@@ -157,6 +158,7 @@ def run_function(agent: Callable[[str], object], url: str, timeout: float, stop:
 
 
 def _call(agent: Callable[[str], object], url: str, timeout: float) -> Ending:
+    """Call the agent, await it if it is async, and return how it ended."""
     try:
         result = agent(url)
         if inspect.isawaitable(result):
@@ -170,6 +172,7 @@ def _call(agent: Callable[[str], object], url: str, timeout: float) -> Ending:
 
 
 async def _ends_within(timeout: float, work: Awaitable[object]) -> bool:
+    """Await `work`, and tell whether it ended in time. A TimeoutError of its own is raised as usual."""
     try:
         async with asyncio.timeout(timeout) as limit:
             await work

@@ -6,21 +6,21 @@ from jsonschema.exceptions import best_match
 
 from ..wire.json_values import Json
 from ..wire.schema import resolve
-from .cases import Call
+from .cases import NamedCall
 from .schemas import schema_errors
 
 _MAY_ALLOW_MORE = ("patternProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "if", "dependentSchemas")
 
 
-def argument_fault(call: Call, tool: Json) -> str | None:
+def argument_problem(call: NamedCall, tool: Json) -> str | None:
     """Return why the call does not fit the tool, or None if it fits. May raise UnusableSchemaError."""
     arguments = json.loads(call.arguments)
     if tool["type"] == "custom":
         if isinstance(arguments, str):
             return None
-        return f"{call.name} is a custom tool, which takes a JSON string"
+        return f"{call.name} is a custom tool, so its argument must be a JSON string"
     if isinstance(arguments, str):
-        return f"{call.name} is a function, which takes a JSON object"
+        return f"{call.name} is a function, and takes a JSON object"
 
     schema = tool.get("parameters")
     if not isinstance(schema, dict):

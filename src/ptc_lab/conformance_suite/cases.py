@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ..standin import Scenario
 from ..wire.errors import PTCError
 from ..wire.json_values import dumps, loads
-from .program import FINISHED, ON_PURPOSE, Step, write_program
+from .program import FINISHED, ON_PURPOSE, CallExpression, write_program
 
 LONG_PAUSES = 30
-_CALL = re.compile(r"\s*([\w-]+)\s*\((.*)\)\s*", re.DOTALL | re.ASCII)
+_CALL = re.compile(r"\s*(?P<name>[\w-]+)\s*\((?P<arguments>.*)\)\s*", re.DOTALL | re.ASCII)
 _EXAMPLE = 'get_ticket({"id": "T1"})'
 
 
@@ -22,7 +22,7 @@ class UsageError(PTCError, ValueError):
     """The test cannot run as it was asked for."""
 
 
-class Call(NamedTuple):
+class NamedCall(NamedTuple):
     """A call that the user named."""
 
     name: str
@@ -33,6 +33,11 @@ class Call(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}({self.arguments})"
+
+    @property
+    def is_for_custom_tool(self) -> bool:
+        """Whether the argument is a string, which is what a custom tool takes. A function takes an object."""
+        return self.arguments.startswith('"')
 
     @property
     def code(self) -> str:
@@ -48,40 +53,49 @@ class Case:
 
     name: str
     about: str
-    calls: Sequence[Call]
+    """A few words for the report's table."""
+    calls: Sequence[NamedCall]
     at_once: bool = False
+    """Whether the program makes all its calls in one batch."""
     late: bool = False
+    """Whether the final message comes one response after the end of the program."""
     fails: bool = False
+    """Whether the program throws an error after its calls."""
     only_on_request: bool = False
 
     @property
     def scenario(self) -> Scenario:
-        steps = [Step(call.code, call.field) for call in self.calls]
-        program = write_program(steps, at_once=self.at_once, fails=self.fails)
+        """The script for the stand-in's model in this case."""
+        expressions = [CallExpression(call.code, call.field) for call in self.calls]
+        program = write_program(expressions, at_once=self.at_once, fails=self.fails)
         return Scenario(name=self.name, task=self.about, tools=(), program=program, late=self.late)
 
     def ends_with(self, result: str) -> bool:
-        """Return whether a program's result is the one that this case expects."""
+        """Tell whether a program's result is the one that this case expects."""
         if self.fails:
             return result.startswith(f"Error: {ON_PURPOSE}")
         return result.startswith(FINISHED)
 
 
-def read_call(text: object) -> Call:
+def read_call(text: object) -> NamedCall:
     """Parse `NAME(JSON)`, or raise UsageError."""
-    found = _CALL.fullmatch(text) if isinstance(text, str) else None
-    if found is None:
-        raise UsageError(f"the call {text!r:.80} is not NAME(JSON), such as {_EXAMPLE}")
-    name = found[1]
+    match = None
+    if isinstance(text, str):
+        match = _CALL.fullmatch(text)
+    if match is None:
+        raise UsageError(f"the call {text!r:.80} is not NAME(JSON). Write it like this: {_EXAMPLE}")
+    name = match["name"]
     try:
-        arguments = loads(found[2].strip() or "{}")
+        arguments = loads(match["arguments"].strip() or "{}")
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"the arguments of {name} are not JSON, as they are in {_EXAMPLE}: {error}") from None
+        raise UsageError(f"the arguments of {name} are not JSON ({error}). Write them like this: {_EXAMPLE}") from None
     if not isinstance(arguments, dict | str):
         raise UsageError(f"the arguments of {name} must be a JSON object, or a string for a custom tool")
     if _is_altered_by_javascript(arguments):
-        raise UsageError(f"JavaScript would alter the arguments of {name}: a number beyond 2**53, or a key __proto__")
-    return Call(name, dumps(arguments))
+        raise UsageError(
+            f"JavaScript would alter the arguments of {name}. Avoid numbers beyond 2**53, and the key __proto__"
+        )
+    return NamedCall(name, dumps(arguments))
 
 
 def _is_altered_by_javascript(value: object) -> bool:
@@ -109,7 +123,7 @@ def plan(calls: Iterable[str], names: Iterable[str] = (), *, fields: Mapping[str
     return [case for case in cases if case.name in wanted]
 
 
-def _read_calls(texts: Iterable[str], fields: Mapping[str, str]) -> list[Call]:
+def _read_calls(texts: Iterable[str], fields: Mapping[str, str]) -> list[NamedCall]:
     calls = []
     if not isinstance(texts, str):
         for text in texts:
@@ -124,7 +138,7 @@ def _read_calls(texts: Iterable[str], fields: Mapping[str, str]) -> list[Call]:
     return calls
 
 
-def _all_cases(calls: list[Call]) -> list[Case]:
+def _all_cases(calls: list[NamedCall]) -> list[Case]:
     first = calls[:1]
     several = calls if len(calls) > 1 else calls * 2
     return [
@@ -137,9 +151,9 @@ def _all_cases(calls: list[Call]) -> list[Case]:
     ]
 
 
-def tally(cases: Iterable[Case]) -> Counter[Call]:
+def count_calls(cases: Iterable[Case]) -> Counter[NamedCall]:
     """Count how often each call is asked for, if the agent has one user turn."""
-    counts: Counter[Call] = Counter()
+    counts: Counter[NamedCall] = Counter()
     for case in cases:
         counts.update(case.calls)
     return counts
@@ -147,4 +161,4 @@ def tally(cases: Iterable[Case]) -> Counter[Call]:
 
 def tool_names(cases: Iterable[Case]) -> list[str]:
     """Return the name of each tool that the cases call, once."""
-    return list(dict.fromkeys(call.name for call in tally(cases)))
+    return list(dict.fromkeys(call.name for call in count_calls(cases)))

@@ -21,9 +21,10 @@ _PROMPT_FIELDS = ("instructions", "prompt")
 
 
 @dataclass(eq=False)
-class Conversation:
-    positions: list[int] = field(default_factory=list)
-    """The indexes of its exchanges."""
+class AgentConversation:
+    """The tasks of one user, each of which continues the history of an earlier one."""
+
+    exchange_indexes: list[int] = field(default_factory=list)
     task_count: int = 0
 
 
@@ -33,7 +34,7 @@ class Task:
 
     request: Json
     program_id: str
-    conversation: Conversation
+    conversation: AgentConversation
     is_first_turn: bool
     arrived_at: int
     """When its request arrived. Times are ticks of the stand-in's counter, which only give an order."""
@@ -52,21 +53,22 @@ class Conversations:
     def __init__(self) -> None:
         self.tasks: list[Task] = []
 
-    def all(self) -> list[Conversation]:
+    def all(self) -> list[AgentConversation]:
+        """Return each conversation once, in the order in which they began."""
         return list(dict.fromkeys(task.conversation for task in self.tasks))
 
-    def follow(self, exchange: Exchange, *, position: int, now: int) -> None:
-        """Note an exchange that starts no program."""
+    def add_continuation(self, exchange: Exchange, *, index: int, now: int) -> None:
+        """Record an exchange that starts no program."""
         output = output_of(exchange)
         quoted = self._quoted_by(exchange["request"] or {})
         if not quoted:
             return
-        owners = {owning_program(item) for item in output}
+        program_ids = {owning_program(item) for item in output}
         task = quoted[-1]
         for candidate in quoted:
-            if candidate.program_id in owners:
+            if candidate.program_id in program_ids:
                 task = candidate
-        task.conversation.positions.append(position)
+        task.conversation.exchange_indexes.append(index)
         if output and not task.is_finished:
             task.continued_at = now
             task.is_finished = bool(final_messages(output))
@@ -77,7 +79,7 @@ class Conversations:
         for task in self._quoted_by(request):
             if not task.is_finished:
                 return task
-        for item in _items_after_last_answer(request):
+        for item in _items_of_current_turn(request):
             if item.get("type") not in CALLS:
                 continue
             for task in reversed(self.tasks):
@@ -88,12 +90,12 @@ class Conversations:
                     return task
         return None
 
-    def begin(self, exchange: Exchange, program_id: str, *, position: int, arrived_at: int) -> Task:
-        """Note an exchange that starts a program, and return its task."""
+    def begin(self, exchange: Exchange, program_id: str, *, index: int, arrived_at: int) -> Task:
+        """Record an exchange that starts a program, and return its task."""
         request = exchange["request"] or {}
         quoted = self._quoted_by(request)
-        conversation = quoted[-1].conversation if quoted else Conversation()
-        conversation.positions.append(position)
+        conversation = quoted[-1].conversation if quoted else AgentConversation()
+        conversation.exchange_indexes.append(index)
         conversation.task_count += 1
         task = Task(
             request=request,
@@ -124,7 +126,7 @@ class Conversations:
         return originals
 
     def asks_nothing_new(self, task: Task) -> bool:
-        """Return whether a task's request only sends a finished task back, with nothing after its final message."""
+        """Tell whether a task's request only sends a finished task back, with nothing after its final message."""
         items = input_of(task.request)
         quoted = self._quoted_by(task.request)
         for earlier in self.tasks:
@@ -140,19 +142,21 @@ class Conversations:
         return False
 
     def _quoted_by(self, request: Json) -> list[Task]:
+        """Return the tasks of which a request quotes an id."""
         text = dumps([request.get("input"), request.get("previous_response_id")])
         ids = set(_ID.findall(text))
         return [task for task in self.tasks if task.ids & ids]
 
 
 def _remember(task: Task, exchange: Exchange) -> None:
+    """Add the ids and the calls of a response to its task, so that later requests can be matched with it."""
     response = exchange["response"] or {}
-    for holder in [response, *output_of(exchange)]:
+    for part in [response, *output_of(exchange)]:
         for key in ("id", "call_id"):
-            if holder.get(key):
-                task.ids.add(holder[key])
-        if holder.get("type") in CALLS:
-            task.calls.append(holder)
+            if part.get(key):
+                task.ids.add(part[key])
+        if part.get("type") in CALLS:
+            task.calls.append(part)
 
 
 def _prompt_in(request: Json) -> list[object]:
@@ -178,7 +182,7 @@ def _conversation_in(request: Json) -> list[object]:
     return [_prompt_in(request), request.get("previous_response_id"), items]
 
 
-def _items_after_last_answer(request: Json) -> list[Json]:
+def _items_of_current_turn(request: Json) -> list[Json]:
     """Return the items after the last final message."""
     turn: list[Json] = []
     for item in input_of(request):
@@ -206,13 +210,13 @@ def _are_different_users(one: Task, other: Task) -> bool:
 
 
 def _repeats_question(request: Json, earlier: Json) -> bool:
-    """Return whether a request says all that the user said in an earlier one's turn, perhaps with more."""
-    said = "\n".join(text_of(item.get("content")) for item in input_of(request))
-    for item in _items_after_last_answer(earlier):
+    """Tell whether a request says all that the user said in an earlier one's turn, perhaps with more."""
+    request_text = "\n".join(text_of(item.get("content")) for item in input_of(request))
+    for item in _items_of_current_turn(earlier):
         if item.get("role") != "user":
             continue
         question = text_of(item.get("content")).strip()
         # Whole words only: "order 10" does not repeat "order 1".
-        if question and not re.search(rf"(?<!\w){re.escape(question)}(?!\w)", said):
+        if question and not re.search(rf"(?<!\w){re.escape(question)}(?!\w)", request_text):
             return False
     return True

@@ -16,7 +16,7 @@ _MIN_SECRET_LENGTH = 20  # a placeholder such as "1" is the value of unrelated v
 
 
 def environment(url: str) -> dict[str, str]:
-    """Return our own environment, with `url` as the only way to a model and with no key for any other.
+    """Return a copy of our environment that points the agent at `url`, and has no real key for a model.
 
     Azure's variables for other services, such as storage, stay, because the agent's tools may need them.
     """

@@ -1,4 +1,4 @@
-"""Find the one cause of a case's failure, from its traffic and the way that its agent ended."""
+"""Decide whether a case passed, from its traffic and from how the agent ended. If it failed, find the first cause."""
 
 from dataclasses import replace
 
@@ -9,46 +9,18 @@ from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
 from ..wire.kinds import calling_program, spelled
 from ..wire.tools import allows
+from . import advice
 from .agents import Ending
 from .cases import Case, tool_names
 from .environment import removed_azure_variables
 from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
-from .tool_results import Conversion, ToolResult, shortened, tool_results
+from .tool_results import ToolResult, shortened, suggest_schemas, tool_results
 from .traffic import program_calls, response_items
-from .verdict import ANSWER_ADVICE, Failure, Verdict
+from .verdict import CaseFailure, Verdict
 
 MAX_RESULTS = 30
-_SERVER_ADVICE = (
-    "If the command is a server, test a script that starts it, sends it one task and then exits, such as: "
-    "sh -c 'python server.py & sleep 5; curl --fail http://127.0.0.1:8000/ask'. The server is stopped after each "
-    "case. If the agent is only slow to start, raise the timeout."
-)
-_LIMIT_ADVICE = (
-    "Each pause of a program takes one request, and most frameworks count each request as an iteration. Raise the "
-    "limit (such as max_turns, max_iterations, request_limit or recursion_limit), or do not count the requests that "
-    "only resume a program."
-)
-_CHANGED_OUTPUT_ADVICE = (
-    "If the tool ran again, run each call once: the repair cannot stop a second run. If the agent shortens or masks "
-    "old outputs, leave a program's outputs unchanged until it ends. The repair sends the first output in that case, "
-    "but this test cannot tell the two apart, so it fails both."
-)
-_JSON_ADVICE = (
-    "Return JSON text from the tool, whole: json.dumps(value), model_dump_json() for a pydantic model, or your "
-    "language's equivalent."
-)
-_CONVERSION_ADVICE: dict[Conversion, str] = {
-    "always": "Or let the repair convert this result: test again with --repair (in Python, repair=True).",
-    "with-schema": "Or give the repair the result's schema, with which it converts this result: test again with "
-    "--repair --programmatic NAME=SCHEMA.json (in Python, repair=True and programmatic={NAME: schema}).",
-    "never": "The repair cannot convert this result, even with a schema.",
-}
-_AZURE_ADVICE = (
-    "Point the agent's Azure client at the stand-in, with a dummy key, by testing a command such as: "
-    "sh -c 'AZURE_OPENAI_ENDPOINT=$OPENAI_BASE_URL AZURE_OPENAI_API_KEY=dummy python my_agent.py'"
-)
 
 
 def judge(
@@ -59,6 +31,8 @@ def judge(
 
 
 class _Judge:
+    """Holds the evidence of one case. Each `_..._failure` method looks for one kind of failure in it."""
+
     def __init__(
         self, case: Case, api: RecordingStandIn, ending: Ending, *, timeout: float, agent_side: AgentSide | None
     ) -> None:
@@ -67,13 +41,14 @@ class _Judge:
         self.ending = ending
         self.timeout = timeout
         self.exchanges = api.exchanges
-        self.requests = [each["request"] for each in api.exchanges if each["request"]]
+        self.requests = [exchange["request"] for exchange in api.exchanges if exchange["request"]]
         self.agent_side = agent_side or AgentSide(self.requests)
         self.findings = self._check()
         self.repeats = find_repeats(self.agent_side.requests, program_calls(*self.exchanges))
         self.results = tool_results(case, self.exchanges, self.agent_side.requests)
 
     def verdict(self) -> Verdict:
+        """Return the verdict on the case."""
         failure = self._failure()
         verdict = Verdict(
             name=self.case.name,
@@ -82,13 +57,16 @@ class _Judge:
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
             notes=[hide_keys(note) for note in self.api.notes + self._notes_on_results()],
             exit_code=self.ending.exit_code,
+            suggested_schemas=suggest_schemas(self.results),
         )
         if failure is None:
             return verdict
 
         failure = self._with_iteration_limit(failure)
+        finding = None
         stopped_at_setup = failure.outcome in ("bad-call", "no-answer")
-        finding = None if stopped_at_setup else next(iter(self.findings.errors), None)
+        if self.findings.errors and not stopped_at_setup:
+            finding = self.findings.errors[0]
         return replace(
             verdict,
             outcome=failure.outcome,
@@ -96,7 +74,7 @@ class _Judge:
             advice=failure.advice,
             finding=finding,
             repeated_calls=self._repeated_calls(),
-            stderr="" if self.api.stop else self.ending.stderr,  # the test's own refusal is no news
+            stderr="" if self.api.stop else self.ending.stderr,  # it would only repeat the test's own refusal
             repair_may_help=self._repair_may_help(failure, finding),
         )
 
@@ -104,7 +82,7 @@ class _Judge:
         """Point out each result that reached the program as text, though its schema promises data."""
         notes = []
         for result in self.results:
-            tool = self.api.declared.get(result.call.partition("(")[0], {})
+            tool = self.api.declared.get(result.tool_name, {})
             promised = (tool.get("output_schema") or {}).get("type")
             if promised in ("object", "array") and result.received and result.received.type == "string":
                 notes.append(
@@ -126,18 +104,16 @@ class _Judge:
         # We know which conversation each exchange is in, so each is checked without the others.
         unassigned = set(range(len(self.exchanges)))
         for conversation in conversations:
-            unassigned -= set(conversation.positions)
+            unassigned -= set(conversation.exchange_indexes)
         all_findings = []
         for conversation in conversations:
-            positions = sorted(unassigned.union(conversation.positions))
-            exchanges = [self.exchanges[position] for position in positions]
-            sources = [Source("", position + 1) for position in positions]
+            exchange_indexes = sorted(unassigned.union(conversation.exchange_indexes))
+            exchanges = [self.exchanges[index] for index in exchange_indexes]
+            sources = [Source("", index + 1) for index in exchange_indexes]
             all_findings.append(check(Transcript(exchanges, sources)))
-        return max(
-            all_findings, key=lambda each: (bool(each.restarts), bool(each.errors), each.outcome == "unfinished")
-        )
+        return max(all_findings, key=_severity)
 
-    def _failure(self) -> Failure | None:
+    def _failure(self) -> CaseFailure | None:
         """Return the first failure in an order that puts causes before what follows from them."""
         if self.api.stop:
             return self.api.stop.failure
@@ -152,117 +128,130 @@ class _Judge:
             or self._result_failure()
         )
 
-    def _setup_failure(self) -> Failure | None:
+    def _setup_failure(self) -> CaseFailure | None:
         """Return what keeps the case's program from running at all."""
         if self.requests and not any(format_of(request).supports_programs for request in self.requests):
-            return Failure("chat-completions", "the agent speaks Chat Completions, and only the Responses API has PTC")
-        if response_items("program", *self.exchanges) and not self._wrong_endings():
+            return CaseFailure(
+                "chat-completions", "the agent uses Chat Completions, but only the Responses API has PTC"
+            )
+        if response_items("program", *self.exchanges) and not self._unexpected_program_results():
             return None
-        if not any(_is_accepted_responses_request(each) for each in self.exchanges):
+        if not any(_is_accepted_responses_request(exchange) for exchange in self.exchanges):
             return None  # the agent's tools are unknown
 
         declared = self.api.declared
         names = tool_names([self.case])
         missing = [name for name in names if name not in declared]
         if missing:
-            has = ", ".join(list(declared)[:20]) or "none"
-            return Failure("tool-missing", f"the agent declares no tool named {', '.join(missing)}; it has: {has}")
+            available = ", ".join(list(declared)[:20]) or "none"
+            cause = f"the agent declares no tool named {', '.join(missing)}; it has: {available}"
+            return CaseFailure("tool-missing", cause)
+
+        direct_only = [name for name in names if not allows(declared[name], "programmatic")]
         if not self.api.saw_hosted_tool:
             cause = 'the agent never enables PTC: no request has the tool {"type": "programmatic_tool_calling"}'
-            return Failure("no-program", cause)
-        direct_only = [name for name in names if not allows(declared[name], "programmatic")]
+            return CaseFailure("no-program", cause, advice.enable_ptc(direct_only, needs_hosted_tool=True))
         if direct_only:
-            cause = f"the agent never enables PTC for {', '.join(direct_only)}: allowed_callers lacks programmatic"
-            return Failure("no-program", cause)
+            cause = f'programs may not call {", ".join(direct_only)}, because its allowed_callers lacks "programmatic"'
+            return CaseFailure("no-program", cause, advice.enable_ptc(direct_only, needs_hosted_tool=False))
         return None
 
-    def _contract_failure(self) -> Failure | None:
+    def _contract_failure(self) -> CaseFailure | None:
         if self.findings.outcome == "refused":
-            return Failure("refused", "the stand-in refused a request")
+            return CaseFailure("refused", "the stand-in refused one of the agent's requests")
         if self.findings.errors:
-            return Failure("broken", "a request breaks PTC's contract")
+            return CaseFailure("broken", "one of the agent's requests breaks a rule of PTC")
         return None
 
-    def _repeat_failure(self) -> Failure | None:
+    def _repeat_failure(self) -> CaseFailure | None:
         if not self.repeats:
             return None
         for repeat in self.repeats:
             if repeat.is_certain:
-                return Failure("repeated", f"the agent answered the call {shortened(repeat.call)} twice in one request")
+                cause = f"the agent sent two outputs for the call {shortened(repeat.call)} in one request"
+                return CaseFailure("repeated", cause)
         cause = (
             f"the agent sent two different outputs for the call {shortened(self.repeats[0].call)} while its program "
             "ran. It either ran the call again or replaced the first output, for example with a placeholder"
         )
-        return Failure("repeated", cause, _CHANGED_OUTPUT_ADVICE)
+        return CaseFailure("repeated", cause, advice.CHANGED_OUTPUT)
 
-    def _repair_failure(self) -> Failure | None:
+    def _repair_failure(self) -> CaseFailure | None:
         if not self.agent_side.refusals:
             return None
-        return Failure("refused", f"the repair refused a request: {self.agent_side.refusals[0][:500].rstrip('.')}")
+        reason = self.agent_side.refusals[0][:500].rstrip(".")
+        return CaseFailure("refused", f"the repair refused one of the agent's requests: {reason}")
 
-    def _connection_failure(self) -> Failure | None:
+    def _connection_failure(self) -> CaseFailure | None:
+        """Return why no request of the agent's became an exchange, if none did."""
         if self.requests:
             return None
         if self.api.last_refusal:
-            return Failure("refused", f"no request could be served. {self.api.last_refusal}")
-        failure = self._agent_failure() or Failure("no-connection", "the agent ended")
-        advice = _SERVER_ADVICE if self.ending.hung else failure.advice
-        if self.api.listed_models:
-            cause = f"{failure.cause}. It listed the models, of which there is only {MODEL}, and asked for no response"
-            return Failure(failure.outcome, cause, advice)
-        return Failure(failure.outcome, f"{failure.cause}, and never reached the stand-in", advice)
-
-    def _agent_failure(self) -> Failure | None:
+            return CaseFailure(
+                "refused", f"the stand-in could not serve any of the agent's requests. {self.api.last_refusal}"
+            )
+        failure = self._agent_failure() or CaseFailure("no-connection", "the agent ended")
         if self.ending.hung:
-            return Failure("hung", f"the agent had not ended after {self.timeout:g} s")
+            failure = failure._replace(advice=advice.SERVER)
+        if self.api.listed_models:
+            cause = f"{failure.cause}. It listed the models (there is only {MODEL}), but never asked for a response"
+        else:
+            cause = f"{failure.cause}, and no request from it reached the stand-in"
+        return failure._replace(cause=cause)
+
+    def _agent_failure(self) -> CaseFailure | None:
+        if self.ending.hung:
+            return CaseFailure("hung", f"the agent was still running after {self.timeout:g} s")
         if self.ending.crash:
-            return Failure("crashed", f"the agent {self.ending.crash}", self._crash_advice())
+            return CaseFailure("crashed", f"the agent {self.ending.crash}", self._crash_advice())
         return None
 
     def _crash_advice(self) -> str:
         is_command = self.ending.exit_code is not None  # a function keeps its environment
         removed = removed_azure_variables(self.ending.stderr)
         if is_command and removed:
-            names = " and ".join(removed)
-            return f"The test removes {names} from the environment, so that no request reaches Azure. {_AZURE_ADVICE}"
+            return advice.removed_azure_variables(removed)
         tasks = self.api.conversations.tasks
         if tasks and tasks[-1].is_finished:
-            return ANSWER_ADVICE
+            return advice.REJECTED_ANSWER
         return ""
 
-    def _program_failure(self) -> Failure | None:
+    def _program_failure(self) -> CaseFailure | None:
+        """Return a failure unless each program ended as planned, and the agent got each final message."""
         if not response_items("program", *self.exchanges):
-            return Failure("no-program", "no request let the model write a program: see its tool_choice")
-        if wrong := self._wrong_endings():
-            return Failure("incomplete", f"the program failed: {wrong[0][:300]}")
+            cause = "PTC is on, but the tool_choice of the agent's requests does not let the model write a program"
+            return CaseFailure("no-program", cause, advice.TOOL_CHOICE)
+        unexpected = self._unexpected_program_results()
+        if unexpected:
+            return CaseFailure("incomplete", f"the program failed: {unexpected[0][:300]}")
         all_finished = all(task.is_finished for task in self.api.conversations.tasks)
         if all_finished and self.findings.outcome in ("finished", "incomplete"):
             return None
-        cause = "the agent stopped before the final message"
+        cause = "the agent stopped before the model's final message"
         for finding in self.findings:
             if finding.rule.id == "stopped-early":
                 cause += f": {finding.message}"
                 break
         if not all(task.is_finished for task in self.api.conversations.tasks[:-1]):
-            cause += ". Another task followed. If that was the same task in other words, its calls ran twice"
-        return Failure("unfinished", cause)
+            cause += ". It then sent another task. If that was the same task in other words, its tools ran twice"
+        return CaseFailure("unfinished", cause)
 
-    def _result_failure(self) -> Failure | None:
+    def _result_failure(self) -> CaseFailure | None:
         for result in self.results:
             if result.is_unparsable:
                 cause = f"the result of {result.call} looks like data, but it is not JSON, so no program can parse it"
-                return Failure("unparsable", cause, f"{_JSON_ADVICE} {_CONVERSION_ADVICE[result.conversion]}")
+                return CaseFailure("unparsable", cause, advice.unparsable_result(result.conversion))
         for result in self.results:
             if result.missing_field is not None:
                 cause = f"the program read {result.missing_field!r} from the result of {result.call}, and got no value"
-                return Failure("field-missing", cause)
+                return CaseFailure("field-missing", cause)
         return None
 
-    def _wrong_endings(self) -> list[str]:
+    def _unexpected_program_results(self) -> list[str]:
         results = [item["result"] for item in response_items("program_output", *self.exchanges)]
         return [result for result in results if not self.case.ends_with(result)]
 
-    def _with_iteration_limit(self, failure: Failure) -> Failure:
+    def _with_iteration_limit(self, failure: CaseFailure) -> CaseFailure:
         """Add to a failure of the case `long` how far the agent got, if it gave up part of the way."""
         if self.case.name != "long":
             return failure
@@ -277,7 +266,7 @@ class _Judge:
             pauses = sum(calling_program(call) == task.program_id for call in calls)
             if pauses > 1:
                 limit = f"It gave up at pause {pauses} of {len(self.case.calls)}, which looks like an iteration limit"
-                return Failure(failure.outcome, f"{failure.cause}. {limit}", _LIMIT_ADVICE)
+                return CaseFailure(failure.outcome, f"{failure.cause}. {limit}", advice.ITERATION_LIMIT)
         return failure
 
     def _repeated_calls(self) -> list[str]:
@@ -287,13 +276,14 @@ class _Judge:
             calls += [spelled(call) for call in program_calls(stop.withheld).values()]
         return [hide_keys(call) for call in calls]
 
-    def _repair_may_help(self, failure: Failure, finding: Finding | None) -> bool:
+    def _repair_may_help(self, failure: CaseFailure, finding: Finding | None) -> bool:
+        """Tell whether the case might pass with `--repair`."""
         if self.repeats:
-            return False  # it would hide the second answer, and the tool would still run twice
+            return False  # it would hide the second output, and the tool would still run twice
         if finding:
             return finding.mendable
         if failure.outcome == "no-program":
-            return True
+            return failure.advice != advice.TOOL_CHOICE  # the repair turns PTC on, but leaves tool_choice alone
         # After a response with only a program_output, the repair asks again on the agent's behalf.
         last = self.exchanges[-1:]
         return bool(response_items("program_output", *last)) and not response_items("message", *last)
@@ -302,6 +292,11 @@ class _Judge:
 def _is_accepted_responses_request(exchange: Exchange) -> bool:
     was_refused = "status" in exchange
     return not was_refused and format_of(exchange["request"]).supports_programs
+
+
+def _severity(findings: Findings) -> tuple[bool, bool, bool]:
+    """Return a sort key by which a restart is worst, then any other error, and then an unfinished run."""
+    return bool(findings.restarts), bool(findings.errors), findings.outcome == "unfinished"
 
 
 def _is_usable(result: ToolResult) -> bool:

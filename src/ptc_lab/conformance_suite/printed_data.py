@@ -49,7 +49,7 @@ _REPR = re.compile(rf"""({_NAME})\((?:\w+=|[\[{{<]|['"\d-].*\)$)""", re.DOTALL)
 
 
 def is_unparsable_data(text: str) -> bool:
-    """Return whether a tool's result looks like data but is not JSON, even if it is quoted as a JSON string."""
+    """Tell whether a tool's result looks like data but is not JSON, even if it is quoted as a JSON string."""
     while is_json(text):
         value = loads(text)
         if not isinstance(value, str):

@@ -34,8 +34,8 @@ function keep(value, field) {{
 """
 
 
-class Step(NamedTuple):
-    """One call in a program."""
+class CallExpression(NamedTuple):
+    """The JavaScript for one tool call in a program."""
 
     code: str
     field: str | None
@@ -51,15 +51,15 @@ class Received(NamedTuple):
     """None if the program read no field, or if the field gave no value."""
 
 
-def write_program(steps: list[Step], *, at_once: bool, fails: bool) -> str:
+def write_program(calls: list[CallExpression], *, at_once: bool, fails: bool) -> str:
     """Return a program that makes the calls, and then reports what it received."""
     lines = []
     if at_once:
-        calls = ", ".join(step.code for step in steps)
-        lines.append(f"const batch = await Promise.all([{calls}]);")
-    for index, step in enumerate(steps):
-        result = f"batch[{index}]" if at_once else f"await {step.code}"
-        lines.append(f"keep({result}, {json.dumps(step.field)});")
+        promises = ", ".join(call.code for call in calls)
+        lines.append(f"const batch = await Promise.all([{promises}]);")
+    for index, call in enumerate(calls):
+        result = f"batch[{index}]" if at_once else f"await {call.code}"
+        lines.append(f"keep({result}, {json.dumps(call.field)});")
     if fails:
         lines.append(f'throw new Error("{ON_PURPOSE}{_REPORT_START}" + JSON.stringify(received));')
     else:
@@ -68,7 +68,7 @@ def write_program(steps: list[Step], *, at_once: bool, fails: bool) -> str:
 
 
 def read_report(result: str) -> list[Received]:
-    """Return what a program says that it received, in the order of its calls. One that broke off says nothing."""
+    """Return what a program says that it received, in the order of its calls, or nothing if it failed too early."""
     _, _, report = result.partition(_REPORT_START)
     try:
         entries, _ = json.JSONDecoder().raw_decode(report)

@@ -31,7 +31,7 @@ class AgentSide:
 @contextmanager
 def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> Iterator[str]:
     """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
-    repair = layers(schemas, None, None)
+    repair = layers(schemas, state=None, record=None)
     app = application(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
 
     async def note_route(scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,12 +50,16 @@ def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> I
 
 
 class _Watcher(Layer):
+    """Sits in front of the repair, and records the agent's requests and the repair's refusals."""
+
     def __init__(self, inner: Transport, agent_side: AgentSide) -> None:
         super().__init__(inner)
         self.agent_side = agent_side
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if body := _json_object(await request.aread()):
+        """Record a request, pass it on, and record the error if the repair refuses it."""
+        body = _json_object(await request.aread())
+        if body:
             self.agent_side.requests.append(body)
         response: httpx2.Response = await self.inner.handle_async_request(request)
         if response.status_code >= 400:

@@ -21,14 +21,15 @@ from ..wire.controls import Controls
 from ..wire.formats import format_of
 from ..wire.json_values import Json, dumps, loads
 from ..wire.kinds import final_messages
-from .arguments import argument_fault
-from .cases import Call, Case
+from . import advice
+from .arguments import argument_problem
+from .cases import Case, NamedCall
 from .conversations import Conversations, Task
 from .program import FINISHED, without_report
 from .schemas import UnusableSchemaError
 from .structured import NoAnswerError, structured_answer
 from .traffic import response_items
-from .verdict import ANSWER_ADVICE, Failure
+from .verdict import CaseFailure
 
 MAX_TURNS = 10
 MAX_TASKS = 100
@@ -40,29 +41,31 @@ HOLD_SECONDS = 3.0
 _is_http_retry = ContextVar("is_http_retry", default=False)
 """Whether the client says that it sends the current request again, as OpenAI's clients do when a reply is lost."""
 
-_WITHHELD = "so the test stopped the agent before a call could repeat"
+_STOPPED = "so the test stopped the agent before a tool could run twice"
 _CANNOT_TELL = (
-    "The test cannot tell whether the agent started over or another user asked the same question, "
-    "so it stopped the agent before a call could repeat"
+    f"The test cannot tell whether the agent started over or another user asked the same question, {_STOPPED}"
 )
-_SAME_QUESTION_ADVICE = (
-    "If these are different users, give each a different question or its own safety_identifier. If not, continue the "
-    "conversation, and do not send its task again."
-)
-_NOTHING_NEW_ADVICE = "End the loop when a response has a final message and no call. Ask again only with a new message."
 _MODELS = {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "ptc-lab"}]}
 
 
-class Stop(NamedTuple):
+class EarlyStop(NamedTuple):
     """Why the test stopped the agent."""
 
-    failure: Failure
+    failure: CaseFailure
     withheld: Exchange
     """The exchange whose response the agent never got."""
 
 
+class _FirstReply(NamedTuple):
+    """The reply that began a task, kept in case the client sends the same request again."""
+
+    request_body: bytes
+    task: Task
+    reply: Reply
+
+
 class RecordingStandIn(StandIn):
-    """Serves one case.
+    """The stand-in for one case.
 
     `calls` are all that the test will make, in any case, so that each is checked before the first one runs. `answer`
     replaces every final message. `concurrent` is False for an agent that cannot send a request while another waits.
@@ -73,7 +76,7 @@ class RecordingStandIn(StandIn):
         case: Case,
         runtime: Runtime,
         *,
-        calls: Sequence[Call] = (),
+        calls: Sequence[NamedCall] = (),
         answer: str | None = None,
         concurrent: bool = True,
     ) -> None:
@@ -88,7 +91,7 @@ class RecordingStandIn(StandIn):
         """What could not be checked."""
         self.last_refusal = ""
         """The last request that got an error, and why. Some get it before they become an exchange."""
-        self.stop: Stop | None = None
+        self.stop: EarlyStop | None = None
         self.stopped = threading.Event()
 
         self._calls = list(dict.fromkeys([*case.calls, *calls]))
@@ -96,24 +99,26 @@ class RecordingStandIn(StandIn):
         self._concurrent = concurrent
         self._clock = itertools.count(1)
         self._changed = threading.Condition()
-        self._setup_failure: Failure | None = None
-        self._first_replies: list[tuple[bytes, Task, Reply]] = []
+        self._setup_failure: CaseFailure | None = None
+        self._first_replies: list[_FirstReply] = []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve one HTTP request as an ASGI application, and remember the reason if it gets an error."""
         status = 200
 
         async def watch(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             if status != 200 and message.get("body"):
-                why = loads(message["body"].decode())["error"]["message"]
-                self.last_refusal = f"{scope['method']} {scope['path'][:200]} got a {status}: {why[:300]}"
+                reason = loads(message["body"].decode())["error"]["message"]
+                self.last_refusal = f"{scope['method']} {scope['path'][:200]} got a {status}: {reason[:300]}"
             await send(message)
 
         _is_http_retry.set(Headers(scope=scope).get("x-stainless-retry-count", "0") != "0")
         await application(self)(scope, receive, watch)
 
     def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
+        """Return the reply to one request. Once the test has stopped the agent, every request is refused."""
         path = _openai_path(path)
         if (method, path) == ("GET", "/v1/models"):
             self.listed_models = True
@@ -122,12 +127,13 @@ class RecordingStandIn(StandIn):
         arrived_at = next(self._clock)  # before the lock, which another user's request may hold
         with self._changed:
             if self.stop is None:
-                if lost_reply := self._lost_reply(body):
+                lost_reply = self._lost_reply(body)
+                if lost_reply:
                     return lost_reply
-                position = len(self.exchanges)
+                index = len(self.exchanges)
                 reply = super().handle(method, path, body, credentials)
-                if len(self.exchanges) > position:
-                    self._review(position, arrived_at, body=body, reply=reply)
+                if len(self.exchanges) > index:
+                    self._review(index, arrived_at, body=body, reply=reply)
                 self._changed.notify_all()
             if self.stop is not None:
                 return refused(ours(self.stop.failure.cause))
@@ -138,18 +144,19 @@ class RecordingStandIn(StandIn):
         if not _is_http_retry.get():
             return None
         matches = []
-        for first_body, task, reply in self._first_replies:
-            if first_body == body and not task.continued_at:
-                matches.append((task, reply))
+        for first_reply in self._first_replies:
+            if first_reply.request_body == body and not first_reply.task.continued_at:
+                matches.append(first_reply)
         if len(matches) != 1:
             return None
-        task, reply = matches[0]
+        task = matches[0].task
         self._changed.wait_for(lambda: task.released_at or self.stop)  # the first attempt may still be held
         if self.stop:
             return refused(ours(self.stop.failure.cause))
-        return reply
+        return matches[0].reply
 
     def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
+        """Make the model's response, and note which tools the agent declares."""
         response = super()._generate(request, history, body, decisive)
         if not format_of(request).supports_programs:
             return response
@@ -163,19 +170,20 @@ class RecordingStandIn(StandIn):
         return response
 
     def _check_calls(self, tools: dict[str, Json]) -> None:
+        """Check the user's calls against the agent's tools. The first that does not fit fails the case."""
         for call in self._calls:
             if call.name not in tools:
                 continue
             try:
-                fault = argument_fault(call, tools[call.name])
+                problem = argument_problem(call, tools[call.name])
             except UnusableSchemaError as error:
                 note = f"The arguments of {call.name} were not fully checked, because its schema {error}."
                 if note not in self.notes:
                     self.notes.append(note)
                 continue
-            if fault:
-                cause = f"the call {str(call)[:200]} does not fit the tool that the agent declares: {fault[:500]}"
-                self._setup_failure = Failure("bad-call", cause)
+            if problem:
+                cause = f"the call {str(call)[:200]} does not fit the tool that the agent declares: {problem[:500]}"
+                self._setup_failure = CaseFailure("bad-call", cause)
                 return
 
     def _write_answer(self, request: Json, output: list[Json]) -> None:
@@ -196,49 +204,49 @@ class RecordingStandIn(StandIn):
             for part in parts:
                 part["text"] = to_format(part["text"])
         except NoAnswerError as error:
-            cause = f"the test could not make a final message that fits the request's schema: {str(error)[:300]}"
-            self._setup_failure = Failure("no-answer", cause)
+            cause = f"the test could not write a final message that fits the agent's output schema: {str(error)[:300]}"
+            self._setup_failure = CaseFailure("no-answer", cause)
 
-    def _review(self, position: int, arrived_at: int, *, body: bytes, reply: Reply) -> None:
+    def _review(self, index: int, arrived_at: int, *, body: bytes, reply: Reply) -> None:
         """Decide whether the agent may have the response that was just made."""
-        exchange = self.exchanges[position]
+        exchange = self.exchanges[index]
         programs = response_items("program", exchange)
         failure = None
         if self._setup_failure:
             failure = self._setup_failure
         elif not programs:
-            self.conversations.follow(exchange, position=position, now=next(self._clock))
+            self.conversations.add_continuation(exchange, index=index, now=next(self._clock))
         elif interrupted := self.conversations.interrupted_by(exchange["request"] or {}):
-            interrupted.conversation.positions.append(position)
-            failure = Failure("restarted", f"the program started over, {_WITHHELD}")
+            interrupted.conversation.exchange_indexes.append(index)
+            failure = CaseFailure("restarted", f"the model started over with a new program, {_STOPPED}")
         else:
             program_id = programs[0]["call_id"]
-            task = self.conversations.begin(exchange, program_id, position=position, arrived_at=arrived_at)
-            self._first_replies.append((body, task, reply))
+            task = self.conversations.begin(exchange, program_id, index=index, arrived_at=arrived_at)
+            self._first_replies.append(_FirstReply(body, task, reply))
             failure = self._admit(task)
             if failure is None:
                 task.released_at = next(self._clock)
             task.is_finished = bool(response_items("message", exchange))
 
         if failure and self.stop is None:
-            self.stop = Stop(failure, exchange)
+            self.stop = EarlyStop(failure, exchange)
             self.stopped.set()
 
-    def _admit(self, task: Task) -> Failure | None:
+    def _admit(self, task: Task) -> CaseFailure | None:
         """Return why a new task must not get its program. While this waits, other requests are served."""
         conversations = self.conversations
         if task.conversation.task_count > MAX_TURNS:
-            cause = f"more than {MAX_TURNS} tasks were sent in one conversation, {_WITHHELD}"
-            return Failure("restarted", cause, ANSWER_ADVICE)
+            cause = f"the agent sent more than {MAX_TURNS} tasks in one conversation, {_STOPPED}"
+            return CaseFailure("restarted", cause, advice.REJECTED_ANSWER)
         if len(conversations.tasks) > MAX_TASKS:
-            return Failure("restarted", f"more than {MAX_TASKS} tasks were sent, {_WITHHELD}")
+            return CaseFailure("restarted", f"the agent sent more than {MAX_TASKS} tasks, {_STOPPED}")
         if conversations.asks_nothing_new(task):
-            cause = f"the history was sent again after the final message, with no new message, {_WITHHELD}"
-            return Failure("restarted", cause, f"{_NOTHING_NEW_ADVICE} {ANSWER_ADVICE}")
+            cause = f"the agent sent the history again after the final message, with no new message, {_STOPPED}"
+            return CaseFailure("restarted", cause, f"{advice.NO_NEW_MESSAGE} {advice.REJECTED_ANSWER}")
 
         def is_settled() -> bool:
             originals = conversations.possible_originals(task)
-            return self.stop is not None or not originals or any(each.is_finished for each in originals)
+            return self.stop is not None or not originals or any(original.is_finished for original in originals)
 
         if self._concurrent:
             if len(conversations.tasks) == 1:
@@ -249,10 +257,10 @@ class RecordingStandIn(StandIn):
         if not originals:
             return None
         if originals[-1].is_finished:
-            cause = f"the same task was sent again after it had finished. {_CANNOT_TELL}"
-            return Failure("restarted", cause, f"{_SAME_QUESTION_ADVICE} {ANSWER_ADVICE}")
-        cause = f"the same task was sent again while its program waited. {_CANNOT_TELL}"
-        return Failure("restarted", cause, _SAME_QUESTION_ADVICE)
+            cause = f"the agent sent the same task again after it had finished. {_CANNOT_TELL}"
+            return CaseFailure("restarted", cause, f"{advice.SAME_QUESTION} {advice.REJECTED_ANSWER}")
+        cause = f"the agent sent the same task again while its program waited. {_CANNOT_TELL}"
+        return CaseFailure("restarted", cause, advice.SAME_QUESTION)
 
 
 def _openai_path(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Find the calls that an agent answered more than once, in the requests as it sent them."""
+"""Find the calls for which an agent sent more than one output. This reads the requests before any repair."""
 
 from typing import NamedTuple
 
@@ -8,21 +8,23 @@ from .traffic import input_of
 
 
 class Repeat(NamedTuple):
+    """A call that the agent may have run twice."""
+
     call: str
     is_certain: bool
-    """True for two answers in one request. Otherwise its output changed, which may be an edit and no second run."""
+    """True if one request had two outputs for it. False if its output changed, which may be only an edit."""
 
 
 def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
-    """Return one entry for each of `calls` that got two answers.
+    """Return one entry for each of `calls` that got two outputs.
 
-    An output that is replayed unchanged in a later request, or in a retry of the same one, is the same answer.
+    An output that is replayed unchanged in a later request, or in a retry of the same one, counts once.
     """
     repeats: dict[str, Repeat] = {}
     first_outputs: dict[str, str] = {}
     for request in requests:
         items = input_of(request)
-        live_from = _end_of_finished_work(items)
+        running_from = _end_of_finished_work(items)
         answered = set()
         for index, item in enumerate(items):
             call_id = str(item.get("call_id"))
@@ -33,7 +35,7 @@ def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
             first_output = first_outputs.setdefault(call_id, output)
             if call_id in answered:
                 repeats.setdefault(call_id, Repeat(call, is_certain=True))
-            elif index >= live_from and not same_json(output, first_output):
+            elif index >= running_from and not same_json(output, first_output):
                 repeats.setdefault(call_id, Repeat(call, is_certain=False))
             answered.add(call_id)
     return list(repeats.values())

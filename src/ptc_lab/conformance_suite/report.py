@@ -1,6 +1,5 @@
-"""What the test found, as data and as text."""
+"""The report of a test: a table with a row for each case, the tool results, and how to fix each failure."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,43 +8,35 @@ from click import style, unstyle
 from ..contract.rule import one_line
 from ..repair.enable_ptc import Schemas
 from ..report.terminal import entry, finding_lines, printable
-from ..wire.json_values import Json, dumps
-from .cases import Case, tally
+from ..wire.json_values import Json
+from . import advice
+from .cases import Case, count_calls
+from .proxy_command import proxy_instructions
 from .tool_results import ToolResult
-from .verdict import Outcome, Verdict
+from .verdict import Verdict
 
-HEADING = f"{'Case':<29}{'Requests':>8}  Result"
+TABLE_HEADING = f"{'Case':<29}{'Requests':>8}  Result"
 MAX_RESULTS_SHOWN = 10
-_ADVICE: dict[Outcome, str] = {
-    "no-connection": "The agent must use the base URL that it is given: a command gets it in OPENAI_BASE_URL. One that "
-    "sets its own, in code or from a .env file, has called that one instead.",
-    "chat-completions": "Switch the agent to the Responses API. The repair cannot do that for it.",
-    "tool-missing": "Name a tool that the agent has. One in a namespace is NAMESPACE__NAME.",
-    "bad-call": "Correct the call's arguments. The agent was not given this call.",
-    "no-answer": "Give the final message yourself, with --answer TEXT (in Python, answer=).",
-    "hung": "If the agent is only slow, raise the timeout. It must do its task and end by itself, so for a server, "
-    "test a script that starts it, sends it one task and then exits.",
-    "unfinished": "Keep asking until a response has a final message and no call. A response may hold only a "
-    "program_output.",
-    "repeated": "Run each call once, and replay its output unchanged while the program runs. The repair cannot stop a "
-    "tool from running twice.",
-}
 
 
-def notice(cases: Sequence[Case]) -> str:
-    """Return the warning that says which tools will run, and how often."""
-    lines = ["Testing against the stand-in, which is not OpenAI. Your tools really run, for each user turn at most:"]
-    for call, count in tally(cases).items():
+def introduction(cases: Sequence[Case]) -> str:
+    """Return the text that says what the test does, which tools will run, and how often."""
+    lines = [
+        "Running your agent once for each case below. It talks to the stand-in, a local",
+        "imitation of OpenAI's API, whose model writes a program that calls your tools.",
+        "Your tools really run. For each user turn, the cases make at most these calls:",
+    ]
+    for call, count in count_calls(cases).items():
         lines.append(f"  {count} × {printable(str(call))}")
     return "\n".join(lines)
 
 
-def label(case: Case) -> str:
+def row_start(case: Case) -> str:
     """Return the start of a row, which can be shown while its case runs."""
     return f"{case.name:<9}{case.about:<20}"
 
 
-def cells(verdict: Verdict) -> str:
+def row_end(verdict: Verdict) -> str:
     """Return the rest of a row."""
     if verdict.outcome == "skipped":
         return f"{'':>8}  - skipped"
@@ -57,10 +48,12 @@ def cells(verdict: Verdict) -> str:
 
 @dataclass(repr=False)
 class Report:
-    """The verdicts of one test. It is true if it is `ok`, and it prints as the command does."""
+    """The verdicts of one test. `bool(report)` is `report.ok`, and `str(report)` is what `ptc-lab test` prints."""
 
     plan: Sequence[Case]
+    """The cases to run. `cases` has the verdict of each one that has run."""
     tools: list[str]
+    """The names of the tools that the cases call."""
     repaired: bool
     cases: list[Verdict] = field(default_factory=list)
     schemas: Schemas = field(default_factory=dict)
@@ -71,15 +64,16 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether every case has run and passed."""
         return len(self.cases) == len(self.plan) and all(verdict.ok for verdict in self.cases)
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __str__(self) -> str:
-        lines = [HEADING]
+        lines = [TABLE_HEADING]
         for case, verdict in zip(self.plan, self.cases, strict=True):
-            lines.append(label(case) + cells(verdict))
+            lines.append(row_start(case) + row_end(verdict))
         lines += ["", self.diagnosis("repair=True")]
         return unstyle("\n".join(lines))
 
@@ -91,17 +85,19 @@ class Report:
         return f"<Report: {self.summary()}>"
 
     def summary(self) -> str:
+        """Return a sentence that says how many cases passed."""
         passed = sum(verdict.ok for verdict in self.cases)
         noun = "case" if len(self.plan) == 1 else "cases"
         how = " with the repair" if self.repaired else ""
         return f"{passed} of {len(self.plan)} {noun} passed{how}."
 
     def to_dict(self) -> Json:
+        """Return what `ptc-lab test --json` prints."""
         cases = [verdict.to_dict() for verdict in self.cases]
         return {"ok": self.ok, "repair": self.repaired, "summary": self.summary(), "cases": cases}
 
-    def diagnosis(self, switch: str) -> str:
-        """Return all that follows the table. `switch` is how this user turns the repair on."""
+    def diagnosis(self, repair_option: str) -> str:
+        """Return all that follows the table. `repair_option` is how this user turns the repair on."""
         lines = self._result_lines() + self._note_lines()
         failures = self._distinct_failures()
         for verdict in failures:
@@ -109,13 +105,12 @@ class Report:
         if self.repaired and self.ok:
             lines += self._proxy_lines()
         if not self.repaired and any(verdict.repair_may_help for verdict in failures):
-            lines.append(entry("One line", one_line(self.tools)))
-            lines.append(entry("Try it", f"Run this test again with {switch}, which tests the proxy."))
-            lines.append("")
+            lines += self._repair_offer_lines(repair_option)
         lines.append(style(self.summary(), bold=True))
         return "\n".join(lines)
 
     def _result_lines(self) -> list[str]:
+        """Return what the agent sent for each call, and what the program received. Unparsable results come first."""
         results: dict[tuple[str, str], ToolResult] = {}
         for verdict in self.cases:
             for result in verdict.results:
@@ -127,11 +122,11 @@ class Report:
         lines = []
         for result in distinct[:MAX_RESULTS_SHOWN]:
             lines.append(printable(result.call))
-            lines.append(f"  The tool returned     {printable(result.returned)}")
+            lines.append(f"  The agent sent        {printable(result.returned)}")
             if result.received:
                 lines.append(f"  The program received  {result.received.type}: {printable(result.received.value)}")
             else:
-                lines.append("  The program did not get as far as saying what it received.")
+                lines.append("  The program did not finish, so it could not report what it received.")
         if len(distinct) > MAX_RESULTS_SHOWN:
             lines.append(f"... and {len(distinct) - MAX_RESULTS_SHOWN} more results")
         if lines:
@@ -157,41 +152,39 @@ class Report:
             firsts.setdefault((kind, verdict.advice), verdict)
         return list(firsts.values())
 
-    def _proxy_lines(self) -> list[str]:
-        upstream, setting = "https://api.openai.com/v1", "base URL"
-        if self.used_azure_route:
-            upstream, setting = "https://NAME.openai.azure.com", "Azure endpoint"
-        words = ["ptc-lab", "proxy", "--upstream", upstream]
-        files_to_save = []
-        for name in self.tools:
-            schema = self.schemas.get(name)
-            if schema is None:
-                words += ["--programmatic", name]
-                continue
-            file = self.schema_files.get(name, f"{name}.json")
-            words += ["--programmatic", f"{name}={file}"]
-            if name not in self.schema_files:
-                files_to_save += [f"First save this schema as {file}:", f"  {printable(dumps(schema))}"]
+    def _repair_offer_lines(self, repair_option: str) -> list[str]:
         return [
-            "The agent passed behind the proxy. Start it with your own endpoint as the upstream,",
-            f"and give the agent the URL that it prints, as its {setting}:",
-            f"  {printable(shlex.join(words))}",  # not wrapped, so that it can be copied
-            *files_to_save,
+            "The repair may fix this with no change to your agent's loop. It sits between",
+            "the agent and the API, turns PTC on, and puts back what the agent drops.",
+            entry("Try it", f"Run this test again with {repair_option}."),
+            entry("Use it", one_line(self.tools)),
             "",
         ]
 
+    def _proxy_lines(self) -> list[str]:
+        suggested_schemas: dict[str, Json] = {}
+        for verdict in self.cases:
+            suggested_schemas |= verdict.suggested_schemas
+        return proxy_instructions(
+            tested_schemas=self.schemas,
+            suggested_schemas=suggested_schemas,
+            schema_files=self.schema_files,
+            azure=self.used_azure_route,
+        )
+
 
 def _failure_lines(verdict: Verdict) -> list[str]:
-    lines = [style(printable(f"{verdict.name}: {verdict.cause}."), bold=True)]
+    """Return the cause of one failure, and how to fix it."""
+    lines = [style(printable(f"Case '{verdict.name}' failed: {verdict.cause}."), bold=True)]
     if verdict.finding:
-        lines.append(entry("Loss", verdict.finding.message))
+        lines.append(entry("Problem", verdict.finding.message))
         lines += finding_lines(verdict.finding)
     if verdict.advice:
         lines.append(entry("Fix", verdict.advice))
-    elif verdict.outcome in _ADVICE and not verdict.finding:
-        lines.append(entry("Fix", _ADVICE[verdict.outcome]))
+    elif verdict.outcome in advice.BY_OUTCOME and not verdict.finding:
+        lines.append(entry("Fix", advice.BY_OUTCOME[verdict.outcome]))
     if verdict.stderr and not verdict.finding:
-        lines.append("  The end of its error output:")
+        lines.append("  The end of the agent's error output:")
         for line in verdict.stderr.splitlines():
             lines.append(f"  | {printable(line)}")
     lines.append("")

@@ -24,7 +24,7 @@ _FORMATS = {
     "uri": "https://example.com/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
-_TRIED_ON_PATTERNS = ("test", "a", "A", "1", "A1", "")
+_CANDIDATES_FOR_PATTERNS = ("test", "a", "A", "1", "A1", "")
 
 
 class NoAnswerError(Exception):
@@ -66,6 +66,7 @@ class _Generator:
         self.steps = 0
 
     def value(self, schema: Json | bool, *, depth: int) -> Any:
+        """Return a value for one part of the root schema."""
         self.steps += 1
         if depth > _MAX_DEPTH or self.steps > _MAX_STEPS:
             raise NoAnswerError("the schema is too deep or too large")
@@ -152,7 +153,7 @@ class _Generator:
         shortest = min(schema.get("minLength", 0), _MAX_LENGTH)
         longest = schema.get("maxLength")
         pattern = schema.get("pattern", "")
-        for candidate in [self.text, schema.get("default"), *schema.get("examples", ()), *_TRIED_ON_PATTERNS]:
+        for candidate in [self.text, schema.get("default"), *schema.get("examples", ()), *_CANDIDATES_FOR_PATTERNS]:
             if not isinstance(candidate, str):
                 continue
             fitted = candidate.ljust(shortest, candidate[-1:] or "a")[:longest]

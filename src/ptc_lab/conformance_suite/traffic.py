@@ -7,12 +7,12 @@ from ..wire.kinds import CALLS, calling_program
 
 def input_of(request: Json | None) -> list[Json]:
     """Return the items of a request's `input`. The request may be malformed."""
-    given = (request or {}).get("input")
-    if isinstance(given, str):
-        return [{"role": "user", "content": given}]
-    if not isinstance(given, list):
+    value = (request or {}).get("input")
+    if isinstance(value, str):
+        return [{"role": "user", "content": value}]
+    if not isinstance(value, list):
         return []
-    return [item for item in given if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)]
 
 
 def output_of(*exchanges: Exchange) -> list[Json]:

@@ -13,13 +13,8 @@ Outcome = Literal[
     "skipped",
 ]  # fmt: skip
 
-ANSWER_ADVICE = (
-    "If the agent rejected the final message, as one that expects JSON or a call to an output tool may, give a message "
-    """that it accepts with --answer, such as --answer '{"text": "x"}' (in Python, answer=)."""
-)
 
-
-class Failure(NamedTuple):
+class CaseFailure(NamedTuple):
     """Why a case did not pass."""
 
     outcome: Outcome
@@ -30,6 +25,8 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one case, with all that the report says about it."""
+
     name: str
     outcome: Outcome
     cause: str | None = None
@@ -38,19 +35,23 @@ class Verdict:
     """The checker's first error."""
     requests: int = 0
     repeated_calls: list[str] = field(default_factory=list)
-    """The calls that the agent answered twice, or that a restart asked for again."""
+    """The calls for which the agent sent two outputs, or that a restart asked for again."""
     results: list[ToolResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What could not be checked."""
     exit_code: int | None = None
     stderr: str = ""
     repair_may_help: bool = False
+    suggested_schemas: dict[str, Json] = field(default_factory=dict)
+    """A schema for each tool whose result was a JSON object or array, but reached the program as a string."""
 
     @property
     def ok(self) -> bool:
+        """Whether the case passed."""
         return self.outcome == "finished"
 
     def to_dict(self) -> Json:
+        """Return this case's entry in the output of `--json`."""
         finding = self.finding
         return {
             "name": self.name,

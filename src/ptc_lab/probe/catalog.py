@@ -1,88 +1,250 @@
-"""The table of probes. Each is one request, and a scene's controls come before whatever rests on them."""
+"""The list of all probes, in the order in which they are sent.
+
+A control is a probe with a correct request. It comes before the other probes of its setup, because a refused mistake
+shows nothing if the endpoint refuses the correct request too.
+"""
 
 from dataclasses import dataclass
 
-from ..wire.json_values import Json
-from . import mistakes, outcomes
-from .mistakes import Make, branch, changing, dropping
-from .outcomes import ACCEPTED, FAILS, REFUSED, RESTARTS, RESUMES, Reading, acceptance, result, result_holding
-from .paused_run import Pause
-from .scenarios import CHATTING, NAMESPACED, NO_SCHEMA, PLAIN, STREAMED, Scene
+from . import mistakes, outcomes, setups
+from .mistakes import RequestBuilder, drop_field, set_field, take_branch
+from .outcomes import ACCEPTED, FAILS, REFUSED, RESTARTS, RESUMES, Describer
+from .paused_run import PausedRun
+from .setups import ProbeSetup
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Probe:
+    """One request, and the reaction that PTC Lab expects."""
+
     name: str
-    rule: str | None
-    """The rule that it breaks. None for a correct request."""
-    make: Make
+    rule: str | None = None
+    """The id of the rule that the request breaks, or None if the request is correct."""
+    setup: ProbeSetup = setups.PLAIN
+    build_request: RequestBuilder
+    describe: Describer = outcomes.describe_program_state
+    """Puts the response into words, which are compared with `expected`."""
     expected: str
-    read: Reading = outcomes.fate
-    scene: Scene = PLAIN
-    control: bool = False
-    """Unless it goes as expected, the later probes of its scene are not sent."""
+    is_control: bool = False
+    """If a control does not go as expected, the later probes of its setup are not sent."""
 
 
-def _control(name: str, scene: Scene = PLAIN) -> Probe:
-    return Probe(name, None, Pause.continuation, RESUMES, scene=scene, control=True)
+def _control(name: str, setup: ProbeSetup = setups.PLAIN) -> Probe:
+    """Return a control that continues the waiting program correctly."""
+    return Probe(name=name, setup=setup, build_request=PausedRun.continuation, expected=RESUMES, is_control=True)
 
 
-def _message_before_the_output(pause: Pause) -> Json:
-    request = pause.continuation()
-    request["input"].insert(-1, {"role": "assistant", "content": "I am looking that up."})
-    return request
+_UNKNOWN_CALLER = {"type": "program", "caller_id": "call_" + "0" * 24}
 
+BASIC_CONTROLS = (_control("control"), _control("control-repeated"))
+"""If either of these fails, nothing more is sent for any setup.
 
-_CALL, _OUTPUT = "function_call", "function_call_output"
-_STRANGER = {"type": "program", "caller_id": "call_" + "0" * 24}
-_CHANGED = "program-changed"
-
-FOUNDATION = (_control("control"), _control("control-repeated"))
-"""Every scene rests on these. An endpoint that resumes a program only once would seem to refuse every mistake."""
+The probes continue the same program many times, so the same request is sent twice here. An endpoint that resumes a
+program only once would otherwise seem to refuse every mistake.
+"""
 
 PROBES = (
-    *FOUNDATION,
-    Probe("program-and-caller-dropped", "program-and-caller-dropped", mistakes.no_program_or_caller, RESTARTS),
-    Probe("output-caller-missing", "caller-lost", dropping(_OUTPUT, "caller"), REFUSED),
-    Probe("output-caller-changed", "caller-lost", changing(_OUTPUT, "caller", lambda _: _STRANGER), REFUSED),
-    Probe("call-caller-missing", "caller-lost", dropping(_CALL, "caller"), REFUSED),
-    Probe("call-caller-changed", "caller-lost", changing(_CALL, "caller", lambda _: _STRANGER), REFUSED),
-    Probe("fingerprint-changed", _CHANGED, changing("program", "fingerprint", mistakes.other_fingerprint), REFUSED),
-    Probe("code-changed", _CHANGED, changing("program", "code", lambda item: item["code"] + "\n// edited"), REFUSED),
-    Probe("arguments-changed", _CHANGED, changing(_CALL, "arguments", lambda _: '{"sku":"other"}'), REFUSED),
-    Probe("output-before-call", "reordered", mistakes.output_first, REFUSED),
-    Probe("message-inserted", "message-inserted", _message_before_the_output, RESTARTS),
-    Probe("tools-omitted", "tools-omitted", mistakes.no_tools, FAILS),
-    Probe("async_-added", "unknown-field", changing(_CALL, "async_", lambda _: None), REFUSED),
-    Probe("parsed_arguments-added", "unknown-field", changing(_CALL, "parsed_arguments", lambda _: None), REFUSED),
-    Probe("hosted-tool-missing", "hosted-tool-missing", mistakes.no_hosted_tool, "no program", outcomes.programs),
-    Probe("several-texts", None, branch("lines"), r'"one\ntwo"', result),
-    Probe("throw", None, branch("throw"), "fails with cause", result_holding("on purpose", FAILS, "fails with cause")),
-    Probe("image", None, branch("image"), "JSON in result", result_holding('"image_url"', RESUMES, "JSON in result")),
-    Probe("control-next-turn", None, Pause.next_turn, ACCEPTED, acceptance, control=True),
+    *BASIC_CONTROLS,
+    # Mistakes while a program waits
     Probe(
-        "result-changed", _CHANGED, changing("program_output", "result", lambda _: "edited", Pause.next_turn), REFUSED,
-        acceptance,
+        name="program-and-caller-dropped",
+        rule="program-and-caller-dropped",
+        build_request=mistakes.drop_program_and_caller,
+        expected=RESTARTS,
     ),
-    Probe("result-dropped", _CHANGED, mistakes.no_result, REFUSED, acceptance),
-    Probe("phase-dropped", "detail-lost", dropping("message", "phase", Pause.next_turn), ACCEPTED, acceptance),
-    _control("control-streamed", STREAMED),
-    Probe("done-fingerprint", None, mistakes.done_fingerprint, RESUMES, scene=STREAMED),
-    Probe("no-output-schema", None, branch("plain"), '"a string"', result, NO_SCHEMA),
-    _control("control-namespaced", NAMESPACED),
-    Probe("namespace__name", None, branch("namespace"), "tool is called", outcomes.namespace, NAMESPACED),
-    Probe("control-chat", None, Pause.continuation, ACCEPTED, acceptance, CHATTING, control=True),
-    Probe("chat-call-unanswered", "chat-unpaired", mistakes.no_tool_message, REFUSED, acceptance, CHATTING),
-    Probe("chat-call-dropped", "chat-unpaired", mistakes.no_chat_call, REFUSED, acceptance, CHATTING),
     Probe(
-        "reasoning-details-dropped", "reasoning-details-lost", dropping("assistant", "reasoning_details"), ACCEPTED,
-        acceptance, CHATTING,
+        name="output-caller-missing",
+        rule="caller-lost",
+        build_request=drop_field("function_call_output", "caller"),
+        expected=REFUSED,
     ),
-)  # fmt: skip
+    Probe(
+        name="output-caller-changed",
+        rule="caller-lost",
+        build_request=set_field("function_call_output", "caller", _UNKNOWN_CALLER),
+        expected=REFUSED,
+    ),
+    Probe(
+        name="call-caller-missing",
+        rule="caller-lost",
+        build_request=drop_field("function_call", "caller"),
+        expected=REFUSED,
+    ),
+    Probe(
+        name="call-caller-changed",
+        rule="caller-lost",
+        build_request=set_field("function_call", "caller", _UNKNOWN_CALLER),
+        expected=REFUSED,
+    ),
+    Probe(
+        name="fingerprint-changed",
+        rule="program-changed",
+        build_request=mistakes.change_fingerprint,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="code-changed",
+        rule="program-changed",
+        build_request=mistakes.change_code,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="arguments-changed",
+        rule="program-changed",
+        build_request=set_field("function_call", "arguments", '{"sku":"other"}'),
+        expected=REFUSED,
+    ),
+    Probe(
+        name="output-before-call",
+        rule="reordered",
+        build_request=mistakes.put_output_before_call,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="message-inserted",
+        rule="message-inserted",
+        build_request=mistakes.insert_message_before_output,
+        expected=RESTARTS,
+    ),
+    Probe(
+        name="tools-omitted",
+        rule="tools-omitted",
+        build_request=mistakes.omit_function_tools,
+        expected=FAILS,
+    ),
+    Probe(
+        name="async_-added",
+        rule="unknown-field",
+        build_request=set_field("function_call", "async_", None),
+        expected=REFUSED,
+    ),
+    Probe(
+        name="parsed_arguments-added",
+        rule="unknown-field",
+        build_request=set_field("function_call", "parsed_arguments", None),
+        expected=REFUSED,
+    ),
+    # A mistake in the first request
+    Probe(
+        name="hosted-tool-missing",
+        rule="hosted-tool-missing",
+        build_request=mistakes.omit_hosted_tool,
+        describe=outcomes.describe_new_program,
+        expected=outcomes.NO_PROGRAM,
+    ),
+    # What the JavaScript runtime does
+    Probe(
+        name="several-texts",
+        build_request=take_branch("lines"),
+        describe=outcomes.describe_result,
+        expected=r'"one\ntwo"',
+    ),
+    Probe(
+        name="throw",
+        build_request=take_branch("throw"),
+        describe=outcomes.describe_throw,
+        expected=outcomes.FAILS_WITH_CAUSE,
+    ),
+    Probe(
+        name="image",
+        build_request=take_branch("image"),
+        describe=outcomes.describe_image,
+        expected=outcomes.IMAGE_AS_JSON,
+    ),
+    # Mistakes in the next turn, after the program has finished
+    Probe(
+        name="control-next-turn",
+        build_request=PausedRun.next_turn,
+        describe=outcomes.describe_acceptance,
+        expected=ACCEPTED,
+        is_control=True,
+    ),
+    Probe(
+        name="result-changed",
+        rule="program-changed",
+        build_request=set_field("program_output", "result", "edited", base=PausedRun.next_turn),
+        describe=outcomes.describe_acceptance,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="result-dropped",
+        rule="program-changed",
+        build_request=mistakes.drop_program_output,
+        describe=outcomes.describe_acceptance,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="phase-dropped",
+        rule="detail-lost",
+        build_request=drop_field("message", "phase", base=PausedRun.next_turn),
+        describe=outcomes.describe_acceptance,
+        expected=ACCEPTED,
+    ),
+    # Streams
+    _control("control-streamed", setups.STREAMED),
+    Probe(
+        name="done-fingerprint",
+        setup=setups.STREAMED,
+        build_request=mistakes.use_streamed_fingerprint,
+        expected=RESUMES,
+    ),
+    # Other kinds of tool
+    Probe(
+        name="no-output-schema",
+        setup=setups.NO_SCHEMA,
+        build_request=take_branch("plain"),
+        describe=outcomes.describe_result,
+        expected='"a string"',
+    ),
+    _control("control-namespaced", setups.NAMESPACED),
+    Probe(
+        name="namespace__name",
+        setup=setups.NAMESPACED,
+        build_request=take_branch("namespace"),
+        describe=outcomes.describe_namespaced_call,
+        expected=outcomes.TOOL_IS_CALLED,
+    ),
+    # Chat Completions
+    Probe(
+        name="control-chat",
+        setup=setups.CHAT_COMPLETIONS,
+        build_request=PausedRun.continuation,
+        describe=outcomes.describe_acceptance,
+        expected=ACCEPTED,
+        is_control=True,
+    ),
+    Probe(
+        name="chat-call-unanswered",
+        rule="chat-unpaired",
+        setup=setups.CHAT_COMPLETIONS,
+        build_request=mistakes.drop_tool_messages,
+        describe=outcomes.describe_acceptance,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="chat-call-dropped",
+        rule="chat-unpaired",
+        setup=setups.CHAT_COMPLETIONS,
+        build_request=mistakes.drop_assistant_message,
+        describe=outcomes.describe_acceptance,
+        expected=REFUSED,
+    ),
+    Probe(
+        name="reasoning-details-dropped",
+        rule="reasoning-details-lost",
+        setup=setups.CHAT_COMPLETIONS,
+        build_request=drop_field("assistant", "reasoning_details"),
+        describe=outcomes.describe_acceptance,
+        expected=ACCEPTED,
+    ),
+)
 
 UNPROBED = {
     "limits and timeouts": "finding one takes many requests, or a program that wastes the endpoint's time",
     "several programs in one response": "the model decides that, and no request can force it",
     "tools that are not loaded or not listed": "the model sees the restriction, and writes its program around it",
 }
-"""What stays assumed, and why. An assumed rule with no probe needs an entry under its id."""
+"""The assumptions that no probe checks, each with the reason.
+
+A rule whose grade is "assumed" must have either a probe, or an entry here with the rule's id as its key.
+"""

@@ -1,8 +1,11 @@
-"""One request at a time to the user's endpoint: never retried, never redirected, and limited in time and size."""
+"""Send the probes' requests to the user's endpoint.
+
+A request may cost money and carries the user's key. So it is never retried, and a redirect is never followed.
+"""
 
 import re
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -11,70 +14,125 @@ from ..transcript.bodies import http_exchange
 from ..wire.errors import PTCError
 from ..wire.formats import Format
 from ..wire.json_values import Json
-from .redaction import api_key, essentials, hidden
+from .redaction import api_key, hidden, trim_response
 
 MAX_OUTPUT_TOKENS = 2000
-MAX_BODY = 8 * 2**20
-_HOST = re.compile(rb"([\w:-]{1,63}\.)*[\w:-]{1,63}\.?")
+MAX_RESPONSE_MEGABYTES = 8
+
+_HOST_NAME = re.compile(rb"([\w:-]{1,63}\.)*[\w:-]{1,63}\.?")
+_LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project")
+_MIN_SECRET_LENGTH = 12
 
 
-def _address(base_url: str) -> httpx2.URL:
-    """No error quotes the URL, which may hold a credential."""
+class _StatusAndText(NamedTuple):
+    status: int
+    text: str
+
+
+class ProbedEndpoint:
+    """The API and the model that the user named. It also knows what must be hidden in their responses."""
+
+    def __init__(self, base_url: str, model: str, *, timeout: float = 120) -> None:
+        self._url = _parse_base_url(base_url)
+        if not model.strip() or not model.isprintable():
+            raise PTCError("--model: expected the name of a model")
+        self.model = model
+        self.timeout = timeout
+        self._key = api_key()
+
+        self._secrets = {self._key}
+        for segment in self._url.path.split("/"):
+            if len(segment) >= _MIN_SECRET_LENGTH:  # a gateway may have a token or an account id in its path
+                self._secrets.add(segment)
+        self._account_names: set[str] = set()
+
+    @property
+    def host(self) -> str:
+        """The host and port. Unlike the whole URL, these are safe to print."""
+        return self._url.netloc.decode()
+
+    @property
+    def exposes_key(self) -> bool:
+        """Whether the key would leave this machine unencrypted."""
+        return self._url.scheme == "http" and self._url.host not in _LOCAL_HOSTS
+
+    def send(self, api_format: Format, body: Json) -> Exchange:
+        """Send one request, and return the exchange. After a timeout or a failed connection, it has no response."""
+        request = {"model": self.model, **body, "store": False, api_format.token_limit_key: MAX_OUTPUT_TOKENS}
+        try:
+            reply = self._post(api_format.path, request)
+        except httpx2.TimeoutException:
+            return exchange(request, None, damage=f"no complete response arrived within {self.timeout:g} s")
+        except httpx2.HTTPError as error:
+            return exchange(request, None, damage=f"the connection failed: {error}")
+
+        text = reply.text
+        if reply.status >= 300:
+            # `http_exchange` shortens an error page. If that cut the key in two, we could not find the key afterwards.
+            text = self.redact(text)
+        return http_exchange(request, text, reply.status, "the response")
+
+    def redact(self, value: Any) -> Any:
+        """Return a copy of a JSON value without the key, and without anything that identifies the account."""
+        return hidden(value, self._secrets, self._account_names)
+
+    def redact_exchange(self, original: Exchange) -> Any:
+        """Return a copy of an exchange for the transcript, which the user may want to share."""
+        trimmed: Json = {**original, "response": trim_response(original["response"])}
+        events = original.get("events")
+        if events:
+            trimmed["events"] = [_trim_event(event) for event in events]
+        return self.redact(trimmed)
+
+    def _post(self, path: str, request: Json) -> _StatusAndText:
+        base_url = str(self._url).rstrip("/?#")
+        url = f"{base_url}/{path.lstrip('/')}"
+        headers = {"authorization": f"Bearer {self._key}"}
+        deadline = time.monotonic() + self.timeout
+        with httpx2.stream("POST", url, json=request, headers=headers, timeout=self.timeout) as reply:
+            for header in _ACCOUNT_HEADERS:
+                self._account_names.add(reply.headers.get(header, ""))
+            text = _read_body(reply, deadline)
+        return _StatusAndText(reply.status_code, text)
+
+
+def _read_body(reply: httpx2.Response, deadline: float) -> str:
+    """Read a reply's body, within limits on its time and size.
+
+    The client's own timeout applies to each chunk, so it would not stop a body that never ends.
+    """
+    body = bytearray()
+    for chunk in reply.iter_bytes():
+        body += chunk
+        if time.monotonic() > deadline:
+            raise httpx2.ReadTimeout("the body did not end in time")
+        if len(body) > MAX_RESPONSE_MEGABYTES * 2**20:
+            raise httpx2.ReadError(f"the response is over {MAX_RESPONSE_MEGABYTES} MB")
+    return body.decode(errors="replace")
+
+
+def _trim_event(event: Json) -> Json:
+    if "response" not in event:
+        return event
+    return {**event, "response": trim_response(event["response"])}
+
+
+def _parse_base_url(base_url: str) -> httpx2.URL:
+    """Parse and check the user's URL. The errors never quote it, because it may hold a credential."""
     try:
         url = httpx2.URL(base_url)
-        usable = url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and 0 <= (url.port or 0) <= 65535
+        is_valid = _is_http_url(url)
     except (httpx2.InvalidURL, ValueError):
-        usable = False
-    if not usable:
+        is_valid = False
+    if not is_valid:
         raise PTCError("--base-url: expected an http or https URL, such as https://api.openai.com/v1")
     if url.userinfo or url.query or url.fragment:
         raise PTCError("--base-url: leave out the user, password, query and fragment. The key goes in OPENAI_API_KEY")
     return url
 
 
-class Endpoint:
-    def __init__(self, base_url: str, model: str, seconds: float = 120) -> None:
-        self._url, self.model, self.seconds = _address(base_url), model, seconds
-        if not model.strip() or not model.isprintable():
-            raise PTCError("--model: expected a model's name")
-        self._key = api_key()
-        self._secrets = {self._key, *(part for part in self._url.path.split("/") if len(part) >= 12)}
-        self._accounts: set[str] = set()
-        self.host = self._url.netloc.decode()
-        self.exposed = self._url.scheme == "http" and self._url.host not in ("127.0.0.1", "localhost", "::1")
-
-    def send(self, wire: Format, body: Json) -> Exchange:
-        request = {"model": self.model, **body, "store": False, wire.token_limit_key: MAX_OUTPUT_TOKENS}
-        try:
-            status, text = self._post(wire.path, request)
-        except httpx2.TimeoutException:
-            return exchange(request, None, damage=f"no whole answer within {self.seconds:g} s")
-        except httpx2.HTTPError as error:
-            return exchange(request, None, damage=f"the connection failed: {error}")
-        # An error page is cut short, and half a key could no longer be found.
-        return http_exchange(request, text if status < 300 else self.hide(text), status, "the response")
-
-    def _post(self, path: str, request: Json) -> tuple[int, str]:
-        url, headers = f"{str(self._url).rstrip('/?#')}/{path.lstrip('/')}", {"authorization": f"Bearer {self._key}"}
-        deadline, body = time.monotonic() + self.seconds, bytearray()
-        with httpx2.stream("POST", url, json=request, headers=headers, timeout=self.seconds) as reply:
-            self._accounts.update(reply.headers.get(name, "") for name in _ACCOUNT_HEADERS)
-            for chunk in reply.iter_bytes():
-                body += chunk
-                if time.monotonic() > deadline:
-                    raise httpx2.ReadTimeout("the body never ends")
-                if len(body) > MAX_BODY:
-                    raise httpx2.ReadError(f"the response is over {MAX_BODY >> 20} MB")
-        return reply.status_code, body.decode(errors="replace")
-
-    def hide(self, value: Any) -> Any:
-        return hidden(value, self._secrets, self._accounts)
-
-    def shareable(self, line: Exchange) -> Any:
-        kept: Json = {**line, "response": essentials(line["response"])}
-        if events := line.get("events"):
-            kept["events"] = [
-                {**each, "response": essentials(each["response"])} if "response" in each else each for each in events
-            ]
-        return self.hide(kept)
+def _is_http_url(url: httpx2.URL) -> bool:
+    if url.scheme not in ("http", "https") or not _HOST_NAME.fullmatch(url.raw_host):
+        return False
+    return url.port is None or 0 <= url.port <= 65535

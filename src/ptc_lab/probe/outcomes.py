@@ -1,4 +1,7 @@
-"""What an endpoint did with a request, in the same words as the expectations."""
+"""Describe what an endpoint did with a probe's request.
+
+A probe goes as expected if this description equals its `expected` text in `catalog.py`. Users see both in the table.
+"""
 
 from collections.abc import Callable
 
@@ -9,75 +12,135 @@ from ..wire.formats import Format
 from ..wire.json_values import Json, dumps
 from ..wire.kinds import awaiting, calling_program, has_program, owning_program
 from ..wire.sdk_objects import error_message
-from .paused_run import Pause, UnclearError
+from .errors import InconclusiveError
+from .paused_run import PausedRun
 
-REFUSED, ACCEPTED, RESUMES, RESTARTS, FAILS = "refused", "accepted", "resumes", "starts over", "program fails"
-_REFUSALS = (400, 404, 409, 422)
+REFUSED = "refused"
+ACCEPTED = "accepted"
+RESUMES = "resumes"
+RESTARTS = "starts over"
+FAILS = "program fails"
+FAILS_WITH_CAUSE = "fails with cause"
+IMAGE_AS_JSON = "JSON in result"
+TOOL_IS_CALLED = "tool is called"
+NO_PROGRAM = "no program"
 
-Reading = Callable[[Pause, list[Json]], str]
+_REFUSAL_STATUSES = (400, 404, 409, 422)
+
+Describer = Callable[[PausedRun, list[Json]], str]
+"""Takes the run that a probe continued and the items of the response, and returns a few words for what happened."""
 
 
-def is_refusal(line: Exchange) -> bool:
-    return line.get("status") in _REFUSALS
+# Reading an exchange
 
 
-def trouble(line: Exchange) -> str:
-    """Why an exchange holds no response. Empty if it holds one."""
-    status, error = line.get("status", 200), error_message(line["response"])
-    return f"{status}: {error or 'no cause given'}" if status >= 300 else line.get("damage") or error or ""
+def is_refusal(exchange: Exchange) -> bool:
+    """Tell whether the endpoint rejected the request's content. A rate limit or a server error is not a refusal."""
+    return exchange.get("status") in _REFUSAL_STATUSES
 
 
-def output_in(line: Exchange, wire: Format) -> list[Json]:
-    response = line["response"] or {}
-    if cause := trouble(line) or validation.response_problem(response):
-        raise UnclearError(cause)
+def describe_error(exchange: Exchange) -> str:
+    """Return why an exchange has no usable response, or an empty string if it has one."""
+    status = exchange.get("status", 200)
+    message = error_message(exchange["response"])
+    if status >= 300:
+        return f"{status}: {message or 'no cause given'}"
+    return exchange.get("damage") or message or ""
+
+
+def read_output(exchange: Exchange, api_format: Format) -> list[Json]:
+    """Return the items of an exchange's response. Raise InconclusiveError if that is an error or is malformed."""
+    response = exchange["response"] or {}
+    problem = describe_error(exchange) or validation.response_problem(response)
+    if problem:
+        raise InconclusiveError(problem)
     try:
-        wire.parse_output(response)
+        api_format.parse_output(response)
     except ParseError as error:
-        raise UnclearError(str(error)) from None
-    return wire.output(response)
+        raise InconclusiveError(str(error)) from None
+    return api_format.output(response)
 
 
-def _ending(pause: Pause, output: list[Json]) -> Json:
-    own = (item for item in output if owning_program(item) == pause.program["call_id"])
-    return next((item for item in own if item["type"] == "program_output"), {})
+def quote_first_result(output: list[Json]) -> str:
+    """Return a line that quotes the result of the first program that ended, or an empty string if none did."""
+    for item in output:
+        if item.get("type") == "program_output":
+            return f"result: {item.get('result')}"
+    return ""
 
 
-def acceptance(_: Pause, __: list[Json]) -> str:
+# The describers
+
+
+def describe_acceptance(_run: PausedRun, _output: list[Json]) -> str:
+    """Say that the request was accepted. This is always true here, because a refusal never reaches a describer."""
     return ACCEPTED
 
 
-def fate(pause: Pause, output: list[Json]) -> str:
-    """What became of the waiting program."""
-    if ending := _ending(pause, output):
-        return RESUMES if ending.get("status") == "completed" else FAILS
-    if pause.program["call_id"] in map(calling_program, output):
-        return RESUMES
-    return RESTARTS if has_program(output) else "program abandoned"
+def describe_program_state(run: PausedRun, output: list[Json]) -> str:
+    """Say what became of the waiting program."""
+    program_output = _find_program_output(run, output)
+    if program_output:
+        if program_output.get("status") == "completed":
+            return RESUMES
+        return FAILS
+
+    program_id = run.waiting_program()["call_id"]
+    for item in output:
+        if calling_program(item) == program_id:
+            return RESUMES
+    if has_program(output):
+        return RESTARTS
+    return "program abandoned"
 
 
-def result(pause: Pause, output: list[Json]) -> str:
-    state, ending = fate(pause, output), _ending(pause, output)
-    return dumps(ending.get("result")) if ending and state == RESUMES else state
+def describe_result(run: PausedRun, output: list[Json]) -> str:
+    """Return the program's result as JSON if the program completed. Otherwise say what became of it."""
+    state = describe_program_state(run, output)
+    program_output = _find_program_output(run, output)
+    if program_output and state == RESUMES:
+        return dumps(program_output.get("result"))
+    return state
 
 
-def result_holding(text: str, state: str, then: str) -> Reading:
-    def read(pause: Pause, output: list[Json]) -> str:
-        held = text in str(_ending(pause, output).get("result"))
-        return then if held and fate(pause, output) == state else result(pause, output)
-
-    return read
-
-
-def namespace(pause: Pause, output: list[Json]) -> str:
-    spaces = [call.get("namespace") for call in awaiting(output) if calling_program(call) == pause.program["call_id"]]
-    return "tool is called" if "shop" in spaces else fate(pause, output)
+def describe_throw(run: PausedRun, output: list[Json]) -> str:
+    """Say whether the program failed, with the message of the error that it threw in its result."""
+    if describe_program_state(run, output) == FAILS and "on purpose" in _result_text(run, output):
+        return FAILS_WITH_CAUSE
+    return describe_result(run, output)
 
 
-def programs(_: Pause, output: list[Json]) -> str:
-    return "a program" if has_program(output) else "no program"
+def describe_image(run: PausedRun, output: list[Json]) -> str:
+    """Say whether the image that the program produced appears in its result as JSON."""
+    if describe_program_state(run, output) == RESUMES and '"image_url"' in _result_text(run, output):
+        return IMAGE_AS_JSON
+    return describe_result(run, output)
 
 
-def result_in(output: list[Json]) -> str:
-    endings = (item for item in output if item.get("type") == "program_output")
-    return next((f"result: {item.get('result')}" for item in endings), "")
+def describe_namespaced_call(run: PausedRun, output: list[Json]) -> str:
+    """Say whether the program reached the tool in the namespace `shop`."""
+    program_id = run.waiting_program()["call_id"]
+    for call in awaiting(output):
+        if calling_program(call) == program_id and call.get("namespace") == "shop":
+            return TOOL_IS_CALLED
+    return describe_program_state(run, output)
+
+
+def describe_new_program(_run: PausedRun, output: list[Json]) -> str:
+    """Say whether the model wrote a program."""
+    if has_program(output):
+        return "a program"
+    return NO_PROGRAM
+
+
+def _find_program_output(run: PausedRun, output: list[Json]) -> Json:
+    """Return the item with which the waiting program ended, or an empty dict if it has not ended."""
+    program_id = run.waiting_program()["call_id"]
+    for item in output:
+        if owning_program(item) == program_id and item["type"] == "program_output":
+            return item
+    return {}
+
+
+def _result_text(run: PausedRun, output: list[Json]) -> str:
+    return str(_find_program_output(run, output).get("result"))

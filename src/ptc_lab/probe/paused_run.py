@@ -1,4 +1,4 @@
-"""A scene after its opening response, and the correct requests that go on from there."""
+"""A run that waits for tool outputs, and the correct requests that continue it."""
 
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -6,74 +6,91 @@ from dataclasses import dataclass, field
 from ..transcript import Exchange
 from ..wire.json_values import Json, dumps
 from ..wire.kinds import awaiting, calling_program, final_messages
-from .scenarios import PROGRAM, Scene
+from .errors import InconclusiveError
+from .setups import PROGRAM, ProbeSetup
 
-THANKS = {"role": "user", "content": "Thank you. Reply with the word ok, and call nothing."}
-_MADE_UP_CALL = {
+SECOND_USER_MESSAGE = {"role": "user", "content": "Thank you. Reply with the word ok, and call nothing."}
+_MADE_UP_CHAT_CALL = {
     "id": "call_probe",
     "type": "function",
     "function": {"name": "get_stock", "arguments": '{"sku":"bolt"}'},
 }
 
 
-class UnclearError(Exception):
-    """What happened says nothing about the assumption."""
+@dataclass
+class PausedRun:
+    """A setup after the response to its opening request.
+
+    Each request that it builds is a deep copy, so a probe may edit that without affecting the next probe.
+    """
+
+    setup: ProbeSetup
+    opening: Exchange
+    output: list[Json]
+    """The items of the opening response."""
+    final_output: list[Json] = field(default_factory=list)
+    """The items of the response to the correct continuation, once a control has sent that."""
+
+    def waiting_program(self) -> Json:
+        """Return the program item that waits for a tool output. Raise InconclusiveError if there is none."""
+        waiting_ids = {calling_program(call) for call in awaiting(self.output)}
+        waiting_ids.discard(None)  # a direct call has no program
+        for item in self.output:
+            if item["type"] == "program" and item.get("call_id") in waiting_ids:
+                return item
+        raise InconclusiveError("the model did not write a program that calls a tool")
+
+    def continuation(self, branch: str = "") -> Json:
+        """Return the correct next request. `branch` is the `note` that chooses a branch of `PROGRAM`."""
+        request = dict(self.setup.request)
+        request.pop("stream", None)
+        if self.setup.format.has_items:
+            request["input"] = request["input"] + self.output + self._tool_outputs(branch)
+        else:
+            request["messages"] = request["messages"] + self._chat_messages()
+        return deepcopy(request)
+
+    def next_turn(self) -> Json:
+        """Return the correct request for a second user turn, after the program has finished."""
+        if not final_messages(self.final_output):
+            raise InconclusiveError("the response to the correct request had no final message")
+        request = self.continuation()
+        request["input"] += deepcopy([*self.final_output, SECOND_USER_MESSAGE])
+        return request
+
+    def _tool_outputs(self, branch: str) -> list[Json]:
+        """Return an output for each call that waits."""
+        if branch and not _is_requested_program(self.waiting_program()["code"]):
+            raise InconclusiveError("the model wrote a different program from the one that it was asked to run")
+        outputs = []
+        for call in awaiting(self.output):
+            output = {"type": "function_call_output", "call_id": call["call_id"], "output": _stock_result(branch)}
+            if "caller" in call:
+                output["caller"] = call["caller"]
+            outputs.append(output)
+        return outputs
+
+    def _chat_messages(self) -> list[Json]:
+        """Return the assistant's message on Chat Completions, and a tool message for each of its calls."""
+        response = self.opening["response"] or {}
+        message = response["choices"][0]["message"]
+        # These calls are not signed, so we can make one up if the model made none.
+        calls = message.get("tool_calls") or [_MADE_UP_CHAT_CALL]
+        messages = [message | {"tool_calls": calls}]
+        for call in calls:
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": _stock_result()})
+        return messages
 
 
-class InapplicableError(Exception):
-    """This endpoint never sent the thing that the mistake would lose."""
-
-
-def _result(note: str = "") -> str:
+def _stock_result(note: str = "") -> str:
     return dumps({"sku": "bolt", "units": 12, "note": note})
 
 
-def _bare(code: str) -> str:
-    return "".join(code.split()).replace("'", '"').replace(";", "")
+def _is_requested_program(code: str) -> bool:
+    """Tell whether the model wrote `PROGRAM`. It may have changed the spacing, the quotes or the semicolons."""
+    return _normalize_code(code) == _normalize_code(PROGRAM)
 
 
-@dataclass
-class Pause:
-    scene: Scene
-    opening: Exchange
-    output: list[Json]
-    ending: list[Json] = field(default_factory=list)
-    """What the correct continuation brought."""
-
-    @property
-    def program(self) -> Json:
-        """The one that waits."""
-        waiting = {calling_program(call) for call in awaiting(self.output)} - {None}
-        for item in self.output:
-            if item["type"] == "program" and item.get("call_id") in waiting:
-                return item
-        raise UnclearError("the model wrote no program that calls a tool")
-
-    def continuation(self, note: str = "") -> Json:
-        """A new copy of the correct next request. A `note` picks a branch of our program."""
-        request = {key: value for key, value in self.scene.request.items() if key != "stream"}
-        if not self.scene.wire.has_items:
-            return deepcopy(request | {"messages": request["messages"] + self._chat_turn()})
-        if note and _bare(self.program["code"]) != _bare(PROGRAM):
-            raise UnclearError("the model wrote another program than the one asked for")
-        outputs = [
-            {"type": "function_call_output", "call_id": call["call_id"], "output": _result(note)}
-            | {key: call[key] for key in ("caller",) if key in call}
-            for call in awaiting(self.output)
-        ]
-        return deepcopy(request | {"input": request["input"] + self.output + outputs})
-
-    def _chat_turn(self) -> list[Json]:
-        """Chat's calls are not signed, so one is made up if the model made none."""
-        message = (self.opening["response"] or {})["choices"][0]["message"]
-        calls = message.get("tool_calls") or [_MADE_UP_CALL]
-        results = [{"role": "tool", "tool_call_id": call["id"], "content": _result()} for call in calls]
-        return [message | {"tool_calls": calls}, *results]
-
-    def next_turn(self) -> Json:
-        """The correct request for a second user turn."""
-        if not final_messages(self.ending):
-            raise UnclearError("the correct continuation brought no final message")
-        request = self.continuation()
-        request["input"] += deepcopy([*self.ending, THANKS])
-        return request
+def _normalize_code(code: str) -> str:
+    without_spaces = "".join(code.split())
+    return without_spaces.replace("'", '"').replace(";", "")

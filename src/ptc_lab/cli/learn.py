@@ -1,0 +1,43 @@
+"""`ptc-lab learn`: give the user a copy of the lessons, and open it in marimo."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ._inputs import PATH
+from ._terminal import print_line
+
+
+@click.command("learn")
+@click.argument("folder", type=PATH, default="ptc-lessons")
+@click.option(
+    "--open/--no-open", "open_editor", default=True, help="Open the first lesson (the default), or only copy."
+)
+def command(*, folder: Path, open_editor: bool) -> None:
+    """Open the course as notebooks that you can edit and run.
+
+    It copies the lessons to FOLDER (ptc-lessons by default), and opens the first in marimo, a Python notebook editor
+    that runs in your browser. You need no API key.
+
+    Run it again to continue, or to update the lessons after an upgrade. A lesson that you edited is never
+    overwritten: the new version appears beside it.
+
+    \b
+    Examples:
+      ptc-lab learn
+      ptc-lab learn my-lessons --no-open
+    """
+    from ..publish.learn import copy_lessons
+    from ..publish.start_marimo import edit
+
+    changes = copy_lessons(folder)
+    print_line(f"The lessons are in {folder}.")
+    for change in changes:
+        print_line(f"  {change}")
+    if not changes:
+        print_line("  They are up to date.")
+
+    if open_editor:
+        exit_code = edit(folder, print_line)
+        sys.exit(exit_code)

@@ -32,7 +32,7 @@ EXIT_INTERRUPTED = 130
 )
 @click.option("--yes", is_flag=True, help="Send the requests without asking first.")
 def command(*, base_url: str, model: str, out: Path, timeout: int, yes: bool) -> None:
-    """Check PTC Lab's assumptions on a real API. May cost money.
+    """Check PTC Lab's assumptions on a real API, which may cost money.
 
     For some mistakes, such as a changed program, nobody has published how the API reacts, so PTC Lab has to assume.
     This command makes each of those mistakes on purpose, and prints the expected reaction beside the observed one.

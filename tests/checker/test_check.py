@@ -3,13 +3,13 @@
 import copy
 import functools
 import gc
-import html
 import json
 import operator
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markupsafe import Markup
 from support import CALLER, PO, USER, P, R, answer, call, completion, message
 
 from ptc_lab import ParseError, check, read
@@ -137,7 +137,7 @@ def test_the_lingua_runs_as_loose_files(shared, streamed):
     ],
     ids="openhands lingua codex stdapi prose ids librechat praxis mecatl rosetta".split(),  # noqa: SIM905
 )
-def test_ten_faults_of_real_projects(transcript, expected):
+def test_ten_bugs_of_real_projects(transcript, expected):
     assert rules(transcript) == expected
 
 
@@ -158,7 +158,7 @@ def test_ten_faults_of_real_projects(transcript, expected):
         ([failed([USER, R, P, C], 400, "No tool output found for function call call_1.")], "call-without-output"),
     ],
 )
-def test_other_faults_are_one_finding_each(later, expected):
+def test_other_mistakes_are_one_finding_each(later, expected):
     assert [rule for rule, _ in rules([START, *later])] == [expected]
 
 
@@ -245,10 +245,10 @@ def test_what_cannot_be_checked_is_never_a_pass(transcript, cause):
         check(json.loads(json.dumps(transcript)))
 
 
-def test_the_summary_tells_a_mended_run_from_the_faulty_one_before_it():
-    faulty, mended = trial("order", drop_program).transcript, trial("dependent").transcript
-    assert check([*faulty, *mended]).summary().endswith("from request 4 on, has no error.")
-    assert check([*mended, *faulty]).summary() == "1 error and 0 warnings in 6 requests."
+def test_the_summary_tells_a_fixed_run_from_the_broken_one_before_it():
+    broken, fixed = trial("order", drop_program).transcript, trial("dependent").transcript
+    assert check([*broken, *fixed]).summary().endswith("from request 4 on, has no error.")
+    assert check([*fixed, *broken]).summary() == "1 error and 0 warnings in 6 requests."
 
 
 C2 = call(2, caller=CALLER | {"caller_id": "call_q"})
@@ -269,8 +269,12 @@ AGAIN = {"role": "user", "content": "Go. The tool said 1."}
         ([START, turn([USER, R, P, C, O], [PO])], "unfinished", "stops before"),
         ([START, RESUME, turn([THANKS], [R2, P2, C2])], "unfinished", "stops before"),
         ([turn([USER], [R2, P2, C2]), START, RESUME], "unfinished", "stops before"),
-        ([START, turn([USER, R, P, C, O], [FAILED, M])], "incomplete", "none made up"),
-        ([START, turn([USER, R, P, C, O], [FAILED, M]), turn([THANKS], [R2, P2, PO2, BYE])], "incomplete", "none"),
+        ([START, turn([USER, R, P, C, O], [FAILED, M])], "incomplete", "no later program"),
+        (
+            [START, turn([USER, R, P, C, O], [FAILED, M]), turn([THANKS], [R2, P2, PO2, BYE])],
+            "incomplete",
+            "no later program",
+        ),
         (
             [
                 START,
@@ -453,12 +457,12 @@ def test_a_bug_of_ours_is_not_blamed_on_the_file(monkeypatch):
         check([START])
 
 
-def _places(value, path=()):
+def _paths(value, path=()):
     yield path
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, child in children:
         if key not in ("parameters", "output_schema", "usage"):
-            yield from _places(child, (*path, key))
+            yield from _paths(child, (*path, key))
 
 
 SAMPLES = [
@@ -469,9 +473,9 @@ SAMPLES = [
 
 @settings(max_examples=200)
 @given(st.data())
-def test_any_value_anywhere_gives_a_report_or_names_its_place(data):
+def test_any_value_anywhere_gives_a_report_or_names_its_path(data):
     transcript = json.loads(json.dumps(data.draw(st.sampled_from(SAMPLES))))
-    *path, key = data.draw(st.sampled_from(list(_places(transcript))[1:]))
+    *path, key = data.draw(st.sampled_from(list(_paths(transcript))[1:]))
     functools.reduce(operator.getitem, path, transcript)[key] = data.draw(
         st.sampled_from([None, 1, "", "x", [], [1], {}, [{}]])
     )
@@ -480,7 +484,8 @@ def test_any_value_anywhere_gives_a_report_or_names_its_place(data):
     except ParseError as error:
         assert str(error).startswith(f"exchange {[*path, key][0] + 1}: ")
     else:
-        assert findings.summary() in html.unescape(html_reports.check_page(transcript, findings, ["in"]))
+        page = Markup(html_reports.check_page(transcript, findings, ["in"]))
+        assert findings.summary().replace("`", "") in page.partition("<body")[2].striptags()
 
 
 def test_checking_leaves_the_garbage_collector_on():

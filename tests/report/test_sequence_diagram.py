@@ -13,5 +13,6 @@ def test_the_diagram_marks_every_error_of_a_long_run():
     for number in (3, 100):
         del run[number - 1]["request"]["input"][-1]["caller"]
     run[109] = {"request": run[109]["request"], "response": {"error": {"message": "Connection error."}}}
-    legs = re.findall(r'faulty"><span class="leg">([^<]*)', sequence(run).html)
-    assert [leg.partition(" · replays")[0] for leg in legs] == ["request 3", "request 100", "response 110 · failed"]
+    labels = re.findall(r'faulty">\s*<span class="leg">([^<]*)', sequence(run).html)
+    marked = [label.partition(" · replays")[0] for label in labels]
+    assert marked == ["request 3", "request 100", "response 110 · failed"]

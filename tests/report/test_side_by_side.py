@@ -9,6 +9,7 @@ from support import CALLER, P, R, call, message
 from ptc_lab import standin
 from ptc_lab.report import side_by_side
 from ptc_lab.report.comparison import compare, compare_run
+from ptc_lab.report.parser_excerpts import parsing_excerpts, tool_output_excerpts
 from ptc_lab.teach.experiments import trial
 
 PTC = ["direct", "programmatic"]
@@ -27,18 +28,18 @@ def test_every_fixed_request_shown_is_accepted_and_goes_on(scenario, callers, nu
     fixed = comparison.request(comparison.sides[1])
     body = {**run.transcript[0]["request"], "input": fixed}
     output = standin.client(scenario).post("/responses", body=body, cast_to=object)["output"]
-    due = run.outputs[number % len(run.outputs)]  # after the end, a new task starts
-    assert [item["type"] for item in output] == [item["type"] for item in due]
+    expected = run.outputs[number % len(run.outputs)]  # after the end, a new task starts
+    assert [item["type"] for item in output] == [item["type"] for item in expected]
     assert side_by_side.next_requests(comparison).html.split("The fixed parser")[1].count('class="card') == len(fixed)
     assert comparison.sides[1].headline == "loses nothing"
 
 
 def test_todays_history_lacks_what_it_lost_earlier():
     old = compare_run(trial("order").transcript, 2).sides[0]
-    assert [fate.sent["type"] for fate in old.earlier if not fate.back] == ["program"]
+    assert [item.original["type"] for item in old.earlier_items if not item.back] == ["program"]
     assert old.headline == "loses program and caller"
     ending = compare_run(trial("order").transcript, 3).sides[0]
-    assert [fate.verdict for fate in ending.fates] == ["dropped", "loses id and phase"]
+    assert [item.verdict for item in ending.fates] == ["dropped", "loses id and phase"]
 
 
 def test_a_harmless_loss_is_not_mentioned():
@@ -48,12 +49,12 @@ def test_a_harmless_loss_is_not_mentioned():
 
 
 def test_only_lines_that_run_are_marked():
-    assert marked(side_by_side.source_lines(P))[0].startswith("continue")
-    assert marked(side_by_side.source_lines(call()))[0].startswith("calls.append")
-    assert marked(side_by_side.source_lines(None)) == []
+    assert marked(parsing_excerpts(P))[0].startswith("continue")
+    assert marked(parsing_excerpts(call()))[0].startswith("calls.append")
+    assert marked(parsing_excerpts(None)) == []
     test = "if self.caller is not None:"
-    assert marked(side_by_side.answering_lines({})) == [test, test]
-    assert marked(side_by_side.answering_lines({"caller": CALLER})) == [test, test, 'fields["caller"] = self.caller']
+    assert marked(tool_output_excerpts({})) == [test, test]
+    assert marked(tool_output_excerpts({"caller": CALLER})) == [test, test, 'fields["caller"] = self.caller']
 
 
 @pytest.mark.parametrize(

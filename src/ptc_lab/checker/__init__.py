@@ -1,38 +1,56 @@
-"""Losses to findings and an outcome. Not named `check`, which is the function's name."""
+"""The checker: it compares what the API sent with what the client sent back, and explains what went wrong.
+
+`check` works in three steps:
+
+1. `analysis` reads each exchange once, applies the contract's rules, and keeps a record of the result.
+2. `continuations` finds the requests that lost every id of the program that they continue.
+3. `diagnosis` turns the records into findings, and decides the outcome.
+"""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.read import entries, load
-from .analysis import Walk
-from .diagnosis import account
+from .analysis import Analysis
+from .continuations import link_continuations
+from .diagnosis import build_findings
 from .findings import Finding, Findings, Outcome
 
 __all__ = ["Finding", "Findings", "Outcome", "check"]
 
+_PathOrExchanges = Iterable[Mapping[str, Any]] | str | os.PathLike[str]
 
-def check(transcript: Iterable[Mapping[str, Any]] | str | os.PathLike[str], *, no_program: bool = False) -> Findings:
-    """Diagnose exchanges, or a file of them. Raises ParseError if they are malformed or hold no request.
 
-    `no_program` is for traffic that is not meant to have a program.
+def check(transcript: _PathOrExchanges, *, no_program: bool = False) -> Findings:
+    """Check recorded traffic, and return what is wrong with it.
+
+    `transcript` is the path of a file, or the exchanges themselves. Pass `no_program=True` if the traffic is not meant
+    to have a program. Otherwise such traffic is not `ok`, because it did not test PTC.
+
+    Raises ParseError if an exchange is malformed, or if there is no request at all.
+    """
+    analysis = Analysis()
+    try:
+        for source, exchange in _with_sources(transcript):
+            analysis.add_exchange(source, exchange)
+        link_continuations(analysis)
+        return build_findings(analysis, no_program=no_program)
+    finally:
+        analysis.unlink_records()
+
+
+def _with_sources(transcript: _PathOrExchanges) -> Iterator[tuple[Source, Exchange]]:
+    """Yield each exchange with its file and its number there.
+
+    A file is parsed one exchange at a time, and the analysis keeps only the responses. So a large file needs little
+    memory.
     """
     if isinstance(transcript, str | os.PathLike):
-        return _check(entries([(str(transcript), load(transcript))]), no_program=no_program)
-    if isinstance(transcript, Transcript) and len(transcript.sources) == len(transcript):
-        return _check(zip(transcript.sources, transcript, strict=True), no_program=no_program)
-    exchanges = cast(Iterable[Exchange], transcript)  # the walk checks the shape of each
-    numbered = ((Source("", number), exchange) for number, exchange in enumerate(exchanges, 1))
-    return _check(numbered, no_program=no_program)
-
-
-def _check(exchanges: Iterable[tuple[Source, Exchange]], *, no_program: bool = False) -> Findings:
-    """Only the responses are held, so a large file needs little memory."""
-    walk = Walk()
-    try:
-        for source, exchange in exchanges:
-            walk.visit(source, exchange)
-        return account(walk, no_program=no_program)
-    finally:
-        walk.unlink()
+        yield from entries([(str(transcript), load(transcript))])
+    elif isinstance(transcript, Transcript) and len(transcript.sources) == len(transcript):
+        yield from zip(transcript.sources, transcript, strict=True)
+    else:
+        for number, exchange in enumerate(transcript, start=1):
+            yield Source("", number), cast(Exchange, exchange)  # the analysis validates its shape

@@ -1,213 +1,278 @@
-"""Walk a transcript once, and note of each exchange what an account of the whole will need."""
+"""Read a transcript once, in order. Apply the contract's rules to each request, and keep a record of each exchange."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..contract import Ledger, Replay, Turn, Violation, compare, validation
 from ..contract.deferred_tools import loaded
+from ..contract.losses import Loss
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
 from ..wire.failures import failure_of, shortfall_of
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import CALLS, has_program, owning_program, spelled, text_of
+from .records import ExchangeRecord, ProgramRecord
 from .stream_versions import done_items
 
 
-@dataclass(eq=False, slots=True)
-class Visit:
-    position: int
-    """Counted from 1 over all files."""
-    source: Source
-    conversation: int
-    parent: "Visit | None" = None
-    """The response that its request continues."""
-    turn: Turn | None = None
-    """Its response, if that is whole and no failure."""
-    status: int = 200
-    failure: str | None = None
-    damage: str | None = None
-    shortfall: str | None = None
-    """Why its response is cut short. It is a turn all the same, since a client may go on from it."""
-    is_queued: bool = False
-    """Whether its response was only a promise, whose result has to be fetched."""
-    violations: list[Violation] = field(default_factory=list)
-    """Those that no earlier request of the conversation had."""
-    marks: list[str] = field(default_factory=list)
-    """Its errors, old ones too, in a few words each."""
-    dropped: set[str | None] = field(default_factory=set)
-    """The programs that its request lacks."""
-    accepted: bool = False
-    continued: bool = False
-    retry: "Visit | None" = None
-    """The next request that stands at the same point of the same conversation."""
-    said: list[str] = field(default_factory=list)
-    """Its request's messages of unknown origin, the user's among them. Kept only where a lost program may show."""
-    task: str = ""
-    repeats: bool = False
-    """Whether all that ties it to a lost program is that it makes the same request."""
-    foreign_calls: list[str] = field(default_factory=list)
+class _QueuedExchange(NamedTuple):
+    """A background request whose output has not been fetched yet."""
 
-    @property
-    def output(self) -> list[Json]:
-        return self.turn.output if self.turn else []
+    record: ExchangeRecord
+    replay: Replay
 
 
-@dataclass(eq=False, slots=True)
-class Run:
-    """One program, from the response in which it is first seen."""
+class Analysis:
+    """The records of all exchanges and programs of a transcript. Call `add_exchange` for each exchange, in order."""
 
-    call_id: str
-    start: Visit
-    end: Visit | None = None
-    result: Json | None = None
-
-
-def _is_disproved(violation: Violation, visit: Visit) -> bool:
-    """Return whether a rule only predicted a restart, and the response shows that the program went on."""
-    rule, loss = violation
-    if rule.effect != "restart" or rule.binding or visit.turn is None:
-        return False
-    return loss.program in visit.turn.programs
-
-
-class Walk:
     def __init__(self) -> None:
-        self.visits: list[Visit] = []
-        self.runs: list[Run] = []
-        self.requests = 0
-        self.by_turn: dict[Turn, Visit] = {}
+        self.exchanges: list[ExchangeRecord] = []
+        self.programs: list[ProgramRecord] = []
+        self.request_count = 0
+        self.exchange_by_response: dict[Turn, ExchangeRecord] = {}
+
         self._ledger = Ledger()
-        self._open: dict[str, list[Run]] = {}  # a list, since a recording that is replayed twice repeats its ids
-        self._attempts: dict[object, Visit] = {}
-        self._told: set[object] = set()
-        self._background: dict[object, tuple[Visit, Replay]] = {}
-        self._damaged = False
-        self._tools: list[Json] = []
+        # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
+        self._running_programs: dict[str, list[ProgramRecord]] = {}
+        # For each point of a conversation, the latest request that was sent from there.
+        self._latest_attempts: dict[object, ExchangeRecord] = {}
+        # By response id.
+        self._queued: dict[object, _QueuedExchange] = {}
+        self._seen_losses: set[object] = set()
+        self._may_have_missed_items = False
+        self._latest_tools: list[Json] = []
 
-    def visit(self, source: Source, exchange: Exchange) -> None:
-        self._require(source, validation.exchange_problem(exchange))
-        position = len(self.visits) + 1
-        visit = Visit(position, source, position, status=exchange.get("status") or 200, damage=exchange.get("damage"))
-        self.visits.append(visit)
-        request, response = exchange.get("request"), exchange.get("response") or {}
-        reported = failure_of(response)
-        if visit.status >= 300 or (reported and not visit.damage):
-            cause = reported or response.get("detail") or response.get("message")
-            visit.failure = str(cause or "no cause given")
-        visit.accepted = not visit.failure and bool(response or exchange.get("events"))
-        # A stream may have sent items before it failed.
-        self._damaged |= bool(visit.damage or (visit.failure and visit.status == 200))
-        self._ledger.has_gaps = self._damaged or bool(self._background)
+    def add_exchange(self, source: Source, exchange: Exchange) -> None:
+        """Check the next exchange against all before it. Raises ParseError if it is malformed."""
+        _raise_if_malformed(source, validation.exchange_problem(exchange))
+        record = _new_record(exchange, source, position=len(self.exchanges) + 1)
+        self.exchanges.append(record)
+        self._update_gaps(record)
 
-        replay = None if request is None else self._request(visit, request)
-        violations = compare(replay) if replay else []
-        self.requests += request is not None or visit.status >= 400  # the stand-in keeps no malformed request
-        if response and not visit.failure and not visit.damage:
-            self._response(visit, replay, response, exchange.get("events"))
+        request = exchange.get("request")
+        # The stand-in does not record a malformed request, but its refusal shows that there was one.
+        if request is not None or record.status >= 400:
+            self.request_count += 1
+
+        replay = None
+        if request is not None:
+            replay = self._read_request(record, request)
+        violations = []
+        if replay is not None:
+            violations = compare(replay)
+
+        # The response comes after the rules, which may see only what the API sent before this request. It comes before
+        # the violations are recorded, because it can disprove one.
+        if not record.failure and not record.damage:
+            self._read_response(record, replay, exchange)
         for violation in violations:
-            if not _is_disproved(violation, visit):
-                self._note(visit, violation)
+            if not _is_disproved(violation, record):
+                self._add_violation(record, violation)
 
-    def unlink(self) -> None:
-        """Python frees a chain by recursion, and in a browser a few thousand links overflow the stack."""
-        for visit in self.visits:
-            visit.parent = visit.retry = None
-            if visit.turn:
-                visit.turn.parent = None
+    def unlink_records(self) -> None:
+        """Break the links between the records. Call this once the findings are built.
 
-    def _require(self, source: Source, fault: str | None) -> None:
-        if fault:
-            raise ParseError(f"{source.file}, exchange {source.number}: {fault}".removeprefix(", "))
+        Python frees a chain of objects by recursion. In a browser, a few thousand links overflow the stack.
+        """
+        for record in self.exchanges:
+            record.parent = None
+            record.retry = None
+            if record.response:
+                record.response.parent = None
 
-    def _request(self, visit: Visit, request: Json) -> Replay | None:
-        fault = validation.request_problem(request)
-        if fault and visit.status >= 400:
-            return None  # its refusal says what was wrong
-        self._require(visit.source, fault)
+    def _update_gaps(self, record: ExchangeRecord) -> None:
+        """Tell the ledger whether the API may have sent items that the transcript does not show."""
+        # A failure with status 200 may be a stream that sent some items before it failed.
+        if record.damage or (record.failure and record.status == 200):
+            self._may_have_missed_items = True
+        self._ledger.has_gaps = self._may_have_missed_items or bool(self._queued)
+
+    def _read_request(self, record: ExchangeRecord, request: Json) -> Replay | None:
+        """Match the request's items with what the API sent. Return None if it was malformed, and refused."""
+        problem = validation.request_problem(request)
+        if problem and record.status >= 400:
+            return None  # the refusal is reported, and it says what was wrong
+        _raise_if_malformed(record.source, problem)
 
         replay = Replay(request, self._ledger)
-        if replay.parent:
-            visit.parent = self.by_turn[replay.parent]
-            visit.parent.continued, visit.conversation = True, visit.parent.conversation
-        point = replay.parent, replay.cue
-        if earlier := self._attempts.get(point):
-            earlier.retry = visit
-            if not earlier.turn:
-                visit.conversation = earlier.conversation
-        self._attempts[point] = visit
+        self._link_to_parent(record, replay)
+        self._link_to_earlier_attempt(record, replay)
         for index in replay.strangers:
             item = replay.items[index]
             if item.get("type") in CALLS:
-                visit.foreign_calls.append(spelled(item))
+                record.unmatched_calls.append(spelled(item))
             elif item.get("type") == "program_output" and self._ledger.has_gaps:
-                self._end(visit, item)
+                self._end_program(record, item)  # it ended in a response that the transcript does not show
         return replay
 
-    def _note(self, visit: Visit, violation: Violation) -> None:
-        rule, loss = violation
-        severity = violation.severity(accepted=visit.accepted)
-        if severity == "error" and (mark := loss.mark) not in visit.marks:
-            visit.marks.append(mark)
-        if rule.effect == "restart":
-            visit.dropped.add(loss.program)
-        # Each later request replays the same loss.
-        item = loss.item.get("call_id") or loss.item.get("id") or (id(loss.item) if loss.turn else loss.at)
-        key = visit.conversation, rule, severity, type(loss), loss.field, loss.item.get("type"), item
-        if key not in self._told:
-            self._told.add(key)
-            visit.violations.append(violation)
-
-    def _response(self, visit: Visit, replay: Replay | None, response: Json, events: list[Json] | None) -> None:
-        if response.get("status") in ("queued", "in_progress"):
-            visit.is_queued = True
-            if replay:
-                self._background[str(response.get("id"))] = visit, replay
-                if not replay.request.get("background"):
-                    visit.shortfall = shortfall_of(response)
+    def _link_to_parent(self, record: ExchangeRecord, replay: Replay) -> None:
+        if replay.parent is None:
             return
-        wire = format_of(response)
-        self._require(visit.source, validation.response_problem(response))
-        if replay is None and response.get("id") in self._background:
-            visit, replay = self._background.pop(response["id"])
-        elif replay is None and response.get("id") in self._ledger.responses:
-            return  # fetched once more
+        parent = self.exchange_by_response[replay.parent]
+        parent.is_continued = True
+        record.parent = parent
+        record.conversation = parent.conversation
 
-        turn = visit.turn = Turn(wire.output(response), replay.parent if replay else None, wire)
-        self.by_turn[turn] = visit
-        visit.shortfall = shortfall_of(response)
+    def _link_to_earlier_attempt(self, record: ExchangeRecord, replay: Replay) -> None:
+        """Mark the request as a retry, if an earlier one had the same parent and the same last item from the client."""
+        point = (replay.parent, replay.cue)
+        earlier = self._latest_attempts.get(point)
+        if earlier is not None:
+            earlier.retry = record
+            if earlier.response is None:
+                record.conversation = earlier.conversation
+        self._latest_attempts[point] = record
+
+    def _add_violation(self, record: ExchangeRecord, violation: Violation) -> None:
+        rule, loss = violation
+        severity = violation.severity(accepted=record.is_accepted)
+        if severity == "error":
+            label = loss.mark
+            if label not in record.error_labels:
+                record.error_labels.append(label)
+        if rule.effect == "restart":
+            record.dropped_programs.add(loss.program)
+
+        # Every later request sends the same history, with the same loss in it. Only the first is worth reporting.
+        key = (record.conversation, rule, severity, type(loss), loss.field, loss.item.get("type"), _item_key(loss))
+        if key not in self._seen_losses:
+            self._seen_losses.add(key)
+            record.violations.append(violation)
+
+    def _read_response(self, record: ExchangeRecord, replay: Replay | None, exchange: Exchange) -> None:
+        """Add the exchange's response to the ledger, and note which programs it starts and ends."""
+        body = exchange.get("response")
+        if not body:
+            return
+        if body.get("status") in ("queued", "in_progress"):
+            self._read_queued_response(record, replay, body)
+            return
+        api_format = format_of(body)
+        _raise_if_malformed(record.source, validation.response_problem(body))
+
+        response_id = body.get("id")
+        if replay is None:
+            # A response with no request was fetched by its id. It belongs to the request that queued it.
+            if response_id in self._queued:
+                record, replay = self._queued.pop(response_id)
+            elif response_id in self._ledger.responses:
+                return  # it was fetched before
+
+        response = Turn(api_format.output(body), format=api_format, parent=replay.parent if replay else None)
+        record.response = response
+        record.cut_short_reason = shortfall_of(body)
+        self.exchange_by_response[response] = record
+
+        events = exchange.get("events")
         if events:
-            self._require(visit.source, validation.events_problem(events))
-            turn.done = done_items(events, turn.output)
+            _raise_if_malformed(record.source, validation.events_problem(events))
+            response.done = done_items(events, response.output)
         elif replay is None or replay.request.get("stream"):
-            turn.done = None
-        if replay:
-            if (reach := replay.reach + loaded(turn.output)) != self._tools:  # otherwise the turns share one list
-                self._tools = reach
-            turn.tools, turn.loaders, turn.compaction = self._tools, replay.loaders, replay.compaction
-            turn.stored = replay.request.get("store") is not False
-            if has_program(turn.output):
-                self._remember_words(visit, replay)
-        self._ledger.add(turn, response.get("id"), replay.cue if replay else None)
-        self._follow_programs(visit)
+            response.done = None  # it may have been streamed, and the events were not kept
 
-    def _remember_words(self, visit: Visit, replay: Replay) -> None:
-        for index in replay.strangers:
-            item = replay.items[index]
-            if item.get("role") in ("user", "assistant"):
-                visit.said.append(text_of(item.get("content")))
-                if item["role"] == "user":
-                    visit.task = visit.said[-1]
+        last_client_item = None
+        if replay is not None:
+            last_client_item = replay.cue
+            self._copy_request_settings(replay, response)
+            if has_program(response.output):
+                _remember_messages(record, replay)
+        self._ledger.add(response, response_id, last_client_item)
+        self._track_programs(record)
 
-    def _follow_programs(self, visit: Visit) -> None:
-        for item in visit.output:
-            if owner := owning_program(item):
-                if item.get("type") == "program" or owner not in self._open:
-                    self.runs.append(Run(owner, visit))
-                    self._open.setdefault(owner, []).append(self.runs[-1])
-                if item.get("type") == "program_output":
-                    self._end(visit, item)
+    def _read_queued_response(self, record: ExchangeRecord, replay: Replay | None, body: Json) -> None:
+        record.is_queued = True
+        if replay is None:
+            return
+        self._queued[str(body.get("id"))] = _QueuedExchange(record, replay)
+        if not replay.request.get("background"):
+            record.cut_short_reason = shortfall_of(body)  # the client expected a finished response
 
-    def _end(self, visit: Visit, result: Json) -> None:
-        if waiting := self._open.get(result.get("call_id") or ""):
-            run = waiting.pop()
-            run.end, run.result = visit, result
+    def _copy_request_settings(self, replay: Replay, response: Turn) -> None:
+        """Keep with a response those parts of its request that the rules need when they check a later request."""
+        tools = replay.reach + loaded(response.output)
+        # The tools rarely change. To save memory, responses share one list until they do.
+        if tools != self._latest_tools:
+            self._latest_tools = tools
+        response.tools = self._latest_tools
+        response.loaders = replay.loaders
+        response.compaction = replay.compaction
+        response.stored = replay.request.get("store") is not False
+
+    def _track_programs(self, record: ExchangeRecord) -> None:
+        for item in record.output:
+            call_id = owning_program(item)
+            if not call_id:
+                continue
+            # A recording may begin in the middle of a program. That program is first seen in a call's `caller`.
+            if item.get("type") == "program" or call_id not in self._running_programs:
+                self._start_program(record, call_id)
+            if item.get("type") == "program_output":
+                self._end_program(record, item)
+
+    def _start_program(self, record: ExchangeRecord, call_id: str) -> None:
+        program = ProgramRecord(call_id, start=record)
+        self.programs.append(program)
+        self._running_programs.setdefault(call_id, []).append(program)
+
+    def _end_program(self, record: ExchangeRecord, program_output: Json) -> None:
+        call_id = program_output.get("call_id") or ""
+        running = self._running_programs.get(call_id)
+        if running:
+            program = running.pop()
+            program.end = record
+            program.program_output = program_output
+
+
+def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRecord:
+    """Return the record of an exchange, with its status and any failure. It starts as a conversation of its own."""
+    record = ExchangeRecord(position, source, conversation=position)
+    record.status = exchange.get("status") or 200
+    record.damage = exchange.get("damage")
+
+    body = exchange.get("response") or {}
+    reported_failure = failure_of(body)
+    if record.status >= 300 or (reported_failure and not record.damage):
+        cause = reported_failure or body.get("detail") or body.get("message")
+        record.failure = str(cause or "no cause given")
+    elif body or exchange.get("events"):
+        record.is_accepted = True
+    return record
+
+
+def _raise_if_malformed(source: Source, problem: str | None) -> None:
+    if not problem:
+        return
+    if source.file:
+        raise ParseError(f"{source.file}, exchange {source.number}: {problem}")
+    raise ParseError(f"exchange {source.number}: {problem}")
+
+
+def _is_disproved(violation: Violation, record: ExchangeRecord) -> bool:
+    """Tell whether a rule only predicted a restart, and the response shows that the program went on."""
+    rule, loss = violation
+    if rule.effect != "restart" or rule.binding or record.response is None:
+        return False
+    return loss.program in record.response.programs
+
+
+def _item_key(loss: Loss) -> object:
+    """Return a value that identifies the loss's item, and is the same in every request of its conversation."""
+    item_id = loss.item.get("call_id") or loss.item.get("id")
+    if item_id:
+        return item_id
+    if loss.turn:
+        return id(loss.item)  # the item is the ledger's copy, which every request is compared with
+    return loss.at
+
+
+def _remember_messages(record: ExchangeRecord, replay: Replay) -> None:
+    """Keep the text of the request's unmatched messages, and the user's task."""
+    for index in replay.strangers:
+        item = replay.items[index]
+        role = item.get("role")
+        if role not in ("user", "assistant"):
+            continue
+        text = text_of(item.get("content"))
+        record.unmatched_texts.append(text)
+        if role == "user":
+            record.task = text

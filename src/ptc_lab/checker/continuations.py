@@ -1,70 +1,127 @@
-"""Find the requests that go on from a waiting program without quoting any of its ids."""
+"""Find the requests that continue a waiting program, but quote none of its ids.
+
+The analysis links a request to an earlier response by the ids in it. Some clients lose every id: they give each call an
+id of their own, or retell the tool outputs as text. Such a request looks like the start of a new conversation, and the
+program looks abandoned. This module links the two by their content.
+
+This can be done only after the whole transcript is read. Until then, a request with the right ids may still come.
+"""
 
 from collections import deque
+from typing import NamedTuple
 
 from ..contract import RULES, Violation
 from ..contract.losses import Missing
-from ..wire.kinds import CALLS, has_program, owning_program, spelled
-from .analysis import Run, Visit, Walk
+from ..wire.kinds import has_program, owning_program
+from .analysis import Analysis
+from .records import ExchangeRecord, ProgramRecord
 
-REACH = 64
-"""How many abandoned programs back a request is looked up: that many conversations may run at once."""
+MAX_ABANDONED_PROGRAMS = 64
+"""A request is compared with this many of the latest abandoned programs. So this many conversations may run at once."""
+
+_ProgramsById = dict[str, ProgramRecord]
 
 
-def adopt_orphans(walk: Walk) -> None:
-    """Give each such request its parent, and the loss of the program. This needs the whole file: until its end, a
-    waiting program may yet be continued by its ids."""
-    unfinished = {run.call_id: run for run in walk.runs if run.end is None}
+class _AbandonedProgram(NamedTuple):
+    """A program that waits for tool outputs at a response which no request continues."""
+
+    program: ProgramRecord
+    pause: ExchangeRecord
+
+
+def link_continuations(analysis: Analysis) -> None:
+    """Link each such request to the response that it continues, and record that it lost the program."""
+    unfinished = {program.call_id: program for program in analysis.programs if program.end is None}
     if not unfinished:
         return
-    abandoned: deque[tuple[Visit, Run]] = deque(maxlen=REACH)
-    moved: dict[int, int] = {}
-    for visit in walk.visits:
-        if (visit.foreign_calls or has_program(visit.output)) and not _waits(visit.parent, unfinished):
-            for last, run in reversed(abandoned):
-                if _goes_on_from(visit, last, run, unfinished):
-                    abandoned.remove((last, run))
-                    moved[visit.conversation] = last.conversation
-                    _adopt(visit, last, run)
-                    break
-        visit.conversation = moved.get(visit.conversation, visit.conversation)
-        if not visit.continued and (waiting := _waits(visit, unfinished)):
-            abandoned.append((visit, waiting))
+
+    candidates: deque[_AbandonedProgram] = deque(maxlen=MAX_ABANDONED_PROGRAMS)
+    merged_into: dict[int, int] = {}  # from a conversation that only looked new, to the one that it continues
+    for record in analysis.exchanges:
+        abandoned = _find_continued_program(record, candidates, unfinished)
+        if abandoned is not None:
+            candidates.remove(abandoned)
+            merged_into[record.conversation] = abandoned.pause.conversation
+            _link(record, abandoned)
+        record.conversation = merged_into.get(record.conversation, record.conversation)
+
+        if not record.is_continued:
+            program = _waiting_program(record, unfinished)
+            if program is not None:
+                candidates.append(_AbandonedProgram(program, pause=record))
 
 
-def _waits(visit: Visit | None, unfinished: dict[str, Run]) -> Run | None:
-    owners = [owning_program(item) for item in visit.output] if visit else []
-    return next((unfinished[owner] for owner in reversed(owners) if owner in unfinished), None)
+def _find_continued_program(
+    record: ExchangeRecord, candidates: deque[_AbandonedProgram], unfinished: _ProgramsById
+) -> _AbandonedProgram | None:
+    """Return the latest of the abandoned programs that the request continues, if there is one."""
+    if not record.unmatched_calls and not has_program(record.output):
+        return None  # nothing suggests that a program was lost
+    if record.parent and _waiting_program(record.parent, unfinished):
+        return None  # its ids already link it to a waiting program
+    for abandoned in reversed(candidates):
+        if _continues(record, abandoned, unfinished):
+            return abandoned
+    return None
 
 
-def _calls(visit: Visit) -> set[str]:
-    return {spelled(item) for item in visit.output if item.get("type") in CALLS}
+def _waiting_program(record: ExchangeRecord, unfinished: _ProgramsById) -> ProgramRecord | None:
+    """Return the last of the unfinished programs that has an item in the exchange's response."""
+    for item in reversed(record.output):
+        call_id = owning_program(item)
+        if call_id in unfinished:
+            return unfinished[call_id]
+    return None
 
 
-def _goes_on_from(visit: Visit, last: Visit, run: Run, unfinished: dict[str, Run]) -> bool:
-    if visit.source.file != last.source.file and not visit.source.loose:
+def _continues(record: ExchangeRecord, abandoned: _AbandonedProgram, unfinished: _ProgramsById) -> bool:
+    """Tell whether the content of an exchange shows that it continues an abandoned program."""
+    program, pause = abandoned
+    if record.source.file != pause.source.file and not record.source.loose:
         return False
-    if visit.parent and visit.parent.conversation != last.conversation:
+    if record.parent and record.parent.conversation != pause.conversation:
         return False
-    if _calls(last).intersection(visit.foreign_calls):
-        return True  # the same call, under an id of the client's own
-    if not has_program(visit.output):
+
+    # The request holds a call that the program made, under an id that the client chose.
+    if set(pause.calls()).intersection(record.unmatched_calls):
+        return True
+    if not has_program(record.output):
         return False
-    task = run.start.task
-    if task and visit.said != run.start.said and any(task in text for text in visit.said):
-        return True  # the same task, with more said
-    # The same request again, or one that shares nothing. If its program is then answered, it is a new run of an agent
-    # that had died. If that one is abandoned too, the agent is going round.
-    return not visit.continued and bool(_waits(visit, unfinished)) and bool(_calls(visit) & _calls(run.start))
+    if _retells_task(record, program.start):
+        return True
+
+    # What is left is the same request again, or one that shares no text, whose new program repeats a call. If the
+    # client continues the new program, this is a new run of an agent that had died. If it abandons that program too,
+    # the agent is in a restart loop.
+    if record.is_continued or _waiting_program(record, unfinished) is None:
+        return False
+    return not set(record.calls()).isdisjoint(program.start.calls())
 
 
-def _adopt(visit: Visit, last: Visit, run: Run) -> None:
-    visit.parent, last.continued = last, True
-    visit.task = run.start.task or visit.task
-    if not visit.dropped:
-        visit.repeats = visit.said == run.start.said and not visit.foreign_calls
-        program = {"type": "program", "call_id": run.call_id}
-        loss = Missing(item=program, at=0, program=run.call_id, turn=run.start.turn)
-        visit.violations.insert(0, Violation(RULES["program-and-caller-dropped"], loss))
-        visit.marks.insert(0, loss.mark)
-    visit.dropped.add(run.call_id)
+def _retells_task(record: ExchangeRecord, start: ExchangeRecord) -> bool:
+    """Tell whether a request holds the task that `start` had, together with other text, such as a tool's result."""
+    if not start.task or record.unmatched_texts == start.unmatched_texts:
+        return False
+    return any(start.task in text for text in record.unmatched_texts)
+
+
+def _link(record: ExchangeRecord, abandoned: _AbandonedProgram) -> None:
+    """Make the exchange a continuation of the abandoned program, and record that its request lost that program."""
+    program, pause = abandoned
+    record.parent = pause
+    pause.is_continued = True
+    if program.start.task:
+        record.task = program.start.task
+
+    if not record.dropped_programs:  # otherwise a rule has reported the loss already
+        has_same_texts = record.unmatched_texts == program.start.unmatched_texts
+        record.may_be_new_run = has_same_texts and not record.unmatched_calls
+        loss = Missing(
+            item={"type": "program", "call_id": program.call_id},
+            at=0,
+            program=program.call_id,
+            turn=program.start.response,
+        )
+        record.violations.insert(0, Violation(RULES["program-and-caller-dropped"], loss))
+        record.error_labels.insert(0, loss.mark)
+    record.dropped_programs.add(program.call_id)

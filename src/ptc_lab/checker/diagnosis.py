@@ -1,208 +1,283 @@
-"""Tell what happened: each request's losses under their cause, each restart and failure, and how it all ended."""
+"""Turn the records of a transcript into findings, and decide its outcome.
 
-from ..contract import RULES, Rule, follows_from, rule_behind
+Most of the work is to report a problem under its cause. For example, a request drops a program, so a call's `caller`
+names nothing, and the model starts over. That is one finding with two consequences.
+"""
+
+from ..contract import RULES, Rule, Violation, follows_from, rule_behind
 from ..contract.losses import label
 from ..contract.rule import Severity
+from ..transcript import Source
 from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError
-from ..wire.kinds import CALLS, awaiting, final_messages, has_program, spelled
-from .analysis import Run, Visit, Walk
-from .continuations import adopt_orphans
-from .findings import Finding, Findings, Outcome
+from ..wire.json_values import Json
+from ..wire.kinds import awaiting, final_messages, has_program
+from .analysis import Analysis
+from .findings import Findings, Outcome
+from .grouping import FindingGroups
+from .records import ExchangeRecord
+from .restarts import find_restarts, repeated_calls
 
-MAX_CONSEQUENCES = 6
-_TRANSIENT = (200, 408, 409, 429)
-
-
-def account(walk: Walk, *, no_program: bool) -> Findings:
-    if not walk.requests:
-        files = ", ".join(dict.fromkeys(visit.source.file for visit in walk.visits))
-        cause = "nothing to check: there is no request, so nothing shows what the client sent back"
-        raise ParseError(f"{files}: {cause}".removeprefix(": "))
-    adopt_orphans(walk)
-    return _Account(walk).tell(no_program)
+_MAX_CALLS_NAMED = 3
+_MAX_FAILURE_LENGTH = 500
+_MAX_REASON_LENGTH = 300
+_RETRYABLE_CLIENT_ERRORS = (408, 409, 429)
 
 
-def _name(kind: str, visit: Visit, beside: Visit) -> str:
-    elsewhere = visit.source.file != beside.source.file and not (visit.source.loose and beside.source.loose)
-    return f"{kind} {visit.source.number}" + (f" of {visit.source.file}" if elsewhere else "")
+def build_findings(analysis: Analysis, *, no_program: bool) -> Findings:
+    """Return the findings and the outcome of an analysed transcript. Raises ParseError if it has no request."""
+    if analysis.request_count == 0:
+        raise ParseError(_no_request_message(analysis))
+    return _FindingsBuilder(analysis).build(no_program=no_program)
 
 
-def _key(visit: Visit, rule: Rule, severity: Severity) -> object:
-    return visit.conversation, rule, severity, None if visit.source.loose else visit.source.file
+class _FindingsBuilder:
+    """Reports each kind of problem, and keeps the facts that decide the outcome."""
 
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._groups = FindingGroups()
+        self._restarts = find_restarts(analysis.exchanges)
+        # For each conversation that lost a program, the rule under which it first did.
+        self._program_loss_rules: dict[int, Rule] = {}
+        self._has_failed_request = False
+        self._has_incomplete_program = False
+        self._stops_early = False
 
-class _Account:
-    def __init__(self, walk: Walk) -> None:
-        self.walk, self.findings = walk, Findings(walk.requests)
-        self.causes: dict[object, Finding] = {}
-        self.drops: dict[int, Rule] = {}
-        """The rule under which each conversation lost a program."""
-        self.waiting: dict[Visit, frozenset[str]] = {}
-        self.faulty: set[int] = set()
-        self.refused = self.cut_short = False
+    def build(self, *, no_program: bool) -> Findings:
+        """Report every problem, and return the findings. Call this once."""
+        findings = Findings(self._analysis.request_count)
+        for record in self._analysis.exchanges:
+            self._report_exchange(record)
+            if record.error_labels:
+                findings.marks[record.position] = record.error_labels
+        self._report_early_stops()
+        self._report_incomplete_programs()
 
-    def tell(self, no_program: bool) -> Findings:
-        findings = self.findings
-        for visit in self.walk.visits:
-            self._losses(visit)
-            if visit.damage:
-                cause = visit.damage.removeprefix(f"{visit.source.file}, ")
-                self._note(visit, RULES["record-damaged"], f"exchange {visit.source.number} is not whole: {cause}")
-            if visit.failure:
-                self._failure(visit)
-            if visit.shortfall:
-                self._shortfall(visit)
-            self._restart(visit)
-        self._loose_ends()
-        failed = self._failed_programs()
-        findings.sort(key=lambda each: (each.severity != "error", each.position))
-        findings.outcome = self._outcome(failed)
+        findings.extend(self._groups.in_report_order())
+        findings.restarts = self._restarts
+        findings.mended_from = self._start_of_fixed_run()
+        findings.outcome = self._outcome()
         findings.ok = findings.outcome == "finished" or (no_program and findings.outcome == "no-program")
-        if self.faulty and self.walk.runs:
-            last = self.walk.runs[-1]
-            if _completed(last) and last.start.conversation > max(self.faulty):
-                findings.mended_from = self.walk.visits[last.start.conversation - 1].source
         return findings
 
-    def _outcome(self, failed: bool) -> Outcome:
-        if self.findings.restarts:
+    def _outcome(self) -> Outcome:
+        """Return the first outcome that applies, from the worst to the best."""
+        programs = self._analysis.programs
+        if self._restarts:
             return "restarted"
-        if self.faulty:
-            return "refused" if self.refused else "broken"
-        if self.cut_short or not self.walk.by_turn or any(run.end is None for run in self.walk.runs):
+        if self._has_failed_request:
+            return "refused"
+        if self._groups.conversations_with_errors:
+            return "broken"
+        has_no_response = not self._analysis.exchange_by_response
+        if self._stops_early or has_no_response or any(program.end is None for program in programs):
             return "unfinished"
-        if failed:
+        if self._has_incomplete_program:
             return "incomplete"
-        return "finished" if self.walk.runs else "no-program"
+        if not programs:
+            return "no-program"
+        return "finished"
 
-    def _note(
-        self, visit: Visit, rule: Rule, message: str, severity: Severity | None = None, *, always: bool = False
-    ) -> Finding:
-        """Open a finding, or fold the message under the one that this conversation has for the rule."""
-        severity, source = severity or rule.severity, visit.source
+    def _start_of_fixed_run(self) -> Source | None:
+        """Return where the last program's conversation starts, if it completed and all errors are in earlier ones."""
+        conversations_with_errors = self._groups.conversations_with_errors
+        if not conversations_with_errors or not self._analysis.programs:
+            return None
+        last_program = self._analysis.programs[-1]
+        conversation = last_program.start.conversation
+        if not last_program.is_completed or conversation <= max(conversations_with_errors):
+            return None
+        first_exchange = self._analysis.exchanges[conversation - 1]
+        return first_exchange.source
+
+    def _report_exchange(self, record: ExchangeRecord) -> None:
+        # A lost program goes first, so that the request's other losses can be listed as its consequences.
+        for violation in sorted(record.violations, key=lambda violation: violation.rule.effect != "restart"):
+            self._report_violation(record, violation)
+        if record.damage:
+            self._report_damage(record, record.damage)
+        if record.failure:
+            self._report_failure(record, record.failure)
+        if record.cut_short_reason:
+            self._report_cut_short(record, record.cut_short_reason)
+        if record.position in self._restarts:
+            self._report_restart(record)
+
+    def _report_violation(self, record: ExchangeRecord, violation: Violation) -> None:
+        rule, loss = violation
+        cause = rule
+        severity = violation.severity(accepted=record.is_accepted)
+        if rule.effect == "restart":
+            cause = self._program_loss_rules.setdefault(record.conversation, rule)
+        elif _is_due_to_dropped_program(violation, record):
+            cause = self._program_loss_rules.get(record.conversation, rule)
+            severity = "error"
+
+        sender = ""
+        if loss.turn:
+            sender = _name_response(self._analysis.exchange_by_response[loss.turn], seen_from=record)
+        message = f"request {record.source.number} {loss.sentence(sender)}"
+        if record.may_be_new_run and rule.effect == "restart":
+            message += ", unless it begins a new run"
+
+        finding = self._groups.add(record, cause, message, severity=severity)
+        finding.add_repairs(rule)
+
+    def _report_damage(self, record: ExchangeRecord, damage: str) -> None:
+        reason = damage.removeprefix(f"{record.source.file}, ")  # a finding shows its file already
+        self._groups.add(record, RULES["record-damaged"], f"exchange {record.source.number} is not whole: {reason}")
+
+    def _report_failure(self, record: ExchangeRecord, failure: str) -> None:
+        """Report a failed request.
+
+        A failure whose message belongs to a rule is always an error. Any other is excused by a retry that succeeded:
+        it is then a warning, or is not reported at all if its status is one that clients are meant to retry.
+        """
+        severity: Severity = "error"
+        rule = rule_behind(failure)
+        if rule is None:
+            rule = RULES["request-failed"]
+            if _has_successful_retry(record):
+                if _is_retryable(record.status):
+                    return
+                severity = "warning"
         if severity == "error":
-            self.faulty.add(visit.conversation)
-        key = _key(visit, rule, severity)
-        finding = self.causes.get(key)
-        if finding is None:
-            finding = Finding(rule, severity, source.file, source.number, visit.position, hide_keys(message))
-            self.causes[key] = finding
-            self.findings.append(finding)
-        elif always or len(finding.consequences) < MAX_CONSEQUENCES:
-            finding.consequences.append(hide_keys(message))
-        else:
-            finding.more += 1
-        return finding
+            self._has_failed_request = True
 
-    def _losses(self, visit: Visit) -> None:
-        if visit.marks:
-            self.findings.marks[visit.position] = visit.marks
-        for violation in sorted(visit.violations, key=lambda each: each.rule.effect != "restart"):
-            rule, loss = violation
-            cause, severity = rule, violation.severity(accepted=visit.accepted)
-            if rule.effect == "restart":
-                cause = self.drops.setdefault(visit.conversation, rule)
-            elif visit.dropped and (follows_from(violation, visit.dropped) or rule.id == "reasoning-stranded"):
-                cause, severity = self.drops.get(visit.conversation, rule), "error"
-            sender = _name("response", self.walk.by_turn[loss.turn], visit) if loss.turn else ""
-            doubt = ", unless it begins a new run" if visit.repeats and rule.effect == "restart" else ""
-            finding = self._note(
-                visit, cause, f"request {visit.source.number} {loss.sentence(sender)}{doubt}", severity
-            )
-            finding.add_repairs(rule)
+        # A refusal may follow from a dropped program. If its own rule has a finding already, it is listed there.
+        cause = rule
+        if record.dropped_programs and rule.binding and not self._groups.has_finding(record, rule, severity):
+            cause = self._program_loss_rules.get(record.conversation, rule)
 
-    def _failure(self, visit: Visit) -> None:
-        status, cause = visit.status, str(visit.failure)
-        rule = rule_behind(cause)
-        made_good = visit.retry
-        while made_good and not made_good.accepted:
-            made_good = made_good.retry
-        if made_good and rule is None and (status in _TRANSIENT or not 400 <= status < 500):
-            return
-        severity: Severity = "warning" if made_good and rule is None else "error"
-        self.refused |= severity == "error"
-        shown = "" if status == 200 else f" ({status})"
-        message = f"response {visit.source.number} is an error{shown}: {hide_keys(cause)[:500]}"
-        rule = under = rule or RULES["request-failed"]
-        if visit.dropped and rule.binding and _key(visit, rule, severity) not in self.causes:
-            under = self.drops.get(visit.conversation, rule)
-        self._note(visit, under, message, severity, always=True).add_repairs(rule)
+        message = f"response {record.source.number} is an error"
+        if record.status != 200:
+            message += f" ({record.status})"
+        message += f": {hide_keys(failure)[:_MAX_FAILURE_LENGTH]}"
+        finding = self._groups.add(record, cause, message, severity=severity, always_list=True)
+        finding.add_repairs(rule)
 
-    def _shortfall(self, visit: Visit) -> None:
-        """Note a response that was cut short. The run is unfinished unless the client went on or asked again."""
-        if visit.is_queued and visit is not self.walk.visits[-1]:
-            return  # the traffic goes on, so the client will have fetched the result
-        cause = str(visit.shortfall)[:300]
-        self._note(visit, RULES["response-incomplete"], f"response {visit.source.number} is not complete: {cause}")
-        if not visit.continued and not visit.retry:
-            self.cut_short = True
+    def _report_cut_short(self, record: ExchangeRecord, reason: str) -> None:
+        """Report a response that was cut short. The run is unfinished, unless the client continued or retried."""
+        if record.is_queued and record is not self._analysis.exchanges[-1]:
+            return  # the traffic goes on, so the client must have fetched the output
+        message = f"response {record.source.number} is not complete: {reason[:_MAX_REASON_LENGTH]}"
+        self._groups.add(record, RULES["response-incomplete"], message)
+        if not record.is_continued and record.retry is None:
+            self._stops_early = True
 
-    def _restart(self, visit: Visit) -> None:
-        """A new program while the last has not ended."""
-        before = self.waiting.get(visit.parent, frozenset()) if visit.parent else frozenset()
-        ended = {item.get("call_id") for item in visit.output if item.get("type") == "program_output"}
-        if visit.turn and not final_messages(visit.output):
-            self.waiting[visit] = frozenset(visit.turn.programs or before) - ended
-        if not visit.parent or not has_program(visit.output):
-            return
-        lost_its_result = visit.parent.turn and visit.dropped & visit.parent.turn.programs
-        if not (before - ended or (lost_its_result and not final_messages(visit.parent.output))):
-            return
-        again = _repeated_calls(visit)
-        message = f"response {visit.source.number} starts over with a new program"
-        if again:
-            message += f", and repeats {', '.join(again[:3])}" + (f" and {len(again) - 3} more" if again[3:] else "")
-        rule = self.drops.get(visit.conversation) if visit.dropped else None
-        first = visit.parent.position not in self.findings.restarts
-        finding = self._note(visit, rule or RULES["started-over"], message, always=first)
-        finding.repeated_calls += map(hide_keys, again)
-        self.findings.restarts.add(visit.position)
+    def _report_restart(self, record: ExchangeRecord) -> None:
+        calls = repeated_calls(record)
+        message = f"response {record.source.number} starts over with a new program"
+        if calls:
+            message += f", and repeats {', '.join(calls[:_MAX_CALLS_NAMED])}"
+        if len(calls) > _MAX_CALLS_NAMED:
+            message += f" and {len(calls) - _MAX_CALLS_NAMED} more"
 
-    def _loose_ends(self) -> None:
-        told = set()
-        for visit in self.walk.visits:
-            if visit.continued or not visit.turn or visit.position in self.findings.restarts:
+        cause = RULES["started-over"]
+        if record.dropped_programs:
+            cause = self._program_loss_rules.get(record.conversation, cause)
+
+        # In a loop of restarts, the first one is always listed. The others may be only counted.
+        follows_restart = record.parent is not None and record.parent.position in self._restarts
+        finding = self._groups.add(record, cause, message, always_list=not follows_restart)
+        finding.repeated_calls.extend(map(hide_keys, calls))
+
+    def _report_early_stops(self) -> None:
+        """Report each conversation that stops while the API waits for the client's next request."""
+        rule = RULES["stopped-early"]
+        explained = set(self._groups.conversations_with_errors)
+
+        for record in self._analysis.exchanges:
+            if not self._is_last_response(record):
                 continue
-            if visit.retry and not has_program(visit.output):
-                continue  # the request went again, and this response was passed over
-            results = [item for item in visit.output if item.get("type") == "program_output"]
-            loose = [item for item in awaiting(visit.output) if not item.get("async")]
-            if not loose and results and not final_messages(visit.output):
-                loose, self.cut_short = results, True
-            if loose:
-                told.add(visit.conversation)
-                message = f"no request follows the {label(loose[0])} in response {visit.source.number}"
-                self._note(visit, RULES["stopped-early"], message)
-        for run in self.walk.runs:
-            if run.end is None and run.start.conversation not in told and run.start.conversation not in self.faulty:
-                message = f"no response ends the program {run.call_id} of response {run.start.source.number}"
-                self._note(run.start, RULES["stopped-early"], message)
+            item = _first_unanswered_call(record)
+            if item is None:
+                item = _program_output_without_final_message(record)
+                if item is None:
+                    continue
+                self._stops_early = True
+            explained.add(record.conversation)
+            self._groups.add(record, rule, f"no request follows the {label(item)} in response {record.source.number}")
 
-    def _failed_programs(self) -> bool:
-        """Note each program that ended incomplete, unless a later one of its conversation completed."""
-        made_up: set[int] = set()
-        failed = False
-        for run in reversed(self.walk.runs):
-            if run.end is None or run.result is None:
+        for program in self._analysis.programs:
+            if program.end is None and program.start.conversation not in explained:
+                message = f"no response ends the program {program.call_id} of response {program.start.source.number}"
+                self._groups.add(program.start, rule, message)
+
+    def _is_last_response(self, record: ExchangeRecord) -> bool:
+        """Tell whether the client stopped at this response. A restart does not count, since it is an error already."""
+        if record.response is None or record.is_continued or record.position in self._restarts:
+            return False
+        # A client may ignore a response and send its request again. That is harmless, unless it abandons a program.
+        return record.retry is None or has_program(record.output)
+
+    def _report_incomplete_programs(self) -> None:
+        """Report each program that ended incomplete, unless a later one in its conversation completed."""
+        recovered_conversations: set[int] = set()
+        for program in reversed(self._analysis.programs):
+            end = program.end
+            if end is None or program.program_output is None:
                 continue
-            if _completed(run):
-                made_up.add(run.end.conversation)
-            elif run.end.conversation not in made_up:
-                failed = True
-                cause = hide_keys(str(run.result.get("result")))[:300]
-                message = f"the program {run.call_id} ends incomplete in response {run.end.source.number}: {cause}"
-                self._note(run.end, RULES["program-incomplete"], message)
-        return failed
+            if program.is_completed:
+                recovered_conversations.add(end.conversation)
+            elif end.conversation not in recovered_conversations:
+                self._has_incomplete_program = True
+                result = hide_keys(str(program.program_output.get("result")))
+                message = f"the program {program.call_id} ends incomplete in response {end.source.number}"
+                self._groups.add(end, RULES["program-incomplete"], f"{message}: {result[:_MAX_REASON_LENGTH]}")
 
 
-def _completed(run: Run) -> bool:
-    return run.result is not None and run.result.get("status") == "completed"
+def _no_request_message(analysis: Analysis) -> str:
+    message = "nothing to check: there is no request, so nothing shows what the client sent back"
+    files = ", ".join(dict.fromkeys(record.source.file for record in analysis.exchanges))
+    if files:
+        return f"{files}: {message}"
+    return message
 
 
-def _repeated_calls(visit: Visit) -> list[str]:
-    asked, earlier = set(), visit.parent
-    while earlier:  # back to the start of the program that was lost
-        asked |= {spelled(item) for item in earlier.output if item.get("type") in CALLS}
-        earlier = None if has_program(earlier.output) else earlier.parent
-    return [spelled(item) for item in visit.output if item.get("type") in CALLS and spelled(item) in asked]
+def _name_response(record: ExchangeRecord, *, seen_from: ExchangeRecord) -> str:
+    """Return a name such as "response 2". It includes the file, if `seen_from` is numbered in another file."""
+    name = f"response {record.source.number}"
+    are_numbered_together = record.source.loose and seen_from.source.loose
+    if record.source.file == seen_from.source.file or are_numbered_together:
+        return name
+    return f"{name} of {record.source.file}"
+
+
+def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> bool:
+    if not record.dropped_programs:
+        return False
+    # Reasoning is stranded when the item after it is gone, and here that item is the program.
+    return follows_from(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
+
+
+def _has_successful_retry(record: ExchangeRecord) -> bool:
+    retry = record.retry
+    while retry is not None:
+        if retry.is_accepted:
+            return True
+        retry = retry.retry
+    return False
+
+
+def _is_retryable(status: int) -> bool:
+    """Tell whether a failure with this HTTP status may pass without any change to the request."""
+    is_client_error = 400 <= status < 500
+    return not is_client_error or status in _RETRYABLE_CLIENT_ERRORS
+
+
+def _first_unanswered_call(record: ExchangeRecord) -> Json | None:
+    """Return the first item of the response that the client has to answer. An async call may stay unanswered."""
+    for item in awaiting(record.output):
+        if not item.get("async"):
+            return item
+    return None
+
+
+def _program_output_without_final_message(record: ExchangeRecord) -> Json | None:
+    """Return the response's first `program_output`, if the client needs another request to get the final message."""
+    for item in record.output:
+        if item.get("type") == "program_output" and not final_messages(record.output):
+            return item
+    return None

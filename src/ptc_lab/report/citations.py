@@ -1,21 +1,35 @@
-"""From the way a source is cited, such as "vercel/ai PR 15193", to its address."""
+"""Turn the citation of a source, such as "vercel/ai PR 15193", into a link."""
 
 import re
+from typing import NamedTuple
 
-GUIDE = "https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling"
-_OPENAPI = "https://github.com/openai/openai-openapi/tree/f85dbe22"
-_GITHUB = re.compile(r"([\w.-]+/[\w.-]+) (at |PR |)(\w+)")
-_FOLDERS = {"at ": "tree", "PR ": "pull", "": "issues"}
+GUIDE_URL = "https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling"
+_OPENAPI_URL = "https://github.com/openai/openai-openapi/tree/f85dbe22"
 
-
-def address(source: str) -> str | None:
-    if cited := _GITHUB.fullmatch(source):
-        return f"https://github.com/{cited[1]}/{_FOLDERS[cited[2]]}/{cited[3]}"
-    if source.startswith("OpenAI's"):
-        return _OPENAPI if "OpenAPI" in source else GUIDE
-    return None
+# "owner/repo at COMMIT", "owner/repo PR NUMBER" or "owner/repo ISSUE_NUMBER".
+_GITHUB_CITATION = re.compile(r"(?P<repository>[\w.-]+/[\w.-]+) (?:(?P<kind>at|PR) )?(?P<reference>\w+)")
+_GITHUB_PATHS = {"at": "tree", "PR": "pull", None: "issues"}
 
 
-def cited(sources: str) -> list[tuple[str, str | None]]:
-    """Each source of a list with semicolons, and its address if it has one."""
-    return [(each, address(each)) for each in sources.split("; ")]
+class Citation(NamedTuple):
+    """One source of a claim. `url` is None if it cannot be linked, as with "Several projects"."""
+
+    name: str
+    url: str | None
+
+
+def parse_citations(sources: str) -> list[Citation]:
+    """Return the citations in a text that separates them with semicolons."""
+    return [Citation(name, _url_of(name)) for name in sources.split("; ")]
+
+
+def _url_of(name: str) -> str | None:
+    match = _GITHUB_CITATION.fullmatch(name)
+    if match:
+        path = _GITHUB_PATHS[match["kind"]]
+        return f"https://github.com/{match['repository']}/{path}/{match['reference']}"
+    if not name.startswith("OpenAI's"):
+        return None
+    if "OpenAPI" in name:
+        return _OPENAPI_URL
+    return GUIDE_URL

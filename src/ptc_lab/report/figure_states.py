@@ -1,4 +1,8 @@
-"""A figure with a few finite controls, and all its states as one piece of HTML."""
+"""Interactive figures that work on a static page.
+
+Each control of such a figure has only a few values. So every state can be drawn beforehand, and the page's script
+(site/course.js) only has to show the one that the reader chooses.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +14,8 @@ from .markup import Figure, Panes, draw, with_terms
 
 @dataclass(frozen=True)
 class Switch:
+    """A control that is on or off. Its value is True or False."""
+
     label: str
     start: bool = False
     kind = "switch"
@@ -18,7 +24,7 @@ class Switch:
 
 @dataclass(frozen=True)
 class Choice:
-    """Its value is the option's text."""
+    """A control that picks one of several texts. It starts at the first, unless `start` names another."""
 
     label: str
     values: Sequence[str]
@@ -28,53 +34,108 @@ class Choice:
 
 @dataclass(frozen=True)
 class Steps:
-    """A slider over whole numbers. With `buttons`, the site adds Back and Next."""
+    """A slider over whole numbers. It starts at the first, unless `start` names another."""
 
     label: str
     values: Sequence[int]
     start: int | None = None
     buttons: bool = True
+    """Whether the site shows Back and Next buttons beside the slider."""
     kind = "steps"
 
 
 @dataclass(frozen=True)
 class States:
-    """`render` takes the controls' values by name, and returns named panes. The pane `status` is read aloud.
+    """A figure with controls, and the function that draws it.
 
-    `poster` holds the values that a reader without JavaScript sees. Where examples differ in length, the last control
-    is Steps, and `length` says from the other controls' values how many of its steps there are. A new example then
-    starts at its first step. `render` may instead return None for a step past the end.
+    A state is a list with one index for each control. The index says which of that control's `values` is chosen.
     """
 
     name: str
+    """The figure's id on its page."""
     controls: Mapping[str, Switch | Choice | Steps]
     render: Callable[..., Panes | None]
+    """Takes the value of each control as a keyword argument, and returns the panes to show.
+
+    Screen readers announce the pane named "status". For a step past the end, the function may return None.
+    """
     poster: Mapping[str, object] | None = None
+    """The values of the controls for a reader without JavaScript. Any other control is at its start."""
     length: Callable[..., int] | None = None
+    """For a figure whose examples differ in length. Its last control must be `Steps`.
+
+    Takes the values of the other controls, and returns how many steps that example has. When the reader picks another
+    example, the figure goes back to the first step.
+    """
 
     def values(self, state: Sequence[int]) -> dict[str, Any]:
-        return {name: control.values[at] for (name, control), at in zip(self.controls.items(), state, strict=True)}
-
-    def panes(self, state: Sequence[int]) -> dict[str, str] | None:
-        values = self.values(state)
-        if self.length and state[-1] >= self.length(**dict(list(values.items())[:-1])):
-            return None
-        if (panes := self.render(**values)) is None:
-            return None
-        return {name: each.html if isinstance(each, Figure) else with_terms(each) for name, each in panes.items()}
+        """Return the value of each control in a state, by the control's name."""
+        values = {}
+        for (name, control), index in zip(self.controls.items(), state, strict=True):
+            values[name] = control.values[index]
+        return values
 
     def state(self, values: Mapping[str, object]) -> list[int]:
-        """Positions for the given values, and the starting position of every other control."""
-        chosen = [(list(each.values), values.get(name, each.start)) for name, each in self.controls.items()]
-        return [0 if value is None else options.index(value) for options, value in chosen]
+        """Return the state in which the controls have these values. Any other control is at its start."""
+        state = []
+        for name, control in self.controls.items():
+            value = values.get(name, control.start)
+            if value is None:
+                state.append(0)
+            else:
+                state.append(list[object](control.values).index(value))
+        return state
+
+    def panes(self, state: Sequence[int]) -> dict[str, str] | None:
+        """Return the HTML of each pane in a state, or None if that is a step past the end of its example."""
+        values = self.values(state)
+        if self.length is not None:
+            example = values.copy()
+            example.popitem()  # the last control is the step
+            if state[-1] >= self.length(**example):
+                return None
+        panes = self.render(**values)
+        if panes is None:
+            return None
+        return {name: _pane_html(pane) for name, pane in panes.items()}
 
     def every_state(self, *, linked: bool = True) -> Figure:
-        """Each distinct pane is stored once. A `linked` figure keeps its state in the page's address."""
-        stored: dict[str, int] = {}
-        states = {}
-        for state in product(*(range(len(control.values)) for control in self.controls.values())):
-            if (panes := self.panes(state)) is not None:
-                states[".".join(map(str, state))] = [stored.setdefault(html, len(stored)) for html in panes.values()]
-        poster = self.state(self.poster or {})
-        shown = self.values(poster), self.panes(poster)
-        return draw("parts.explorable", self, self.state({}), *shown, states, list(stored), linked)
+        """Return the figure for a static page, with all of its states in it.
+
+        A `linked` figure keeps its state in the page's URL, so that the reader can share it.
+        """
+        # Many states share a pane. So each distinct pane is stored once, and a state lists the indexes of its panes.
+        index_by_html: dict[str, int] = {}
+        pane_indexes_by_state: dict[str, list[int]] = {}
+        index_ranges = [range(len(control.values)) for control in self.controls.values()]
+        for state in product(*index_ranges):
+            panes = self.panes(state)
+            if panes is None:
+                continue
+            pane_indexes = []
+            for html in panes.values():
+                pane_indexes.append(index_by_html.setdefault(html, len(index_by_html)))
+            pane_indexes_by_state[_state_key(state)] = pane_indexes
+
+        poster_state = self.state(self.poster or {})
+        return draw(
+            "parts.explorable",
+            figure=self,
+            start_key=_state_key(self.state({})),
+            poster_values=self.values(poster_state),
+            poster_panes=self.panes(poster_state),
+            pane_indexes_by_state=pane_indexes_by_state,
+            stored_panes=list(index_by_html),
+            linked=linked,
+        )
+
+
+def _pane_html(pane: Figure | str) -> str:
+    if isinstance(pane, Figure):
+        return pane.html
+    return with_terms(pane)
+
+
+def _state_key(state: Sequence[int]) -> str:
+    """Return a state as the page's script and its URL write it, such as "0.2"."""
+    return ".".join(map(str, state))

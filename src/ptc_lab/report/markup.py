@@ -1,43 +1,31 @@
-"""HTML for both homes of a lesson, marimo and the site. All of it goes through Jinja, which escapes every value."""
+"""The building blocks of every HTML figure, in the marimo notebooks, on the site and in the reports.
+
+A figure is drawn by a Jinja macro in `site/figures/`. Jinja escapes every value, so a user's text never becomes HTML.
+"""
 
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-from pygments.lexers import get_lexer_by_name
-from pygments.token import Token, is_token_subtype
 
 from .. import assets, contents
 from ..contract import GRADES
-from ..contract.rule import one_line
 from ..transcript.secrets import hide_keys
-from .citations import GUIDE, cited
+from .citations import GUIDE_URL, parse_citations
+from .highlighting import TERM_CLASSES, highlight
 
-# Each word has one colour and one shape, in prose, JSON and diagrams alike. figures.css draws them.
-LOOKS = {
-    "reasoning": "reasoning",
-    "reasoning_details": "reasoning",
-    "program": "program",
-    "program_output": "result",
-    "function_call": "call",
-    "custom_tool_call": "call",
-    "function_call_output": "answer",
-    "custom_tool_call_output": "answer",
-    "message": "message",
-    "caller": "caller",
-    "caller_id": "caller",
-}
-_TOKENS = {Token.Comment: "c", Token.Name.Tag: "", Token.String: "s", Token.Number: "n", Token.Keyword: "k"}
+_GRADES_URL = "reference.html#grades"
+_ROOM_FOR_A_KEY = 200
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Finished HTML."""
+    """A piece of finished HTML. Jinja inserts it without escaping, and marimo displays it."""
 
     html: str
 
@@ -45,84 +33,130 @@ class Figure:
         return self.html
 
     def _mime_(self) -> tuple[str, str]:
-        """How marimo shows it."""
-        html = self.html
-        for lesson in contents.lessons() if ".html" in html else ():  # a link to a page becomes one to its notebook
-            html = html.replace(f'href="{lesson.page}', f'href="?file={lesson.notebook.name}')
-        html = re.sub(r'<a href="reference\.html[^"]*"', "<a", html).replace(
-            '<a href="http', '<a target="_blank" href="http'
-        )
-        return "text/html", f'<div class="ptc">{html}</div>'
+        """Return the MIME type and the content that marimo displays."""
+        return "text/html", f'<div class="ptc">{_with_notebook_links(self.html)}</div>'
 
 
 Panes = Mapping[str, Figure | str]
-"""The named parts of one state of a figure."""
+"""The parts of an interactive figure in one of its states, by name. A string is text, in which backticks mark code."""
 
 
-def stylesheet(*, page: bool) -> Markup:
-    """Every sheet in site/. page.css is for what surrounds a lesson, which in a notebook is marimo's."""
-    sheets = [each for each in sorted(assets.SITE.glob("*.css")) if page or each.name != "page.css"]
-    return Markup("\n".join(each.read_text(encoding="utf-8") for each in sheets))
+def _with_notebook_links(html: str) -> str:
+    """Return the HTML with its links changed so that they work in marimo, where the site's pages do not exist."""
+    if ".html" in html:  # listing the lessons reads every notebook, so do it only if there may be a link to one
+        for lesson in contents.lessons():
+            html = html.replace(f'href="{lesson.page}', f'href="?file={lesson.notebook.name}')
+    html = re.sub(r'<a href="reference\.html[^"]*"', "<a", html)  # the reference page has no notebook
+    return html.replace('<a href="http', '<a target="_blank" href="http')
+
+
+# Text
 
 
 def shorten(text: object, limit: int = 2000) -> str:
-    """Text cut to a limit, with no key in it."""
-    short = hide_keys(str(text)[: limit + 200])
-    return short if len(short) <= limit else short[: limit - 1] + "…"
-
-
-def as_json(value: object, width: int = 46, indent: str = "") -> str:
-    """JSON in which whatever fits on a line stays on it."""
-    flat = json.dumps(value, ensure_ascii=False)
-    if len(flat) + len(indent) <= width or not isinstance(value, dict | list):
-        return flat
-    inner = indent + "  "
-    if isinstance(value, list):
-        return "[\n" + ",\n".join(inner + as_json(each, width, inner) for each in value) + f"\n{indent}]"
-    rows = (f"{inner}{json.dumps(key)}: {as_json(each, width, inner)}" for key, each in value.items())
-    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
-
-
-def highlight(source: str, language: str) -> list[Markup]:
-    lines = [Markup()]
-    for token, text in get_lexer_by_name(language).get_tokens(source):
-        kind = next((name for parent, name in _TOKENS.items() if is_token_subtype(token, parent)), "")
-        if language == "json" and text.strip('"') in LOOKS:
-            kind = f"term {LOOKS[text.strip(chr(34))]}"
-        for index, piece in enumerate(text.split("\n")):
-            if index:
-                lines.append(Markup())
-            lines[-1] += Markup('<span class="{}">{}</span>').format(kind, piece) if kind and piece.strip() else piece
-    return lines[:-1]
-
-
-def inline_json(value: object, limit: int = 90, abbreviate: Callable[[str], str] = str) -> Markup:
-    return _json_line(shorten(abbreviate(json.dumps(value, ensure_ascii=False)), limit))
-
-
-@lru_cache(1024)  # a figure shows most values twice, and many far more often
-def _json_line(text: str) -> Markup:
-    return highlight(text, "json")[0]
+    """Return the text with its API keys hidden, and cut to `limit` characters."""
+    # Search a little past the limit, so that a key which lies across it is still recognised.
+    safe_text = hide_keys(str(text)[: limit + _ROOM_FOR_A_KEY])
+    if len(safe_text) <= limit:
+        return safe_text
+    return safe_text[: limit - 1] + "…"
 
 
 def with_terms(text: str) -> Markup:
-    """Plain text in which `backticks` mark code."""
-    pieces = enumerate(text.split("`"))
-    return Markup().join(term(piece) if index % 2 else piece for index, piece in pieces)
+    """Return plain text as HTML, with each part in `backticks` set as code.
+
+    This is for PTC Lab's own texts. A user's text has to be shown as it is, backticks included.
+    """
+    html = Markup()
+    for index, part in enumerate(text.split("`")):
+        is_code = index % 2 == 1
+        if is_code:
+            html += term(part)
+        else:
+            html += part
+    return html
 
 
 def term(word: str) -> Markup:
-    if word in LOOKS:
-        return Markup('<code class="term {}">{}</code>').format(LOOKS[word], word)
+    """Return a word set as code. A PTC term, such as `caller`, also gets its colour and shape."""
+    if word in TERM_CLASSES:
+        return Markup('<code class="term {}">{}</code>').format(TERM_CLASSES[word], word)
     return Markup("<code>{}</code>").format(word)
 
 
+def _item_class(item_type: str) -> str:
+    """Return the CSS class that gives an item of this type its colour and shape."""
+    return TERM_CLASSES.get(item_type, "other")
+
+
 def grade(name: Any, source: str = "") -> Markup:
-    """A badge that leads to its evidence: the first source with an address, or else the page that explains grades."""
-    addresses = [address for _, address in cited(source) if address and name != "assumed"]
-    link = addresses[0] if addresses else GUIDE if name == "documented" else "reference.html#grades"
-    title = f"{GRADES[name]} Source: {source}." if source and name != "assumed" else GRADES[name]
-    return Markup('<a href="{2}" class="grade {0}" title="{1}">{0}</a>').format(name, title, link)
+    """Return the badge for a grade, such as "recorded". It links to the evidence that `source` cites."""
+    if name == "assumed":
+        source = ""  # an assumption has no evidence to show
+    tooltip = GRADES[name]
+    if source:
+        tooltip += f" Source: {source}."
+    badge = Markup('<a href="{url}" class="grade {name}" title="{tooltip}">{name}</a>')
+    return badge.format(url=_evidence_url(name, source), name=name, tooltip=tooltip)
+
+
+def _evidence_url(grade_name: str, source: str) -> str:
+    """Return the URL of the first source that has one. If none has, return a page that explains the grade."""
+    for citation in parse_citations(source):
+        if citation.url:
+            return citation.url
+    if grade_name == "documented":
+        return GUIDE_URL
+    return _GRADES_URL
+
+
+# JSON
+
+
+def as_json(value: object, width: int = 46, indent: str = "") -> str:
+    """Return a value as indented JSON. A list or an object that fits in `width` characters stays on one line."""
+    one_line = json.dumps(value, ensure_ascii=False)
+    if len(indent) + len(one_line) <= width or not isinstance(value, dict | list):
+        return one_line
+
+    inner_indent = indent + "  "
+    lines = []
+    if isinstance(value, list):
+        opening, closing = "[]"
+        for element in value:
+            lines.append(inner_indent + as_json(element, width, inner_indent))
+    else:
+        opening, closing = "{}"
+        for key, member in value.items():
+            lines.append(f"{inner_indent}{json.dumps(key)}: {as_json(member, width, inner_indent)}")
+    body = ",\n".join(lines)
+    return f"{opening}\n{body}\n{indent}{closing}"
+
+
+def inline_json(value: object, limit: int = 90, abbreviate: Callable[[str], str] = str) -> Markup:
+    """Return a value as one line of highlighted JSON, cut to `limit` characters. `abbreviate` may shorten its ids."""
+    text = abbreviate(json.dumps(value, ensure_ascii=False))
+    return _highlight_json_line(shorten(text, limit))
+
+
+@lru_cache(maxsize=1024)  # highlighting is slow, and a figure shows the same values many times
+def _highlight_json_line(text: str) -> Markup:
+    return highlight(text, "json")[0]
+
+
+# Templates
+
+
+def stylesheet(*, page: bool) -> Markup:
+    """Return all the CSS in `site/` as one text.
+
+    `page` adds page.css, which styles what surrounds a lesson. A notebook leaves it out, because marimo does that job.
+    """
+    sheets = []
+    for path in sorted(assets.SITE.glob("*.css")):
+        if page or path.name != "page.css":
+            sheets.append(path.read_text(encoding="utf-8"))
+    return Markup("\n".join(sheets))
 
 
 TEMPLATES = Environment(
@@ -133,35 +167,61 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(short=shorten, json=inline_json, terms=with_terms, term=term, grade=grade, cited=cited)
-TEMPLATES.filters["lesson_title"] = contents.title_of
-TEMPLATES.filters["look"] = lambda kind: LOOKS.get(kind, "other")
-TEMPLATES.globals.update(stylesheet=stylesheet, str=str, one_line=one_line)
+TEMPLATES.filters.update(
+    cited=parse_citations,
+    grade=grade,
+    json=inline_json,
+    lesson_title=contents.title_of,
+    look=_item_class,
+    short=shorten,
+    term=term,
+    terms=with_terms,
+)
+TEMPLATES.globals.update(stylesheet=stylesheet)
 
 
 def draw(name: str, /, *args: object, **values: object) -> Figure:
-    """Call a macro: "flow.panel" is `panel` in site/figures/flow.html."""
-    file, macro = name.split(".")
-    return Figure(str(getattr(TEMPLATES.get_template(f"figures/{file}.html").module, macro)(*args, **values)))
+    """Call a macro with these arguments, and return its HTML. "parts.fold" is `fold` in site/figures/parts.html."""
+    template_name, macro_name = name.split(".")
+    template = TEMPLATES.get_template(f"figures/{template_name}.html")
+    macro = getattr(template.module, macro_name)
+    return Figure(str(macro(*args, **values)))
+
+
+# Small figures
+
+
+class _CodeLine(NamedTuple):
+    html: Markup
+    indent: int
+    """How many spaces the line starts with. If it has to wrap, it goes on below its first word."""
 
 
 def code(
     source: str, language: str = "python", *, mark: Collection[int] = (), note: str = "", title: str = ""
 ) -> Figure:
-    """Highlighted code. `mark` holds line numbers, counted from 1, and `note` labels the last of them."""
-    indents = [len(line) - len(line.lstrip(" ")) for line in source.strip("\n").split("\n")]
-    return draw("parts.code", list(zip(highlight(source, language), indents, strict=False)), mark, note, title)
+    """Return a block of highlighted code.
+
+    `mark` holds the numbers of the lines to emphasise, counted from 1. `note` is a label for the last of those lines.
+    """
+    source_lines = source.strip("\n").split("\n")  # Pygments strips the same newlines
+    lines = []
+    for html, text in zip(highlight(source, language), source_lines, strict=False):
+        indent = len(text) - len(text.lstrip(" "))
+        lines.append(_CodeLine(html, indent))
+    return draw("parts.code", lines=lines, marked=mark, note=note, title=title)
 
 
 def note(text: object) -> Figure:
-    """What went wrong, in place of a figure."""
+    """Return an error message, to show in place of a figure that could not be drawn."""
     return draw("parts.problem", shorten(text))
 
 
 def pair(left: Figure, right: Figure) -> Figure:
-    """Side by side, or one above the other where there is no room."""
+    """Return two figures side by side. On a narrow screen, one goes above the other."""
     return draw("parts.pair", left, right)
 
 
 def fold(summary: str, *content: Figure) -> Figure:
+    """Return figures that are hidden until the reader clicks on `summary`."""
     return draw("parts.fold", summary, content)

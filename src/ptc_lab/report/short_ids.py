@@ -1,24 +1,54 @@
-"""Long ids, shortened for a figure. Real ids share a long prefix, so it is their ends that are kept."""
+"""Shorten long ids for a figure. Real ids often start with the same characters, so the end is the part that is kept."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-_ID = re.compile(r"\b([a-z]+_|standin\.|gAAAAA)([\w.=-]{20,})")
+# An id such as "fc_0742d3...", one of the stand-in's encrypted values, or one of the API's.
+_LONG_ID = re.compile(r"\b(?P<prefix>[a-z]+_|standin\.|gAAAAA)(?P<body>[\w.=-]{20,})")
+_MIN_TAIL_LENGTH = 4
+
+
+class _LongId(NamedTuple):
+    prefix: str
+    body: str
 
 
 def abbreviator(everything: str) -> Callable[[str], str]:
-    """A function that shortens ids in a text, each by no more than keeps it apart from all others in `everything`."""
-    ids = {found.groups() for found in _ID.finditer(everything) if _is_opaque(found[2])}
-    keep = 4
-    while len({(prefix, rest[-keep:]) for prefix, rest in ids}) < len(ids):
-        keep *= 2
+    """Return a function that shortens the long ids in a text, so that "fc_0742d3...9abc" becomes "fc_…9abc".
 
-    def short(found: re.Match[str]) -> str:
-        return f"{found[1]}…{found[2][-keep:]}" if found.groups() in ids and len(found[2]) > keep else found[0]
+    `everything` is all the text that the figure shows. Ids that differ there still differ once they are shortened.
+    """
+    ids = set()
+    for prefix, body in _LONG_ID.findall(everything):
+        if _looks_generated(body):
+            ids.add(_LongId(prefix, body))
+    tail_length = _distinct_tail_length(ids)
 
-    return lambda text: _ID.sub(short, text)
+    def shorten_id(match: re.Match[str]) -> str:
+        long_id = _LongId(match["prefix"], match["body"])
+        if long_id not in ids or len(long_id.body) <= tail_length:
+            return match.group()
+        return f"{long_id.prefix}…{long_id.body[-tail_length:]}"
+
+    def abbreviate(text: str) -> str:
+        return _LONG_ID.sub(shorten_id, text)
+
+    return abbreviate
 
 
-def _is_opaque(text: str) -> bool:
-    """A name that someone chose has words in it, such as get_customer_orders_2024."""
-    return bool(re.search(r"[^\W_]{16}", text) and re.search(r"\d|[A-Z].*[A-Z].*[A-Z]", text))
+def _distinct_tail_length(ids: set[_LongId]) -> int:
+    """Return how many characters to keep of each id, so that no two look the same."""
+    length = _MIN_TAIL_LENGTH
+    while True:
+        shortened = {(prefix, body[-length:]) for prefix, body in ids}
+        if len(shortened) == len(ids):
+            return length
+        length *= 2
+
+
+def _looks_generated(text: str) -> bool:
+    """Tell a generated id from a name such as get_customer_orders_2024, which has to be shown whole."""
+    has_long_run = re.search(r"[^\W_]{16}", text) is not None
+    has_digit_or_capitals = re.search(r"\d|[A-Z].*[A-Z].*[A-Z]", text) is not None
+    return has_long_run and has_digit_or_capitals

@@ -1,169 +1,237 @@
-"""The side-by-side: a response flowing through each parser into the next request."""
+"""The side-by-side figure: one response passes through two parsers, and becomes two versions of the next request.
+
+Each parser has a panel with two columns: the response's items on the left, and the next request's on the right. The
+figure can be shown in steps. Step 0 shows only the response, each later step parses one item, and a last step adds the
+tool outputs. The macros are in site/figures/side_by_side.html.
+"""
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from textwrap import dedent
 
-from .. import today
 from ..wire import responses
-from ..wire.items import Call, Item
-from ..wire.json_values import Json
 from ..wire.kinds import calling_program
-from .comparison import KEY, MARKS, Comparison, Fate, Side
+from .comparison import Comparison
 from .markup import Figure, Panes, code, draw, fold, pair
+from .parser_excerpts import parsing_excerpts, tool_output_excerpts
+from .request_cards import ItemCard, diff_card, plain_card
 from .short_ids import abbreviator
+from .sides import Side, TrackedItem
+from .wording import LOSS_LEGEND, LOSS_SYMBOLS
 
 MAX_ITEMS = 40
-EXCERPT = 4
+"""How many items of a response are drawn. Any others are only counted."""
 
 
-@dataclass(frozen=True)
-class Row:
-    fate: Fate
-    source: int | None
-    """Its row in the response column. The client's own answers have none."""
-    slot: int
-    """Its row in the request column."""
+@dataclass(frozen=True, kw_only=True)
+class ItemPlacement:
+    """Where and when a panel draws an item. Rows are counted from 0."""
+
+    item: TrackedItem
+    response_row: int | None
+    """None for a tool output, which is not part of the response."""
+    request_row: int
     step: int
-    program: int | None
-    """The row of the program that its `caller` names: -1 if that came in an earlier response."""
+    """The step at which the item reaches the request."""
+    has_caller: bool
+    """Whether the original item has a `caller` that names a program."""
+    program_row: int | None
+    """The row of that program. None if there is none, or if it came in an earlier response."""
 
 
 def steps_in(comparison: Comparison) -> int:
-    """One step for each item, and one more to answer the calls."""
-    return min(len(comparison.output), MAX_ITEMS) + (1 if comparison.sides[1].answers else 0)
-
-
-def _rows(side: Side) -> list[Row]:
-    fates = side.fates[:MAX_ITEMS]
-    shown = {fate.sent.get("call_id") for fate in fates if isinstance(fate.sent.get("call_id"), str)}
-    answers = [fate for fate in side.answers if fate.sent["call_id"] in shown]
-    # A dropped item leaves its row empty. The others fill the remaining rows in the order in which they go back.
-    kept = [index for index, fate in enumerate(fates) if fate.back]
-    places = sorted({fates[index].place for index in kept})
-    programs = {fate.sent["call_id"]: row for row, fate in enumerate(fates) if fate.sent["type"] == "program"}
-    rows = []
-    for index, fate in enumerate(fates + answers):
-        own = index >= len(fates)
-        slot = kept[places.index(fate.place)] if fate.back and not own else index
-        caller = calling_program(fate.sent)
-        program = programs.get(caller, -1) if caller else None
-        rows.append(Row(fate, None if own else index, slot, min(index, len(fates)) + 1, program))
-    return rows
+    """Return the number of the last step. Each item takes one step, and the tool outputs together take one more."""
+    _, fixed_side = comparison.sides
+    steps = _drawn_item_count(comparison)
+    if fixed_side.tool_outputs:
+        steps += 1
+    return steps
 
 
 def diagram(comparison: Comparison, step: int | None = None) -> Figure:
-    """Both parsers after `step` items, or at the end."""
-    reached = steps_in(comparison) if step is None else step
-    hidden = len(comparison.output) - MAX_ITEMS
-    done = reached == steps_in(comparison)
-    return pair(
-        *(draw("flow.panel", side, _rows(side), MARKS, reached, step, done, hidden) for side in comparison.sides)
-    )
+    """Return both panels as they are after `step`, with that step's item emphasised. Without it, show the end."""
+    last_step = steps_in(comparison)
+    reached_step = last_step if step is None else step
+
+    def panel(side: Side) -> Figure:
+        return draw(
+            "side_by_side.panel",
+            side=side,
+            placements=_place_items(side),
+            reached_step=reached_step,
+            current_step=step,
+            is_finished=reached_step == last_step,
+            hidden_count=len(comparison.output) - _drawn_item_count(comparison),
+            symbol=LOSS_SYMBOLS[side.loss_level],
+        )
+
+    left_side, fixed_side = comparison.sides
+    return pair(panel(left_side), panel(fixed_side))
 
 
-def key() -> Figure:
-    return draw("flow.key", KEY)
+def legend() -> Figure:
+    """Return the paragraph that explains the symbols in `diagram` and `next_requests`."""
+    return draw("side_by_side.legend", LOSS_LEGEND)
 
 
 def next_requests(comparison: Comparison) -> Figure:
-    """All that each side sends next, with the differences marked."""
-    old, new = comparison.sides
-    theirs, ours = _rows(old), _rows(new)
-    ordered = sorted({row.slot: row for row in theirs}.values(), key=lambda row: row.slot)
-    left = [(fate, None) for fate in (*old.earlier, *(row.fate for row in ordered))]
-    right = [
-        *zip(new.earlier, old.earlier, strict=True),
-        *((a.fate, b.fate) for a, b in zip(ours, theirs, strict=True)),
-    ]
-    short = abbreviator(json.dumps([fate.sent for fate, _ in right], ensure_ascii=False))
+    """Return the next request of each side, field by field, with the differences marked."""
+    left_side, fixed_side = comparison.sides
+    left_items = left_side.earlier_items + _drawn_items(left_side)
+    fixed_items = fixed_side.earlier_items + _drawn_items(fixed_side)
+    originals = [item.original for item in fixed_items]
+    abbreviate = abbreviator(json.dumps(originals, ensure_ascii=False))
 
-    def listing(side: Side, fates: Sequence[tuple[Fate, Fate | None]]) -> Figure:
-        before, after = (
-            [(Fate(item, item), None) for item in items]
-            for items in (comparison.before, [*side.added[:MAX_ITEMS], *comparison.after])
-        )
-        return draw("flow.request", f"{side.name}: the next request's input", [*before, *fates, *after], short)
+    left_cards = []
+    for item in left_side.earlier_items + _in_request_order(left_side):
+        left_cards.append(diff_card(item, abbreviate))
+    fixed_cards = []
+    for item, left_item in zip(fixed_items, left_items, strict=True):
+        fixed_cards.append(diff_card(item, abbreviate, other_side=left_item))
 
-    return pair(listing(old, left), listing(new, right))
-
-
-def _body(function: Callable[..., object]) -> str:
-    """A function's source after its docstring."""
-    return inspect.getsource(function).rpartition('"""\n')[2]
-
-
-@cache
-def _excerpt(function: Callable[..., object], title: str, *running: str) -> Figure:
-    """A few lines of a function, around the ones that hold `running`, which are marked."""
-    lines = _body(function).rstrip().split("\n")
-    found = [next(n for n, line in enumerate(lines) if needle in line) for needle in running]
-    start = max(0, min(found[-1] + 1 - EXCERPT, len(lines) - EXCERPT)) if found else 0
-    return code(dedent("\n".join(lines[start : start + EXCERPT])), mark=[n + 1 - start for n in found], title=title)
-
-
-_TODAY_RUNS = {"message": "texts +=", "reasoning": "last one wins", "function_call": "calls.append"}
-
-
-def source_lines(item: Json | None) -> Figure:
-    """The lines of each parser that run for an item, read from the parsers themselves."""
-    if item is None:
-        return pair(
-            _excerpt(today.parse_output, "today.parse_output"), _excerpt(responses.parse_output, "parse_output")
-        )
-    model = responses.KNOWN.get(item["type"], Item).__name__
     return pair(
-        _excerpt(today.parse_output, "today.parse_output", _TODAY_RUNS.get(item["type"], "continue")),
-        _excerpt(responses.parse_output, f"parse_output, where model is {model}", "KNOWN.get", "model.validated"),
-    )
-
-
-def answering_lines(answer: Json) -> Figure:
-    """Both answer with `call.result`. What differs is whether the call still has its `caller`."""
-    copied = ['fields["caller"]'] if answer.get("caller") else []
-    return pair(
-        _excerpt(Call.result, "call.result, on a call with no caller", "self.caller is"),
-        _excerpt(
-            Call.result, f"call.result, on a call with {'its' if copied else 'no'} caller", "self.caller is", *copied
-        ),
+        _request_listing(comparison, left_side, cards=left_cards, abbreviate=abbreviate),
+        _request_listing(comparison, fixed_side, cards=fixed_cards, abbreviate=abbreviate),
     )
 
 
 def stepped(comparison: Comparison, step: int, requests: Figure | None = None) -> Panes | None:
-    """The panes of the lesson's main figure. `requests` is the same at every step, so it may be drawn once."""
+    """Return the panes of the figure at one step, with the parsers' source. Return None for a step past the end.
+
+    `requests` is the result of `next_requests`. It is the same at every step, so a caller may draw it once and pass it.
+    """
     if step > steps_in(comparison):
         return None
-    old, new = comparison.sides
-    if step > min(len(comparison.output), MAX_ITEMS):
-        calls = "the call" if len(new.answers) == 1 else f"the {len(new.answers)} calls"
-        status = f"You answer {calls}. Today's output: {old.answers[0].verdict}. Fixed: {new.answers[0].verdict}."
-        source = answering_lines(new.answers[0].sent)
-    elif step:
+    todays_side, fixed_side = comparison.sides
+
+    if step == 0:
+        status = _status_at_start(comparison)
+        source = parsing_excerpts(None)
+    elif step <= _drawn_item_count(comparison):
         item = comparison.output[step - 1]
-        status = f"`{item['type']}` today: {old.fates[step - 1].verdict}. Fixed: {new.fates[step - 1].verdict}."
-        source = source_lines(item)
+        todays_verdict = todays_side.fates[step - 1].verdict
+        fixed_verdict = fixed_side.fates[step - 1].verdict
+        status = f"`{item['type']}` today: {todays_verdict}. Fixed: {fixed_verdict}."
+        source = parsing_excerpts(item)
     else:
-        supposed = "Suppose that today's loop got this far. " if any(not fate.back for fate in old.earlier) else ""
-        status = f"{supposed}Step to the first item." if comparison.output else "This response holds no item."
-        source = source_lines(None)
-    return {
-        "status": status,
-        "flow": diagram(comparison, step),
-        "source": source,
-        "requests": requests or next_requests(comparison),
-    }
+        status = _status_of_tool_outputs(todays_side, fixed_side)
+        source = tool_output_excerpts(fixed_side.tool_outputs[0].original)
+
+    if requests is None:
+        requests = next_requests(comparison)
+    return {"status": status, "flow": diagram(comparison, step), "source": source, "requests": requests}
 
 
 def whole(comparison: Comparison) -> Panes:
-    """The panes for a client whose source is not ours to show."""
-    requests = fold("The two requests, field by field", next_requests(comparison))
-    return {"status": comparison.sides[0].summary, "flow": diagram(comparison), "requests": requests}
+    """Return the panes of the figure at its end, with no steps and no source. This suits another project's client."""
+    client_side, _ = comparison.sides
+    return {
+        "status": client_side.summary,
+        "flow": diagram(comparison),
+        "requests": fold("The two requests, field by field", next_requests(comparison)),
+    }
 
 
 def parser_source() -> Figure:
-    """The fixed parser, whole, less its imports."""
-    module = inspect.getsource(responses)
-    return code(module[module.index("KNOWN") :])
+    """Return the source of the fixed parser, without its imports."""
+    source = inspect.getsource(responses)
+    return code(source[source.index("KNOWN") :])
+
+
+def _drawn_item_count(comparison: Comparison) -> int:
+    return min(len(comparison.output), MAX_ITEMS)
+
+
+def _drawn_items(side: Side) -> list[TrackedItem]:
+    """Return the items of the response that are drawn, followed by the tool outputs for the calls among them."""
+    items = side.fates[:MAX_ITEMS]
+    call_ids = set()
+    for item in items:
+        call_id = item.original.get("call_id")
+        if isinstance(call_id, str):
+            call_ids.add(call_id)
+    tool_outputs = [output for output in side.tool_outputs if output.original["call_id"] in call_ids]
+    return items + tool_outputs
+
+
+def _place_items(side: Side) -> list[ItemPlacement]:
+    response_items = side.fates[:MAX_ITEMS]
+    request_rows = _request_rows(response_items)
+    program_rows: dict[str | None, int] = {}
+    for row, item in enumerate(response_items):
+        if item.original["type"] == "program":
+            program_rows[item.original["call_id"]] = row
+
+    placements = []
+    for row, item in enumerate(_drawn_items(side)):
+        if row < len(response_items):
+            response_row = row
+            step = row + 1
+        else:
+            response_row = None
+            step = len(response_items) + 1
+        program_id = calling_program(item.original)
+        placements.append(
+            ItemPlacement(
+                item=item,
+                response_row=response_row,
+                request_row=request_rows.get(row, row),
+                step=step,
+                has_caller=bool(program_id),
+                program_row=program_rows.get(program_id),
+            )
+        )
+    return placements
+
+
+def _request_rows(items: list[TrackedItem]) -> dict[int, int]:
+    """Return, for the response row of each item that is sent back, its row in the request column.
+
+    A dropped item keeps its own row, which shows the gap. The others fill the remaining rows in the order in which
+    they are sent. Messages that were merged into one share a row.
+    """
+    kept_rows = [row for row, item in enumerate(items) if item.back is not None]
+    request_indexes = sorted({items[row].request_index for row in kept_rows})
+    request_rows = {}
+    for row in kept_rows:
+        rank = request_indexes.index(items[row].request_index)
+        request_rows[row] = kept_rows[rank]
+    return request_rows
+
+
+def _in_request_order(side: Side) -> list[TrackedItem]:
+    """Return the drawn items in the order of the request column. Messages that were merged appear once."""
+    items_by_row = {placement.request_row: placement.item for placement in _place_items(side)}
+    return [items_by_row[row] for row in sorted(items_by_row)]
+
+
+def _request_listing(
+    comparison: Comparison, side: Side, *, cards: list[ItemCard], abbreviate: Callable[[str], str]
+) -> Figure:
+    """Return one side's whole request: the given cards, and around them the items that are not compared."""
+    all_cards = []
+    for item in comparison.before:
+        all_cards.append(plain_card(item, abbreviate))
+    all_cards += cards
+    for item in [*side.extra_items[:MAX_ITEMS], *comparison.after]:
+        all_cards.append(plain_card(item, abbreviate))
+    return draw("side_by_side.request", f"{side.name}: the next request's input", all_cards)
+
+
+def _status_at_start(comparison: Comparison) -> str:
+    if not comparison.output:
+        return "This response holds no item."
+    todays_side, _ = comparison.sides
+    if any(item.back is None for item in todays_side.earlier_items):
+        # An agent that had dropped an item would not have received this response.
+        return "Suppose that today's loop got this far. Step to the first item."
+    return "Step to the first item."
+
+
+def _status_of_tool_outputs(todays_side: Side, fixed_side: Side) -> str:
+    count = len(fixed_side.tool_outputs)
+    calls = "the call" if count == 1 else f"the {count} calls"
+    todays_verdict = todays_side.tool_outputs[0].verdict
+    fixed_verdict = fixed_side.tool_outputs[0].verdict
+    return f"You answer {calls}. Today's output: {todays_verdict}. Fixed: {fixed_verdict}."

@@ -1,0 +1,93 @@
+"""What the checker remembers about each exchange and each program while it reads a transcript."""
+
+from dataclasses import dataclass, field
+
+from ..contract import Turn, Violation
+from ..transcript import Source
+from ..wire.json_values import Json
+from ..wire.kinds import CALLS, spelled
+
+
+@dataclass(eq=False, slots=True)
+class ExchangeRecord:
+    """The facts about one exchange. The request itself is not kept, because requests are most of a transcript."""
+
+    position: int
+    """The number of the exchange, counted from 1 over all files."""
+    source: Source
+    conversation: int
+    """Identifies its conversation: the position of that conversation's first exchange."""
+
+    # How it relates to other exchanges.
+
+    parent: "ExchangeRecord | None" = None
+    """The exchange whose response this request continues."""
+    is_continued: bool = False
+    """Whether a later request continues this response."""
+    retry: "ExchangeRecord | None" = None
+    """The next exchange whose request was sent from the same point of the same conversation."""
+
+    # The request.
+
+    violations: list[Violation] = field(default_factory=list)
+    """The rules that the request breaks, without those losses that an earlier request of the conversation had."""
+    error_labels: list[str] = field(default_factory=list)
+    """Every error of the request in a few words, such as "lacks caller". This includes errors seen before."""
+    dropped_programs: set[str | None] = field(default_factory=set)
+    """The call_id of each program that the request should have sent back, but did not."""
+    unmatched_calls: list[str] = field(default_factory=list)
+    """The calls in the request that no known response made, each as `name(arguments)`."""
+    unmatched_texts: list[str] = field(default_factory=list)
+    """The text of each message in the request that no known response sent, including the user's messages.
+
+    This and `task` are kept only if the response starts a program. They show whether two programs have the same task.
+    """
+    task: str = ""
+    """The user's last message."""
+    may_be_new_run: bool = False
+    """Whether the request only repeats one whose program was abandoned. It may be a restart, or a new run."""
+
+    # The response.
+
+    status: int = 200
+    """The HTTP status."""
+    is_accepted: bool = False
+    """Whether the endpoint sent a response that is not a failure."""
+    response: Turn | None = None
+    """None if the response is missing, damaged, queued or a failure."""
+    is_queued: bool = False
+    """Whether the response is a background one, whose output the client has to fetch later."""
+    failure: str | None = None
+    """Why the request failed, if it did."""
+    damage: str | None = None
+    """Why the recording of this exchange is not whole, if it is not."""
+    cut_short_reason: str | None = None
+    """Why the response was cut short, if it was. `response` is still set, because a client may continue from it."""
+
+    @property
+    def output(self) -> list[Json]:
+        """Return the items of the response, or an empty list if there is no response."""
+        if self.response is None:
+            return []
+        return self.response.output
+
+    def calls(self) -> list[str]:
+        """Return the calls in the response, each as `name(arguments)`. In this form, calls compare without ids."""
+        return [spelled(item) for item in self.output if item.get("type") in CALLS]
+
+
+@dataclass(eq=False, slots=True)
+class ProgramRecord:
+    """The start and the end of one program."""
+
+    call_id: str
+    start: ExchangeRecord
+    """The exchange in which the program is first seen."""
+    end: ExchangeRecord | None = None
+    """The exchange in which its `program_output` is seen. None if the program never ended."""
+    program_output: Json | None = None
+
+    @property
+    def is_completed(self) -> bool:
+        """Tell whether the program ended with the status `completed`."""
+        return self.program_output is not None and self.program_output.get("status") == "completed"

@@ -1,0 +1,60 @@
+"""Find the restarts: responses in which the model writes a new program, although the last one has not ended."""
+
+from collections.abc import Iterable
+
+from ..wire.kinds import final_messages, has_program
+from .records import ExchangeRecord
+
+_NO_PROGRAMS: frozenset[str] = frozenset()
+
+
+def find_restarts(records: Iterable[ExchangeRecord]) -> set[int]:
+    """Return the position of each exchange whose response is a restart."""
+    restarts = set()
+    waiting_after: dict[ExchangeRecord | None, frozenset[str]] = {}  # the call_ids of the programs that still wait
+    for record in records:
+        if record.response is None:
+            continue
+        ended = _ended_programs(record)
+        still_waiting = waiting_after.get(record.parent, _NO_PROGRAMS) - ended
+
+        if not final_messages(record.output):
+            programs = record.response.programs
+            if programs:
+                waiting_after[record] = frozenset(programs) - ended
+            else:
+                waiting_after[record] = still_waiting
+
+        if has_program(record.output) and (still_waiting or _dropped_program_before_final_message(record)):
+            restarts.add(record.position)
+    return restarts
+
+
+def repeated_calls(restart: ExchangeRecord) -> list[str]:
+    """Return the calls of a restart that were also made since the lost program started, each as `name(arguments)`."""
+    earlier_calls: set[str] = set()
+    earlier = restart.parent
+    while earlier is not None:
+        earlier_calls.update(earlier.calls())
+        if has_program(earlier.output):
+            break  # this is where the lost program started
+        earlier = earlier.parent
+    return [call for call in restart.calls() if call in earlier_calls]
+
+
+def _ended_programs(record: ExchangeRecord) -> set[str | None]:
+    """Return the call_id of each program that ends in the exchange's response."""
+    return {item.get("call_id") for item in record.output if item.get("type") == "program_output"}
+
+
+def _dropped_program_before_final_message(record: ExchangeRecord) -> bool:
+    """Tell whether a request dropped a program of the response before it, and that response had no final message.
+
+    That program may have ended. The model has not used its result yet, so it has to do the work again.
+    """
+    parent = record.parent
+    if parent is None or parent.response is None:
+        return False
+    if record.dropped_programs.isdisjoint(parent.response.programs):
+        return False
+    return not final_messages(parent.output)

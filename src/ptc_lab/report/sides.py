@@ -1,0 +1,158 @@
+"""One side of a comparison: what a parser sent back for each item, and the words for what it lost."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..contract import Violation
+from ..contract.losses import Altered, Loss, Misplaced, Missing
+from ..wire.json_values import Json
+
+LossLevel = Literal["error", "warning", "whole"]
+"""How the checker rates the worst loss. "whole" means that there is none. Each value is also a CSS class."""
+
+
+@dataclass
+class TrackedItem:
+    """An item that the next request should hold, and what became of it."""
+
+    original: Json
+    """The item as the API sent it. For a tool output, the one that a correct client would send."""
+    back: Json | None = None
+    """The item as the parser sent it back. None if it was dropped."""
+    request_index: int = 0
+    """The index of `back` in the next request."""
+    violations: list[Violation] = field(default_factory=list)
+
+    @property
+    def loss_level(self) -> LossLevel:
+        """Return how bad the item's worst loss is. A dropped item is a warning, even if no rule minds."""
+        if self.back is None and not self.violations:
+            return "warning"
+        return _worst_level(self.violations)
+
+    @property
+    def lost(self) -> list[str]:
+        """Return the names of the fields that were dropped. A field that no rule needs is left out."""
+        return [name for name in self._altered_fields() if not self.has_field(name)]
+
+    @property
+    def changed_fields(self) -> list[str]:
+        """Return the names of the fields that came back with another value, where a rule minds that."""
+        return [name for name in self._altered_fields() if self.has_field(name)]
+
+    @property
+    def verdict(self) -> str:
+        """Return what became of the item in a few words, such as "dropped" or "loses caller"."""
+        if self.back is None:
+            return "dropped"
+        if not self.violations:
+            return "kept whole"
+        if any(is_dropped_item(violation.loss) for violation in self.violations):
+            return "merged with other messages"  # the item is gone, but its text came back inside another
+        return f"loses {_join_with_and(_names_of_losses(self.violations))}"
+
+    def has_field(self, name: str) -> bool:
+        """Tell whether the item was sent back with this field."""
+        return self.back is not None and name in self.back
+
+    def _altered_fields(self) -> list[str]:
+        names = []
+        for violation in self.violations:
+            if isinstance(violation.loss, Altered):
+                names.append(str(violation.loss.field))
+        return names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """What one parser, or one client, sends in the request that follows a response."""
+
+    name: str
+    request: list[Json]
+    """The input items of that request, without the user's messages."""
+    violations: list[Violation]
+    """The rules that the request breaks."""
+    fates: list[TrackedItem]
+    """The items of the response."""
+    tool_outputs: list[TrackedItem]
+    """The tool output for each call of the response."""
+    earlier_items: list[TrackedItem]
+    """The items of earlier responses, and the tool outputs for their calls."""
+    extra_items: list[Json]
+    """The items of the request that are none of the above."""
+
+    @property
+    def loss_level(self) -> LossLevel:
+        """Return how bad this side's worst loss is."""
+        return _worst_level(self.violations)
+
+    @property
+    def headline(self) -> str:
+        """Return the worst losses in a few words, such as "loses program and caller" or "loses nothing"."""
+        names = self._errors() or self._warnings()
+        if not names:
+            return "loses nothing"
+        return f"loses {_join_with_and(names)}"
+
+    @property
+    def summary(self) -> str:
+        """Return all of the losses in one or two sentences."""
+        summary = f"{self.name} {self.headline}."
+        warnings = self._warnings()
+        if warnings and self._errors():
+            summary += f" It also loses {_join_with_and(warnings)}."
+        return summary
+
+    def _errors(self) -> list[str]:
+        """Return the names of the losses that the checker calls errors."""
+        return _names_of_losses([violation for violation in self.violations if _is_error(violation)])
+
+    def _warnings(self) -> list[str]:
+        """Return the names of the other losses."""
+        errors = self._errors()
+        return [name for name in _names_of_losses(self.violations) if name not in errors]
+
+
+def is_dropped_item(loss: Loss) -> bool:
+    """Tell whether a loss is that of a whole item, which a known response sent."""
+    return isinstance(loss, Missing) and loss.turn is not None
+
+
+def _is_error(violation: Violation) -> bool:
+    # A comparison sends nothing, so no endpoint has shown that it accepts the request.
+    return violation.severity(accepted=False) == "error"
+
+
+def _worst_level(violations: list[Violation]) -> LossLevel:
+    if any(map(_is_error, violations)):
+        return "error"
+    if violations:
+        return "warning"
+    return "whole"
+
+
+def _names_of_losses(violations: list[Violation]) -> list[str]:
+    """Return the name of each loss, in order and without duplicates."""
+    names = [_name_of_loss(violation.loss) for violation in violations]
+    return list(dict.fromkeys(names))
+
+
+def _name_of_loss(loss: Loss) -> str:
+    """Return the words that complete "The parser loses ..."."""
+    if isinstance(loss, Missing):
+        return str(loss.item["type"])
+    if isinstance(loss, Misplaced):
+        return "the order"
+    if isinstance(loss, Altered) and loss.absent:
+        return loss.part or str(loss.field)
+    if isinstance(loss, Altered):
+        return f"the exact {loss.field}"
+    return loss.mark
+
+
+def _join_with_and(names: list[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    *others, last = names
+    if not others:
+        return last
+    return f"{', '.join(others)} and {last}"

@@ -150,11 +150,11 @@ def _highlight_json_line(text: str) -> Markup:
 def stylesheet(*, page: bool) -> Markup:
     """Return all the CSS in `site/` as one text.
 
-    `page` adds page.css, which styles what surrounds a lesson. A notebook leaves it out, because marimo does that job.
+    `page` adds the files page*.css, which style what surrounds a lesson. In a notebook, marimo does that job.
     """
     sheets = []
     for path in sorted(assets.SITE.glob("*.css")):
-        if page or path.name != "page.css":
+        if page or not path.name.startswith("page"):
             sheets.append(path.read_text(encoding="utf-8"))
     return Markup("\n".join(sheets))
 

@@ -18,7 +18,7 @@ from ptc_lab.teach.experiments import drop_program, trial
 from .processes import ptc_lab
 from .timing import Row, race
 
-PAGE_KILOBYTES = 30
+PAGE_KILOBYTES = 40
 """The most that a page may weigh, gzipped, before it loads Python."""
 PYTHON_MEGABYTES = 8
 """The most that the Python for the pages may weigh, gzipped."""

@@ -1,108 +1,209 @@
-// Scores the quiz. Progress is kept under "ptc-lab.quiz" as {picks: {question id: option id}, marked: [question id]}.
-// After "Start again", and until the next score, `before` holds the progress that Undo brings back.
+// Scores the quiz, and saves the reader's progress. The HTML is in figures/quiz.html.
+//
+// The progress is saved under "ptc-lab.quiz", with these keys:
+//   picks   The id of the chosen option, by question id.
+//   marked  The ids of the questions that have been checked, and so show whether they are right.
+//   before  After "Start again", and until the next score: the progress that Undo brings back.
 "use strict";
 {
+  const OPTIONS_PER_QUESTION = 4;
+
   const form = document.querySelector(".quiz");
   const questions = [...form.querySelectorAll(".question")];
-  const tally = form.querySelector(".tally");
-  const [mark, retry, again, restarted, undo] = ["mark", "retry", "again", "restarted", "undo"].map((name) =>
-    form.querySelector(`[data-${name}]`));
-  const idOf = (question) => question.dataset.question;
-  const pickOf = (question) => question.querySelector("input:checked");
-  const isMarked = (question) => question.classList.contains("marked");
-  const isRight = (question) => Boolean(pickOf(question)?.closest(".right"));
-  const stored = () => JSON.stringify(memory.get("quiz"));
-  let before, seen;
+  const scoreLine = form.querySelector(".tally");
+  const checkButton = form.querySelector("[data-mark]");
+  const retryButton = form.querySelector("[data-retry]");
+  const startAgainButton = form.querySelector("[data-again]");
+  const undoNotice = form.querySelector("[data-restarted]");
+  const undoButton = form.querySelector("[data-undo]");
 
-  // One permutation for all: the build spread the right answers over the positions, and this keeps them spread.
-  function shuffle(some) {
-    const order = [0, 1, 2, 3].map((at) => [Math.random(), at]).sort((a, b) => a[0] - b[0]);
-    for (const question of some) {
+  let progressForUndo;
+  // What the storage held, as JSON, when this tab last read or wrote it.
+  let lastSeenJson;
+
+  // Returns the id under which a question is saved.
+  function questionId(question) {
+    return question.dataset.question;
+  }
+
+  // Returns the radio button that the reader has chosen, or null.
+  function chosenInput(question) {
+    return question.querySelector("input:checked");
+  }
+
+  // Tells whether the question has been checked.
+  function isMarked(question) {
+    return question.classList.contains("marked");
+  }
+
+  // Tells whether the reader has chosen the right option.
+  function isRight(question) {
+    return Boolean(chosenInput(question)?.closest(".right"));
+  }
+
+  // Returns the numbers from 0 to `length` - 1, in a random order.
+  function randomOrder(length) {
+    const order = [];
+    for (let number = 0; number < length; number++) {
+      const index = Math.floor(Math.random() * (number + 1));
+      order.splice(index, 0, number);
+    }
+    return order;
+  }
+
+  // Shuffles the options of some questions, all in the same way.
+  // The build spreads the right answers evenly over the positions, and one shared order keeps them spread.
+  function shuffleOptions(questionsToShuffle) {
+    const order = randomOrder(OPTIONS_PER_QUESTION);
+    for (const question of questionsToShuffle) {
       const options = question.querySelector(".options");
-      options.append(...order.map(([, at]) => options.children[at]));
+      const shuffled = order.map((index) => options.children[index]);
+      options.append(...shuffled);
     }
   }
 
-  const progress = () => ({
-    picks: Object.fromEntries(questions.filter(pickOf).map((each) => [idOf(each), pickOf(each).value])),
-    marked: questions.filter(isMarked).map(idOf),
-  });
-
-  function show(saved) {
-    const marked = Array.isArray(saved?.marked) ? saved.marked : [];
+  // Returns the progress that the form shows.
+  function readProgress() {
+    const picks = {};
     for (const question of questions) {
-      const inputs = question.querySelectorAll("input");
-      for (const input of inputs) input.checked = input.value === saved?.picks?.[idOf(question)];
-      question.classList.toggle("marked", Boolean(pickOf(question)) && marked.includes(idOf(question)));
-      for (const input of inputs) input.disabled = isMarked(question) && !input.checked;
-      question.querySelector(".problem").hidden = true;
+      const input = chosenInput(question);
+      if (input) {
+        picks[questionId(question)] = input.value;
+      }
     }
-    const done = questions.every(isMarked), score = questions.filter(isRight).length;
-    tally.textContent = done ? `${score} of ${questions.length} right.` : "";
-    mark.hidden = done;
-    again.hidden = !done;
-    retry.hidden = !done || score === questions.length;
-    before = saved?.before;
-    restarted.hidden = !before;
+    const marked = questions.filter(isMarked).map(questionId);
+    return { picks, marked };
   }
 
-  function save(next) {
-    memory.set("quiz", next);
-    seen = stored();
-    show(next);
+  // Shows one question with its chosen option, if it has one. Once it is checked, the other options are disabled.
+  function showQuestion(question, chosenId, wasChecked) {
+    const inputs = question.querySelectorAll("input");
+    for (const input of inputs) {
+      input.checked = input.value === chosenId;
+    }
+    const isLocked = wasChecked && chosenInput(question) !== null;
+    question.classList.toggle("marked", isLocked);
+    for (const input of inputs) {
+      input.disabled = isLocked && !input.checked;
+    }
+    question.querySelector(".problem").hidden = true;
   }
 
-  // Shows what another tab has saved, and says whether there was anything. No tab writes over what it has not shown.
-  function caughtUp() {
-    if (seen === stored()) return false;
-    seen = stored();
-    show(JSON.parse(seen));
+  // Shows progress in the form. It may come from damaged storage, so it can have any shape.
+  function showProgress(progress) {
+    const markedIds = Array.isArray(progress?.marked) ? progress.marked : [];
+    for (const question of questions) {
+      const id = questionId(question);
+      showQuestion(question, progress?.picks?.[id], markedIds.includes(id));
+    }
+
+    const isFinished = questions.every(isMarked);
+    const score = questions.filter(isRight).length;
+    scoreLine.textContent = isFinished ? `${score} of ${questions.length} right.` : "";
+    checkButton.hidden = isFinished;
+    startAgainButton.hidden = !isFinished;
+    retryButton.hidden = !isFinished || score === questions.length;
+
+    progressForUndo = progress?.before;
+    undoNotice.hidden = !progressForUndo;
+  }
+
+  // Returns the saved progress as JSON, which is easy to compare.
+  function savedJson() {
+    return JSON.stringify(memory.get("quiz"));
+  }
+
+  // Saves progress, and shows it.
+  function saveProgress(progress) {
+    memory.set("quiz", progress);
+    lastSeenJson = savedJson();
+    showProgress(progress);
+  }
+
+  // Shows the saved progress if this tab has not seen it yet, as when another tab saved it. Returns whether it did.
+  function loadNewProgress() {
+    const json = savedJson();
+    if (json === lastSeenJson) {
+      return false;
+    }
+    lastSeenJson = json;
+    showProgress(JSON.parse(json));
     return true;
   }
 
-  function showScore() {
-    tally.focus({ preventScroll: true });
-    tally.scrollIntoView({ block: "center" });
+  // Returns an event handler that runs `action`. If another tab has saved newer progress, the handler shows that
+  // instead, so that a tab never overwrites progress that it has not shown.
+  function unlessOutdated(action) {
+    return (event) => {
+      event.preventDefault();
+      const wasOutdated = loadNewProgress();
+      if (!wasOutdated) {
+        action();
+      }
+    };
   }
 
-  const action = (act) => (event) => {
-    event.preventDefault();
-    if (!caughtUp()) act();
-  };
+  // Moves the focus and the view to the score.
+  function goToScore() {
+    scoreLine.focus({ preventScroll: true });
+    scoreLine.scrollIntoView({ block: "center" });
+  }
 
-  form.onchange = action(() => save({ ...progress(), before }));
-  form.onsubmit = action(() => {
-    const open = questions.find((question) => !pickOf(question));
-    if (open) {
-      const message = open.querySelector(".problem");
+  // Saves the option that the reader has just chosen.
+  function saveChoice() {
+    saveProgress({ ...readProgress(), before: progressForUndo });
+  }
+
+  // Checks all the answers and shows the score. If a question has no answer yet, points to it instead.
+  function checkAnswers() {
+    const unanswered = questions.find((question) => !chosenInput(question));
+    if (unanswered) {
+      const message = unanswered.querySelector(".problem");
       message.hidden = false;
-      open.querySelector("input").focus({ preventScroll: true });
-      return message.scrollIntoView({ block: "center" });
+      unanswered.querySelector("input").focus({ preventScroll: true });
+      message.scrollIntoView({ block: "center" });
+      return;
     }
-    save({ ...progress(), marked: questions.map(idOf) });
-    showScore();
-  });
-  retry.onclick = action(() => {
-    const misses = questions.filter((question) => !isRight(question));
-    for (const question of misses) {
-      question.classList.remove("marked");
-      pickOf(question).checked = false;
-    }
-    shuffle(misses);
-    save(progress());
-    misses[0].querySelector("input").focus();
-  });
-  again.onclick = action(() => {
-    shuffle(questions);
-    save({ picks: {}, marked: [], before: progress() });
-    questions[0].querySelector("input").focus({ preventScroll: true });
-    restarted.scrollIntoView();
-  });
-  undo.onclick = action(() => (save(before), showScore()));
+    saveProgress({ ...readProgress(), marked: questions.map(questionId) });
+    goToScore();
+  }
 
-  form.autocomplete = "off"; // the saved progress fills the form, so the browser must not
-  addEventListener("storage", caughtUp);
-  addEventListener("pageshow", caughtUp);
-  shuffle(questions);
-  caughtUp();
+  // Clears the wrong answers, so that the reader can try those questions again.
+  function retryWrongAnswers() {
+    const missedQuestions = questions.filter((question) => !isRight(question));
+    for (const question of missedQuestions) {
+      question.classList.remove("marked");
+      chosenInput(question).checked = false;
+    }
+    shuffleOptions(missedQuestions);
+    saveProgress(readProgress());
+    missedQuestions[0].querySelector("input").focus();
+  }
+
+  // Clears every answer, and keeps the old ones for Undo.
+  function startAgain() {
+    shuffleOptions(questions);
+    saveProgress({ picks: {}, marked: [], before: readProgress() });
+    questions[0].querySelector("input").focus({ preventScroll: true });
+    undoNotice.scrollIntoView();
+  }
+
+  // Brings back the answers that "Start again" cleared.
+  function undoStartAgain() {
+    saveProgress(progressForUndo);
+    goToScore();
+  }
+
+  form.onchange = unlessOutdated(saveChoice);
+  form.onsubmit = unlessOutdated(checkAnswers);
+  retryButton.onclick = unlessOutdated(retryWrongAnswers);
+  startAgainButton.onclick = unlessOutdated(startAgain);
+  undoButton.onclick = unlessOutdated(undoStartAgain);
+  addEventListener("storage", loadNewProgress);
+  addEventListener("pageshow", loadNewProgress);
+
+  // The saved progress fills the form after a reload, so the browser must not.
+  form.autocomplete = "off";
+  shuffleOptions(questions);
+  loadNewProgress();
 }

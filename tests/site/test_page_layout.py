@@ -11,7 +11,9 @@ from ptc_lab.publish import build
 
 GUIDE = "https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling"
 ISSUE = "https://github.com/OpenHands/software-agent-sdk/issues/4082"
-FIGURE = """import marimo
+LOCAL_LINK = re.compile(r'(?:href|src)="(?!data:|https://)([^"#]*)#?([^"]*)"')
+"""Matches a link within the site, and captures its file name and its anchor."""
+NOTEBOOK_WITH_A_FIGURE = """import marimo
 app = marimo.App()
 @app.cell
 def _():
@@ -32,20 +34,22 @@ def _():
 
 @pytest.fixture(scope="module")
 def lessons(tmp_path_factory):
+    """A folder with one notebook, whose figure has a long example and a short one."""
     folder = tmp_path_factory.mktemp("lessons")
-    (folder / "00_start.py").write_text(FIGURE)
+    (folder / "00_start.py").write_text(NOTEBOOK_WITH_A_FIGURE)
     return folder
 
 
 @pytest.fixture
 def figure(browser, lessons, tmp_path):
+    """The page of that notebook, built into `tmp_path` and open in the browser."""
     with browser.new_context() as context:
         page = context.new_page()
         page.goto(build(tmp_path, lessons).as_uri())
         yield page
 
 
-def shows(page, text):
+def expect_status(page, text):
     expect(page.get_by_role("status")).to_have_text(text)
 
 
@@ -53,29 +57,35 @@ def test_every_link_leads_somewhere(site):
     pages = {path.name: path.read_text(encoding="utf-8") for path in site.glob("*.html")}
     assert len(pages) == len(contents.lessons()) + 1
     assert {f"{rule.lesson}.html" for rule in RULES.values()} <= pages.keys()
-    broken = set()
+
+    broken_links = set()
     for name, page in pages.items():
         assert {GUIDE, ISSUE} <= set(re.findall(r'<a href="(https://[^"]+)"', page))
-        for target, anchor in re.findall(r'(?:href|src)="(?!data:|https://)([^"#]*)#?([^"]*)"', page):
-            if not (site / (target or name)).is_file() or (anchor and f'id="{anchor}"' not in pages[target or name]):
-                broken.add(f"{name}: {target}#{anchor}")
-    assert not broken
+        for file_name, anchor in LOCAL_LINK.findall(page):
+            target = file_name or name
+            is_file_missing = not (site / target).is_file()
+            if is_file_missing or (anchor and f'id="{anchor}"' not in pages[target]):
+                broken_links.add(f"{name}: {target}#{anchor}")
+    assert not broken_links
 
 
-@pytest.mark.parametrize("url", ["https://example.com/ptc", "https://example.com/ptc/"])
+@pytest.mark.parametrize("url", ["https://127.0.0.1/ptc", "https://127.0.0.1/ptc/"])
 def test_a_shared_page_has_a_description_and_an_image(cli, lessons, tmp_path, url):
     cli("site", "--lessons", lessons, "--out", tmp_path, "--url", url)
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     tags = dict(re.findall(r'<meta \w+="(.*?)" content="(.*?)"', page))
     assert tags["description"] == tags["og:description"] == "Its lede."
-    assert (tags["og:url"], tags["og:image"]) == ("https://example.com/ptc/", "https://example.com/ptc/preview.png")
+    assert tags["og:url"] == "https://127.0.0.1/ptc/"
+    assert tags["og:image"] == "https://127.0.0.1/ptc/preview.png"
     assert (tmp_path / "preview.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1", "https://", "https://127.0.0.1/?a", "https://127.0.0.1 b"])
 def test_an_address_that_is_no_folder_is_refused(cli, tmp_path, url):
     result = cli("site", "--out", tmp_path / "out", "--url", url)
-    assert result.exit_code == 2 and "--url" in result.output and not (tmp_path / "out").exists()
+    assert result.exit_code == 2
+    assert "--url" in result.output
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_contents_have_two_parts_and_the_quiz_closes_the_first(visit):
@@ -101,31 +111,33 @@ def test_the_theme_that_0_1_0_saved_is_set_before_the_deferred_scripts_load(figu
     expect(figure.locator("html")).to_have_css("color-scheme", "dark")
 
 
-def test_a_figure_stays_with_its_address(figure):
+def test_a_figure_follows_the_address_through_the_skip_link_back_and_forward(figure):
     figure.evaluate("location.hash = 'figure=1.2'")
-    shows(figure, "short 2")
+    expect_status(figure, "short 2")
     figure.get_by_text("Skip to the lesson").press("Enter")
     expect(figure.locator("main")).to_be_focused()
     assert figure.url.endswith("#figure=1.2")
     figure.go_back()
-    shows(figure, "long 0")
+    expect_status(figure, "long 0")
     figure.go_forward()
-    shows(figure, "short 2")
+    expect_status(figure, "short 2")
 
 
-def test_a_new_example_restarts_and_only_one_step_on_is_forward(figure):
-    root, step = figure.locator("#figure"), figure.get_by_label("Step")
+def test_a_new_example_restarts_and_only_a_single_step_counts_as_moving_forward(figure):
+    root = figure.locator("#figure")
+    step = figure.get_by_label("Step")
     for key, moved in (("ArrowRight", "forward"), ("ArrowLeft", None), ("End", None)):
         step.press(key)
         assert root.get_attribute("data-moved") == moved
     figure.get_by_label("short").check()
-    shows(figure, "short 2")
+    expect_status(figure, "short 2")
     expect(step).to_have_attribute("max", "2")
     root.evaluate("(root) => root.dataset.restarts = ''")
     figure.get_by_label("long").check()
-    shows(figure, "long 0")
+    expect_status(figure, "long 0")
     expect(step).to_have_attribute("max", "4")
     figure.get_by_role("button", name="Next").click()
     assert root.get_attribute("data-moved") == "forward"
     figure.get_by_label("short").check()
-    assert root.get_attribute("data-moved") is None and figure.url.endswith("#figure=1.0")
+    assert root.get_attribute("data-moved") is None
+    assert figure.url.endswith("#figure=1.0")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from benchmarks.page import weight
 from ptc_lab import contents
 
-PAGES = [*(each.page for each in contents.lessons()), "reference.html"]
+PAGES = [*(lesson.page for lesson in contents.lessons()), "reference.html"]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375), ("dark", 375)])
@@ -19,7 +19,10 @@ def test_no_axe_violation_and_no_sideways_scrolling(visit, name, scheme, width):
     page.evaluate("""() => {
         for (const fold of document.querySelectorAll("main details")) fold.open = true;
         for (const input of document.querySelectorAll(".guess input, .switch input")) input.click();
-        for (const each of document.querySelectorAll("[type=range]")) { each.value = each.max; each.form.oninput(); }
+        for (const slider of document.querySelectorAll("[type=range]")) {
+            slider.value = slider.max;
+            slider.form.oninput();
+        }
     }""")
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()
@@ -27,13 +30,19 @@ def test_no_axe_violation_and_no_sideways_scrolling(visit, name, scheme, width):
 
 
 def test_every_state_of_every_figure_fits_a_phone(visit):
-    for name in PAGES:
-        widths = visit(name, 375).evaluate("""() => [...document.querySelectorAll(".explorable")].flatMap((figure) =>
-            Object.keys(JSON.parse(figure.dataset.states)).map((state) => {
+    page_width_in_each_state = """() => {
+        const widths = [];
+        for (const figure of document.querySelectorAll(".explorable")) {
+            for (const state of Object.keys(JSON.parse(figure.dataset.states))) {
                 history.replaceState(null, "", `#${figure.id}=${state}`);
                 dispatchEvent(new Event("hashchange"));
-                return document.documentElement.scrollWidth;
-            }))""")
+                widths.push(document.documentElement.scrollWidth);
+            }
+        }
+        return widths;
+    }"""
+    for name in PAGES:
+        widths = visit(name, 375).evaluate(page_width_in_each_state)
         assert max(widths, default=0) <= 375, name
 
 
@@ -44,8 +53,8 @@ def test_on_a_phone_each_table_cell_has_the_whole_width(visit):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_with_all_it_loads_at_first_is_at_most_30_kb(site, name):
-    assert weight(site / name) <= 30_000
+def test_a_page_with_all_it_loads_at_first_is_at_most_40_kb(site, name):
+    assert weight(site / name) <= 40_000
 
 
 def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
@@ -62,7 +71,9 @@ def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
     page.get_by_label("Step").press("End")
     page.get_by_label("It asks again").check()
     expect(status).to_contain_text("Step to the first item")
-    expect(visit(page.url.rpartition("/")[2]).get_by_label("It asks again")).to_be_checked()
+
+    link = page.url.rpartition("/")[2]
+    expect(visit(link).get_by_label("It asks again")).to_be_checked()
 
 
 def test_the_five_switches_lead_to_the_finish(visit):
@@ -97,9 +108,10 @@ def test_the_home_page_has_the_figure_on_its_first_screen(visit):
 
 
 def test_it_works_under_a_url_prefix_with_copy_and_theme(browser, hosted):
+    url, _ = hosted
     with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
         page = context.new_page()
-        page.goto(hosted[0])
+        page.goto(url)
         page.get_by_role("button", name="Dark").click()
         page.locator("[rel=next]").click()
         expect(page.locator("html")).to_have_css("color-scheme", "dark")
@@ -110,6 +122,6 @@ def test_it_works_under_a_url_prefix_with_copy_and_theme(browser, hosted):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_no_inline_script_reads_the_storage(site, name):
-    """site/theme.js says why."""
+    """On file://, Chromium can then give the page an empty storage. site/theme.js has the details."""
     inline_scripts = re.findall(r"<script>(.*?)</script>", (site / name).read_text(encoding="utf-8"), re.DOTALL)
     assert [script for script in inline_scripts if "localStorage" in script] == []

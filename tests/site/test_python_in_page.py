@@ -1,4 +1,4 @@
-"""The library inside the static page: it agrees with the command, keeps the file at home, and fails plainly."""
+"""The library inside the static page: it agrees with the command, never uploads a file, and explains its failures."""
 
 import gzip
 import json
@@ -16,50 +16,62 @@ from ptc_lab.teach.figures import exercise
 from ptc_lab.transcript.bodies import MAX_BYTES
 
 PAGES = {"compare": "the-dropped-item.html", "check": "check-your-stack.html", "exercise": "the-two-sided-fix.html"}
-NASTY = "<img src=x onerror=alert(1)></script></template>{{7*7}}`<b>`\u202e"
+MARKUP = "<img src=x onerror=alert(1)></script></template>{{7*7}}`<b>`\u202e"
 
 
-def settled(page):
+def wait_for_result(page):
+    """Wait until the page shows the result for its latest input, and return that element."""
     page.wait_for_selector(".outcome:not(.stale) > *", timeout=60_000)
     return page.locator(".outcome")
 
 
 def pick(page, *paths):
+    """Choose files in the file picker, and return the result."""
     page.set_input_files(".own input[type=file]", paths)
-    return settled(page)
+    return wait_for_result(page)
 
 
-def saved(page):
+def download_report(page):
+    """Press "Save the report", and return the downloaded text."""
     with page.expect_download() as download:
         page.click("[data-save]")
     return download.value.path().read_text(encoding="utf-8")
 
 
-def agrees(page, cli, task, paths, report):
-    """The page shows the command's error, or else what the command writes to its report."""
+def compare_with_command(page, cli, task, paths, report):
+    """Assert that the page shows the command's error, or else the command's report. Return the command's exit code."""
     with chdir(paths[0].parent):
-        done = cli(task, *(each.name for each in paths), "--html", report)
+        command = cli(task, *(path.name for path in paths), "--html", report)
     outcome = pick(page, *paths)
-    if done.exit_code == 2:
-        assert f"ptc-lab: {outcome.locator('.problem').text_content()}\n" == done.output, paths
+    if command.exit_code == 2:
+        assert f"ptc-lab: {outcome.locator('.problem').text_content()}\n" == command.output, paths
     elif task == "check":
         written = report.read_text(encoding="utf-8")
         # The download is the same text, but a browser allows only so many of them in a second.
         assert page.evaluate("last.report") == written, paths
-        assert page.inner_text(".busy") in done.output
+        assert page.inner_text(".busy") in command.output
     else:
         written = Markup(report.read_text(encoding="utf-8")).striptags()
         outcome.locator(".falling").evaluate_all("all => all.forEach((copy) => copy.remove())")
         for pane in outcome.locator("[data-pane=flow] .panel, [data-pane=requests] .pair > div").all():
             assert Markup(pane.inner_html()).striptags() in written, paths
-    return done.exit_code
+    return command.exit_code
 
 
 @pytest.fixture
 def tool(visit):
+    """A function that opens the page for a task. The page keeps Python's latest result in the global `last`."""
+    record_results = """() => {
+        const { run } = python;
+        python.run = async (...args) => {
+            self.last = await run(...args);
+            return self.last;
+        };
+    }"""
+
     def open_tool(task, *arguments, **options):
         page = visit(PAGES[task], *arguments, **options)
-        page.evaluate("{ const { run } = python; python.run = async (...all) => (self.last = await run(...all)) }; 0")
+        page.evaluate(record_results)
         return page
 
     return open_tool
@@ -67,35 +79,39 @@ def tool(visit):
 
 @pytest.mark.parametrize("task", ["check", "compare"])
 def test_the_page_and_the_command_agree_on_every_case_and_capture(tool, cli, shared, tmp_path, task):
-    paths = [path for folder in ("cases", "captures") for path in sorted((shared / folder).rglob("*.*"))]
+    paths = sorted((shared / "cases").rglob("*.*")) + sorted((shared / "captures").rglob("*.*"))
     page = tool(task)
-    codes = [agrees(page, cli, task, [path], tmp_path / "report.html") for path in paths]
-    assert len(codes) > 35 and set(codes) == ({0, 1, 2, 3} if task == "check" else {0, 2})
+    codes = [compare_with_command(page, cli, task, [path], tmp_path / "report.html") for path in paths]
+    expected_codes = {"check": {0, 1, 2, 3}, "compare": {0, 2}}
+    assert len(codes) > 35
+    assert set(codes) == expected_codes[task]
 
 
 @pytest.mark.parametrize("task", ["check", "compare"])
 def test_bad_and_oversized_input_gets_the_commands_message(tool, cli, tmp_path, task):
     bad = [b"", b"hello", b'{"output": [', b"\x1f\x8b\x08", b"\xff\xfe\xfa", b"[" * 5000, b'{"output": [{"type": 3}]}']
     bad += [b"interactions: [", b'interactions:\n- a: "b', b"interactions:\n- a: b\n c: d\n", b"interactions:\n\t- a"]
-    page, path = tool(task), tmp_path / "bad file.txt"
+    allowed_codes = {"check": {1, 2, 3}, "compare": {2}}
+    page = tool(task)
+    path = tmp_path / "bad file.txt"
     for content in bad:
         path.write_bytes(content)
-        assert agrees(page, cli, task, [path], tmp_path / "report.html") in ({2} if task == "compare" else {1, 2, 3})
+        assert compare_with_command(page, cli, task, [path], tmp_path / "report.html") in allowed_codes[task]
     with path.open("wb") as file:
         file.truncate(MAX_BYTES * 2)
-    assert agrees(page, cli, task, [path], tmp_path / "report.html") == 2
+    assert compare_with_command(page, cli, task, [path], tmp_path / "report.html") == 2
     expect(page.locator(".problem")).to_contain_text("larger than the limit")
 
 
-def test_loose_bodies_in_any_encoding_are_checked_together_and_the_report_is_saved(tool, cli, tmp_path):
+def test_separate_bodies_in_any_encoding_are_checked_together_and_the_report_is_saved(tool, cli, tmp_path):
     bodies = [{"input": [USER]}, {"output": [P, call(caller=CALLER)]}, {"input": [USER, call()]}, {"output": []}]
     paths = [tmp_path / f"{number} é.json" for number in range(4)]
     for path, body, encoding in zip(paths, bodies, ["utf-8-sig", "utf-16", "utf-32", "utf-8"], strict=True):
         path.write_text(json.dumps(body, indent=2), encoding=encoding, newline="\r\n")
     page = tool("check")
-    assert agrees(page, cli, "check", paths, tmp_path / "report.html") == 1
+    assert compare_with_command(page, cli, "check", paths, tmp_path / "report.html") == 1
     pick(page, *reversed(paths))
-    assert saved(page) == (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert download_report(page) == (tmp_path / "report.html").read_text(encoding="utf-8")
     with page.expect_popup():  # so that the file and its report stay
         page.click(".outcome dd > a:not(.grade)")
     page.fill("#own-text", "nonsense")
@@ -105,38 +121,48 @@ def test_loose_bodies_in_any_encoding_are_checked_together_and_the_report_is_sav
 
 def test_thousands_of_requests_in_a_chain_do_not_overflow_the_browsers_stack(tool):
     page = tool("check")
-    for link in (None, "resp_{}"):
-        run = [
-            {
-                "request": {"input": "Go.", "previous_response_id": link.format(n - 1) if link and n else None},
-                "response": {"id": f"resp_{n}", "output": [message(id=f"msg_{n}")]},
-            }
-            for n in range(12_000)
-        ]
+    for is_chained in (False, True):
+        run = []
+        previous_id = None
+        for number in range(12_000):
+            request = {"input": "Go.", "previous_response_id": previous_id}
+            response = {"id": f"resp_{number}", "output": [message(id=f"msg_{number}")]}
+            run.append({"request": request, "response": response})
+            if is_chained:
+                previous_id = response["id"]
         drop(page, "many.jsonl", "\n".join(map(json.dumps, run)))
         assert "in 12000 requests" in page.inner_text(".busy")
 
 
 def drop(page, name, text):
-    transfer = page.evaluate_handle(
-        "([name, text]) => { const all = new DataTransfer(); all.items.add(new File([text], name)); return all }",
-        [name, text],
-    )
+    """Drop a file on the page, outside the box for it, and return the result."""
+    make_transfer = """([name, text]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([text], name));
+        return transfer;
+    }"""
+    transfer = page.evaluate_handle(make_transfer, [name, text])
     page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
-    return settled(page)
+    return wait_for_result(page)
 
 
 @pytest.mark.parametrize("task", ["check", "compare"])
 def test_hostile_text_stays_text(tool, task):
-    output = [P | {"call_id": NASTY}, call(name=NASTY, caller=CALLER), message(NASTY), {"type": NASTY, NASTY: NASTY}]
+    output = [
+        P | {"call_id": MARKUP},
+        call(name=MARKUP, caller=CALLER),
+        message(MARKUP),
+        {"type": MARKUP, MARKUP: MARKUP},
+    ]
     run = [
-        {"request": {"input": NASTY}, "response": {"output": output}},
-        {"request": {"input": output[1:]}, "response": {"error": NASTY}},
+        {"request": {"input": MARKUP}, "response": {"output": output}},
+        {"request": {"input": output[1:]}, "response": {"error": MARKUP}},
     ]
     page = tool(task)
-    for text in ("\n".join(map(json.dumps, run)), NASTY):
-        outcome = drop(page, NASTY, text)
-        assert "<img src=x" in outcome.text_content() and not outcome.locator("img").count()
+    for text in ("\n".join(map(json.dumps, run)), MARKUP):
+        outcome = drop(page, MARKUP, text)
+        assert "<img src=x" in outcome.text_content()
+        assert outcome.locator("img").count() == 0
         assert "<img" not in page.evaluate("last.html + last.report")
 
 
@@ -153,40 +179,58 @@ def test_a_response_is_stepped_and_the_latest_input_wins(tool):
 
 
 def test_over_http_it_loads_on_first_touch_once_for_all_pages_and_no_request_carries_the_file(browser, site, hosted):
-    url, seen = hosted
+    url, served = hosted
+    requests = []
+
+    def record_request(request):
+        if not request.url.startswith("data:"):
+            requests.append(request)
+
     with browser.new_context() as context:
-        asked, page = [], context.new_page()
-        context.on("request", lambda request: request.url.startswith("data:") or asked.append(request))
+        page = context.new_page()
+        context.on("request", record_request)
         page.goto(url + PAGES["check"], wait_until="networkidle")
-        assert not page.workers and not [path for _, path, *_ in seen if "python-" in path]
+        assert not page.workers
+        assert not [path for _, path, *_ in served if "python-" in path]
         page.focus("#own-text")
         expect(page.locator("progress")).to_be_visible()
         page.fill("#own-text", json.dumps({"request": {"input": "Marmalade"}, "response": {"output": []}}))
-        assert "Marmalade" in settled(page).inner_text() and "Marmalade" in saved(page)
+        assert "Marmalade" in wait_for_result(page).inner_text()
+        assert "Marmalade" in download_report(page)
         page.goto(url + PAGES["compare"])
         assert "Marmalade" in drop(page, "Marmalade.json", "[]").inner_text()
-        stated = float(page.inner_text("[data-size]"))
-    assert {(each.method, each.post_data) for each in asked} == {("GET", None)}
-    assert {each.url.removeprefix(url) for each in asked} <= {each.name for each in site.iterdir()}
-    assert "Marmalade" not in str(seen)
-    pieces = sorted(site.glob("python-*.js"))
-    sent = [path.rpartition("/")[2] for _, path, status, _ in seen if "python-" in path and status == 200]
-    assert sorted(sent) == [each.name for each in pieces]
-    assert stated == round(sum(len(gzip.compress(each.read_bytes(), 6)) for each in pieces) / 1e6, 1) <= 8
+        stated_megabytes = float(page.inner_text("[data-size]"))
+
+    assert {(request.method, request.post_data) for request in requests} == {("GET", None)}
+    assert {request.url.removeprefix(url) for request in requests} <= {path.name for path in site.iterdir()}
+    assert "Marmalade" not in str(served)
+
+    scripts = sorted(site.glob("python-*.js"))
+    sent = [path.rpartition("/")[2] for _, path, status, _ in served if "python-" in path and status == 200]
+    assert sorted(sent) == [script.name for script in scripts]
+
+    gzipped_bytes = sum(len(gzip.compress(script.read_bytes(), 6)) for script in scripts)
+    assert stated_megabytes == round(gzipped_bytes / 1e6, 1)
+    assert stated_megabytes <= 8
 
 
 @pytest.mark.parametrize("damage", ["gone", "garbled"])
 def test_if_python_cannot_load_the_page_gives_the_command_and_can_try_again(browser, site, tmp_path, damage):
     copy = shutil.copytree(site, tmp_path / "site")
-    piece = copy / re.search(r"python-\w+\.js", (copy / PAGES["check"]).read_text(encoding="utf-8"))[0]
-    piece.unlink() if damage == "gone" else piece.write_bytes(piece.read_bytes().replace(b"A", b"B"))
+    html = (copy / PAGES["check"]).read_text(encoding="utf-8")
+    script = copy / re.search(r"python-\w+\.js", html)[0]
+    if damage == "gone":
+        script.unlink()
+    else:
+        script.write_bytes(script.read_bytes().replace(b"A", b"B"))
+
     with browser.new_page() as page:
         page.goto((copy / PAGES["check"]).as_uri())
         page.click("[data-sample]")
-        said = re.compile("Python could not load.*ptc-lab check FILE", re.DOTALL)
-        expect(settled(page).locator(".problem")).to_have_text(said)
+        expected_error = re.compile("Python could not load.*ptc-lab check FILE", re.DOTALL)
+        expect(wait_for_result(page).locator(".problem")).to_have_text(expected_error)
         expect(page.locator("progress")).to_be_hidden()
-        shutil.copy(site / piece.name, piece)
+        shutil.copy(site / script.name, script)
         page.click("[data-sample]")
         expect(page.locator("[data-save]")).to_be_visible(timeout=60_000)
 
@@ -195,9 +239,10 @@ def test_if_python_cannot_load_the_page_gives_the_command_and_can_try_again(brow
     ("task", "command"), [("compare", "compare FILE"), ("check", "check FILE"), ("exercise", "learn")]
 )
 def test_without_javascript_the_page_gives_the_command(visit, task, command):
-    own = visit(PAGES[task], java_script_enabled=False).locator(".own")
-    assert "JavaScript is off" in own.inner_text() and f"ptc-lab {command}" in own.inner_text()
-    assert not own.locator("button:visible").count()
+    form = visit(PAGES[task], java_script_enabled=False).locator(".own")
+    assert "JavaScript is off" in form.inner_text()
+    assert f"ptc-lab {command}" in form.inner_text()
+    assert not form.locator("button:visible").count()
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
@@ -205,22 +250,24 @@ def test_without_javascript_the_page_gives_the_command(visit, task, command):
 def test_a_result_is_accessible_and_fits(tool, task, scheme, width):
     page = tool(task, width, color_scheme=scheme)
     page.click(".own :is([data-sample], [data-run])")
-    assert not settled(page).locator(".problem").count()
+    assert not wait_for_result(page).locator(".problem").count()
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def run_code(page, source):
+    """Put code in the exercise's editor, check it, and return the result."""
     page.fill("#own-code", source)
     page.press("#own-code", "Control+Enter")
-    return settled(page)
+    return wait_for_result(page)
 
 
 def test_the_exercise_names_lines_stops_loops_and_keeps_the_work(tool):
-    page, solution = tool("exercise"), exercise.SOLUTION
+    page = tool("exercise")
+    solution = exercise.SOLUTION
     starter = page.input_value("#own-code")
-    for edit, says in [
+    for edit, expected_text in [
         ("return list(output", "Python cannot read line 5"),
         ("return output[99]", "IndexError: list index out of range. See line 5: return output[99]"),
         ("return json.loads('')", "See line 5"),
@@ -228,16 +275,18 @@ def test_the_exercise_names_lines_stops_loops_and_keeps_the_work(tool):
         ("import requests", "No module named 'requests'. See line 5"),
         ("raise SystemExit", "SystemExit. See line 5"),
     ]:
-        assert says in run_code(page, solution.replace("return list(output)", edit)).inner_text()
+        assert expected_text in run_code(page, solution.replace("return list(output)", edit)).inner_text()
         expect(page.locator(".at-fault")).to_contain_text(edit)
     endless = solution.replace("return list(output)", "while True:\n        try: 1 / 0\n        except: pass")
-    assert "endless loop" in run_code(page, endless).inner_text() and not page.locator(".own .met").count()
-    work = f"{solution}import copy, dataclasses, itertools, pprint, random, re, time, typing\nprint({NASTY!r})"
+    assert "endless loop" in run_code(page, endless).inner_text()
+    assert not page.locator(".own .met").count()
+    work = f"{solution}import copy, dataclasses, itertools, pprint, random, re, time, typing\nprint({MARKUP!r})"
     expect(run_code(page, work).locator(".met")).to_have_count(5)
-    expect(page.locator(".printed")).to_have_text(NASTY)
+    expect(page.locator(".printed")).to_have_text(MARKUP)
 
     page.reload()
-    assert page.input_value("#own-code") == work and page.inner_text(".busy") == "This code is not checked yet."
+    assert page.input_value("#own-code") == work
+    assert page.inner_text(".busy") == "This code is not checked yet."
     page.click(".own [data-reset]")
     page.reload()
     assert page.input_value("#own-code") == starter

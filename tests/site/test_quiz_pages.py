@@ -1,6 +1,7 @@
 """The quiz as a reader takes it, on the site and in marimo."""
 
 import json
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -14,37 +15,42 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
-def take(page, right):
+def take_quiz(page, right):
+    """Answer the first `right` questions correctly and the others wrongly, and ask for the score."""
     for number, question in enumerate(page.locator(".question").all()):
-        question.locator(".right input" if number < right else ".wrong input").first.check()
+        selector = ".right input" if number < right else ".wrong input"
+        question.locator(selector).first.check()
     press(page, "Check my answers")
 
 
-def scores(page, right):
+def expect_score(page, right):
     expect(page.locator(".tally")).to_have_text(f"{right} of 5 right.")
 
 
 def test_it_scores_explains_remembers_and_retries_the_misses(visit):
     page = visit("quiz.html")
     questions = page.locator(".question")
-    positions = questions.evaluate_all(
-        "(all) => all.map((q) => [...q.querySelectorAll('.guess')].findIndex((g) => g.matches('.right')))"
-    )
-    assert max(map(positions.count, positions)) <= 2
+    right_positions = questions.evaluate_all("""(questions) => questions.map((question) => {
+        const options = [...question.querySelectorAll(".guess")];
+        return options.findIndex((option) => option.matches(".right"));
+    })""")
+    assert max(Counter(right_positions).values()) <= 2
+
     page.locator(".right input").first.check()
     expect(page.locator(".why:visible")).to_have_count(0)
-    take(page, 3)
+    take_quiz(page, 3)
     page.reload()
-    scores(page, 3)
-    for link, question in zip(
-        page.locator(".why:visible a[href*='.html#']:not(.grade)").all(), quiz.load(), strict=True
-    ):
+    expect_score(page, 3)
+
+    lesson_links = page.locator(".why:visible a[href*='.html#']:not(.grade)").all()
+    for link, question in zip(lesson_links, quiz.load(), strict=True):
         expect(link).to_have_attribute("href", f"{question.lesson}.html#{question.anchor}")
-        assert link.text_content() in [each.title for each in contents.lessons()]
+        assert link.text_content() in [lesson.title for lesson in contents.lessons()]
+
     press(page, "Retry the misses")
     expect(page.locator("input:checked")).to_have_count(3)
-    take(page, 5)
-    scores(page, 5)
+    take_quiz(page, 5)
+    expect_score(page, 5)
 
 
 @pytest.mark.parametrize("width", [375, 1280])
@@ -55,36 +61,36 @@ def test_an_unanswered_questions_message_and_then_the_score_are_in_view(visit, w
     expect(page.get_by_text("Question 2 has no answer yet.")).to_be_in_viewport(ratio=1)
     page.locator(".right input").nth(1).check()
     expect(page.get_by_role("alert")).to_have_count(0)
-    take(page, 0)
+    take_quiz(page, 0)
     expect(page.get_by_role("button", name="Retry the misses")).to_be_in_viewport(ratio=1)
 
 
 def test_start_again_can_be_undone_even_after_a_reload(visit):
     page = visit("quiz.html")
-    take(page, 4)
+    take_quiz(page, 4)
     press(page, "Start again")
     expect(page.get_by_role("button", name="Undo")).to_be_in_viewport()
     expect(page.locator("input:checked")).to_have_count(0)
     page.locator(".wrong input").first.check()
     page.reload()
     press(page, "Undo")
-    scores(page, 4)
+    expect_score(page, 4)
 
 
-@pytest.mark.parametrize("asleep", [False, True])
-def test_an_older_tab_does_not_overwrite_a_newer_score(visit, asleep):
+@pytest.mark.parametrize("misses_storage_events", [False, True])
+def test_an_older_tab_does_not_overwrite_a_newer_score(visit, misses_storage_events):
     older = visit("quiz.html")
-    if asleep:
+    if misses_storage_events:
         older.add_init_script("addEventListener('storage', (event) => event.stopImmediatePropagation())")
         older.reload()
     newer = older.context.new_page()
     newer.goto(older.url)
-    take(newer, 5)
-    if asleep:
+    take_quiz(newer, 5)
+    if misses_storage_events:
         older.locator(".wrong input").first.click()
-    scores(older, 5)
+    expect_score(older, 5)
     newer.reload()
-    scores(newer, 5)
+    expect_score(newer, 5)
 
 
 def test_what_0_1_0_saved_opens_and_damage_does_no_harm(visit):
@@ -99,20 +105,21 @@ def test_what_0_1_0_saved_opens_and_damage_does_no_harm(visit):
     for saved in ("{", "7", '{"picks": 1, "marked": 2}', json.dumps({"picks": picks, "marked": list(picks)})):
         page.evaluate("(saved) => localStorage.setItem('ptc-lab.quiz', saved)", saved)
         page.reload()
-    scores(page, 3)
+    expect_score(page, 3)
 
 
 def test_it_works_where_storage_is_forbidden(visit):
     page = visit("quiz.html")
     page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw new Error(); }})")
     page.reload()
-    take(page, 2)
-    scores(page, 2)
+    take_quiz(page, 2)
+    expect_score(page, 2)
 
 
 def test_without_javascript_enter_and_back_keep_the_answers(visit):
     page = visit("quiz.html", java_script_enabled=False)
-    address, pick = page.url, page.locator(".right input").first
+    address = page.url
+    pick = page.locator(".right input").first
     pick.check()
     pick.press("Enter")
     page.locator(".why:visible a").last.click()
@@ -122,22 +129,23 @@ def test_without_javascript_enter_and_back_keep_the_answers(visit):
 
 
 def test_the_notebook_scores_retries_and_starts_again(notebook):
-    page, questions = notebook("quiz.html", ".given"), quiz.load()
+    page = notebook("quiz.html", ".given")
+    questions = quiz.load()
 
-    def answer(some, right):
-        for question in some:
-            option = next(each for each in question.option if each.correct == right)
+    def answer(some_questions, *, right):
+        for question in some_questions:
+            option = next(option for option in question.option if option.correct == right)
             page.get_by_role("radio", name=option.text.replace("`", "")).click()
             page.wait_for_timeout(500)
 
-    answer(questions[:4], True)
-    answer(questions[4:], False)
+    answer(questions[:4], right=True)
+    answer(questions[4:], right=False)
     press(page, "Check my answers")
     says(page, "4 of 5 right")
     press(page, "Retry the misses")
     dealt_again = [option.text for option in quiz.deal(questions, 1)[4].option]
     expect(page.get_by_role("radiogroup")).to_have_text(["".join(dealt_again)], **PATIENT)
-    answer(questions[4:], True)
+    answer(questions[4:], right=True)
     press(page, "Check my answers")
     says(page, "5 of 5 right")
     press(page, "Start again")

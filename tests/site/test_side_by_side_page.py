@@ -13,7 +13,8 @@ def test_controls_diagram_and_code_fit_one_screen_and_a_new_example_starts_afres
         for _ in range(int(slider.get_attribute("max"))):
             figure.get_by_role("button", name="Next").click()
             code = figure.locator("[data-pane=source]").bounding_box()
-            assert code["y"] + code["height"] - figure.bounding_box()["y"] <= 800 - 16
+            height_to_end_of_code = code["y"] + code["height"] - figure.bounding_box()["y"]
+            assert height_to_end_of_code <= 800 - 16  # the window's height, less the margin that scrolling leaves
         expect(figure.locator("[data-pane=flow] .ending").first).to_contain_text("It loses")
 
 
@@ -26,8 +27,8 @@ def test_the_step_control_stays_in_view_on_a_phone(visit):
 @pytest.mark.parametrize(("motion", "running"), [("no-preference", {"travel", "fall", "appear"}), ("reduce", set())])
 def test_items_travel_and_the_program_falls(visit, motion, running):
     page = visit("the-dropped-item.html#flow=0.1", reduced_motion=motion)
-    names = """() => {
+    step_and_list_animations = """() => {
       document.querySelector("#flow [data-by='1']").click();
-      return document.getAnimations().map(each => each.animationName).filter(Boolean);
+      return document.getAnimations().map((animation) => animation.animationName).filter(Boolean);
     }"""
-    assert set(page.evaluate(names)) == running
+    assert set(page.evaluate(step_and_list_animations)) == running

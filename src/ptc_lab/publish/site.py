@@ -1,4 +1,4 @@
-"""The pages of the site, all rendered before any is written."""
+"""Build the static site: a page for each lesson, the reference page, and the scripts and styles that they load."""
 
 import re
 from collections.abc import Callable
@@ -10,60 +10,19 @@ from .. import assets, contents
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN
-from . import browser_python
-from .notebook_to_html import Audit, BuildError, Page, render
-from .output_folder import replace_contents
+from .browser_python import PythonBundle, get_bundle
+from .errors import BuildError, PythonUnavailableError
+from .minify import minify_css, minify_js
+from .notebook_to_html import SitePage, render_lesson
+from .output_folder import write_site
+from .validate_page import validate_page
 
-PREVIEW = "preview.png"
+HOME_PAGE = "index.html"
+PREVIEW_IMAGE = "preview.png"
+"""The image that a chat or a social network shows for a link to the site."""
 
-
-def _base(url: str | None) -> str:
-    if url is None:
-        return ""
-    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url) or not url.isprintable():
-        raise BuildError(f"--url {url!r}: expected the address of the site's folder, such as https://example.com/ptc/")
-    return url.removesuffix("/index.html").rstrip("/") + "/"
-
-
-def _page(own: contents.Lesson, new: contents.Lesson, say: Callable[[str], None]) -> Page:
-    """The reader's edit of a lesson. If it no longer runs, the new lesson that `learn` put beside it."""
-    try:
-        return render(own)
-    except BuildError as error:
-        if new == own:
-            raise
-        say(f"{error}. Using {new.notebook.name} instead.")
-        return render(new)
-
-
-def _runtime(say: Callable[[str], None]) -> browser_python.Runtime | None:
-    try:
-        return browser_python.runtime(say)
-    except browser_python.MissingError as error:
-        say(f"The site has no Python: {error}")
-        say("Its pages will give a command in place of checking the reader's own file or code. Build again to add it.")
-        return None
-
-
-def files(lessons: Path, base: str, say: Callable[[str], None]) -> dict[str, bytes]:
-    editions = zip(contents.lessons(lessons, new=False), contents.lessons(lessons), strict=True)
-    pages = [_page(own, new, say) for own, new in editions]
-    if not any(page.file == "index.html" for page in pages):
-        raise BuildError(f"{lessons}: no home page here; expected notebooks named 00_start.py, 01_..., and so on")
-    reference = TEMPLATES.get_template("reference.html").render(items=KNOWN, rules=RULES.values(), grades=GRADES)
-    pages.append(Page("reference.html", "Reference", "Every item and rule, with its evidence.", Markup(reference)))
-    made = {"course.css": re.sub(r"/\*.*?\*/|^ +", "", str(stylesheet(page=True)), flags=re.DOTALL | re.MULTILINE)}
-    made |= {script.name: script.read_text(encoding="utf-8") for script in sorted(assets.SITE.glob("*.js"))}
-    runtime = _runtime(say) if any('class="own"' in page.body for page in pages) else None
-    shared = {"pages": pages, "parts": contents.PARTS, "base": base, "preview": PREVIEW}
-    frame = TEMPLATES.get_template("page.html")
-    for page in pages:
-        if page.file in made:
-            raise BuildError(f"{lessons}: two pages would be named {page.file}")
-        made[page.file] = frame.render(page=page, python=runtime and runtime.listing, **shared)
-        Audit(page.notebook or page.file).feed(made[page.file])
-    others = {PREVIEW: (assets.SITE / PREVIEW).read_bytes()} | (runtime.files if runtime else {})
-    return {name: text.encode() for name, text in made.items()} | others
+_FOLDER_URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
+"""A host and an optional path, with no user name, query or fragment."""
 
 
 def build(
@@ -73,6 +32,121 @@ def build(
     url: str | None = None,
     say: Callable[[str], None] = print,
 ) -> Path:
-    """Build the site into a folder, and return its home page. `url` is where it will be published."""
-    replace_contents(out, files(lessons or assets.LESSONS, _base(url), say))
-    return out / "index.html"
+    """Build the site into the folder `out`, and return the path of its home page.
+
+    `lessons` is a folder of notebooks, by default the course's. `url` is where the site will be published, which only
+    link previews need. `say` receives each progress message and warning.
+
+    Every file is rendered before any is written, so a `BuildError` leaves the previous site in place.
+    """
+    base_url = _normalize_base_url(url)
+    files = _render_site(lessons or assets.LESSONS, base_url, say)
+    write_site(out, files)
+    return out / HOME_PAGE
+
+
+def _normalize_base_url(url: str | None) -> str:
+    """Return the site's address with a slash at the end, or an empty string if it has no address."""
+    if url is None:
+        return ""
+    if not _FOLDER_URL.fullmatch(url) or not url.isprintable():
+        raise BuildError(f"--url {url!r}: expected the address of the site's folder, such as https://example.com/ptc/")
+    folder_url = url.removesuffix(f"/{HOME_PAGE}")
+    return folder_url.rstrip("/") + "/"
+
+
+def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]) -> dict[str, bytes]:
+    """Return the content of every file of the site, by name."""
+    pages = _render_lessons(lessons_folder, log)
+    if not any(page.file_name == HOME_PAGE for page in pages):
+        raise BuildError(
+            f"{lessons_folder}: this folder has no notebook for the home page. "
+            "Name the notebooks 00_start.py, 01_first_lesson.py and so on"
+        )
+    pages.append(_render_reference())
+
+    files = _static_files()
+    python = None
+    if any(_needs_python(page) for page in pages):
+        python = _get_python_or_warn(log)
+    if python:
+        files |= python.files
+
+    template = TEMPLATES.get_template("page.html")
+    for page in pages:
+        if page.file_name in files:
+            raise BuildError(f"{lessons_folder}: two pages would be named {page.file_name}. Rename one notebook")
+        html = template.render(
+            page=page,
+            pages=pages,
+            parts=contents.PARTS,
+            base_url=base_url,
+            preview_image=PREVIEW_IMAGE,
+            python=python if _needs_python(page) else None,
+        )
+        validate_page(html, source_name=page.notebook_name or page.file_name)
+        files[page.file_name] = html.encode()
+    return files
+
+
+def _render_lessons(folder: Path, log: Callable[[str], None]) -> list[SitePage]:
+    """Return a page for each lesson in the folder.
+
+    If the reader has edited a lesson, `ptc-lab learn` puts a later release's version beside it, as NAME.new.py. The
+    page shows the reader's version. If that no longer runs, it shows the new one.
+    """
+    readers_versions = contents.lessons(folder, new=False)
+    latest_versions = contents.lessons(folder, new=True)
+
+    pages = []
+    for readers_version, latest_version in zip(readers_versions, latest_versions, strict=True):
+        try:
+            page = render_lesson(readers_version)
+        except BuildError as error:
+            if latest_version == readers_version:
+                raise
+            log(f"{error}. Using {latest_version.notebook.name} instead.")
+            page = render_lesson(latest_version)
+        pages.append(page)
+    return pages
+
+
+def _render_reference() -> SitePage:
+    """Return the page that lists every item type and every rule."""
+    template = TEMPLATES.get_template("reference.html")
+    body = template.render(items=KNOWN, rules=RULES.values(), grades=GRADES)
+    return SitePage(
+        file_name="reference.html",
+        title="Reference",
+        summary="Every item and rule, with its evidence.",
+        body=Markup(body),
+    )
+
+
+def _static_files() -> dict[str, bytes]:
+    """Return the files that do not depend on the lessons: the stylesheet, the scripts and the preview image."""
+    css = str(stylesheet(page=True))
+    files = {"course.css": minify_css(css).encode()}
+    for script in sorted(assets.SITE.glob("*.js")):
+        source = script.read_text(encoding="utf-8")
+        files[script.name] = minify_js(source).encode()
+    files[PREVIEW_IMAGE] = (assets.SITE / PREVIEW_IMAGE).read_bytes()
+    return files
+
+
+def _needs_python(page: SitePage) -> bool:
+    """Tell whether the page takes a file or code from the reader. site/figures/own.html draws that form."""
+    return 'class="own"' in page.body
+
+
+def _get_python_or_warn(log: Callable[[str], None]) -> PythonBundle | None:
+    """Return the Python for the pages. If it is unavailable, as with no network, warn and return None."""
+    try:
+        return get_bundle(log)
+    except PythonUnavailableError as error:
+        log(f"The site has no Python: {error}")
+        log(
+            "Pages that would check a reader's file or code will show a terminal command instead. "
+            "To add Python, fix the problem and build again."
+        )
+        return None

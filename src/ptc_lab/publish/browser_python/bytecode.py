@@ -1,4 +1,8 @@
-"""Runs inside Pyodide at build time, so that no reader waits for a module or a template to compile."""
+"""Compile the modules and templates when the site is built, so that a reader does not wait for that in the browser.
+
+This script runs inside Pyodide, started by bytecode.mjs, so it can import only the standard library at first. It reads
+stdlib.zip and packages.zip from the working folder, and writes compiled.zip there.
+"""
 
 import importlib
 import io
@@ -8,44 +12,85 @@ import zipfile
 from importlib.util import MAGIC_NUMBER, cache_from_source
 from pathlib import Path
 
-STDLIB, PACKAGES = (sysconfig.get_path(name) for name in ("stdlib", "purelib"))
+STDLIB_FOLDER = sysconfig.get_path("stdlib")
+PACKAGES_FOLDER = sysconfig.get_path("purelib")
 
+# The header of a .pyc file, from PEP 552. The flags mean "hash-based, unchecked": Python uses the bytecode without
+# looking at a source file. Such a header holds no date, so every build gives the same bytes.
+PYC_FLAGS = b"\1\0\0\0"
+UNUSED_SOURCE_HASH = bytes(8)
+PYC_HEADER = MAGIC_NUMBER + PYC_FLAGS + UNUSED_SOURCE_HASH
 
-def bytecode(source: bytes, path: str, optimize: int) -> bytes:
-    """The header says that no source is to be checked, and so holds no date."""
-    code = compile(source, path, "exec", dont_inherit=True, optimize=optimize)
-    return MAGIC_NUMBER + b"\1\0\0\0" + bytes(8) + marshal.dumps(code)
+# Values for the `optimize` argument of `compile`.
+KEEP_EVERYTHING = 0
+DROP_DOCSTRINGS_AND_ASSERTS = 2
 
 
 def main() -> None:
-    stdlib = io.BytesIO()
-    with zipfile.ZipFile("stdlib.zip") as sources, zipfile.ZipFile(stdlib, "w") as archive:
-        for name in sources.namelist():
-            archive.writestr(zipfile.ZipInfo(f"{name}c"), bytecode(sources.read(name), f"{STDLIB}/{name}", 2))
+    """Write compiled.zip. The standard library is one file in it, and the rest have their paths in Pyodide."""
+    stdlib = compile_stdlib()
+    packages = compile_packages()
+    install(packages)
+    templates = compile_templates()
 
+    with zipfile.ZipFile("compiled.zip", "w") as archive:
+        archive.writestr("python_stdlib.zip", stdlib)
+        for path, content in (packages | templates).items():
+            archive.writestr(path, content)
+
+
+def compile_stdlib() -> bytes:
+    """Return a ZIP archive of the standard library's bytecode, with no source."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile("stdlib.zip") as sources, zipfile.ZipFile(buffer, "w") as archive:
+        for name in sources.namelist():
+            bytecode = compile_module(sources.read(name), f"{STDLIB_FOLDER}/{name}", DROP_DOCSTRINGS_AND_ASSERTS)
+            entry = zipfile.ZipInfo(f"{name}c")  # its date is fixed, where a plain name would get today's
+            archive.writestr(entry, bytecode)
+    return buffer.getvalue()
+
+
+def compile_packages() -> dict[str, bytes]:
+    """Return the files of this library and of the wheels, by absolute path, with each module compiled."""
     files = {}
     with zipfile.ZipFile("packages.zip") as sources:
         for name in sources.namelist():
-            path, content = f"{PACKAGES}/{name}", sources.read(name)
-            if not name.endswith(".py") or name.startswith("ptc_lab/course/"):
+            path = f"{PACKAGES_FOLDER}/{name}"
+            content = sources.read(name)
+            is_module = name.endswith(".py") and not name.startswith("ptc_lab/course/")
+            if not is_module:
                 files[path] = content
-            elif name.startswith("ptc_lab/"):  # the side-by-side shows the parsers' source
-                files |= {path: content, cache_from_source(path): bytecode(content, path, 0)}
+            elif name.startswith("ptc_lab/"):
+                # This library keeps its source, because the side-by-side figure shows the code of the parsers.
+                files[path] = content
+                files[cache_from_source(path)] = compile_module(content, path, KEEP_EVERYTHING)
             else:
-                files[f"{path}c"] = bytecode(content, path, 2)
+                files[f"{path}c"] = compile_module(content, path, DROP_DOCSTRINGS_AND_ASSERTS)
+    return files
+
+
+def compile_module(source: bytes, path: str, optimize: int) -> bytes:
+    """Return the content of the .pyc file for a module. Tracebacks will show `path`."""
+    code = compile(source, path, "exec", dont_inherit=True, optimize=optimize)
+    return PYC_HEADER + marshal.dumps(code)
+
+
+def install(files: dict[str, bytes]) -> None:
+    """Write the files into Pyodide's file system, so that this script can import them."""
     for path, content in files.items():
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_bytes(content)
-
     importlib.invalidate_caches()
-    templates = importlib.import_module("ptc_lab.report.markup").TEMPLATES
-    for name in templates.list_templates(["html"]):
-        templates.get_template(name)
-    files |= {str(each): each.read_bytes() for each in sorted(Path(templates.bytecode_cache.directory).iterdir())}
 
-    with zipfile.ZipFile("compiled.zip", "w") as archive:
-        for name, content in ({"python_stdlib.zip": stdlib.getvalue()} | files).items():
-            archive.writestr(name, content)
+
+def compile_templates() -> dict[str, bytes]:
+    """Load every Jinja template, and return the files that this leaves in Jinja's bytecode cache, by absolute path."""
+    environment = importlib.import_module("ptc_lab.report.markup").TEMPLATES
+    for name in environment.list_templates(["html"]):
+        environment.get_template(name)
+
+    cache_folder = Path(environment.bytecode_cache.directory)
+    return {str(path): path.read_bytes() for path in sorted(cache_folder.iterdir())}
 
 
 if __name__ == "__main__":

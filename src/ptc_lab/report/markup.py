@@ -61,7 +61,7 @@ Panes = Mapping[str, Figure | str]
 
 def stylesheet(*, page: bool) -> Markup:
     """Every sheet in site/. page.css is for what surrounds a lesson, which in a notebook is marimo's."""
-    sheets = [each for each in sorted(assets.SITE.glob("*.css")) if page or each.name != "page.css"]
+    sheets = [each for each in sorted(assets.SITE.glob("*.css")) if page or not each.name.startswith("page")]
     return Markup("\n".join(each.read_text(encoding="utf-8") for each in sheets))
 
 

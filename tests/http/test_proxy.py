@@ -82,7 +82,7 @@ def test_other_routes_errors_and_headers_pass_untouched(relayed, method, path, s
 @pytest.mark.parametrize(
     ("path", "options", "status"),
     [
-        ("/responses", {"headers": {"origin": "https://page.invalid"}}, 403),
+        ("/responses", {"headers": {"origin": "http://127.0.0.1:8000"}}, 403),
         ("/responses", {"headers": {"host": "page.invalid"}}, 403),
         ("/responses", {"headers": {"sec-fetch-site": "cross-site"}}, 403),
         ("/%2e%2e/admin", {}, 404),

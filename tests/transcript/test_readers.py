@@ -26,7 +26,7 @@ from ptc_lab.transcript.read import entries, read_bytes, read_response
 RUN = list(trial("order", drop_program).transcript)
 STREAMED = list(trial("order", drop_program, stream=True).transcript)
 CHAT = list(trial("order", api="chat", callers=None, stream=True).transcript)
-URL, SECRET = "https://api.example/v1/responses?x=1", "Bearer hunter2"
+URL, SECRET = "https://127.0.0.1/v1/responses?x=1", "Bearer hunter2"
 HEADERS = {"authorization": [SECRET]}
 BOMB = "interactions:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
@@ -46,7 +46,7 @@ def cassette(run, pack=lambda data: data.decode()):
             "response": {"status": {"code": 200}, "body": {"string": pack(body(each).encode())}},
         }
 
-    return yaml.safe_dump({"interactions": [interaction(run[0], "https://api.example/traces"), *map(interaction, run)]})
+    return yaml.safe_dump({"interactions": [interaction(run[0], "https://127.0.0.1/traces"), *map(interaction, run)]})
 
 
 def entry(each, text=None, status=200, method="POST", url=URL):
@@ -83,7 +83,7 @@ def azure(each, ends):
     return {**request, "StatusCode": 200, "ResponseBody": response}
 
 
-def halves(run):
+def separate_bodies(run):
     return [one for each in run for one in (each["request"], *each.get("events", [each["response"]]))]
 
 
@@ -112,7 +112,7 @@ FORMS = {
     "azure": lambda run: [json.dumps({"Entries": [azure(each, True) for each in run]}, indent=2)],
     "azure bare lines": lambda run: [json.dumps({"Entries": [azure(each, False) for each in run]})],
     "loose": lambda run: [text for each in run for text in (json.dumps(each["request"], indent=1), body(each))],
-    "one file of bodies": lambda run: [lines(halves(run))],
+    "one file of bodies": lambda run: [lines(separate_bodies(run))],
 }
 
 
@@ -129,7 +129,7 @@ def test_every_form_reads_as_the_same_transcript(tmp_path, form, run):
 
 def test_sources_count_within_each_file_and_loose_bodies_together():
     loose = {"q1": sent(RUN[0]), "a1": body(RUN[0]), "q2": sent(RUN[1])}
-    assert from_texts(lines(RUN[:2]), lines(halves(RUN[:2])), **loose).sources == [
+    assert from_texts(lines(RUN[:2]), lines(separate_bodies(RUN[:2])), **loose).sources == [
         *(Source(name, number) for name in ("in0", "in1") for number in (1, 2)),
         Source("q1", 1, loose=True),
         Source("q2", 2, loose=True),
@@ -190,8 +190,8 @@ def test_a_printed_error_gives_its_status(text):
     ("text", "cause"),
     [
         ('{"output":\n[,]}', "line 2, column 2: broken JSON"),
-        ('{"name": "x"}', "no response"),
-        ('{"log": "x"}', "no response"),
+        ('{"name": "x"}', "neither a request nor a response"),
+        ('{"log": "x"}', "neither a request nor a response"),
         ("", "empty"),
         ("hello", "not JSON"),
         ("[INFO] started", "not JSON"),
@@ -269,7 +269,7 @@ def test_a_stray_line_costs_nothing_else(junk):
     [
         ({}, "`request.method` is missing", False),
         (None, "`request.method` is missing", False),
-        ({"request": {"method": "POST", "url": "http://[/responses"}}, "URL is malformed", False),
+        ({"request": {"method": "POST", "url": "http://[127.0.0.1/responses"}}, "URL is malformed", False),
         ({"request": {"method": "POST", "url": URL}}, "request: the body is empty", False),
         ({"request": entry(RUN[0])["request"]}, "`response.status` is missing", True),
         (entry(RUN[0], "", status=0), "no response was recorded", True),
@@ -318,7 +318,7 @@ def test_an_http_body_never_raises():
 
 
 @pytest.mark.parametrize(
-    "spell",
+    "rewrite",
     [
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r"),
@@ -332,8 +332,8 @@ def test_an_http_body_never_raises():
     ],
     ids=["bom", "cr", "crlf", "comments", "no space", "multi-line", "trimmed", "no blank lines", "cut after the end"],
 )
-def test_server_sent_events_are_read_however_they_are_spelled(spell):
-    text = spell(body(CHAT[0]))
+def test_server_sent_events_are_read_however_they_are_written(rewrite):
+    text = rewrite(body(CHAT[0]))
     assert http_exchange(CHAT[0]["request"], text, 200, "response") == CHAT[0]
     assert from_texts(text)[0] == CHAT[0] | {"request": None}
 
@@ -346,14 +346,14 @@ def test_done_makes_a_chat_stream_whole_and_parts_it_from_the_next():
         assert whole["events"] == chunks and "cut off" in cut["damage"]
 
 
-def test_a_redirect_is_passed_over_only_if_it_was_followed():
+def test_a_redirect_is_skipped_only_if_it_was_followed():
     found = from_texts(har(entry(RUN[0], "", 307), entry(RUN[0], "", 308), entry(RUN[0]), entry(RUN[1], "", 301)))
     assert found[0] == RUN[0] and [each.get("status") for each in found] == [None, 301]
 
 
 def test_of_a_background_runs_polls_only_the_finished_one_counts():
     def poll(response, path="resp_1", status=200):
-        return entry(RUN[0], json.dumps(response), status, "GET", f"https://api.example/v1/responses/{path}")
+        return entry(RUN[0], json.dumps(response), status, "GET", f"https://127.0.0.1/v1/responses/{path}")
 
     queued, done = ({"id": "resp_1", "status": status, "output": []} for status in ("queued", "completed"))
     others = poll({"data": []}, "resp_1/input_items"), poll({"error": "No."}, status=404)
@@ -371,7 +371,7 @@ def conversation(length):
 
 def saved(run, names):
     """A run's bodies under those names, in the order of a shell's `*`."""
-    return dict(sorted(zip(names, map(json.dumps, halves(run)), strict=False)))
+    return dict(sorted(zip(names, map(json.dumps, separate_bodies(run)), strict=False)))
 
 
 @pytest.mark.parametrize(
@@ -398,18 +398,21 @@ def test_numbered_bodies_in_name_order_are_paired_and_ordered(names, count):
 
 def test_the_documented_order_is_trusted_whatever_the_names():
     run = conversation(3)
-    named = dict(zip(["z", "response9", "request1", "b", "a"], map(json.dumps, halves(run)), strict=False))
+    named = dict(zip(["z", "response9", "request1", "b", "a"], map(json.dumps, separate_bodies(run)), strict=False))
     assert from_texts(**named) == [*run[:2], run[2] | {"response": None}]
 
 
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        ("a-req a-res c-req c-res b-req b-res", "b-req: this continues c-req"),
-        ("start-req start-res next-req", "next-req: by name it has no response"),
-        ("ask1 tell1 ask2 tell2", "ask2: neither order nor names"),
-        ("req-ab res-ef req-ed res-ac", "neither order nor names"),
-        ("request error followup-request", "cannot tell whether this answers request or followup-request"),
+        ("a-req a-res c-req c-res b-req b-res", "b-req: this request continues c-req"),
+        ("start-req start-res next-req", "next-req: judging by the file names, this request has no response"),
+        ("ask1 tell1 ask2 tell2", "ask2: neither the order nor the names"),
+        ("req-ab res-ef req-ed res-ac", "neither the order nor the names"),
+        (
+            "request error followup-request",
+            "cannot tell whether this is the response to request or to followup-request",
+        ),
         ("request response followup-request error", r"2 responses \(error, response\)"),
     ],
 )
@@ -421,13 +424,13 @@ def test_bodies_whose_names_mislead_are_refused(names, cause):
 def test_all_requests_and_then_all_responses_are_refused():
     requests, responses = (lines(each[side] for each in RUN) for side in ("request", "response"))
     for texts in ([requests, responses], [requests + responses]):
-        with pytest.raises(ParseError, match="cannot tell whether this answers in0, line 1"):
+        with pytest.raises(ParseError, match="cannot tell whether this is the response to in0, line 1"):
             from_texts(*texts)
 
 
 def test_linguas_folders_are_ordered_or_refused(shared):
     paths = sorted((shared / "recordings/lingua/ptc-ok").glob("*.json"))
-    with pytest.raises(ParseError, match="it has 2 responses"):
+    with pytest.raises(ParseError, match="this request has 2 responses"):
         read(*paths)
     found = read(*(path for path in paths if "streaming" not in path.name))
     assert [each["response"]["output"][-1]["type"] for each in found] == ["function_call", "message"]
@@ -462,7 +465,12 @@ def spoiled(value, dice):
 
 
 SMALL = [*conversation(2), {"request": {"input": "x"}, "response": None, "events": STREAMED[0]["events"]}, CHAT[0]]
-DOCUMENTS = [SMALL, halves(SMALL), json.loads(har(*map(entry, SMALL))), {"Entries": [azure(e, True) for e in SMALL]}]
+DOCUMENTS = [
+    SMALL,
+    separate_bodies(SMALL),
+    json.loads(har(*map(entry, SMALL))),
+    {"Entries": [azure(e, True) for e in SMALL]},
+]
 
 
 @given(st.integers())
@@ -470,7 +478,7 @@ def test_whatever_is_wrong_with_a_file_it_is_read_or_refused(seed):
     dice = random.Random(seed)
     texts = [json.dumps(spoiled(each, dice)) for each in DOCUMENTS]
     start = dice.randrange(len(texts[0]))
-    loose = [json.dumps(spoiled(each, dice)) for each in halves(conversation(3))]
+    loose = [json.dumps(spoiled(each, dice)) for each in separate_bodies(conversation(3))]
     for files in (*zip(texts), [lines(SMALL)[:start] + lines(SMALL)[start + 9 :]], loose):
         try:
             found = from_texts(*files)
@@ -494,7 +502,7 @@ def test_a_polly_body_in_chunks_is_read_whole(run, pack, marker):
     assert from_texts(har(polly)) == run[:1]
 
 
-def test_entries_that_are_passed_over_are_counted_and_are_no_finding(tmp_path):
+def test_entries_that_are_skipped_are_counted_and_are_no_finding(tmp_path):
     others = [
         entry(RUN[0], url="http://127.0.0.1/v1/embeddings"),
         entry(RUN[0], method="GET", url="http://127.0.0.1/v1/models"),
@@ -506,9 +514,9 @@ def test_entries_that_are_passed_over_are_counted_and_are_no_finding(tmp_path):
     transcript = read(path)
     assert transcript == RUN
     assert transcript.notes == [
-        f"{path}: passed over 2 entries to other routes than Responses and Chat Completions.",
-        f"{path}: passed over 1 entry that asked for a stored response and got no finished one.",
-        f"{path}: passed over 1 entry with a redirect that was followed.",
+        f"{path}: skipped 2 entries for routes other than Responses and Chat Completions.",
+        f"{path}: skipped 1 entry that fetched a stored response but did not get a finished one.",
+        f"{path}: skipped 1 entry with a redirect that was followed.",
     ]
 
     def printed(*arguments):
@@ -517,8 +525,8 @@ def test_entries_that_are_passed_over_are_counted_and_are_no_finding(tmp_path):
     assert json.loads(printed("check", path, "--json"))["notes"] == transcript.notes
     assert transcript.notes[0] in printed("compare", path)
     assert transcript.notes[0] in printed("check", path, "--html", tmp_path / "report.html")
-    assert "passed over 2 entries" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    with pytest.raises(ParseError, match=r"no Responses or Chat.*passed over 2 entries"):
+    assert "skipped 2 entries" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(ParseError, match=r"no Responses or Chat.*skipped 2 entries"):
         from_texts(har(*others[:2]))
 
 

@@ -10,17 +10,17 @@ from ptc_lab.transcript import exchange
 
 ASK = {"model": "m", "input": "Go."}
 KEY = "sk-proj-SECRET12345"
-MCP = {"type": "mcp", "server_label": "s", "server_url": "https://mcp.example/sse"}
+MCP = {"type": "mcp", "server_label": "s", "server_url": "https://127.0.0.1/sse"}
 POLICY = {"type": "allowlist", "allowed_domains": ["a.example"]}
 SECRETS = {"domain_secrets": [{"domain": "a.example", "name": "TOKEN", "value": "SECRET"}]}
-SCHEMA = {"properties": {"headers": {}, "authorization": {}, "server_url": {"default": "https://a.example?b"}}}
+SCHEMA = {"properties": {"headers": {}, "authorization": {}, "server_url": {"default": "https://127.0.0.1?b"}}}
 TOOL = {"type": "function", "name": "f", "parameters": SCHEMA, "output_schema": SCHEMA}
 
 
 def tools(secret):
     mcp, policy = MCP, POLICY
     if secret:
-        address = "https://me:SECRET@x@mcp.example/sse?key=SECRET#SECRET"
+        address = "https://me:SECRET@x@127.0.0.1/sse?key=SECRET#SECRET"
         mcp, policy = (
             MCP | {"authorization": "SECRET", "headers": {"X": "SECRET"}, "server_url": address},
             POLICY | SECRETS,
@@ -58,7 +58,7 @@ def test_credentials_go_wherever_a_tool_stands_and_nothing_else_changes():
     assert exchange(**line) == line
 
 
-ERROR = {"message": f"Bad key:\n{KEY} at https://me:SECRET@mcp.example/sse?key=SECRET"}
+ERROR = {"message": f"Bad key:\n{KEY} at https://me:SECRET@127.0.0.1/sse?key=SECRET"}
 
 
 @pytest.mark.parametrize(

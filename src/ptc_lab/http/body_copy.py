@@ -1,4 +1,4 @@
-"""A copy of a response's body, taken while the caller reads it."""
+"""Copies the body of a reply while the caller reads it, so that a stream can be recorded without being delayed."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 
@@ -8,84 +8,97 @@ from pydantic_core import from_json
 from ..wire import sse
 from ..wire.stream import DONE
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
-_MAX_EARLY_CHECKS = 16
-"""How often a frame is read before it is whole. Without a limit, a frame of many lines would take quadratic time."""
+_FINAL_EVENT_TYPES = ("response.completed", "response.incomplete", "response.failed", "error")
+_MAX_CHECKS_OF_UNFINISHED_FRAME = 16
+"""Each check parses the frame from its start. Without a limit, a frame of many lines would take quadratic time."""
 
 
-def tapped(response: httpx2.Response, on_body: Callable[[str], None]) -> httpx2.Response:
-    """The same response, decompressed. `on_body` gets its text once: when it is whole, or when it is cut short.
+def with_body_copy(reply: httpx2.Response, on_body: Callable[[str], None]) -> httpx2.Response:
+    """Return the same reply, decompressed. Call `on_body` once with its text, when it is complete or is cut off.
 
-    A stream is whole at its last event. `on_body` runs before the caller sees that event, since many read no further.
+    A stream is complete at its final event. `on_body` is called before the caller sees that event, because many callers
+    stop reading there and never close the stream.
     """
-    headers = response.headers.copy()
-    if headers.pop("content-encoding", None):
-        headers.pop("content-length", None)
-    stream = _Tap(response, on_body)
-    return httpx2.Response(response.status_code, headers=headers, stream=stream, extensions=response.extensions)
+    headers = reply.headers.copy()
+    content_encoding = headers.pop("content-encoding", None)
+    if content_encoding:
+        headers.pop("content-length", None)  # it is the length of the compressed body
+    stream = _CopyingStream(reply, on_body)
+    return httpx2.Response(reply.status_code, headers=headers, stream=stream, extensions=reply.extensions)
 
 
-class _Tap(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, on_body: Callable[[str], None]) -> None:
-        self.response, self.on_body = response, on_body
-        self.body = bytearray()
-        self.splitter = sse.FrameSplitter()
-        self.early_checks = 0
-        self.reported = False
+class _CopyingStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """A reply's body, which keeps a copy of each chunk that it passes on."""
+
+    def __init__(self, reply: httpx2.Response, on_body: Callable[[str], None]) -> None:
+        self._reply = reply
+        self._on_body = on_body
+        self._copy = bytearray()
+        self._is_copy_delivered = False
+        self._splitter = sse.FrameSplitter()
+        self._checks_of_unfinished_frame = 0
 
     def __iter__(self) -> Iterator[bytes]:
         try:
-            for chunk in self.response.iter_bytes():
-                self._keep(chunk)
+            for chunk in self._reply.iter_bytes():
+                self._add_to_copy(chunk)
                 yield chunk
         finally:
-            self._report()
+            self._deliver_copy()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
-            async for chunk in self.response.aiter_bytes():
-                self._keep(chunk)
+            async for chunk in self._reply.aiter_bytes():
+                self._add_to_copy(chunk)
                 yield chunk
         finally:
-            self._report()
+            self._deliver_copy()
 
     def close(self) -> None:
-        self._report()
-        self.response.close()
+        self._deliver_copy()
+        self._reply.close()
 
     async def aclose(self) -> None:
-        self._report()
-        await self.response.aclose()
+        self._deliver_copy()
+        await self._reply.aclose()
 
-    def _keep(self, chunk: bytes) -> None:
-        if self.reported:
+    def _add_to_copy(self, chunk: bytes) -> None:
+        if self._is_copy_delivered:
             return
-        self.body += chunk
-        if self._completes_last_event(chunk):
-            del self.body[sse.length_of_whole_lines(self.body) :]
-            self._report()
+        self._copy += chunk
+        if self._completes_final_event(chunk):
+            # The chunk may end with half a line from after the final event.
+            end_of_last_line = sse.length_of_whole_lines(self._copy)
+            del self._copy[end_of_last_line:]
+            self._deliver_copy()
 
-    def _completes_last_event(self, chunk: bytes) -> bool:
-        for frame in self.splitter.split(chunk):
-            self.early_checks = 0
-            if _is_last(frame):
+    def _completes_final_event(self, chunk: bytes) -> bool:
+        """Tell whether, with this chunk, the caller has all of the stream's final event."""
+        for frame in self._splitter.split(chunk):
+            self._checks_of_unfinished_frame = 0
+            if _is_final_event(frame):
                 return True
 
         # A caller that reads line by line sees an event before the blank line that ends its frame.
-        unfinished = self.splitter.unfinished
-        if unfinished and self.early_checks < _MAX_EARLY_CHECKS and sse.has_line_end(chunk):
-            self.early_checks += 1
-            return _is_last(bytes(unfinished[: sse.length_of_whole_lines(unfinished)]))
-        return False
+        unfinished = self._splitter.unfinished
+        if not unfinished or not sse.has_line_end(chunk):
+            return False
+        if self._checks_of_unfinished_frame >= _MAX_CHECKS_OF_UNFINISHED_FRAME:
+            return False
+        self._checks_of_unfinished_frame += 1
+        whole_lines = unfinished[: sse.length_of_whole_lines(unfinished)]
+        return _is_final_event(bytes(whole_lines))
 
-    def _report(self) -> None:
-        if not self.reported:
-            self.reported = True
-            self.on_body(self.body.decode("utf-8-sig", errors="replace"))
-            self.body.clear()
+    def _deliver_copy(self) -> None:
+        """Call `on_body`, unless that has been done already."""
+        if self._is_copy_delivered:
+            return
+        self._is_copy_delivered = True
+        self._on_body(self._copy.decode("utf-8-sig", errors="replace"))
+        self._copy.clear()
 
 
-def _is_last(frame: bytes) -> bool:
+def _is_final_event(frame: bytes) -> bool:
     event = sse.parse_frame(frame)
     if event is None:
         return False
@@ -93,4 +106,4 @@ def _is_last(frame: bytes) -> bool:
         value = from_json(event.data)
     except ValueError:
         return event.data.strip() == DONE.encode()
-    return isinstance(value, dict) and value.get("type") in _LAST_EVENTS
+    return isinstance(value, dict) and value.get("type") in _FINAL_EVENT_TYPES

@@ -42,13 +42,17 @@ def serve(
     *,
     owner: str | None = None,
 ) -> Iterator[str]:
-    """Run the proxy until the block ends, and yield the base URL to give the agent. `upstream` is the one it had."""
-    app = application(_read_upstream(upstream), layers(programmatic, state, record, owner=owner))
+    """Run the proxy until the block ends, and yield the base URL to give the agent.
+
+    `upstream` is the base URL of the real endpoint. With port 0, the system chooses a free port. The other arguments
+    are those of `repairing`.
+    """
+    app = application(_parse_upstream(upstream), layers(programmatic, state, record, owner=owner))
     with listening(app, port, lifespan=True) as url:
         yield url
 
 
-def _read_upstream(upstream: str) -> httpx2.URL:
+def _parse_upstream(upstream: str) -> httpx2.URL:
     try:
         url = httpx2.URL(upstream)
     except httpx2.InvalidURL:
@@ -77,7 +81,7 @@ def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
                 response = Response(reply.content, reply.status_code)
             else:
                 response = StreamingResponse(reply.aiter_raw(), reply.status_code)
-            response.raw_headers = [*_end_to_end(reply.headers.raw), (REQUEST_ID_HEADER, request_id.encode())]
+            response.raw_headers = [*_end_to_end_headers(reply.headers.raw), (REQUEST_ID_HEADER, request_id.encode())]
             try:
                 await response(scope, receive, send)
             except httpx2.RequestError as error:
@@ -93,14 +97,14 @@ def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
 
 
 async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncClient) -> httpx2.Response:
-    """Send a request on, and return the reply with its body unread. Or refuse it."""
+    """Forward a request, and return the reply with its body unread. If that cannot be done, return an error."""
     path = upstream_path(request.scope["raw_path"], upstream.raw_path)
     if is_from_a_page(request):
         return _refusal(NOT_FOR_PAGES, 403)
     if path is None or ".." in request.scope["path"].split("/"):
         return _refusal("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
     if "websocket" in request.headers.get("upgrade", "").lower():
-        return _refusal("it does not carry WebSockets. Use HTTP", 426)
+        return _refusal("it does not support WebSockets. Use HTTP", 426)
     body = await body_of(request, MAX_BODY)
     if len(body) > MAX_BODY:
         return _refusal(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
@@ -110,7 +114,7 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
     forwarded = httpx2.Request(
         request.method,
         upstream.copy_with(raw_path=path),
-        headers=_end_to_end(request.headers.raw),
+        headers=_end_to_end_headers(request.headers.raw),
         content=body,
         extensions={"timeout": TIMEOUT.as_dict()},
     )
@@ -118,9 +122,9 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
         return await client.send(forwarded, stream=True)
     except httpx2.RequestError as error:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
-        return _refusal(f"no usable answer from {upstream.netloc.decode()} ({type(error).__name__})", status)
+        return _refusal(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
     finally:
-        client.cookies.clear()  # cookies are the agents' own, and must not pile up here
+        client.cookies.clear()  # the agents keep their cookies, so the proxy must not collect them
 
 
 def upstream_path(path: bytes, base: bytes) -> bytes | None:
@@ -139,12 +143,12 @@ def upstream_path(path: bytes, base: bytes) -> bytes | None:
     return base + path_without_v1
 
 
-def _end_to_end(headers: RawHeaders) -> RawHeaders:
+def _end_to_end_headers(headers: RawHeaders) -> RawHeaders:
     """Remove the hop-by-hop headers: the standard ones, and any that the Connection header names."""
     dropped = set(_HOP_BY_HOP)
     for name, value in headers:
         if name.lower() == b"connection":
-            dropped.update(named.strip() for named in value.lower().split(b","))
+            dropped.update(option.strip() for option in value.lower().split(b","))
     return [(name, value) for name, value in headers if name.lower() not in dropped]
 
 
@@ -158,8 +162,8 @@ class _DecodableReplies(Layer):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         accepted = request.headers.get_list("accept-encoding", split_commas=True)
-        shared = [coding for coding in accepted if coding.partition(";")[0].strip().lower() in _DECODABLE]
-        request.headers["accept-encoding"] = ", ".join(shared) or "identity"
+        usable = [coding for coding in accepted if coding.partition(";")[0].strip().lower() in _DECODABLE]
+        request.headers["accept-encoding"] = ", ".join(usable) or "identity"
 
         reply: httpx2.Response = await self.inner.handle_async_request(request)
         for coding in reply.headers.get_list("content-encoding", split_commas=True):

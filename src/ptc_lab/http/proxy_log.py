@@ -35,5 +35,5 @@ def _add_request_id(record: logging.LogRecord) -> bool:
 
 
 def _is_not_about_a_cut_reply(record: logging.LogRecord) -> bool:
-    """The proxy logs a cut reply itself, with the cause. Uvicorn would add a second line without it."""
+    """Filter out uvicorn's line about a reply that was cut off. The proxy logs that itself, with the cause."""
     return "without completing response" not in record.getMessage()

@@ -1,72 +1,110 @@
-"""A transport that appends each Responses or Chat Completions exchange to a transcript. Bodies only."""
+"""HTTP clients that append each Responses or Chat Completions exchange to a transcript. Headers are never stored."""
 
 import logging
 import os
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import httpx2
 
-from ..transcript.bodies import http_exchange, parse
-from ..transcript.format import append, prepare
-from ..transcript.http_archives import is_api_call, is_fetch, is_finished
+from ..transcript.bodies import http_exchange
+from ..transcript.format import Exchange, append, prepare
+from ..transcript.json_text import parse_json
+from ..transcript.routes import is_finished_response, is_model_call, is_response_fetch
 from ..transcript.secrets import clean_error, credentials_in
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
-from .body_copy import tapped
+from .body_copy import with_body_copy
 from .transports import ClientOptions, Layer, Transport, async_client, client
 
 _log = logging.getLogger(__name__)
 
 
 def recording(path: str | os.PathLike[str], **options: Unpack[ClientOptions]) -> httpx2.Client:
-    """For `OpenAI(http_client=...)`. Options go to the HTTP client."""
+    """Make a client for `OpenAI(http_client=...)` that appends each exchange to a transcript.
+
+    Args:
+        path: The transcript's file. It is created if it is missing, and whatever it already holds is kept.
+        **options: These go to the HTTP client, as `timeout` or `proxy` do.
+    """
     return client(partial(RecordingTransport, path=path), **options)
 
 
 def async_recording(path: str | os.PathLike[str], **options: Unpack[ClientOptions]) -> httpx2.AsyncClient:
-    """For `AsyncOpenAI(http_client=...)`."""
+    """Make a client for `AsyncOpenAI(http_client=...)`. The arguments are those of `recording`."""
     return async_client(partial(RecordingTransport, path=path), **options)
 
 
 class RecordingTransport(Layer):
+    """A transport that sends each request through `inner`, and appends the exchange to the transcript at `path`.
+
+    It records model calls, and the fetch that finds a background run finished. Other requests only pass through.
+    """
+
     def __init__(self, inner: Transport, path: str | os.PathLike[str]) -> None:
         super().__init__(inner)
         self.path = prepare(path)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        sent = request.read() if is_api_call(request.method, str(request.url)) else None
-        return self._watch(request, sent, self.inner.handle_request(request))
+        """Send a request and return the reply. The exchange is recorded once the caller has read the reply's body."""
+        request_body = None
+        if is_model_call(request.method, str(request.url)):
+            request_body = request.read()
+        reply = self.inner.handle_request(request)
+        return self._record_when_read(request, request_body, reply)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        sent = await request.aread() if is_api_call(request.method, str(request.url)) else None
-        return self._watch(request, sent, await self.inner.handle_async_request(request))
+        """Do as `handle_request` does, for an async client."""
+        request_body = None
+        if is_model_call(request.method, str(request.url)):
+            request_body = await request.aread()
+        reply = await self.inner.handle_async_request(request)
+        return self._record_when_read(request, request_body, reply)
 
-    def _watch(self, request: httpx2.Request, sent: bytes | None, response: httpx2.Response) -> httpx2.Response:
-        if response.has_redirect_location or (sent is None and not is_fetch(request.method, str(request.url))):
-            return response
-        secrets = credentials_in(request.headers.multi_items(), str(request.url))
-        return tapped(response, partial(self._write, sent=sent, status=response.status_code, secrets=secrets))
+    def _record_when_read(
+        self, request: httpx2.Request, request_body: bytes | None, reply: httpx2.Response
+    ) -> httpx2.Response:
+        """Return a reply that records its exchange when it is read. `request_body` is None except in a model call."""
+        url = str(request.url)
+        if reply.has_redirect_location:  # the request that follows the redirect is recorded instead
+            return reply
+        if request_body is None and not is_response_fetch(request.method, url):
+            return reply
+        secrets = credentials_in(request.headers.multi_items(), url)
+        record = partial(self._record, request_body=request_body, status=reply.status_code, secrets=secrets)
+        return with_body_copy(reply, on_body=record)
 
-    def _write(self, body: str, *, sent: bytes | None, status: int, secrets: set[str]) -> None:
+    def _record(self, reply_body: str, *, request_body: bytes | None, status: int, secrets: set[str]) -> None:
         try:
-            request = None if sent is None else _request_in(sent)
-            line: Any = http_exchange(request, body, status, "response", secrets=secrets)
-            if sent is not None and request is None:
-                line["damage"] = "the request's body is not a JSON object"
-            if sent is not None or _ends_background_run(line["response"]):
-                append(self.path, line)
-        except Exception as error:  # the response is paid for, and the caller gets it whatever happens here
+            request = _parse_request(request_body)
+            exchange = http_exchange(request, reply_body, status=status, place="response", secrets=secrets)
+            if request_body is None:
+                if not _ends_background_run(exchange):
+                    return
+            elif request is None:
+                exchange["damage"] = "the request's body is not a JSON object"
+            append(self.path, exchange)
+        except Exception as error:
+            # The user has paid for the response, so they must get it even if it cannot be recorded.
             _log.error("An exchange was not recorded in %s: %s", self.path, clean_error(str(error), secrets))
 
 
-def _request_in(sent: bytes) -> Json | None:
+def _parse_request(body: bytes | None) -> Json | None:
+    """Return a request's body as a JSON object, or None if it is not one."""
+    if body is None:
+        return None
     try:
-        request = parse(sent.decode(), "request")
+        request = parse_json(body.decode(), "request")
     except (ParseError, UnicodeDecodeError):
         return None
-    return request if isinstance(request, dict) else None
+    if not isinstance(request, dict):
+        return None
+    return request
 
 
-def _ends_background_run(response: Any) -> bool:
-    return is_finished(response) and response.get("background") is not False
+def _ends_background_run(fetch: Exchange) -> bool:
+    """Tell whether a fetch got the result of a background run. Any other response was recorded when it was created."""
+    response = fetch["response"]
+    if response is None or not is_finished_response(response):
+        return False
+    return response.get("background") is not False

@@ -42,7 +42,8 @@ def repairing(
         state: Where waiting programs are remembered: a SQLite file or a `redis://` URL. Without it, they are
             forgotten when the process ends.
         record: A transcript to which each exchange is appended, as the endpoint saw it.
-        owner: A name for whose memory this is. Give one if the API key may change while a program waits.
+        owner: A name under which programs are remembered, in place of the API key. Give one if the key may change
+            while a program waits.
         **options: These go to the HTTP client, as `timeout` or `proxy` do.
     """
     return reusable_client(layers(programmatic, state, record, owner=owner), **options)
@@ -74,22 +75,24 @@ def layers(programmatic: Programmatic, state: Location, record: File, *, owner: 
 
 def error_response(message: str, status: int) -> httpx2.Response:
     """Make a reply in the shape of the API's own errors."""
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return httpx2.Response(
-        status, json={"error": {"message": message, "type": kind, "param": None, "code": ERROR_CODE}}
-    )
+    error_type = "server_error" if status >= 500 else "invalid_request_error"
+    error = {"message": message, "type": error_type, "param": None, "code": ERROR_CODE}
+    return httpx2.Response(status, json={"error": error})
 
 
 class RepairingTransport(Layer):
-    """Does the sending for a `RepairSession`. The two methods differ only in how they wait."""
+    """A transport that repairs each Responses request. A `RepairSession` makes the decisions, and this sends."""
 
     def __init__(self, inner: Transport, repair: Repair) -> None:
         super().__init__(inner)
         self._repair = repair
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Send the repaired request, and return the reply. The session may ask for further requests before that."""
         try:
-            session = self._begin(request, request.read()) if _is_responses_request(request) else None
+            session = None
+            if _is_responses_request(request):
+                session = self._begin(request, request.read())
             while True:
                 reply: httpx2.Response = self.inner.handle_request(_request_to_send(request, session))
                 if session is None:
@@ -106,6 +109,7 @@ class RepairingTransport(Layer):
             return _refusal(error)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Do as `handle_request` does, for an async client."""
         try:
             session = None
             if _is_responses_request(request):
@@ -143,6 +147,7 @@ def _is_responses_request(request: httpx2.Request) -> bool:
 
 
 def _refusal(error: PTCError) -> httpx2.Response:
+    """Make the reply that tells the agent why the repair cannot go on."""
     if isinstance(error, StoreError):
         # A 503 makes most clients try again, which is safe: no call has reached the agent.
         unavailable = StoreError(f"its state is unavailable, so it cannot keep track of programs. {error}")
@@ -156,7 +161,7 @@ def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> 
         return request
     headers = _without_body_headers(request.headers)
     if not session.is_first_attempt:
-        headers.pop("idempotency-key", None)  # or the endpoint might repeat its answer to the first request
+        headers.pop("idempotency-key", None)  # or the endpoint might repeat its first response
     return httpx2.Request(
         request.method, request.url, headers=headers, content=session.body, extensions=request.extensions
     )
@@ -175,7 +180,7 @@ def _without_body_headers(headers: httpx2.Headers) -> httpx2.Headers:
 
 
 class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """Does the sending for a `StreamRewriter`. The two iterators differ only in how they wait."""
+    """The body of a repaired stream. A `StreamRewriter` makes the decisions, and this sends any follow-up request."""
 
     def __init__(self, inner: Any, request: httpx2.Request, session: RepairSession, reply: httpx2.Response) -> None:
         self._inner = inner
@@ -222,7 +227,10 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         yield self._follow_up_failed(await self._reply.aread())
 
     def _follow_up_failed(self, body: bytes) -> bytes:
-        cause = error_message(decode(body)) or f"asked again, the endpoint answered {self._reply.status_code}"
+        """Return the event that ends the agent's stream with the follow-up request's error."""
+        cause = error_message(decode(body))
+        if not cause:
+            cause = f"the repair's follow-up request failed with status {self._reply.status_code}"
         return self._rewriter.fail(cause)
 
     def close(self) -> None:

@@ -14,20 +14,23 @@ from .transports import Layer, Transport, Wrap, async_client, client
 
 
 def reusable_client(wrap: Wrap, **options: Any) -> httpx2.Client:
-    """Make a client as `layers.client` does, which can be closed any number of times."""
-    built = client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
-    built.__class__ = _ReusableClient  # the openai package sets the defaults, and offers no class to derive from
-    return built
+    """Make a client as `transports.client` does, but one that can be closed any number of times."""
+    http_client = client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
+    # The openai package sets the defaults, and offers no class to derive from.
+    http_client.__class__ = _ReusableClient
+    return http_client
 
 
 def async_reusable_client(wrap: Wrap, **options: Any) -> httpx2.AsyncClient:
-    """Make a client as `layers.async_client` does, which can be closed any number of times."""
-    built = async_client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
-    built.__class__ = _AsyncReusableClient
-    return built
+    """Make a client as `transports.async_client` does, but one that can be closed any number of times."""
+    http_client = async_client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
+    http_client.__class__ = _AsyncReusableClient
+    return http_client
 
 
 class _ReusableClient(httpx2.Client):
+    """A client that closes its transports, but never marks itself as closed."""
+
     def close(self) -> None:
         for transport in filter(None, [self._transport, *self._mounts.values()]):
             transport.close()
@@ -40,6 +43,8 @@ class _ReusableClient(httpx2.Client):
 
 
 class _AsyncReusableClient(httpx2.AsyncClient):
+    """The async form of `_ReusableClient`."""
+
     async def aclose(self) -> None:
         for transport in filter(None, [self._transport, *self._mounts.values()]):
             await transport.aclose()
@@ -52,13 +57,13 @@ class _AsyncReusableClient(httpx2.AsyncClient):
 
 
 class _CloseWhenIdle(Layer):
-    """Puts off closing a transport until its last response is closed, since that would cut off running requests."""
+    """Delays closing a transport until its last reply is closed, so that no running request is cut off."""
 
     def __init__(self, inner: Transport) -> None:
         super().__init__(inner)
         self._lock = threading.RLock()
         self._active_requests = 0
-        self._close_is_due = False
+        self._close_was_requested = False
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         self._add_request()
@@ -88,20 +93,22 @@ class _CloseWhenIdle(Layer):
 
     def close(self) -> None:
         self._add_request()  # count this call as a request, so that the last of all to end does the closing
-        self._close_is_due = True
+        self._close_was_requested = True
         self.release()
 
     async def aclose(self) -> None:
         self._add_request()
-        self._close_is_due = True
+        self._close_was_requested = True
         await self.arelease()
 
     def release(self) -> None:
+        """Count a request as ended. If it was the last one and `close` has been called, close the transport."""
         with self._lock:  # no other thread may start a request while the connections close
             if self._remove_request():
                 self.inner.close()
 
     async def arelease(self) -> None:
+        """Do as `release` does, for an async transport."""
         if self._remove_request():
             await self.inner.aclose()
 
@@ -110,17 +117,17 @@ class _CloseWhenIdle(Layer):
             self._active_requests += 1
 
     def _remove_request(self) -> bool:
-        """Return True if it is now time to close."""
+        """Count a request as ended. Return True if the transport should now be closed."""
         with self._lock:
             self._active_requests -= 1
-            if self._active_requests > 0 or not self._close_is_due:
+            if self._active_requests > 0 or not self._close_was_requested:
                 return False
-            self._close_is_due = False
+            self._close_was_requested = False
             return True
 
 
 class _ReleasingStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """A response's body, which tells its transport when it is closed."""
+    """A reply's body, which tells its transport when it is closed."""
 
     def __init__(self, stream: Any, transport: _CloseWhenIdle) -> None:
         self._stream = stream

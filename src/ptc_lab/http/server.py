@@ -1,4 +1,7 @@
-"""What the stand-in and the proxy share: a port on 127.0.0.1 that web pages cannot use."""
+"""Runs a web server on 127.0.0.1, for the stand-in and the proxy.
+
+Any web page that is open in the user's browser can send requests to 127.0.0.1. Both servers reject those.
+"""
 
 import socket
 import threading
@@ -9,18 +12,24 @@ from contextlib import contextmanager
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
-NOT_FOR_PAGES = "it answers programs on this machine, not web pages"
+NOT_FOR_PAGES = "it accepts requests from software on this machine, but not from web pages"
+
+_LOCAL_HOST_NAMES = ("127.0.0.1", "localhost")
+_STARTUP_POLL_SECONDS = 0.005
 
 
 def is_from_a_page(request: Request) -> bool:
-    """A page's POST always has an Origin, and its GET a Sec-Fetch-Site. One that rebinds its own name to us still
-    sends that name as Host."""
-    host = request.headers.get("host", "").split(":")[0]
-    return "origin" in request.headers or "sec-fetch-site" in request.headers or host not in ("127.0.0.1", "localhost")
+    """Tell whether a request comes from a web page in a browser."""
+    # A browser adds Origin to every POST, and Sec-Fetch-Site to a GET as well.
+    if "origin" in request.headers or "sec-fetch-site" in request.headers:
+        return True
+    # A page that points its own domain at 127.0.0.1 (DNS rebinding) still sends that domain as Host.
+    host_name, _, _ = request.headers.get("host", "").partition(":")
+    return host_name not in _LOCAL_HOST_NAMES
 
 
 async def body_of(request: Request, limit: int) -> bytes:
-    """Reading stops once it is over the limit."""
+    """Read a request's body, but stop once it is longer than `limit`. The caller must check the length."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -31,29 +40,34 @@ async def body_of(request: Request, limit: int) -> bytes:
 
 @contextmanager
 def listening(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
-    """Serve on a thread until the block ends. Yields the base URL."""
-    import uvicorn  # slow to import, and a notebook serves nothing
+    """Serve an application on a background thread until the block ends, and yield its base URL, which ends in /v1.
+
+    With port 0, the system chooses a free port. With `lifespan`, the application's startup and shutdown code is run.
+    """
+    import uvicorn  # it is slow to import, and a notebook never starts a server
+
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        date_header=False,
+        lifespan="on" if lifespan else "off",
+        ws="none",
+        timeout_graceful_shutdown=3,
+    )
+    server = uvicorn.Server(config)
 
     with socket.create_server(("127.0.0.1", port)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
-        config = uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            date_header=False,
-            lifespan="on" if lifespan else "off",
-            ws="none",
-            timeout_graceful_shutdown=3,
-        )
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        # Without TCP_NODELAY, each reply waits 40 ms for the client to acknowledge its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        _, actual_port = listener.getsockname()
+        thread = threading.Thread(target=server.run, kwargs={"sockets": [listener]}, daemon=True)
         thread.start()
         try:
             while thread.is_alive() and not server.started:
-                time.sleep(0.005)
-            yield url
+                time.sleep(_STARTUP_POLL_SECONDS)
+            yield f"http://127.0.0.1:{actual_port}/v1"
         finally:
             server.should_exit = True
             thread.join()

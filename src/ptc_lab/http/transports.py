@@ -1,4 +1,7 @@
-"""A transport around another, and a client whose every route passes through one."""
+"""The base class for a transport that wraps another one, and functions that put such a transport into a client.
+
+A transport is the part of an httpx2 client that sends a request and returns the reply.
+"""
 
 from collections.abc import Callable, Mapping
 from ssl import SSLContext
@@ -12,7 +15,7 @@ _Client = TypeVar("_Client", httpx2.Client, httpx2.AsyncClient)
 
 
 class ClientOptions(TypedDict, total=False):
-    """The keyword arguments of an httpx2 client, so that a type checker finds a misspelled one."""
+    """The keyword arguments of an httpx2 client. They are listed so that a type checker can find a misspelled one."""
 
     auth: Any
     params: Any
@@ -36,7 +39,11 @@ class ClientOptions(TypedDict, total=False):
 
 
 class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
-    """Opens and closes the transport inside it, and is sync or async as that one is. A subclass handles requests."""
+    """The base class for a transport that wraps another transport, `inner`.
+
+    It opens and closes `inner`. A subclass defines `handle_request` for sync clients, `handle_async_request` for async
+    clients, or both.
+    """
 
     def __init__(self, inner: Transport) -> None:
         self.inner: Any = inner
@@ -49,6 +56,7 @@ class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self.inner.__exit__(*error)
 
     def close(self) -> None:
+        """Close the inner transport."""
         self.inner.close()
 
     async def __aenter__(self) -> Self:
@@ -59,24 +67,33 @@ class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         await self.inner.__aexit__(*error)
 
     async def aclose(self) -> None:
+        """Close the inner transport, if that is an async one."""
         await self.inner.aclose()
 
 
 Wrap = Callable[[Transport], Layer]
+"""A function that puts one or more layers around a transport."""
 
 
 def client(wrap: Wrap, **options: Any) -> httpx2.Client:
-    """The `openai` package's default client with these options. `wrap` is called for its transport and each mount."""
-    return _wrapped(openai.DefaultHttpx2Client(**options), wrap)
+    """Make the `openai` package's default HTTP client with these options, and wrap all its transports.
+
+    `wrap` is called for the main transport, and for that of each proxy and mount, so no request can bypass it.
+    """
+    return _wrap_transports(openai.DefaultHttpx2Client(**options), wrap)
 
 
 def async_client(wrap: Wrap, **options: Any) -> httpx2.AsyncClient:
-    return _wrapped(openai.DefaultAsyncHttpx2Client(**options), wrap)
+    """Make an async client, as `client` makes a sync one."""
+    return _wrap_transports(openai.DefaultAsyncHttpx2Client(**options), wrap)
 
 
-def _wrapped(built: _Client, wrap: Wrap) -> _Client:
-    # A client that is given `transport=` ignores `verify`, `limits` and the environment's proxies, and sends `proxy`
-    # and `mounts` traffic past it. So the client builds its own, which httpx2 offers no public way to reach.
-    built._transport = wrap(built._transport)
-    built._mounts = {pattern: None if each is None else wrap(each) for pattern, each in built._mounts.items()}
-    return built
+def _wrap_transports(http_client: _Client, wrap: Wrap) -> _Client:
+    # We cannot pass our layer as `transport=`. The client would then ignore `verify`, `limits` and the environment's
+    # proxies, and traffic for `proxy` and `mounts` would bypass the layer. So we let the client build its transports,
+    # and wrap them afterwards. httpx2 has no public way to reach them.
+    http_client._transport = wrap(http_client._transport)
+    for url_pattern, transport in list(http_client._mounts.items()):
+        if transport is not None:  # None stands for the main transport
+            http_client._mounts[url_pattern] = wrap(transport)
+    return http_client

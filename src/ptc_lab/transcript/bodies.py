@@ -1,203 +1,127 @@
-"""From an HTTP body to an exchange: text, JSON and server-sent events, within stated limits."""
+"""Turns the body of an HTTP reply into an exchange. The body may be JSON, a stream of events, or an error page."""
 
 import json
-import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
-
-from pydantic_core import from_json
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from ..wire import sse
 from ..wire.errors import ParseError, StreamError
-from ..wire.formats import RESPONSES, format_of_stream
+from ..wire.formats import format_of_stream
 from ..wire.json_values import Json
-from ..wire.stream import DONE, FailedStreamError, is_keep_alive
+from ..wire.stream import DONE, FailedStreamError
 from .format import Exchange, exchange
+from .json_text import NOT_UNICODE, Unreadable, try_parse_json
+from .limits import MAX_BYTES as MAX_BYTES
+from .limits import MAX_MEGABYTES, LimitError
 from .secret_values import hide_secrets
 from .secrets import credentials_in
+from .sse_text import sse_values
 
-MAX_BYTES = 256 * 2**20
-MAX_NESTING = 200  # from_json's own limit
-
-_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
-_NOT_TEXT = "is not Unicode text; save the file as UTF-8"
-
-
-class LimitError(ParseError):
-    """A stated limit is passed. Other faults cost one exchange, but this one refuses the file."""
-
-
-class Unreadable(NamedTuple):
-    """Stands for a value that could not be read, among others that could."""
-
-    cause: str
-    text: str = ""
+_GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32  # zlib then detects the format from the header
+_MAX_ERROR_PAGE_LENGTH = 500
 
 
 def text_of(data: bytes, place: str, errors: str = "strict") -> str:
+    """Decode a body or a file as UTF-8, UTF-16 or UTF-32. `errors` means what it does in `bytes.decode`."""
     if len(data) > MAX_BYTES:
-        raise LimitError(f"{place}: larger than the limit of {MAX_BYTES >> 20} MB")
+        raise LimitError(f"{place}: larger than the limit of {MAX_MEGABYTES} MB")
     try:
         return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        raise ParseError(f"{place}: byte {error.start} {_NOT_TEXT}") from None
+        raise ParseError(f"{place}: byte {error.start} {NOT_UNICODE}") from None
 
 
-def inflate(data: bytes, place: str, limit: int) -> bytes:
-    """Undo gzip or deflate, without ever holding more than the limit."""
+def decompress(data: bytes, location: str, max_bytes: int) -> bytes:
+    """Decompress a gzip or deflate body. Stop and raise LimitError as soon as the result exceeds `max_bytes`."""
+    decompressor = zlib.decompressobj(_GZIP_OR_DEFLATE)
     try:
-        whole = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, max(limit, 0) + 1)
+        body = decompressor.decompress(data, max_length=max(max_bytes, 0) + 1)
     except zlib.error as error:
-        raise ParseError(f"{place}: a compressed body is broken ({error})") from None
-    if len(whole) > limit:
-        raise LimitError(f"{place}: compressed bodies expand past the limit of {MAX_BYTES >> 20} MB")
-    return whole
-
-
-def parse(text: str, place: str, line: int = 1) -> Any:
-    """One JSON value, which starts on `line` of its file."""
-    try:
-        return from_json(text.encode())
-    except UnicodeEncodeError as error:
-        line += text.count("\n", 0, error.start)
-        raise ParseError(f"{place}, line {line}: this {_NOT_TEXT}") from None
-    except ValueError as error:
-        cause, _, position = str(error).rpartition(" at line ")
-    # JavaScript cuts strings in mid-emoji, and half of one cannot be shown.
-    if (mended := _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)) != text:
-        return parse(mended, place, line)
-    row, _, column = position.partition(" column ")
-    where = f"{place}, line {int(row) + line - 1}, column {column}"
-    if "recursion" in cause:
-        raise LimitError(f"{where}: nested deeper than {MAX_NESTING} levels")
-    raise ParseError(f"{where}: broken JSON: {cause}")
-
-
-def value_of(text: str, place: str, line: int = 1) -> Any:
-    """As `parse`, for one value of several: it may also be DONE, or Unreadable."""
-    try:
-        return parse(text, place, line)
-    except LimitError:
-        raise
-    except ParseError as error:
-        return DONE if text.strip() == DONE else Unreadable(str(error), text)
-
-
-class _DataLine(NamedTuple):
-    number: int
-    event_name: str
-    """The name that the `event:` line before it gave, if there was one."""
-    text: str
-
-
-def sse_values(text: str, place: str) -> Iterator[tuple[Any, str]]:
-    """Yield the data and place of each server-sent event, except keep-alives.
-
-    The standard drops an event that no blank line ends. Editors and grep remove those, so whole JSON counts without.
-    """
-    # A file's undecodable bytes are in the text as surrogates. They have to stay, so that `parse` can report them.
-    lines = sse.split_lines(text.encode(errors="surrogatepass"))
-    data: list[_DataLine] = []
-    name = ""
-    for number, line in enumerate([*lines, b""], 1):
-        if line:
-            field, raw_value = sse.parse_line(line)
-            value = raw_value.decode(errors="surrogatepass")
-            if field == b"event":
-                name = value.strip()
-            elif field == b"data" and value.strip():
-                data.append(_DataLine(number, name, value))
-                name = ""
-        else:
-            if data:
-                yield from _event_values(data, name, place)
-            data = []
-            name = ""
-
-
-def _event_values(data: list[_DataLine], trailing_name: str, place: str) -> Iterator[tuple[Any, str]]:
-    """Read the data lines between two blank lines as one event. Where blank lines were removed, each is one."""
-    first = data[0]
-    joined = _DataLine(first.number, first.event_name or trailing_name, "\n".join(line.text for line in data))
-    events = [(joined, value_of(joined.text, place, joined.number))]
-    if isinstance(events[0][1], Unreadable):
-        apart = [(line, value_of(line.text, place, line.number)) for line in data]
-        if any(isinstance(value, dict) for _, value in apart):
-            events = apart
-
-    for line, value in events:
-        if line.event_name == "error":
-            value = _error_event(line.text)
-        elif is_keep_alive(line.event_name, line.text):
-            continue
-        elif isinstance(value, int | float | str) and value != DONE:
-            continue  # a keep-alive may also be a bare time or word
-        yield value, f"{place}, line {line.number}"
-
-
-def _error_event(data: str) -> Json:
-    """Return the data of an `event: error` as a reader keeps it, which shows the failure without the event's name."""
-    reader = RESPONSES.reader(None)
-    with suppress(FailedStreamError):
-        reader.feed_sse("error", data)
-    return reader.events[0]
-
-
-def streamed(request: Json | None, values: Iterable[Any], place: str, *, secrets: Collection[str] = ()) -> Exchange:
-    """The exchange for one stream. It is whole if the response ended before any event that cannot be read."""
-    fed: list[Any] = []
-    broken = None
-    for value in values:
-        if isinstance(value, Unreadable):
-            broken = value.cause
-            break
-        if isinstance(value, dict) or value == DONE:  # a keep-alive may be a bare number or string
-            fed.append(value)
-    events = [each for each in fed if each != DONE]
-    reader = format_of_stream(events).reader(None)
-    try:
-        return exchange(request, reader.finish(fed), events=events, secrets=secrets)
-    except FailedStreamError as error:
-        return exchange(request, {"error": {"message": str(error)}}, events=events, secrets=secrets)
-    except StreamError as error:
-        damage = f"{broken}; the stream is cut off there" if broken else f"{place}: {error}"
-        return exchange(request, None, events=events or None, damage=damage, secrets=secrets)
+        raise ParseError(f"{location}: a compressed body is broken ({error})") from None
+    if len(body) > max_bytes:
+        raise LimitError(f"{location}: compressed bodies expand past the limit of {MAX_MEGABYTES} MB")
+    return body
 
 
 def http_exchange(request: Any, body: str, status: int, place: str, *, secrets: Collection[str] = ()) -> Exchange:
-    """Make the exchange for a response body as it crossed the wire. An unreadable one gives a damaged exchange."""
+    """Make an exchange from a request and the body of its reply. An unreadable body gives a damaged exchange."""
     try:
-        return exchange_within_limits(request, body, status, place, secrets=secrets)
+        return exchange_within_limits(request, body, status=status, location=place, secrets=secrets)
     except LimitError as error:
-        return exchange(request, None, status, damage=str(error), secrets=secrets)
+        return exchange(request, None, status=status, damage=str(error), secrets=secrets)
 
 
 def exchange_within_limits(
-    request: Json | None, body: str, status: int, place: str, *, secrets: Collection[str] = ()
+    request: Json | None, body: str, *, status: int, location: str, secrets: Collection[str]
 ) -> Exchange:
-    """Do as `http_exchange`, but raise LimitError.
-
-    The body decides whether this is a stream, because some endpoints answer `stream: true` with plain JSON.
-    """
+    """Make an exchange as `http_exchange` does, but raise LimitError if the body exceeds a limit."""
+    is_success = status < 300
     body = sse.without_leading_comments(body)
-    if status < 300 and sse.looks_like_stream(body):
-        values = (value for value, _ in sse_values(body, place))
-        return streamed(request, values, place, secrets=secrets)
-    response = value_of(body, place)
+
+    # Look at the body and not at the request, because some endpoints answer `stream: true` with plain JSON.
+    if is_success and sse.looks_like_stream(body):
+        values = (event.value for event in sse_values(body, location))
+        return stream_exchange(request, values, location=location, secrets=secrets)
+
+    response = try_parse_json(body, location)
     if isinstance(response, dict):
-        return exchange(request, response, status, secrets=secrets)
-    if status < 300:
-        return exchange(request, None, status, damage=why_no_object(body, response, place), secrets=secrets)
+        return exchange(request, response, status=status, secrets=secrets)
+    if is_success:
+        damage = explain_invalid_body(body, response, location)
+        return exchange(request, None, status=status, damage=damage, secrets=secrets)
 
-    # This is a proxy's error page. Hide secrets before it is cut, because half of one could not be found.
-    page = hide_secrets(body, {*secrets, *credentials_in((), body=request)})
-    message = page.strip()[:500] or "no body"
-    return exchange(request, {"error": {"message": message}}, status, secrets=secrets)
+    # This is an error page, as from a proxy. Hide secrets before it is shortened: half of one could not be found.
+    request_secrets = {*secrets, *credentials_in(headers=(), body=request)}
+    page = hide_secrets(body, request_secrets).strip()
+    message = page[:_MAX_ERROR_PAGE_LENGTH] or "no body"
+    return exchange(request, error_body(message), status=status, secrets=secrets)
 
 
-def why_no_object(body: str, value: object, place: str) -> str:
+def stream_exchange(
+    request: Json | None, values: Iterable[Any], *, location: str, secrets: Collection[str] = ()
+) -> Exchange:
+    """Make an exchange from the values of one stream.
+
+    Reading stops at the first Unreadable. The exchange is damaged unless the response has ended by then.
+    """
+    events: list[Json] = []
+    events_and_done: list[Any] = []  # the reader needs to see DONE, but a transcript does not store it
+    unreadable = None
+    for value in values:
+        if isinstance(value, Unreadable):
+            unreadable = value
+            break
+        if isinstance(value, dict):
+            events.append(value)
+            events_and_done.append(value)
+        elif value == DONE:
+            events_and_done.append(value)
+
+    reader = format_of_stream(events).reader(None)
+    try:
+        response = reader.finish(events_and_done)
+    except FailedStreamError as error:
+        # The endpoint reported an error, and the record of that is complete.
+        response = error_body(str(error))
+    except StreamError as error:
+        if unreadable is None:
+            damage = f"{location}: {error}"
+        else:
+            damage = f"{unreadable.cause}; the stream is cut off there"
+        return exchange(request, None, events=events or None, damage=damage, secrets=secrets)
+    return exchange(request, response, events=events, secrets=secrets)
+
+
+def error_body(message: str) -> Json:
+    """Return a body in the shape of the API's errors."""
+    return {"error": {"message": message}}
+
+
+def explain_invalid_body(body: str, parsed_body: object, location: str) -> str:
+    """Return the error message for a body that should have been a JSON object."""
     if not body.strip():
-        return f"{place}: the body is empty, or was not recorded"
-    return value.cause if isinstance(value, Unreadable) else f"{place}: the body is not a JSON object"
+        return f"{location}: the body is empty, or was not recorded"
+    if isinstance(parsed_body, Unreadable):
+        return parsed_body.cause
+    return f"{location}: the body is not a JSON object"

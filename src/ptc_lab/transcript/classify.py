@@ -1,6 +1,5 @@
-"""What each value in a file is: an exchange, an archive of them, or a request or response on its own."""
+"""Recognizes what each value in a file is: an exchange, a request, a response, an event or an archive."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -8,192 +7,176 @@ from typing import Any, Literal, NamedTuple
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from ..wire.sdk_objects import error_message, without
-from ..wire.stream import DONE, is_keep_alive
-from .bodies import Unreadable, streamed, value_of
+from ..wire.stream import DONE
+from .archive_layouts import find_layout
+from .bodies import error_body, stream_exchange
 from .format import Exchange, exchange
-from .http_archives import Archive, layout_of
-from .json_text import value_end
+from .http_archives import ArchiveReader
+from .json_text import LocatedValue, Unreadable, find_end_of_value, try_parse_json
+from .saved_streams import START_OF_TRANSCRIPT_LINE, SavedStream, is_saved_keep_alive, is_stream_event
 from .unsupported import describe_value
 
-EXPECTED = "a transcript, a cassette, HAR, SSE, events, or a request or response body"
+EXPECTED_FILES = "Expected a transcript, a cassette, a HAR file, a stream's events, or a request or response body"
 
-# Release 0.1.0 had no `damage`, and wrote these as error responses.
-_OLD_DAMAGE = re.compile(r"the stream was cut off after|the body was cut off or unreadable|event \d+: a (field|second)")
-_PRINTED_ERROR = re.compile(r"(?:\w*Error(?: code)?: )?([45]\d\d) (?:- )?(.+)", re.DOTALL)
-_REQUEST_FIRST = re.compile(r'\s*\{\s*"request"\s*:\s*')
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+# Release 0.1.0 had no `damage` field. It stored damage as an error response with one of these messages.
+_DAMAGE_IN_FIRST_RELEASE = re.compile(
+    r"the stream was cut off after|the body was cut off or unreadable|event \d+: a (field|second)"
+)
+# An error as a client prints it, such as "Error code: 400 - Unknown model."
+_PRINTED_ERROR = re.compile(r"(?:\w*Error(?: code)?: )?(?P<status>[45]\d\d) (?:- )?(?P<message>.+)", re.DOTALL)
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
+    """Something found in a file: a whole exchange, a request or response on its own, or unreadable text."""
+
     kind: Literal["exchange", "request", "response", "unreadable"]
     exchange: Exchange
-    place: str
+    """Whatever the kind, it is held as an exchange. A request on its own has None as its response, for example."""
+    location: str
 
 
-def pieces(values: Iterable[tuple[Any, str]], notes: list[str]) -> Iterator[Piece]:
-    """Yield the pieces among a file's values. What an archive passes over is added to `notes`."""
-    stream: _Stream | None = None
-    for value, place in _flat(values):
-        if _is_keep_alive(value, in_stream=stream is not None):
+def find_fragments(values: Iterable[LocatedValue], notes: list[str]) -> Iterator[Fragment]:
+    """Yield the fragments among a file's values. All the events of a stream become one response.
+
+    Sentences about the skipped entries of an archive are added to `notes`.
+    """
+    stream: SavedStream | None = None
+    for value, location in _unwrap_values(values):
+        if is_saved_keep_alive(value, inside_stream=stream is not None):
             continue
-        if stream and stream.takes(value):
-            continue
-        if stream:
-            yield stream.piece()
+
+        if stream is not None:
+            if stream.continues_with(value):
+                stream.add(value)
+                continue
+            yield Fragment("response", stream.to_exchange(), stream.location)
             stream = None
-        if _is_event(value):
-            stream = _Stream(value, place)
+
+        if is_stream_event(value):
+            stream = SavedStream(value, location)
         elif value != DONE:
-            yield from _document(value, place, notes)
-    if stream:
-        yield stream.piece()
+            yield from _classify(value, location, notes)
+
+    if stream is not None:
+        yield Fragment("response", stream.to_exchange(), stream.location)
 
 
-def _flat(values: Iterable[tuple[Any, str]]) -> Iterator[tuple[Any, str]]:
-    """A list is a response's `output`, or else several things in a row. A WebSocket log wraps each frame."""
-    for value, place in values:
-        match value:
-            case [] | [{"type": _}, *_] if not value or _is_item(value[0]):
-                yield {"output": value}, place
-            case list():
-                yield from _flat((each, f"{place}, [{index}]") for index, each in enumerate(value))
+def _unwrap_values(values: Iterable[LocatedValue]) -> Iterator[LocatedValue]:
+    """Take values out of the lists that hold them, and out of the wrapper that a WebSocket log puts around a frame."""
+    for located in values:
+        match located.value:
+            case list(elements) if _is_output_list(elements):
+                yield LocatedValue({"output": elements}, located.location)
+            case list(elements):
+                yield from _unwrap_values(_locate_elements(elements, located.location))
             case {"frame": dict(frame)}:
-                yield frame, place
+                yield LocatedValue(frame, located.location)
             case _:
-                yield value, place
+                yield located
 
 
-def _is_item(value: Json) -> bool:
-    if value["type"] == "error" or str(value["type"]).startswith("response."):
-        return False
-    return not _is_keep_alive(value, in_stream=False) and describe_value(value) is None
+def _locate_elements(elements: list[Any], location: str) -> Iterator[LocatedValue]:
+    for index, element in enumerate(elements):
+        yield LocatedValue(element, f"{location}, [{index}]")
 
 
-def _is_keep_alive(value: Any, *, in_stream: bool) -> bool:
-    """Recognize a keep-alive among saved events. Outside a stream, only its `type` can show that it is one."""
-    if isinstance(value, dict) and "type" in value:
-        return is_keep_alive("", json.dumps({"type": str(value["type"])}))
-    if not in_stream:
-        return False
-    if isinstance(value, Unreadable):
-        return is_keep_alive("", value.text)
-    if isinstance(value, str):
-        return is_keep_alive("", value)
-    return value is None or value == {}
-
-
-def _is_event(value: Any) -> bool:
-    match value:
-        case {"choices": list(choices)}:
-            return all(isinstance(each, dict) and "message" not in each for each in choices)
-        case {"type": "error"}:
-            return "error" not in value
-        case {"type": str(kind)}:
-            return kind.startswith("response.") and kind != "response.create"
-    return False
-
-
-class _Stream:
-    """The events of one response, in a file that may hold several."""
-
-    def __init__(self, first: Json, place: str) -> None:
-        self.values: list[Any] = []
-        self.place, self.id = place, None
-        self.ended = self.closed = False
-        self._add(first)
-
-    def takes(self, value: Any) -> bool:
-        if self.closed or not self._goes_on_with(value):
-            return False
-        self._add(value)
+def _is_output_list(elements: list[Any]) -> bool:
+    """Tell whether a list is the `output` of a response, and not a list of events, bodies or exchanges."""
+    if not elements:
         return True
-
-    def _goes_on_with(self, value: Any) -> bool:
-        match value:
-            case Unreadable():
-                return not self.ended and not _REQUEST_FIRST.match(value.text)
-            case {"type": "response.create" | "response.created"}:
-                return False
-            case {"choices": [{"delta": dict(delta)}, *_], "id": other} if other and self.id not in (None, other):
-                return not self.ended and not delta.get("role")  # some endpoints give every chunk an id of its own
-            case {"choices": _} | {"output": _} | {"request": _}:
-                return _is_event(value)
-            case dict():
-                return "type" in value or ("error" in value and not self.ended)
-        return bool(value == DONE)
-
-    def _add(self, value: Any) -> None:
-        self.values.append(value)
-        match value:
-            case {"choices": [{"finish_reason": str(reason)}, *_]} if reason:
-                self.ended = True
-            case {"type": kind} if kind in _LAST_EVENTS:
-                self.closed = True
-            case str():
-                self.closed = True
-        if isinstance(value, dict) and "choices" in value:
-            self.id = value.get("id") or self.id
-
-    def piece(self) -> Piece:
-        return Piece("response", streamed(None, self.values, self.place), self.place)
+    first = elements[0]
+    if not isinstance(first, dict) or "type" not in first:
+        return False
+    if first["type"] == "error" or str(first["type"]).startswith("response."):
+        return False
+    return not is_saved_keep_alive(first, inside_stream=False) and describe_value(first) is None
 
 
-def _document(value: Any, place: str, notes: list[str]) -> Iterator[Piece]:
+def _classify(value: Any, location: str, notes: list[str]) -> Iterator[Fragment]:
+    """Yield the fragments of a value that is no part of a stream. Only an archive has more than one."""
     if description := describe_value(value):
-        raise ParseError(f"{place}: this is {description}")
+        raise ParseError(f"{location}: this is {description}")
     match value:
         case {"request": dict() | None}:
-            yield Piece("exchange", _line(value, place), place)
-        case Unreadable(cause, text):
-            request = _request_in(text, place)
-            yield Piece("exchange" if request else "unreadable", exchange(request, None, damage=cause), place)
-        case dict() if layout := layout_of(value):
-            archive = Archive(layout, place)
-            for each in archive.exchanges(value):
-                yield Piece("exchange", each, place)
-            notes.extend(archive.notes())
-        case {"output": _} | {"choices": _}:
-            yield Piece("response", exchange(None, value), place)
-        case {"error": dict() | str()}:
-            yield Piece("response", _refusal(value), place)
-        case {"type": "response.create"}:
-            yield Piece("request", exchange(without(value, "type"), None), place)
-        case {"input": _} | {"messages": _} | {"model": _, "previous_response_id": _} | {"prompt": {"id": _}}:
-            yield Piece("request", exchange(value, None), place)
+            yield Fragment("exchange", _read_transcript_line(value, location), location)
+        case Unreadable():
+            yield _read_broken_line(value, location)
+        case dict() if layout := find_layout(value):
+            reader = ArchiveReader(layout, location)
+            for archived_exchange in reader.read(value):
+                yield Fragment("exchange", archived_exchange, location)
+            notes.extend(reader.notes())
         case _:
-            cause = f"{place}: this is no response or request. Expected {EXPECTED}"
-            yield Piece("unreadable", exchange(None, None, damage=cause), place)
+            yield _classify_body(value, location)
 
 
-def _line(value: Json, place: str) -> Exchange:
-    """A line of a transcript."""
-    request, response, status = value["request"], value.get("response"), value.get("status") or 200
-    events, damage = value.get("events"), value.get("damage")
-    if not (isinstance(response, dict | None) and status in range(100, 600) and isinstance(events, list | None)):
-        cause = f"{place}: `response` must be an object, `status` an HTTP status, and `events` a list"
-        return exchange(request, None, damage=cause)
-    status = int(status)
-    if damage:
-        return exchange(request, None, status, events, str(damage))
+def _classify_body(body: Any, location: str) -> Fragment:
+    """Recognize a request or a response that was saved on its own."""
+    match body:
+        case {"output": _} | {"choices": _}:
+            return Fragment("response", exchange(None, body), location)
+        case {"error": dict() | str()}:
+            return Fragment("response", _read_error_body(body), location)
+        case {"type": "response.create"}:  # a request that was sent over a WebSocket
+            return Fragment("request", exchange(without(body, "type"), None), location)
+        case {"input": _} | {"messages": _} | {"model": _, "previous_response_id": _} | {"prompt": {"id": _}}:
+            return Fragment("request", exchange(body, None), location)
+    damage = f"{location}: this is neither a request nor a response. {EXPECTED_FILES}"
+    return Fragment("unreadable", exchange(None, None, damage=damage), location)
+
+
+def _read_transcript_line(line: Json, location: str) -> Exchange:
+    """Check a line of a transcript, and return it as an exchange. It may have been written by another program."""
+    request = line["request"]
+    response = line.get("response")
+    status = line.get("status") or 200
+    events = line.get("events")
+
+    is_valid = isinstance(response, dict | None) and status in range(100, 600) and isinstance(events, list | None)
+    if not is_valid:
+        damage = f"{location}: `response` must be an object, `status` an HTTP status, and `events` a list"
+        return exchange(request, None, damage=damage)
+    status = int(status)  # it may be written as 200.0
+
+    if line.get("damage"):
+        return exchange(request, None, status=status, events=events, damage=str(line["damage"]))
     if response is None and events is not None:
-        return streamed(request, events, place)
-    if (message := error_message(response)) and _OLD_DAMAGE.match(message):
-        return exchange(request, None, status, events or None, f"{place}: {message}")
-    return exchange(request, response, status, events)
+        return stream_exchange(request, events, location=location)
+    message = error_message(response)
+    if message and _DAMAGE_IN_FIRST_RELEASE.match(message):
+        return exchange(request, None, status=status, events=events or None, damage=f"{location}: {message}")
+    return exchange(request, response, status=status, events=events)
 
 
-def _request_in(text: str, place: str) -> Json | None:
-    """The request of a half-written line, if it was written whole."""
-    if not (opening := _REQUEST_FIRST.match(text)):
+def _read_broken_line(line: Unreadable, location: str) -> Fragment:
+    """Return broken JSON as a damaged exchange. If it is a half-written line of a transcript, keep its request."""
+    request = _recover_request(line.text, location)
+    damaged = exchange(request, None, damage=line.cause)
+    if request:
+        return Fragment("exchange", damaged, location)
+    return Fragment("unreadable", damaged, location)
+
+
+def _recover_request(text: str, location: str) -> Json | None:
+    """Return the request in a half-written line of a transcript, if all of the request was written."""
+    start_of_line = START_OF_TRANSCRIPT_LINE.match(text)
+    if start_of_line is None:
         return None
-    request = value_of(text[opening.end() : value_end(text, opening.end())], place)
-    return request if isinstance(request, dict) else None
+    start = start_of_line.end()
+    end = find_end_of_value(text, start)
+    request = try_parse_json(text[start:end], location)
+    if not isinstance(request, dict):
+        return None
+    return request
 
 
-def _refusal(body: Json) -> Exchange:
-    """An error body. Its status may stand beside it, as on a WebSocket, or in its text, as a client prints it."""
-    if isinstance(body["error"], str) and (printed := _PRINTED_ERROR.match(body["error"])):
-        return exchange(None, {"error": {"message": printed[2]}}, int(printed[1]))
-    if isinstance(body.get("status"), int):
-        return exchange(None, {"error": body["error"]}, body["status"])
+def _read_error_body(body: Json) -> Exchange:
+    """Return a saved error as an exchange, with its HTTP status if the body shows it."""
+    error = body["error"]
+    if isinstance(error, str):
+        printed = _PRINTED_ERROR.match(error)
+        if printed:
+            return exchange(None, error_body(printed["message"]), status=int(printed["status"]))
+    if isinstance(body.get("status"), int):  # an error that came over a WebSocket
+        return exchange(None, {"error": error}, status=body["status"])
     return exchange(None, body)

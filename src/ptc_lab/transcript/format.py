@@ -1,54 +1,63 @@
-"""A transcript is JSON Lines, one exchange a line, bodies only. Users store these, so the format lasts."""
+"""The transcript format, and how a transcript is written.
+
+A transcript is a JSON Lines file with one exchange on each line. It holds bodies only, never headers. Users keep these
+files, so every later release must be able to read them.
+"""
 
 import json
 import os
 import threading
 from collections.abc import Collection, Iterable
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired, TypedDict, cast
+from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
 
 from ..wire.json_values import Json
 from .secret_values import hide_secrets, hide_secrets_in_deltas
 from .secrets import FieldCleaner
 
-_APPENDING = threading.RLock()  # an abandoned stream is written when it is collected, which may be during a write
+# The lock is reentrant because an abandoned stream is recorded when it is garbage collected. That can happen while the
+# same thread is in the middle of another write.
+_append_lock = threading.RLock()
 
 
 class Exchange(TypedDict):
-    """One request and what came of it."""
+    """A request with its response. This is one line of a transcript."""
 
     request: Json | None
-    """None for a response on its own, such as the fetched result of a background run."""
+    """The request's body. It is None for a response on its own, such as the fetched result of a background run."""
     response: Json | None
-    """For a stream, the response as it would have come unstreamed."""
+    """The response's body. For a stream, this is the response as it would have come without streaming."""
     status: NotRequired[int]
-    """The HTTP status, where it is not 200."""
+    """The HTTP status, if it is not 200."""
     events: NotRequired[list[Json]]
+    """The events of a streamed response."""
     damage: NotRequired[str]
-    """Why the record of this exchange is not whole: a cut stream, a missing body, a half-written line."""
+    """Why this record is incomplete, for example because a stream was cut off or a line was only half written."""
 
 
 class Source(NamedTuple):
-    """Where an exchange was read."""
+    """Where an exchange was read from."""
 
     file: str
     number: int
-    """Counted from 1 within the file."""
+    """Which exchange of the file this is, counted from 1."""
     loose: bool = False
-    """Bodies that each have a file of their own are counted together, under the name of the request's file."""
+    """True if the request and the response each had a file of their own. Then `file` is the request's file, and
+    `number` counts all such exchanges together."""
 
 
 class Transcript(list[Exchange]):
+    """A list of exchanges, in the order in which they took place."""
+
     def __init__(self, exchanges: Iterable[Exchange] = (), sources: Iterable[Source] = ()) -> None:
         super().__init__(exchanges)
         self.sources = list(sources)
-        """One for each exchange, if they were read from files."""
+        """The source of each exchange. The list is empty if they were not read from files."""
         self.notes: list[str] = []
-        """Sentences that say how many entries of a cassette or HAR file were passed over, and why."""
+        """Sentences that say how many entries of a cassette or HAR file were skipped, and why."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Append to a file, so that nothing already in it is lost."""
+        """Append the exchanges to a file. Whatever the file already holds is kept."""
         append(path, *self)
 
 
@@ -61,50 +70,68 @@ def exchange(
     *,
     secrets: Collection[str] = (),
 ) -> Exchange:
-    """Make one line of a transcript, without credentials.
+    """Make an exchange that holds no credentials, and so is safe to store.
 
     `secrets` are the credentials in the request's headers and URL. Those in its body are found here.
     """
-    line: Exchange = {"request": request, "response": response}
+    result: Exchange = {"request": request, "response": response}
     if status != 200:
-        line["status"] = status
+        result["status"] = status
     if events is not None:
-        line["events"] = events
+        result["events"] = events
     if damage:
-        line["damage"] = damage
+        result["damage"] = damage
 
     cleaner = FieldCleaner(clean_errors=True)
-    line["request"] = cleaner.body(request)
-    # Hide the known values before errors are cleaned. That may take a part of one, and the rest would not be found.
-    known = {*secrets, *cleaner.found}
-    line = cast(Exchange, hide_secrets(line, known))
+    result["request"] = cleaner.body(request)
+    # Hide the known secrets first. Cleaning an error may remove a part of one, and the rest could then not be found.
+    request_secrets = {*secrets, *cleaner.found}
+    result = cast(Exchange, hide_secrets(result, request_secrets))
 
     if status < 300:
-        line["response"] = cleaner.body(line["response"])
+        result["response"] = cleaner.body(result["response"])
     else:
-        line["response"] = cleaner.error(line["response"])
+        result["response"] = cleaner.error(result["response"])
     if events is not None:
-        cleaned = [cleaner.event(event) for event in line["events"]]
-        line["events"] = hide_secrets_in_deltas(cleaned, known)
+        cleaned_events = [cleaner.event(event) for event in result["events"]]
+        result["events"] = hide_secrets_in_deltas(cleaned_events, request_secrets)
     if damage:
-        line["damage"] = cleaner.error(line["damage"])
+        result["damage"] = cleaner.error(result["damage"])
 
-    if found_in_reply := cleaner.found - known:
-        line = cast(Exchange, hide_secrets(line, found_in_reply))
-    return line
+    response_secrets = cleaner.found - request_secrets
+    if response_secrets:
+        result = cast(Exchange, hide_secrets(result, response_secrets))
+    return result
 
 
 def prepare(path: str | os.PathLike[str]) -> Path:
-    """The path to append to from now on, wherever the process moves. An unwritable one fails here, before a request."""
-    fixed = Path(path).absolute()
-    append(fixed)
-    return fixed
+    """Create a transcript's file if it is missing, and return its absolute path.
+
+    Call this before the first request. An unwritable path then fails early, and a later `chdir` does not matter.
+    """
+    absolute_path = Path(path).absolute()
+    append(absolute_path)
+    return absolute_path
 
 
 def append(path: str | os.PathLike[str], *exchanges: Exchange) -> None:
-    """Add to a file. A new one is readable by its owner only, since it holds prompts and tool results."""
-    lines = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in exchanges)
-    with _APPENDING, open(path, "a+b", opener=partial(os.open, mode=0o600)) as file:
-        file.seek(max(file.tell() - 1, 0))
-        gap = b"" if file.read(1) in (b"", b"\n") else b"\n"  # an editor may have trimmed the last newline
-        file.write(gap + lines.encode())
+    """Add exchanges to a file. Only its owner can read a new file, since it holds prompts and tool results."""
+    text = "".join(map(_to_line, exchanges))
+    with _append_lock, open(path, "a+b", opener=_open_for_owner_only) as file:
+        if _lacks_final_newline(file):  # an editor may have removed it
+            text = "\n" + text
+        file.write(text.encode())
+
+
+def _to_line(exchange: Exchange) -> str:
+    return json.dumps(exchange, separators=(",", ":")) + "\n"
+
+
+def _open_for_owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, mode=0o600)
+
+
+def _lacks_final_newline(file: BinaryIO) -> bool:
+    size = file.tell()  # a file that is opened for appending starts at its end
+    file.seek(max(size - 1, 0))
+    return file.read(1) not in (b"", b"\n")

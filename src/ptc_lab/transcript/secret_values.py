@@ -6,15 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pydantic_core import PydanticSerializationError, to_json
 
 HIDDEN = "[hidden]"
-
-_Piece = tuple[dict[str, Any], str]
-"""Where a piece of a streamed text is: the object that holds it, and its key there."""
 
 # Servers that check no key are given one of these, or a short word.
 _DUMMY_KEY = re.compile(
@@ -24,6 +21,13 @@ _DUMMY_KEY = re.compile(
 )
 LONG_SECRET = 16
 """A shorter secret could be part of a word by chance, so it is hidden only where it stands alone."""
+
+
+class _DeltaField(NamedTuple):
+    """The field of an event that holds one delta of a streamed text."""
+
+    parent: dict[str, Any]
+    key: str
 
 
 def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
@@ -41,26 +45,27 @@ def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
             # An escape such as \n or %20 ends in a letter or digit, yet is no part of the word after it.
             pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
         patterns.append(pattern)
-    return replace_text(value, partial(re.compile("|".join(patterns)).sub, _replacement))
+    any_secret = re.compile("|".join(patterns))
+    return replace_text(value, partial(any_secret.sub, _replacement))
 
 
 def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[Any]:
-    """Hide the secrets that a stream spells out over several events, as when the model repeats a key.
+    """Hide the secrets that a stream splits over several events, as when the model repeats a key.
 
     The first delta of such a text gets all of it, and the others become empty.
     """
     if not secrets:
         return events
-    texts = [_join(pieces) for pieces in _pieces_by_text(events)]
+    texts = [_join(deltas) for deltas in _deltas_by_text(events)]
     hidden_texts = hide_secrets(texts, secrets)
     if hidden_texts == texts:
         return events
 
     events = deepcopy(events)
-    for pieces, hidden in zip(_pieces_by_text(events), hidden_texts, strict=True):
-        if hidden != _join(pieces):
-            for holder, key in pieces:
-                holder[key] = hidden
+    for deltas, hidden in zip(_deltas_by_text(events), hidden_texts, strict=True):
+        if hidden != _join(deltas):
+            for delta in deltas:
+                delta.parent[delta.key] = hidden
                 hidden = ""
     return events
 
@@ -70,45 +75,46 @@ def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return replace(value)
     if isinstance(value, list | tuple):
-        return [replace_text(each, replace) for each in value]
+        return [replace_text(element, replace) for element in value]
     if isinstance(value, dict):
-        return {replace_text(key, replace): replace_text(each, replace) for key, each in value.items()}
+        return {replace_text(key, replace): replace_text(field, replace) for key, field in value.items()}
     return value
 
 
-def _pieces_by_text(events: list[Any]) -> list[list[_Piece]]:
+def _deltas_by_text(events: list[Any]) -> list[list[_DeltaField]]:
     """Group a stream's deltas by the text that they add to."""
-    texts: defaultdict[str, list[_Piece]] = defaultdict(list)
+    texts: defaultdict[str, list[_DeltaField]] = defaultdict(list)
     for event in events:
         match event:
             case {"delta": str()}:
                 text_id = f"{event.get('type')} {event.get('output_index')} {event.get('item_id')}"
-                texts[text_id].append((event, "delta"))
+                texts[text_id].append(_DeltaField(event, "delta"))
             case {"choices": list(choices)}:
-                for text_id, piece in _chat_pieces(choices, "choices"):
-                    texts[text_id].append(piece)
+                for text_id, delta in _chat_deltas(choices, "choices"):
+                    texts[text_id].append(delta)
     return list(texts.values())
 
 
-def _chat_pieces(value: Any, path: str) -> Iterator[tuple[str, _Piece]]:
+def _chat_deltas(value: Any, path: str) -> Iterator[tuple[str, _DeltaField]]:
     """Yield each string in a Chat chunk, with a path that is the same in every chunk that adds to its text."""
     if isinstance(value, list):
-        for each in value:
-            yield from _chat_pieces(each, path)
+        for element in value:
+            yield from _chat_deltas(element, path)
     elif isinstance(value, dict):
-        for key, each in value.items():
+        for key, field in value.items():
             inner_path = f"{path}[{value.get('index')}].{key}"
-            if isinstance(each, str):
-                yield inner_path, (value, key)
+            if isinstance(field, str):
+                yield inner_path, _DeltaField(value, key)
             elif key != "logprobs":
-                yield from _chat_pieces(each, inner_path)
+                yield from _chat_deltas(field, inner_path)
 
 
-def _join(pieces: list[_Piece]) -> str:
-    return "".join(holder[key] for holder, key in pieces)
+def _join(deltas: list[_DeltaField]) -> str:
+    return "".join(delta.parent[delta.key] for delta in deltas)
 
 
 def without_dummy_keys(secrets: Iterable[str]) -> set[str]:
+    """Leave out placeholder keys such as "none". Hiding those would change ordinary text."""
     return {secret for secret in secrets if not _DUMMY_KEY.fullmatch(secret)}
 
 

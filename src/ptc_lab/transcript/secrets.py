@@ -81,7 +81,7 @@ def clean_body(body: Any, secrets: Collection[str] = ()) -> Any:
 def clean_error(error: Any, secrets: Collection[str] = ()) -> Any:
     """Return an error's text or body without the key, address or request that it may quote."""
     cleaner = FieldCleaner()
-    # Hide the secrets first: `hide_keys` might take a part of one, and the rest could then not be found.
+    # Hide the secrets first: `hide_keys` might remove a part of one, and the rest could then not be found.
     cleaned = cleaner.error(hide_secrets(error, secrets))
     return hide_secrets(cleaned, cleaner.found)
 
@@ -127,7 +127,7 @@ class FieldCleaner:
                 cleaned[name] = self.body(value)
             elif name == "error" and self.clean_errors:
                 cleaned[name] = self.error(value)
-            elif not self._take_credential(name, value):
+            elif not self._collect_if_credential(name, value):
                 cleaned[name] = self._setting(name, value)
         return cleaned
 
@@ -147,12 +147,12 @@ class FieldCleaner:
         if isinstance(error, str):
             return hide_keys(_URL.sub(lambda url: _public_address(url[0]), error))
         if isinstance(error, list | tuple):
-            return [self.error(each) for each in error]
+            return [self.error(element) for element in error]
         if not isinstance(error, dict):
             return error
         cleaned = {}
         for name, value in error.items():
-            if not self._take_credential(name, value):
+            if not self._collect_if_credential(name, value):
                 cleaned[name] = self.error(value)
         return cleaned
 
@@ -172,21 +172,21 @@ class FieldCleaner:
         if isinstance(value, str):
             return self._address(name, value)
         if isinstance(value, list | tuple):
-            return [self._setting(name, each) for each in value]
+            return [self._setting(name, element) for element in value]
         if not isinstance(value, dict) or _is_plain_tool(value) or _is_schema(value):
             return value
         cleaned = {}
-        for key, each in value.items():
+        for key, field in value.items():
             # A function's `parameters` are a schema. Those of an Azure data source, which has no name, hold its key.
             if key in _USER_DATA or (key == "parameters" and "name" in value):
-                cleaned[key] = each
-            elif not self._take_credential(key, each):
-                cleaned[key] = self._setting(key, each)
+                cleaned[key] = field
+            elif not self._collect_if_credential(key, field):
+                cleaned[key] = self._setting(key, field)
         return cleaned
 
     def _address(self, name: object, text: str) -> str:
         """Shorten a URL that holds credentials. Always shorten an MCP server's, since its query can have any names."""
-        if "://" not in text or not _ADDRESS_NAME.search(_plain_name(name)):
+        if "://" not in text or not _ADDRESS_NAME.search(_normalize_name(name)):
             return text
         credentials = _credentials_in_url(text)
         self.found |= credentials
@@ -194,46 +194,49 @@ class FieldCleaner:
             return _public_address(text)
         return text
 
-    def _take_credential(self, name: object, value: object) -> bool:
-        """Return whether a field is a credential, and if so collect its secret values."""
+    def _collect_if_credential(self, name: object, value: object) -> bool:
+        """Tell whether a field is a credential. If it is, add its secret values to `found`."""
         if not _names_a_credential(name):
             return False
         if not value or value is True:
             return False
-        if isinstance(value, int | float) and _plain_name(name).endswith("token"):
+        if isinstance(value, int | float) and _normalize_name(name).endswith("token"):
             return False  # a count, or a token's id
         self.found |= _credentials_in_field(name, value)
         return True
 
 
 def _may_hold_credentials(item: object) -> bool:
-    """Return whether an item holds tool definitions or an error. Any other item is the user's data."""
+    """Tell whether an item holds tool definitions or an error. Any other item is the user's data."""
     return isinstance(item, dict) and ("tools" in item or "error" in item)
 
 
-def _plain_name(name: object) -> str:
+def _normalize_name(name: object) -> str:
+    """Return a name in lower case and without punctuation."""
     return re.sub(r"[^a-z0-9]", "", str(name).lower())
 
 
 @lru_cache(maxsize=1024)
 def _names_a_credential(name: object) -> bool:
-    plain = _plain_name(name)
-    if not plain.endswith("token"):
-        return _CREDENTIAL_NAME.search(plain) is not None
+    """Tell whether a field with this name holds a credential, wherever it is."""
+    normalized = _normalize_name(name)
+    if not normalized.endswith("token"):
+        return _CREDENTIAL_NAME.search(normalized) is not None
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", str(name)).lower()
     return _MODEL_TOKEN.search(snake_case) is None
 
 
 @lru_cache(maxsize=1024)
 def _may_name_a_credential(name: object) -> bool:
-    plain = _plain_name(name)
-    if _NOT_A_CREDENTIAL_KEY.search(plain):
+    """Tell whether a name suggests a credential where one is likely: in headers, a query or a credential field."""
+    normalized = _normalize_name(name)
+    if _NOT_A_CREDENTIAL_KEY.search(normalized):
         return False
-    return _names_a_credential(name) or _VAGUE_CREDENTIAL_NAME.search(plain) is not None
+    return _names_a_credential(name) or _VAGUE_CREDENTIAL_NAME.search(normalized) is not None
 
 
 def _is_plain_tool(value: dict[Any, Any]) -> bool:
-    """Return whether this is a function with no field that could hold a credential, as most tools are."""
+    """Tell whether this is a function with no field that could hold a credential, as most tools are."""
     return "name" in value and value.get("type") == "function" and _PLAIN_TOOL_FIELDS.issuperset(value)
 
 
@@ -248,14 +251,14 @@ def _credentials_in_field(name: object, value: object) -> set[str]:
     """Return the secret texts in a credential field. Of a set of headers, "application/json" is not one."""
     found: set[str] = set()
     if isinstance(value, dict):
-        for key, each in value.items():
-            if _may_name_a_credential(key) or isinstance(each, dict | list | tuple):
-                found |= _credentials_in_field(key, each)
+        for key, field in value.items():
+            if _may_name_a_credential(key) or isinstance(field, dict | list | tuple):
+                found |= _credentials_in_field(key, field)
     elif isinstance(value, list | tuple):
-        for each in value:
-            if isinstance(each, dict) or _may_name_a_credential(name):
-                found |= _credentials_in_field(name, each)
-    elif isinstance(value, str) and "cookie" in _plain_name(name):
+        for element in value:
+            if isinstance(element, dict) or _may_name_a_credential(name):
+                found |= _credentials_in_field(name, element)
+    elif isinstance(value, str) and "cookie" in _normalize_name(name):
         for cookie in value.split(";"):
             content = cookie.partition("=")[2].strip()
             if len(content) >= LONG_SECRET:  # a short one is a preference, such as a time zone

@@ -93,7 +93,7 @@ class Conversation:
             "had_tools": bool(self._tools),
             "mcp_servers": sorted({*self._state.mcp_servers, *server_labels(self._tools)}),
         }
-        state = self._in_flight.state_after_failure(self._state)
+        state = self._in_flight.state_to_save(self._state)
         return dump_state(state.model_copy(update=settings), self.secrets)
 
     def take_decisions(self, approve: Mapping[str, bool], answers: Mapping[str, object]) -> None:
@@ -230,6 +230,7 @@ class Conversation:
         return failed(call, "repeated", message)
 
     def call_starts(self, job: Job) -> None:
+        """Note in the state that a call has started, so that a resume after an interruption does not run it again."""
         if job.is_denied:
             return
         if job.journal_key is not None and self.options.journal is not None:
@@ -238,6 +239,7 @@ class Conversation:
             self._state.started[job.index] = "not in a lasting journal"
 
     def call_ended(self, job: Job, outcome: Outcome) -> None:
+        """Store a call's output in the state, and queue the `tool_finished` event for `on_event`."""
         if job.is_denied and outcome.failure and outcome.failure.reason == "denied":
             self._state.from_user.add(job.index)
         elif job.is_denied:

@@ -33,6 +33,7 @@ class Endpoint:
             raise ValueError(f"supports: expected a list of some of {', '.join(FEATURES)}, not {self.supports!r}")
 
     def lacks(self, feature: str) -> bool:
+        """Tell whether `supports` leaves this feature out."""
         return self.supports is not None and feature not in self.supports
 
     def __str__(self) -> str:
@@ -42,6 +43,7 @@ class Endpoint:
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the model, host, port and path. A state uses it to find its endpoint without storing the URL."""
         return hashlib.sha256(f"{self}{self.client.base_url.path}".encode()).hexdigest()[:16]
 
 
@@ -104,6 +106,7 @@ class Route:
 
     @property
     def current(self) -> Endpoint:
+        """The endpoint that was chosen last."""
         return self.endpoints[self._index]
 
     @property
@@ -130,6 +133,7 @@ class Route:
         raise error from None  # the causes are in `errors`, and their own messages may quote a key
 
     def answered(self) -> None:
+        """Note that the current endpoint has answered, so that the rest of the run stays with it."""
         self._has_answered = True
 
     @property

@@ -61,10 +61,12 @@ class Batch(NamedTuple):
 
 
 def batch_of(state: State) -> Batch:
+    """Return the journal's key and hash for the calls of the last response."""
     return Batch(f"journal:{state.journal_position}:batch", digest([name_and_arguments(call) for call in state.calls]))
 
 
 def key_of_call(state: State, index: int) -> str:
+    """Return the journal's key for the call at this index in `state.calls`."""
     return f"journal:{state.journal_position}:{index}"
 
 

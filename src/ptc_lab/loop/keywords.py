@@ -15,9 +15,14 @@ from ..wire.tools import AnyTool
 class Parser(Protocol):
     """The three functions that the modules `ptc_lab` and `ptc_lab.today` both offer."""
 
-    def parse_output(self, response: object) -> list[Item]: ...
-    def to_input(self, items: Iterable[Item]) -> list[Json]: ...
-    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]: ...
+    def parse_output(self, response: object) -> list[Item]:
+        """Return the items in a response's output."""
+
+    def to_input(self, items: Iterable[Item]) -> list[Json]:
+        """Return the items as the `input` of the next request."""
+
+    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]:
+        """Return the tools as the `tools` of a request."""
 
 
 class ApiParameters(TypedDict, total=False):

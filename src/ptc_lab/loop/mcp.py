@@ -1,7 +1,9 @@
-"""MCP calls run on the endpoint, during a request. So a failed request cannot simply be sent again.
+"""Keeps an MCP call from running twice when a request fails or a state is resumed twice.
 
-The endpoint runs such a call each time its approval arrives, and may run one that needs no approval each time it is
-asked. The results that have arrived are therefore kept, and an approval whose result has not is left to the user.
+We do not run an MCP call ourselves. The endpoint runs it, while it handles a request. We assume that it does so each
+time it receives the call's approval, and that it may run a call that needs no approval during any request. So a failed
+request cannot simply be sent again. Instead, we keep the results that arrived before the failure. If an approved call
+has no result, the user has to decide about it again.
 """
 
 from dataclasses import dataclass
@@ -15,8 +17,10 @@ from ..wire.stream import Reader
 from .endpoints import ChosenEndpoint
 from .state import State
 
-_FROM_THE_START: Json = {"items_on_server": 0, "last_response_id": None}
-"""Makes the next request carry the whole history. The last stored response knows nothing of the results."""
+_SEND_WHOLE_HISTORY: Json = {"items_on_server": 0, "last_response_id": None}
+"""The changes to a state that make its next request carry the whole history. They are needed after a failure, because
+the last response that the endpoint has stored does not include the results from the failed one."""
+_REQUEST_TIMEOUT = 408
 
 
 def unsent_mcp_decisions(state: State) -> dict[int, Json]:
@@ -25,121 +29,187 @@ def unsent_mcp_decisions(state: State) -> dict[int, Json]:
 
 
 def approved_mcp_calls(state: State) -> list[int]:
-    """Return the index of each call that will run once the decisions are sent."""
-    finished = [item.get("approval_request_id") for item in state.mcp_results]
-    return [
-        index
-        for index, decision in unsent_mcp_decisions(state).items()
-        if decision.get("approve") and decision.get("approval_request_id") not in finished
-    ]
+    """Return the index of each approved call that has no result yet. These will run once the decisions are sent."""
+    finished_ids = [result.get("approval_request_id") for result in state.mcp_results]
+    indexes = []
+    for index, decision in unsent_mcp_decisions(state).items():
+        if decision.get("approve") and decision.get("approval_request_id") not in finished_ids:
+            indexes.append(index)
+    return indexes
 
 
 def has_open_approval(items: list[Json]) -> bool:
-    """Tell whether a request's items approve a call whose result is not among them."""
-    finished = [item.get("approval_request_id") for item in items if item.get("type") == "mcp_call"]
-    approvals = [item for item in items if item.get("type") == "mcp_approval_response" and item.get("approve")]
-    return any(approval.get("approval_request_id") not in finished for approval in approvals)
+    """Tell whether a request's items hold the approval of a call, but not that call's result."""
+    approved_ids = []
+    finished_ids = []
+    for item in items:
+        if item.get("type") == "mcp_call":
+            finished_ids.append(item.get("approval_request_id"))
+        elif item.get("type") == "mcp_approval_response" and item.get("approve"):
+            approved_ids.append(item.get("approval_request_id"))
+    return any(approved_id not in finished_ids for approved_id in approved_ids)
 
 
 def server_labels(tools: list[Json]) -> list[str]:
+    """Return the label of each MCP server among the tools."""
     return [str(tool.get("server_label")) for tool in tools if tool.get("type") == "mcp"]
 
 
 def needs_claim(state: State, tools: list[Json], *, is_first_request_of_resume: bool) -> bool:
-    """Tell whether the next request could run MCP calls that another resume of the same state has run already."""
+    """Tell whether the next request must be claimed in the journal first, so that only one resume can send it.
+
+    That is so if it could run MCP calls that another resume of the same state has run already.
+    """
     if unsent_mcp_decisions(state):
         return True
     return is_first_request_of_resume and offers_calls_without_approval(tools)
 
 
 def offers_calls_without_approval(tools: list[Json]) -> bool:
+    """Tell whether an MCP server among the tools may have calls that run without the user's approval."""
     return any(tool.get("type") == "mcp" and tool.get("require_approval") not in (None, "always") for tool in tools)
 
 
 def check_approved_servers(state: State, tools: list[Json]) -> None:
-    """Raise ValueError rather than use up an approval in a request that lacks the call's server."""
+    """Raise ValueError if the server of an approved call is missing from the tools. The approval would be wasted."""
     for index in approved_mcp_calls(state):
         label = state.calls[index].get("server_label")
         if label in state.mcp_servers and label not in server_labels(tools):
-            raise ValueError(f"tools: a call to the MCP server {label} is approved, but the server is not among them")
+            raise ValueError(f"tools: a call to the MCP server {label} is approved, but that server is not in `tools`")
 
 
 @dataclass
 class RequestInFlight:
-    """Follows a request until its response is taken in, so that the right state can be saved if that never happens."""
+    """What we know about a request whose response the loop has not accepted yet.
+
+    If the request fails or is cancelled, this decides which state is saved. Between requests, all fields are empty.
+    """
 
     claimed_state: State | None = None
-    """If the request was claimed in the journal, this is the state before its outputs joined the history."""
+    """The state at the time of the request's claim in the journal, before the tool outputs and the user's decisions
+    were moved to the history. It is None if the request needed no claim."""
     endpoint: ChosenEndpoint | None = None
     can_run_calls: bool = False
+    """Whether the endpoint could run an MCP call while it handles this request."""
     reader: Reader | None = None
+    """For a stream, this has the events that have arrived so far."""
     response: object = None
+    """The whole response, once it has arrived. The loop may still reject it."""
 
-    def state_after_failure(self, state_as_sent: State) -> State:
-        """Keep the results that have arrived. Make each approved call that has none pending again."""
-        results = self._results(state_as_sent)
-        if results:  # the endpoint has answered in part, so only it can go on, and the first turn is over
-            state_as_sent = state_as_sent.model_copy(update={"home": self.endpoint})
-        before = self.claimed_state
-        if before is None:
-            return _with_results(state_as_sent, results) if results else state_as_sent
+    def state_to_save(self, current_state: State) -> State:
+        """Return the state from which `resume` can go on without running an MCP call twice.
 
-        attempts = before.mcp_attempts + 1  # this request's claim is used up, so the next one needs a new key
-        with_results = before.model_copy(update={"mcp_results": before.mcp_results + results})
-        if results and not approved_mcp_calls(with_results):
-            return _with_results(state_as_sent, results).model_copy(update={"mcp_attempts": attempts})
-        if results and not before.fields.get("conversation"):  # a conversation cannot be sent again from its start
-            before = with_results.model_copy(update=_FROM_THE_START)
-
-        unanswered = approved_mcp_calls(before)
-        changes = {
-            "outputs": {index: output for index, output in before.outputs.items() if index not in unanswered},
-            "from_user": before.from_user.difference(unanswered),
-            "pending": dict.fromkeys(unanswered, "approval"),
-            "mcp_attempts": attempts,
-            "usage": state_as_sent.usage,
-        }
-        return before.model_copy(update=changes)
+        It includes the MCP results that this request has received. An approved call that has no result may or may not
+        have run, so it waits for the user's approval again. If no request is in flight, this is `current_state`.
+        """
+        results = self._received_results(current_state)
+        if results:
+            # This endpoint has sent a part of a response, so the run must stay with it.
+            current_state = current_state.model_copy(update={"home": self.endpoint})
+        if self.claimed_state is not None:
+            return _state_after_claimed_request(self.claimed_state, current_state, results)
+        if results:
+            return _add_results_to_history(current_state, results)
+        return current_state
 
     def may_have_run_calls(self, error: Exception) -> bool:
-        """Tell whether the failed request may have run an MCP call. It has not if it was refused or never arrived."""
-        was_refused = isinstance(error, openai.APIStatusError) and error.status_code < 500 and error.status_code != 408
-        never_arrived = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-        if self.can_run_calls and not was_refused and not never_arrived:
+        """Tell whether the endpoint may have run an MCP call before the request failed with this error."""
+        if self.can_run_calls and not _failed_before_processing(error):
             return True
-        events = self.reader.events if self.reader else []
-        announced = [event.get("item") for event in events if isinstance(event, dict)]
-        items = [*self._items_received(), *announced]
-        return any(isinstance(item, dict) and item.get("type") == "mcp_call" for item in items)
+        # A call that the endpoint has only announced may be running too.
+        announced_items = [event.get("item") for event in self._received_events()]
+        for item in [*self._received_items(), *announced_items]:
+            if isinstance(item, dict) and item.get("type") == "mcp_call":
+                return True
+        return False
 
-    def _results(self, state: State) -> list[Json]:
-        """Return each `mcp_call` that has arrived with a result, and the reasoning that the API wants before it."""
-        items = self._items_received()
-        kept = []
+    def _received_results(self, state: State) -> list[Json]:
+        """Return each finished `mcp_call` that has arrived, with the reasoning item that the API requires before it."""
+        items = self._received_items()
+        results = []
         for index, item in enumerate(items):
-            has_result = item.get("output") is not None or item.get("error") is not None
-            if item.get("type") != "mcp_call" or not (has_result or item.get("status") == "completed"):
+            if not _is_finished_mcp_call(item):
                 continue
             if owning_program(item) not in (None, *state.waiting_programs):
-                continue  # its program began in this response, and is lost with it
-            if index and items[index - 1].get("type") == "reasoning":
-                kept.append(items[index - 1])
-            kept.append(item)
-        return kept
+                continue  # its program began in the failed response, so that program is not in the history
+            if index > 0 and items[index - 1].get("type") == "reasoning":
+                results.append(items[index - 1])
+            results.append(item)
+        return results
 
-    def _items_received(self) -> list[Json]:
-        events = [event for event in self.reader.events if isinstance(event, dict)] if self.reader else []
+    def _received_items(self) -> list[Json]:
+        """Return the output items that have arrived: from the response, or from the events if they have more."""
+        events = self._received_events()
         items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
-        response = self.response or (events[-1].get("response") if events else None)  # a failed one is in its event
-        listed = response.get("output") if isinstance(response, dict) else None
-        if isinstance(listed, list) and len(listed) >= len(items):
-            items = listed
+
+        response = self.response
+        if not response and events:
+            response = events[-1].get("response")  # the last event of a failed stream may hold the response so far
+        match response:
+            case {"output": list(output)} if len(output) >= len(items):
+                items = output
         return [item for item in items if isinstance(item, dict)]
 
+    def _received_events(self) -> list[Json]:
+        if self.reader is None:
+            return []
+        return [event for event in self.reader.events if isinstance(event, dict)]
 
-def _with_results(state: State, results: list[Json]) -> State:
-    """Add the results to the history, in such a way that the endpoint never takes the approvals for new ones."""
+
+def _failed_before_processing(error: Exception) -> bool:
+    """Tell whether the endpoint never worked on the request: we could not connect, or it answered with a 4xx status.
+
+    A 408 does not count, because a gateway may send that while the endpoint is still working.
+    """
+    if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return True
+    if not isinstance(error, openai.APIStatusError):
+        return False
+    return error.status_code < 500 and error.status_code != _REQUEST_TIMEOUT
+
+
+def _is_finished_mcp_call(item: Json) -> bool:
+    if item.get("type") != "mcp_call":
+        return False
+    return item.get("output") is not None or item.get("error") is not None or item.get("status") == "completed"
+
+
+def _state_after_claimed_request(claimed_state: State, current_state: State, results: list[Json]) -> State:
+    """Return the state to save after a request that was claimed in the journal has failed."""
+    # A claim can be made only once. The count is part of its key, so the next resume can make a new one.
+    attempts = claimed_state.mcp_attempts + 1
+    with_results = claimed_state.model_copy(update={"mcp_results": claimed_state.mcp_results + results})
+
+    if results and not approved_mcp_calls(with_results):
+        # Every approved call has its result, so the run can go forward.
+        state = _add_results_to_history(current_state, results)
+        return state.model_copy(update={"mcp_attempts": attempts})
+
+    # Otherwise, go back to before the request. The results can be kept only by sending the whole history again, and
+    # that is not possible in a run with `conversation`, where the endpoint holds the history.
+    if results and not claimed_state.fields.get("conversation"):
+        state = with_results.model_copy(update=_SEND_WHOLE_HISTORY)
+    else:
+        state = claimed_state
+    state = _ask_for_approvals_again(state)
+    return state.model_copy(update={"mcp_attempts": attempts, "usage": current_state.usage})
+
+
+def _ask_for_approvals_again(state: State) -> State:
+    """Withdraw the approval of each call that has no result, and make that call pending."""
+    indexes = approved_mcp_calls(state)
+    changes = {
+        "outputs": {index: output for index, output in state.outputs.items() if index not in indexes},
+        "from_user": state.from_user.difference(indexes),
+        "pending": dict.fromkeys(indexes, "approval"),
+    }
+    return state.model_copy(update=changes)
+
+
+def _add_results_to_history(state: State, results: list[Json]) -> State:
+    """Add MCP results to the history, so that the endpoint never again gets an approval without its result."""
     history = state.history + results
     if state.fields.get("conversation"):
+        # We assume that the endpoint's conversation already holds the approvals and their results.
         return state.model_copy(update={"history": history, "items_on_server": len(history)})
-    return state.model_copy(update={"history": history, **_FROM_THE_START})
+    return state.model_copy(update={"history": history, **_SEND_WHOLE_HISTORY})

@@ -44,10 +44,12 @@ def raised(call: Call, error: BaseException, reason: FailureReason = "raised") -
 
 
 def interrupted(call: Call) -> Outcome:
+    """Return the outcome of a call that was still running at a Ctrl-C or a cancellation."""
     return failed(call, "interrupted", f"{call.name} was interrupted. It may still take effect.")
 
 
 def denied(call: Call) -> Outcome:
+    """Return the outcome of a call that the user has denied."""
     return failed(call, "denied", f"The user denied this call to {call.name}. It did not run.")
 
 

@@ -29,6 +29,7 @@ class StreamBody:
         self._is_stream = False
 
     def events(self) -> Iterator[sse.Event]:
+        """Yield each server-sent event as it arrives."""
         with self._ignoring_failure_after_the_end():
             for chunk in self._reply.iter_bytes():
                 if self._is_filler_after_the_end(chunk):
@@ -36,6 +37,7 @@ class StreamBody:
                 yield from self._events_completed_by(chunk)
 
     async def events_async(self) -> AsyncIterator[sse.Event]:
+        """Do as `events` does, for an async client."""
         with self._ignoring_failure_after_the_end():
             async for chunk in self._reply.aiter_bytes():
                 if self._is_filler_after_the_end(chunk):

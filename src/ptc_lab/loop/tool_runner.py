@@ -44,8 +44,11 @@ def current_call() -> Call:
 class Listener(Protocol):
     """Is told about each call, on the caller's thread."""
 
-    def call_starts(self, job: Job) -> None: ...
-    def call_ended(self, job: Job, outcome: Outcome) -> None: ...
+    def call_starts(self, job: Job) -> None:
+        """Note that a call is about to start."""
+
+    def call_ended(self, job: Job, outcome: Outcome) -> None:
+        """Note how a call has ended: with a result, or with a failure."""
 
 
 class ToolRunner:

@@ -41,6 +41,7 @@ class FileConnections:
 
     @contextmanager
     def borrow(self) -> Iterator[sqlite3.Connection]:
+        """Lend an idle connection, or a new one, until the block ends."""
         with _fork_guard.query():
             try:
                 connection = self._idle.pop()
@@ -52,6 +53,7 @@ class FileConnections:
                 self._idle.append(connection)
 
     def before_fork(self) -> None:
+        """Close the idle connections, because a child process must not use its parent's."""
         _close_all(self._idle)
 
     def after_fork(self, *, in_child: bool) -> None:
@@ -75,14 +77,17 @@ class TemporaryConnection:
 
     @contextmanager
     def borrow(self) -> Iterator[sqlite3.Connection]:
+        """Lend the one connection until the block ends. Other threads wait for it."""
         with _fork_guard.query(), self._lock:
             yield self._connections[-1]
 
     def before_fork(self) -> None:
+        """Copy the database into memory, for the child process to start from."""
         self._copy = _connect(":memory:")
         self._connections[-1].backup(self._copy)
 
     def after_fork(self, *, in_child: bool) -> None:
+        """In the child, fill a new database from the copy. In both processes, close the copy."""
         if self._copy is None:
             return
         with closing(self._copy) as copy:

@@ -40,6 +40,7 @@ class RedisStore:
             raise StoreError("the Redis URL is not valid. Expected redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
 
     def find(self, keys: Collection[str]) -> dict[str, list[bytes]]:
+        """Return the values of each key, oldest first. A key that has no unexpired value is left out."""
         digests_by_key: dict[str, list[str]] = {}
         all_digests: set[str] = set()
         for key, appended in self._get_many(_KEY_PREFIX, keys).items():
@@ -56,6 +57,7 @@ class RedisStore:
         return found
 
     def add(self, entry: Entry) -> None:
+        """Add an entry in one transaction, and renew the lifetime of its keys."""
         digest = entry.digest
         with _store_errors(), self._client.pipeline(transaction=True) as transaction:
             transaction.set(_VALUE_PREFIX + digest, entry.value, ex=base.LIFETIME_SECONDS)

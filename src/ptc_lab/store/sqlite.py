@@ -86,6 +86,7 @@ class SqliteStore:
         return cls(TemporaryConnection(":memory:"), name="this process's memory", max_bytes=max_bytes)
 
     def find(self, keys: Collection[str]) -> dict[str, list[bytes]]:
+        """Return the values of each key, oldest first. A key that has no unexpired value is left out."""
         if not keys:
             return {}
         with self._connection() as database, database:
@@ -101,6 +102,7 @@ class SqliteStore:
         return found
 
     def add(self, entry: Entry) -> None:
+        """Add an entry in one transaction. From time to time, also delete what has expired or does not fit."""
         with self._transaction() as database:
             _insert(database, entry, added=time.time())
             self._bytes_since_cleanup += len(entry.value) + _BYTES_PER_ROW

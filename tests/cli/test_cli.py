@@ -51,7 +51,7 @@ def test_compare_reads_an_output_list_from_standard_input(cli):
     ("command", "text", "cause"),
     [
         ("compare", '{"output":\n[,]}', "line 2, column 2: broken JSON"),
-        ("compare", '{"name": "x"}', "no response"),
+        ("compare", '{"name": "x"}', "neither a request nor a response"),
         ("compare", '{"input": "x"}', "a request, not a response"),
         (
             "compare",

@@ -15,9 +15,9 @@ from ..repair.errors import log
 from ..store import Location
 from ..wire.errors import PTCError
 from .proxy_log import REQUEST_ID_HEADER, start_request
-from .repair import File, error_response, layers
+from .repair import OptionalPath, error_response, layers
 from .server import NOT_FOR_PAGES, body_of, is_from_a_page, listening
-from .transports import Layer, Wrap, async_client
+from .transports import Layer, WrapTransport, async_client
 
 MAX_BODY = 64 * 2**20
 TIMEOUT = httpx2.Timeout(900, connect=10)
@@ -37,7 +37,7 @@ def serve(
     upstream: str,
     programmatic: Programmatic = (),
     state: Location = None,
-    record: File = None,
+    record: OptionalPath = None,
     port: int = 0,
     *,
     owner: str | None = None,
@@ -62,7 +62,7 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
     return url
 
 
-def application(upstream: httpx2.URL, wrap: Wrap) -> ASGIApp:
+def application(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
     client = async_client(
         lambda inner: wrap(_DecodableReplies(inner)),

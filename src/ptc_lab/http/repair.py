@@ -19,9 +19,9 @@ from ..wire.formats import format_at
 from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
 from .reusable import async_reusable_client, reusable_client
-from .transports import ClientOptions, Layer, Transport, Wrap
+from .transports import ClientOptions, Layer, Transport, WrapTransport
 
-File = str | os.PathLike[str] | None
+OptionalPath = str | os.PathLike[str] | None
 _Result = TypeVar("_Result")
 _HEADERS_ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
@@ -29,7 +29,7 @@ _HEADERS_ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encod
 def repairing(
     programmatic: Programmatic = (),
     state: Location = None,
-    record: File = None,
+    record: OptionalPath = None,
     *,
     owner: str | None = None,
     **options: Unpack[ClientOptions],
@@ -52,7 +52,7 @@ def repairing(
 def async_repairing(
     programmatic: Programmatic = (),
     state: Location = None,
-    record: File = None,
+    record: OptionalPath = None,
     *,
     owner: str | None = None,
     **options: Unpack[ClientOptions],
@@ -61,7 +61,9 @@ def async_repairing(
     return async_reusable_client(layers(programmatic, state, record, owner=owner), **options)
 
 
-def layers(programmatic: Programmatic, state: Location, record: File, *, owner: str | None = None) -> Wrap:
+def layers(
+    programmatic: Programmatic, state: Location, record: OptionalPath, *, owner: str | None = None
+) -> WrapTransport:
     """Return a function that puts the repair around a transport."""
     repair = Repair(programmatic, state, owner)
 

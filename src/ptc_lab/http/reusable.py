@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import httpx2
 
-from .transports import Layer, Transport, Wrap, async_client, client
+from .transports import Layer, Transport, WrapTransport, async_client, client
 
 
-def reusable_client(wrap: Wrap, **options: Any) -> httpx2.Client:
+def reusable_client(wrap: WrapTransport, **options: Any) -> httpx2.Client:
     """Make a client as `transports.client` does, but one that can be closed any number of times."""
     http_client = client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
     # The openai package sets the defaults, and offers no class to derive from.
@@ -21,7 +21,7 @@ def reusable_client(wrap: Wrap, **options: Any) -> httpx2.Client:
     return http_client
 
 
-def async_reusable_client(wrap: Wrap, **options: Any) -> httpx2.AsyncClient:
+def async_reusable_client(wrap: WrapTransport, **options: Any) -> httpx2.AsyncClient:
     """Make a client as `transports.async_client` does, but one that can be closed any number of times."""
     http_client = async_client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
     http_client.__class__ = _AsyncReusableClient

@@ -71,11 +71,11 @@ class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         await self.inner.aclose()
 
 
-Wrap = Callable[[Transport], Layer]
+WrapTransport = Callable[[Transport], Layer]
 """A function that puts one or more layers around a transport."""
 
 
-def client(wrap: Wrap, **options: Any) -> httpx2.Client:
+def client(wrap: WrapTransport, **options: Any) -> httpx2.Client:
     """Make the `openai` package's default HTTP client with these options, and wrap all its transports.
 
     `wrap` is called for the main transport, and for that of each proxy and mount, so no request can bypass it.
@@ -83,12 +83,12 @@ def client(wrap: Wrap, **options: Any) -> httpx2.Client:
     return _wrap_transports(openai.DefaultHttpx2Client(**options), wrap)
 
 
-def async_client(wrap: Wrap, **options: Any) -> httpx2.AsyncClient:
+def async_client(wrap: WrapTransport, **options: Any) -> httpx2.AsyncClient:
     """Make an async client, as `client` makes a sync one."""
     return _wrap_transports(openai.DefaultAsyncHttpx2Client(**options), wrap)
 
 
-def _wrap_transports(http_client: _Client, wrap: Wrap) -> _Client:
+def _wrap_transports(http_client: _Client, wrap: WrapTransport) -> _Client:
     # We cannot pass our layer as `transport=`. The client would then ignore `verify`, `limits` and the environment's
     # proxies, and traffic for `proxy` and `mounts` would bypass the layer. So we let the client build its transports,
     # and wrap them afterwards. httpx2 has no public way to reach them.

@@ -1,10 +1,21 @@
-"""Where the lessons, templates and quiz are: inside an installed package, or at the top of a checkout."""
+"""The paths of the course's files, such as the lessons and the site's templates, and the stand-in's model name."""
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
-ROOT = _PACKAGE / "course" if (_PACKAGE / "course").is_dir() else _PACKAGE.parent.parent
+
+def _find_root() -> Path:
+    """Return the package's `course` folder if it was installed from a wheel, or else the top of the checkout."""
+    package = Path(__file__).parent
+    installed_course = package / "course"
+    if installed_course.is_dir():
+        return installed_course
+    return package.parent.parent
+
+
+ROOT = _find_root()
+"""The folder that holds `lessons`, `site`, `quiz` and `frameworks`."""
 LESSONS = ROOT / "lessons"
 SITE = ROOT / "site"
+
 STAND_IN_MODEL = "ptc-lab-scripted"
-"""How a figure knows that a run was not the real API's."""
+"""The `model` in the stand-in's responses. Figures look for it to label a run as not from the real API."""

@@ -1,4 +1,4 @@
-"""The course's table of contents, read from the names and titles of the notebooks in a folder."""
+"""The course's table of contents. It is read from the file names and titles of the notebooks in a folder."""
 
 import re
 from dataclasses import dataclass
@@ -8,47 +8,81 @@ from pathlib import Path
 from .assets import LESSONS
 
 PARTS = {1: "The bug", 2: "Your own agent"}
-_LAST_OF_PART_ONE = 5
-NEW = ".new.py"
-"""How a lesson's file ends where the reader's own edit of an earlier one has its name."""
+"""The title of each part of the course, by its number."""
+_LAST_LESSON_OF_PART_ONE = 5
 
-_NAME = re.compile(r"(\d\d)([a-z]?)_(.+?)(\.new)?\.py")
-_TITLE = re.compile(r"""app_title=(["'])(.*?)\1""")
+NEW = ".new.py"
+"""The file ending for the new version of a lesson, when the reader has edited the old one and it keeps its name."""
+
+_FILE_NAME = re.compile(r"(?P<number>\d\d)(?P<letter>[a-z]?)_(?P<words>.+?)(\.new)?\.py")
+_APP_TITLE = re.compile(r"""app_title=(?P<quote>["'])(?P<title>.*?)(?P=quote)""")
 
 
 @dataclass(frozen=True)
 class Lesson:
+    """One notebook of the course."""
+
     notebook: Path
     page: str
-    """04_the_dropped_item.py is the-dropped-item.html, and the notebook numbered 00 is the home page."""
+    """The file name of its web page. 04_the_dropped_item.py gives the-dropped-item.html, and 00 gives index.html."""
     title: str
     number: int | None
-    """None for the home page, and for what stands between two lessons, as 05b does."""
+    """The lesson's number. It is None for the home page, and for a notebook between two lessons, such as 05b."""
     part: int | None
+    """A key of PARTS, or None for the home page."""
 
 
 def lessons(folder: Path = LESSONS, *, new: bool = True) -> list[Lesson]:
-    """In the course's order. Of an edited lesson and the new one beside it, `new` says which counts."""
-    found: dict[str, Lesson] = {}
-    for path in sorted(folder.glob("[0-9][0-9]*.py"), key=lambda each: each.name.removesuffix(NEW).removesuffix(".py")):
-        if not (name := _NAME.fullmatch(path.name)):
+    """Return the lessons in a folder, in the order of the course.
+
+    A folder may hold both the reader's edited copy of a lesson and the new version beside it. Then the new version is
+    returned if `new` is true, and the edited copy if it is false.
+    """
+    by_name: dict[str, Lesson] = {}
+    for path in sorted(folder.glob("[0-9][0-9]*.py"), key=_name_without_ending):
+        match = _FILE_NAME.fullmatch(path.name)
+        if match is None:
             continue
-        key, number = f"{name[1]}{name[2]}_{name[3]}", int(name[1])
-        if key in found and bool(name[4]) != new:
-            continue
-        title = _TITLE.search(path.read_text(encoding="utf-8", errors="replace"))
-        found[key] = Lesson(
-            notebook=path,
-            page=f"{name[3].replace('_', '-')}.html" if number else "index.html",
-            title=title[2] if title else name[3].replace("_", " ").capitalize(),
-            number=None if name[2] or not number else number,
-            part=None if not number else 1 if number <= _LAST_OF_PART_ONE else 2,
-        )
-    return list(found.values())
+        name = _name_without_ending(path)
+        is_preferred = path.name.endswith(NEW) == new
+        if is_preferred or name not in by_name:
+            by_name[name] = _read_lesson(path, match)
+    return list(by_name.values())
 
 
 @cache
 def title_of(link: str) -> str:
-    """The title of the course's lesson that a link such as one-exchange.html#every-field leads to."""
+    """Return the title of the lesson at a link such as one-exchange.html#every-field, or else the page's file name."""
     page = link.partition("#")[0]
-    return next((each.title for each in lessons() if each.page == page), page)
+    for lesson in lessons():
+        if lesson.page == page:
+            return lesson.title
+    return page
+
+
+def _name_without_ending(notebook: Path) -> str:
+    return notebook.name.removesuffix(NEW).removesuffix(".py")
+
+
+def _read_lesson(notebook: Path, file_name: re.Match[str]) -> Lesson:
+    number = int(file_name["number"])
+    words = file_name["words"]
+    title = _read_title(notebook, default=words.replace("_", " ").capitalize())
+    if number == 0:
+        return Lesson(notebook=notebook, page="index.html", title=title, number=None, part=None)
+    return Lesson(
+        notebook=notebook,
+        page=words.replace("_", "-") + ".html",
+        title=title,
+        number=None if file_name["letter"] else number,
+        part=1 if number <= _LAST_LESSON_OF_PART_ONE else 2,
+    )
+
+
+def _read_title(notebook: Path, default: str) -> str:
+    """Return the `app_title` that a notebook gives to marimo, without running the notebook."""
+    source = notebook.read_text(encoding="utf-8", errors="replace")
+    match = _APP_TITLE.search(source)
+    if match is None:
+        return default
+    return match["title"]

@@ -1,4 +1,7 @@
-"""The agents behind the framework table, and the line that repairs each."""
+"""The catalog of recipes. A recipe is an example agent for one framework, with the line that adds the repair to it.
+
+`frameworks/catalog.toml` lists the recipes, `ptc-lab recipe` prints them, and the framework table is measured on them.
+"""
 
 import re
 import tomllib
@@ -8,69 +11,105 @@ from pathlib import Path
 from . import assets
 
 FOLDER = assets.ROOT / "frameworks"
+"""The folder with the catalog, the recipes and the measured results."""
 CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
 """The calls with which every recipe is tested."""
-_PROXY = "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock"
+_PROXY_COMMAND = (
+    "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock"
+)
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """One entry of `frameworks/catalog.toml`. The fields are the entry's keys."""
+
     name: str
+    """The framework's name, as the table shows it."""
     install: list[str]
+    """The packages that the agent needs, each as `name==version`. The framework comes first."""
     recipe: str
+    """The name of the agent's source file."""
     loop: str
+    """Whose agent loop it uses: the framework's, or ours."""
     line: str
+    """The code that adds the repair, exactly as it is in the source file."""
     python: str | None = None
+    """The Python version, if the framework needs a particular one."""
     approvals: bool = False
+    """Whether the agent can stop for an approval and go on in a new process."""
     limit: str | None = None
-    """What the client itself does that no repair can undo."""
+    """A problem in the framework itself that the repair cannot prevent."""
 
     @property
     def key(self) -> str:
-        """The name, as typed in a command."""
+        """The name to type after `ptc-lab recipe`: in lower case, with hyphens for spaces and parentheses."""
         return re.sub(r"[ ()]+", "-", self.name.lower()).strip("-")
 
     @property
     def path(self) -> Path:
+        """The path of the agent's source file."""
         return FOLDER / "recipes" / self.recipe
 
     @property
     def language(self) -> str:
-        return "python" if self.path.suffix == ".py" else "javascript"
+        """Either "python" or "javascript"."""
+        if self.path.suffix == ".py":
+            return "python"
+        return "javascript"
 
     @property
     def proxied(self) -> bool:
+        """Whether the agent gets the repair from `ptc-lab proxy`. If not, it uses the HTTP client `repairing()`."""
         return "PROXY_URL" in self.line
 
     @property
     def to_copy(self) -> str:
-        return self._comment(f"PROXY_URL is printed by:\n{_PROXY}") + self.line if self.proxied else self.line
+        """The code for a reader to copy. If it needs the proxy, a comment gives the command that starts the proxy."""
+        if self.proxied:
+            return self._as_comment(["PROXY_URL is printed by:", _PROXY_COMMAND]) + self.line
+        return self.line
 
     def text(self) -> str:
-        """The recipe, under a comment that says how to run it."""
-        if self.language == "python":
-            needs, runner = " ".join(f"'{each}'" for each in self.install), "python"
-            install = f"pip install {needs}" + ("" if self.proxied else ", where ptc-lab is installed too")
-        else:
-            install, runner = f"npm install {' '.join(self.install).replace('==', '@')}", "node"
-        test = "ptc-lab test " + " ".join(f"--call '{call}'" for call in CALLS)
-        usage = [
-            f"Save as {self.recipe}. It needs: {install}",
-            f"As it is: {test} -- {runner} {self.recipe} --as-is",
-            f"Repaired: {test}{' --repair' if self.proxied else ''} -- {runner} {self.recipe}",
-            "It also takes --stream, and --again for a second user turn.",
+        """Return the agent's source, under a comment that says how to run it."""
+        source = self.path.read_text(encoding="utf-8")
+        return self._as_comment(self._instructions()) + "\n" + source
+
+    def _instructions(self) -> list[str]:
+        test = "ptc-lab test"
+        for call in CALLS:
+            test += f" --call '{call}'"
+        repaired_test = test
+        if self.proxied:
+            repaired_test += " --repair"
+        interpreter = "python" if self.language == "python" else "node"
+
+        lines = [
+            f"Save this file as {self.recipe}. Install what it needs: {self._install_command()}",
+            f"Test it without the repair: {test} -- {interpreter} {self.recipe} --as-is",
+            f"Test it with the repair: {repaired_test} -- {interpreter} {self.recipe}",
+            "Add --stream to stream the responses, or --again for a second user turn.",
         ]
         if self.approvals:
-            usage.append(
-                "With --approve or --deny it saves its run and exits with 75; the next run gives the decision."
-            )
-        return self._comment("\n".join(usage)) + "\n" + self.path.read_text(encoding="utf-8")
+            lines.append("With --approve or --deny, it saves its run and exits with code 75. Run it again to decide.")
+        return lines
 
-    def _comment(self, text: str) -> str:
-        mark = "#" if self.language == "python" else "//"
-        return "".join(f"{mark} {line}\n" for line in text.splitlines())
+    def _install_command(self) -> str:
+        if self.language == "javascript":
+            return "npm install " + " ".join(self.install).replace("==", "@")
+        command = "pip install"
+        for package in self.install:
+            command += f" '{package}'"
+        if self.proxied:
+            return command
+        return f"{command}, where ptc-lab is installed too"
+
+    def _as_comment(self, lines: list[str]) -> str:
+        prefix = "#" if self.language == "python" else "//"
+        return "".join(f"{prefix} {line}\n" for line in lines)
 
 
 def catalog() -> list[Recipe]:
-    rows = tomllib.loads((FOLDER / "catalog.toml").read_text(encoding="utf-8"))["framework"]
-    return [Recipe(**row) for row in rows]
+    """Return every recipe, in the order of the catalog."""
+    text = (FOLDER / "catalog.toml").read_text(encoding="utf-8")
+    entries = tomllib.loads(text)["framework"]
+    return [Recipe(**entry) for entry in entries]

@@ -1,8 +1,14 @@
-"""Put a Chat Completions stream back together, in time proportional to its length."""
+"""Join the chunks of a Chat Completions stream into one completion.
+
+Each chunk has a `delta`, which is a little more of the message. A call arrives as fragments in `delta.tool_calls`.
+Endpoints differ in how they mark which call a fragment belongs to, and much of this module deals with that.
+
+A text that is still growing is kept in a StringIO, so that the time taken is proportional to the stream's length.
+"""
 
 from collections.abc import Iterable
 from io import StringIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from .failures import unfinished_reason
 from .json_values import Json, is_json, same_json
@@ -10,146 +16,240 @@ from .kinds import text_of
 from .sdk_objects import without
 from .stream import OnEvent, Progress, Reader
 
-# Endpoints repeat these on every fragment. Any other string arrives in pieces.
-_WHOLE = ("role", "id", "type", "name", "format")
-# Spacing and escapes may make a JSON text this many times as long as its copy.
-_MAX_RESPELLING = 16
+_COMPLETION_FIELDS = ("id", "created", "model", "usage")
+"""The fields of a chunk that describe the whole completion."""
+_REPEATED_FIELDS = ("role", "id", "type", "name", "format")
+"""Endpoints may repeat these strings in every delta. Any other string arrives in parts, which must be joined."""
+_MAX_LENGTH_RATIO = 16
+"""How many times longer spacing and escapes can make one JSON text than another for the same value."""
 
 
-class Deltas(Reader):
+class ChunkReader(Reader):
+    """Reads the chunks of one completion. Only the first choice is read."""
+
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
-        self._head: Json = {}
+        self._completion_fields: Json = {}
+        self._has_begun = False
         self._message: Json = {"role": "assistant", "content": None}
-        self._finish_reason: str | None = None
-        self._unfinished_reason: str | None = None  # kept apart, so that a later `stop` cannot hide it
+        self._calls = _ChunkedCalls()
         self._whole_message: Json | None = None
-        self._begun = False
-        self._calls: list[tuple[int, Json]] = []
-        self._latest: dict[int, Json] = {}  # at each index
-        self._with_id: dict[tuple[int, str], Json] = {}
-        self._index_of: dict[str | None, int] = {}  # by id; under None, that of the last fragment
+        """A choice's `message`, which some gateways send instead of deltas, or after them."""
+        self._finish_reason: str | None = None
+        self._unfinished_reason: str | None = None
+        """A finish reason such as `length`. It is kept apart so that a later `stop` cannot hide it."""
 
     def _read(self, event: Json) -> Iterable[Progress]:
-        self._head |= {key: event[key] for key in ("id", "created", "model", "usage") if event.get(key)}
-        for choice in event.get("choices") or ():  # a usage-only chunk has none
-            if int(choice.get("index") or 0):
-                continue
-            self._begun = True
-            self._finish_reason = choice.get("finish_reason") or self._finish_reason
-            self._unfinished_reason = self._unfinished_reason or unfinished_reason(choice)
-            self._whole_message = choice.get("message") or self._whole_message
-            delta = choice.get("delta") or {}
-            content = delta.get("content")
-            if isinstance(content, list) and not all(isinstance(part, dict) for part in content):
-                raise TypeError("a part of the content is not an object")
-            _merge(self._message, without(delta, "tool_calls"))
-            if text := text_of(content) or delta.get("refusal"):
-                yield Progress("text_delta", delta=text)
-            for fragment in delta.get("tool_calls") or ():
-                yield from self._read_call(_present(fragment))
+        for key in _COMPLETION_FIELDS:
+            if event.get(key):
+                self._completion_fields[key] = event[key]
+        for choice in event.get("choices") or ():  # the chunk that reports usage has no choices
+            if int(choice.get("index") or 0) == 0:
+                yield from self._read_choice(choice)
 
-    def _read_call(self, fragment: Json) -> Iterable[Progress]:
-        call = self._call_for(fragment)
-        started = bool(call)
-        nest, payload = ("custom", "input") if "custom" in call or fragment.get("custom") else ("function", "arguments")
-        inner, new = call.setdefault(nest, {payload: StringIO()}), _present(fragment.get(nest) or {})
-        piece = new.pop(payload, "")
-        if nest == "function" and _repeats(inner[payload], piece):
-            piece = ""
-        inner[payload].write(piece)
-        _merge(inner, new)
+    def _read_choice(self, choice: Json) -> Iterable[Progress]:
+        self._has_begun = True
+        if choice.get("finish_reason"):
+            self._finish_reason = choice["finish_reason"]
+        if self._unfinished_reason is None:
+            self._unfinished_reason = unfinished_reason(choice)
+        if choice.get("message"):
+            self._whole_message = choice["message"]
+
+        delta = choice.get("delta") or {}
+        content = delta.get("content")
+        if isinstance(content, list) and not all(isinstance(part, dict) for part in content):
+            raise TypeError("a part of the content is not an object")
+        _merge(self._message, without(delta, "tool_calls"))
+        text = text_of(content) or delta.get("refusal")
+        if text:
+            yield Progress("text_delta", delta=text)
+        for fragment in delta.get("tool_calls") or ():
+            yield from self._read_call_fragment(_without_nulls(fragment))
+
+    def _read_call_fragment(self, fragment: Json) -> Iterable[Progress]:
+        call = self._calls.find_or_start(fragment)
+        is_new_call = not call
+        if "custom" in call or fragment.get("custom"):
+            call_type = "custom"
+            payload_field = "input"
+        else:
+            call_type = "function"
+            payload_field = "arguments"
+
+        # A call nests its name and its payload under its type.
+        nested = call.setdefault(call_type, {payload_field: StringIO()})
+        nested_delta = _without_nulls(fragment.get(call_type) or {})
+        text = nested_delta.pop(payload_field, "")
+        if call_type == "function" and _repeats_arguments(nested[payload_field], text):
+            text = ""
+        nested[payload_field].write(text)
+        _merge(nested, nested_delta)
         _merge(call, without(fragment, "index", "id", "function", "custom"))
         if "id" in fragment and not call.get("id"):
             call["id"] = fragment["id"]
-        if not started:
-            yield Progress("call_started", call.get("id"), inner.get("name"))
-        if piece:
-            yield Progress("arguments_delta", call.get("id"), inner.get("name"), piece)
 
-    def _call_for(self, fragment: Json) -> Json:
-        """The call that a fragment belongs to. `index` should say, but endpoints omit it or give all calls the same."""
-        call_id = fragment.get("id", "")
-        index = int(fragment.get("index", self._index_of.get(call_id, self._index_of.get(None, 0))))
-        call = self._with_id.get((index, call_id), self._latest.get(index))
-        if call is None or _opens_another(call, fragment):
-            call = {}
-            self._calls.append((index, call))
-        self._latest[index], self._index_of[None] = call, index
-        if call_id:
-            self._with_id[index, call_id], self._index_of[call_id] = call, index
-        return call
+        if is_new_call:
+            yield Progress("call_started", call_id=call.get("id"), name=nested.get("name"))
+        if text:
+            yield Progress("arguments_delta", call_id=call.get("id"), name=nested.get("name"), delta=text)
 
     def _response(self) -> Json | None:
-        if self._finish_reason is None and not (self._begun and self._saw_done):
+        calls = self._calls.joined()
+        if not self._is_whole(calls):
             return None
-        calls = [_joined(call) for _, call in sorted(self._calls, key=lambda pair: pair[0])]
-        message = _joined(self._message) | ({"tool_calls": calls} if calls else {})
-        if self._whole_message and not calls and not message["content"]:
-            message = self._whole_message  # a gateway that cannot stream may send the whole completion as one chunk
-        elif self._whole_message and not calls and self._whole_message.get("tool_calls"):
-            message["tool_calls"] = self._whole_message["tool_calls"]  # or stream the text, and send the calls last
-        if self._finish_reason is None and any(call.get("function", {}).get("arguments") == "" for call in calls):
-            return None  # with no finish_reason, a call that has no arguments yet may have been cut off
-        choice = {"index": 0, "message": message, "finish_reason": self._unfinished_reason or self._finish_reason}
-        return {**self._head, "object": "chat.completion", "choices": [choice]}
+        choice = {
+            "index": 0,
+            "message": self._joined_message(calls),
+            "finish_reason": self._unfinished_reason or self._finish_reason,
+        }
+        return {**self._completion_fields, "object": "chat.completion", "choices": [choice]}
+
+    def _is_whole(self, calls: list[Json]) -> bool:
+        """Tell whether the stream reached its end. Some endpoints give no finish reason, and end with only [DONE]."""
+        if self._finish_reason is not None:
+            return True
+        if not self._has_begun or not self._saw_done:
+            return False
+        # Without a finish reason, a call that has no arguments yet may have been cut off.
+        return not any(call.get("function", {}).get("arguments") == "" for call in calls)
+
+    def _joined_message(self, calls: list[Json]) -> Json:
+        message: Json = _join_texts(self._message)
+        if calls:
+            message["tool_calls"] = calls
+        elif self._whole_message and not message["content"]:
+            return self._whole_message  # a gateway that cannot stream sent the whole completion as one chunk
+        elif self._whole_message and self._whole_message.get("tool_calls"):
+            message["tool_calls"] = self._whole_message["tool_calls"]  # it streamed the text, and sent the calls last
+        return message
 
 
-def _opens_another(call: Json, fragment: Json) -> bool:
-    held, new = (each.get("function") or each.get("custom") or {} for each in (call, fragment))
-    if _differ(call.get("id"), fragment.get("id")):
-        # Bare arguments go on with the call before, since some endpoints mint an id for every fragment.
-        return bool(new.get("name")) or not (new.get("arguments") or new.get("input"))
-    return _differ(held.get("name"), new.get("name"))
+class _IndexedCall(NamedTuple):
+    """A call, with the `index` that its fragments gave."""
+
+    call_index: int
+    call: Json
 
 
-def _differ(one: object, other: object) -> bool:
-    return bool(one and other) and one != other
+class _ChunkedCalls:
+    """The calls of one stream. It finds the call to which a fragment belongs.
+
+    A fragment's `index` should be enough for that. But some endpoints leave it out, and some give every call the same
+    index, so the fragment's id and name are used too.
+    """
+
+    def __init__(self) -> None:
+        self._calls: list[_IndexedCall] = []
+        self._by_index_and_id: dict[tuple[int, str], Json] = {}
+        self._latest_by_index: dict[int, Json] = {}
+        self._index_by_id: dict[str, int] = {}
+        self._latest_index = 0
+
+    def find_or_start(self, fragment: Json) -> Json:
+        """Return the call that a fragment continues, or a new empty dict if it starts a call. The caller fills it."""
+        call_id = fragment.get("id", "")
+        if "index" in fragment:
+            index = int(fragment["index"])
+        else:
+            index = self._index_by_id.get(call_id, self._latest_index)
+
+        call = self._by_index_and_id.get((index, call_id))
+        if call is None:
+            call = self._latest_by_index.get(index)
+        if call is None or _starts_another_call(call, fragment):
+            call = {}
+            self._calls.append(_IndexedCall(index, call))
+
+        self._latest_index = index
+        self._latest_by_index[index] = call
+        if call_id:
+            self._index_by_id[call_id] = index
+            self._by_index_and_id[index, call_id] = call
+        return call
+
+    def joined(self) -> list[Json]:
+        """Return the calls as plain JSON, in the order of their indexes."""
+        in_order = sorted(self._calls, key=lambda entry: entry.call_index)
+        return [_join_texts(entry.call) for entry in in_order]
 
 
-def _repeats(held: StringIO, piece: str) -> bool:
-    """Nothing can follow a whole JSON object, so a second copy of it is the endpoint repeating itself."""
-    # Testing the length first keeps arguments that are full of objects from being read again for each one.
-    if held.tell() > len(piece) * _MAX_RESPELLING or not piece.lstrip().startswith("{"):
+def _starts_another_call(call: Json, fragment: Json) -> bool:
+    """Tell whether a fragment is the start of a new call, even though its index is that of `call`."""
+    nested = _nested_fields(fragment)
+    if _both_set_and_differ(call.get("id"), fragment.get("id")):
+        # Some endpoints make up a new id for every fragment. So arguments with no name continue the call before.
+        has_payload = nested.get("arguments") or nested.get("input")
+        return bool(nested.get("name")) or not has_payload
+    return _both_set_and_differ(_nested_fields(call).get("name"), nested.get("name"))
+
+
+def _nested_fields(call: Json) -> Json:
+    return call.get("function") or call.get("custom") or {}
+
+
+def _both_set_and_differ(first: object, second: object) -> bool:
+    return bool(first and second) and first != second
+
+
+def _repeats_arguments(arguments: StringIO, text: str) -> bool:
+    """Tell whether a text is a copy of all the arguments so far, which some endpoints send at the end of a call.
+
+    Nothing can follow a whole JSON object, so such a copy cannot be a further part of the arguments.
+    """
+    # Without the test of the length, arguments that hold many objects would be parsed again for each of them.
+    if arguments.tell() > len(text) * _MAX_LENGTH_RATIO:
         return False
-    return is_json(piece) and same_json(held.getvalue(), piece)
+    if not text.lstrip().startswith("{"):
+        return False
+    return is_json(text) and same_json(arguments.getvalue(), text)
 
 
-def _present(fields: Json) -> Json:
+def _without_nulls(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _merge(held: Json, delta: Json) -> None:
-    """Strings and lists grow in order, objects merge, and an empty value erases nothing. `delta` stays as it is."""
+def _merge(target: Json, delta: Json) -> None:
+    """Add a delta to what has arrived so far. Strings and lists grow, and objects merge. The delta is not changed."""
     for key, value in delta.items():
-        old = held.get(key)
-        if old is not None and not value:
-            continue
+        current = target.get(key)
+        if current is not None and not value:
+            continue  # an empty value erases nothing
         if isinstance(value, dict):
-            held[key] = old or {}
-            _merge(held[key], value)
+            target[key] = current or {}
+            _merge(target[key], value)
         elif isinstance(value, list):
-            held[key] = [{"type": "text", "text": old}] if isinstance(old, StringIO) else old or []
-            held[key].extend(value)
-        elif isinstance(value, str) and isinstance(old, list):
-            _add_text_part(old, value)
-        elif isinstance(value, str) and value and key not in _WHOLE:
-            held[key] = old or StringIO()
-            held[key].write(value)
+            target[key] = _as_parts(current)
+            target[key].extend(value)
+        elif isinstance(value, str) and isinstance(current, list):
+            _add_text_part(current, value)
+        elif isinstance(value, str) and value and key not in _REPEATED_FIELDS:
+            target[key] = current or StringIO()
+            target[key].write(value)
         else:
-            held[key] = value
+            target[key] = value
+
+
+def _as_parts(current: Any) -> Any:
+    """Return a field's value as a list to which more can be added. Content that began as text becomes a text part."""
+    if isinstance(current, StringIO):
+        return [{"type": "text", "text": current}]
+    return current or []
 
 
 def _add_text_part(parts: list[Json], text: str) -> None:
-    """Add text to content that began as a list, as that of a model which streams its thinking in parts."""
+    """Add text to content that began as a list of parts, as it does when a model streams its thinking first."""
     if not parts or not isinstance(parts[-1].get("text"), StringIO):
         parts.append({"type": "text", "text": StringIO()})
     parts[-1]["text"].write(text)
 
 
-def _joined(value: Any) -> Any:
+def _join_texts(value: Any) -> Any:
+    """Return a deep copy of a value in which every StringIO has become a string."""
+    if isinstance(value, StringIO):
+        return value.getvalue()
     if isinstance(value, list):
-        return [_joined(each) for each in value]
+        return [_join_texts(element) for element in value]
     if isinstance(value, dict):
-        return {key: _joined(each) for key, each in value.items()}
-    return value.getvalue() if isinstance(value, StringIO) else value
+        return {key: _join_texts(field) for key, field in value.items()}
+    return value

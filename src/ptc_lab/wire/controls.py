@@ -1,9 +1,13 @@
-"""Controls on direct calls. They are enforced here, so that they mean the same on every endpoint."""
+"""Controls: the options `tool_choice`, `parallel_tool_calls` and `max_tool_calls`, which limit the model's calls.
+
+Some endpoints ignore these options. So we also check every response against them before any tool runs, and they mean
+the same on every endpoint.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 from .errors import ControlError
 from .formats import Format
@@ -13,13 +17,26 @@ from .sdk_objects import without
 from .tools import HOSTED, allows, flatten, name_of
 
 MAX_TOOL_CALLS = 128
+"""The default for `max_tool_calls`, and also its largest value."""
+
+
+class _AllowedTool(NamedTuple):
+    """One entry of a `tool_choice` of the type `allowed_tools`. A hosted tool has no name."""
+
+    type: object
+    name: str | None
 
 
 @dataclass(frozen=True)
 class Controls:
+    """The controls of one run. They apply to direct calls. Only `allowed_tools` also applies to a program's calls."""
+
     tool_choice: str | Json | None = None
+    """As in the API: "auto", "none", "required", or a dict in either format."""
     parallel_tool_calls: bool | None = None
+    """If False, a response may make only one direct call."""
     max_tool_calls: int = MAX_TOOL_CALLS
+    """The most direct calls that one response may make."""
 
     def __post_init__(self) -> None:
         if type(self.max_tool_calls) is not int or not 1 <= self.max_tool_calls <= MAX_TOOL_CALLS:
@@ -32,99 +49,148 @@ class Controls:
                 f"not {self.tool_choice!r}"
             )
 
+    # What `tool_choice` says
+
+    @property
+    def _choice_fields(self) -> Json:
+        """The fields of `tool_choice`. There are none if it is a string or None."""
+        if isinstance(self.tool_choice, dict):
+            return self.tool_choice
+        return {}
+
     @property
     def named(self) -> str | None:
-        """The function or custom tool that `tool_choice` forces, in either format's spelling."""
-        if isinstance(self.tool_choice, dict) and self.tool_choice.get("type") in ("function", "custom"):
-            return name_of(self.tool_choice) or ""
-        return None
+        """The name of the function or custom tool that `tool_choice` forces, or None if it forces no such tool."""
+        choice = self._choice_fields
+        if choice.get("type") not in ("function", "custom"):
+            return None
+        return name_of(choice) or ""
 
     def forced_tool(self, tools: list[Json]) -> tuple[str | None, Json]:
-        """Return the namespace and the definition of the tool that `named` names, or raise ValueError."""
-        choice: Any = self.tool_choice
-        found: dict[str | None, Json] = {}
-        for namespace, definition in flatten(tools):
-            is_named = name_of(definition) == self.named and choice.get("namespace") in (None, namespace)
-            if is_named and allows(definition, "direct"):
-                found[namespace] = definition
-        if not found:
-            raise ValueError(f"tool_choice: no declared tool named {self.named!r} allows direct calls")
-        if None in found:
-            return None, found[None]
-        if len(found) > 1:
-            raise ValueError(f"tool_choice: several namespaces have a tool {self.named!r}. Add the key 'namespace'")
-        return found.popitem()
+        """Return the namespace and the definition of the tool that `tool_choice` forces.
 
-    def _forcing(self, tools: list[Json], wire: Format) -> tuple[list[Json], str | Json | None]:
-        """Return the `tools` and `tool_choice` that leave the model one tool, which it must call."""
-        namespace, definition = self.forced_tool(tools)
-        definition = without(definition, "defer_loading")  # the model has no turn in which to search for it
-        if namespace is not None:
-            # The API's named choice has no field for a namespace. With one tool, "required" means the same.
-            group = next(each for each in tools if each.get("type") == "namespace" and each.get("name") == namespace)
-            return [{**group, "tools": [definition]}], "required"
-        if definition.get("type") == "custom":
-            return [definition], self.tool_choice
-        return [definition], wire.tool_choice_for(str(self.named))
+        A tool outside any namespace is preferred. Raises ValueError if no tool fits, or if several do.
+        """
+        name = self.named
+        chosen_namespace = self._choice_fields.get("namespace")
+        by_namespace: dict[str | None, Json] = {}
+        for namespace, definition in flatten(tools):
+            is_chosen = name_of(definition) == name and chosen_namespace in (None, namespace)
+            if is_chosen and allows(definition, "direct"):
+                by_namespace[namespace] = definition
+
+        if not by_namespace:
+            raise ValueError(f"tool_choice: no declared tool named {name!r} allows direct calls")
+        if None in by_namespace:
+            return None, by_namespace[None]
+        if len(by_namespace) > 1:
+            raise ValueError(f"tool_choice: several namespaces have a tool {name!r}. Add the key 'namespace'")
+        return by_namespace.popitem()
 
     @cached_property
-    def _listed(self) -> set[tuple[object, str | None]] | None:
-        """The type and name of each tool in an `allowed_tools` choice, in either format's spelling."""
-        choice: Any = self.tool_choice
-        if not isinstance(choice, dict) or choice.get("type") != "allowed_tools":
+    def _allowed_tools(self) -> set[_AllowedTool] | None:
+        """The tools that `tool_choice` lists, or None if it is not of the type `allowed_tools`."""
+        choice = self._choice_fields
+        if choice.get("type") != "allowed_tools":
             return None
-        match choice.get("allowed_tools") or choice:
-            case {"tools": [*tools]} if all(isinstance(each, dict) for each in tools):
-                return {(each.get("type"), name_of(each)) for each in tools}
+        fields = choice.get("allowed_tools") or choice  # Chat Completions nests the fields
+        match fields:
+            case {"tools": [*tools]} if all(isinstance(tool, dict) for tool in tools):
+                return {_AllowedTool(tool.get("type"), name_of(tool)) for tool in tools}
         raise ValueError("tool_choice: allowed_tools needs `tools`, a list such as [{'type': 'function', 'name': ...}]")
 
-    def permits(self, kind: str, name: str | None = None, namespace: str | None = None) -> bool:
-        """Whether `allowed_tools`, if it is the choice, lists a tool of this type, or its namespace."""
-        return self._listed is None or (kind, name) in self._listed or ("namespace", namespace) in self._listed
+    def permits(self, tool_type: str, name: str | None = None, namespace: str | None = None) -> bool:
+        """Tell whether `allowed_tools` lists a tool or its namespace. Without `allowed_tools`, every tool passes."""
+        allowed = self._allowed_tools
+        if allowed is None:
+            return True
+        return _AllowedTool(tool_type, name) in allowed or _AllowedTool("namespace", namespace) in allowed
 
     def relaxed(self) -> Self:
-        """The controls after the first turn: a choice that forces a call is lifted, so that the loop can end."""
-        choice: Any = self.tool_choice
-        match choice:
-            case "none" | "auto":
-                return self
-            case {"type": "allowed_tools", "allowed_tools": dict(inner)}:
-                return replace(self, tool_choice={**choice, "allowed_tools": {**inner, "mode": "auto"}})
-            case {"type": "allowed_tools"}:
-                return replace(self, tool_choice={**choice, "mode": "auto"})
-        return replace(self, tool_choice=None)
+        """Return the controls for the requests after the model's first response.
 
-    def request(self, tools: list[Json], wire: Format) -> Json:
-        """The request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
-        choice = self.tool_choice
-        if self._listed and ("function", HOSTED) in self._listed:
+        They no longer force a call. If they did, the model could never give its final message.
+        """
+        if self.tool_choice in ("none", "auto"):
+            return self
+        choice = self._choice_fields
+        if choice.get("type") != "allowed_tools":
+            return replace(self, tool_choice=None)
+        nested = choice.get("allowed_tools")
+        if isinstance(nested, dict):
+            return replace(self, tool_choice={**choice, "allowed_tools": {**nested, "mode": "auto"}})
+        return replace(self, tool_choice={**choice, "mode": "auto"})
+
+    # Writing a request
+
+    def request(self, tools: list[Json], api_format: Format) -> Json:
+        """Return a request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
+        if self._allowed_tools and _AllowedTool("function", HOSTED) in self._allowed_tools:
             raise ValueError(f"tool_choice: list the hosted tool by its type, as {{'type': '{HOSTED}'}}")
+        if self.tool_choice == "none":
+            return api_format.fields_for_no_tools()
+
+        fields: Json
         if self.named is not None:
-            tools, choice = self._forcing(tools, wire)
-        if not tools and choice not in (None, "auto", "none"):
-            raise ValueError(f"tool_choice: {choice!r} needs at least one tool")
-        if not tools or choice == "none":
-            return wire.fields_for_no_tools() if choice == "none" else {}
-        fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": self.parallel_tool_calls}
-        return {key: value for key, value in fields.items() if value is not None}
+            fields = self._fields_for_forced_tool(tools, api_format)
+        elif tools:
+            fields = {"tools": tools}
+            if self.tool_choice is not None:
+                fields["tool_choice"] = self.tool_choice
+        elif self.tool_choice in (None, "auto"):
+            return {}
+        else:
+            raise ValueError(f"tool_choice: {self.tool_choice!r} needs at least one tool")
+
+        if self.parallel_tool_calls is not None:
+            fields["parallel_tool_calls"] = self.parallel_tool_calls
+        return fields
+
+    def _fields_for_forced_tool(self, tools: list[Json], api_format: Format) -> Json:
+        """Return the `tools` and `tool_choice` that leave the model one tool, which it must call."""
+        namespace, definition = self.forced_tool(tools)
+        definition = without(definition, "defer_loading")  # the model gets no chance to search for it first
+        if namespace is not None:
+            # A `tool_choice` that names a tool has no field for a namespace. With one tool, "required" means the same.
+            group = next(tool for tool in tools if tool.get("type") == "namespace" and tool.get("name") == namespace)
+            return {"tools": [{**group, "tools": [definition]}], "tool_choice": "required"}
+        if definition.get("type") == "custom":
+            return {"tools": [definition], "tool_choice": self.tool_choice}
+        return {"tools": [definition], "tool_choice": api_format.tool_choice_for(str(self.named))}
+
+    # Checking a response
 
     def enforce(self, output: Sequence[Json]) -> None:
-        """Reject a whole response that breaks a control. Only `allowed_tools` binds a program's calls too."""
+        """Raise ControlError if a response's items do not obey the controls."""
         calls = [item for item in awaiting(output) if item["type"] in CALLS]
-        if has_program(output) and not self.permits(HOSTED):
-            raise ControlError(f"allowed_tools does not list {HOSTED}, but the response has a program")
-        for call in calls if self._listed is not None else ():
-            kind = call["type"].removesuffix("_call").removesuffix("_tool")
-            kinds = (kind, "computer_use_preview") if kind == "computer" else (kind,)
-            if not any(self.permits(each, call.get("name"), call.get("namespace")) for each in kinds):
-                raise ControlError(f"allowed_tools does not list {call.get('name', kind)}, but the response calls it")
-        names = [str(call.get("name", call["type"])) for call in calls if not calling_program(call)]
+        if self._allowed_tools is not None:
+            if has_program(output) and not self.permits(HOSTED):
+                raise ControlError(f"allowed_tools does not list {HOSTED}, but the response has a program")
+            for call in calls:
+                self._require_allowed(call)
+        direct_calls = [call for call in calls if not calling_program(call)]
+        self._check_direct_calls(direct_calls)
+
+    def _require_allowed(self, call: Json) -> None:
+        # A function_call is for a tool of the type "function", a custom_tool_call for "custom", and so on.
+        tool_type = call["type"].removesuffix("_call").removesuffix("_tool")
+        name = call.get("name")
+        namespace = call.get("namespace")
+        if self.permits(tool_type, name, namespace):
+            return
+        if tool_type == "computer" and self.permits("computer_use_preview", name, namespace):
+            return
+        raise ControlError(f"allowed_tools does not list {call.get('name', tool_type)}, but the response calls it")
+
+    def _check_direct_calls(self, calls: list[Json]) -> None:
+        names = [str(call.get("name", call["type"])) for call in calls]
         if names and self.tool_choice == "none":
             raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
         if self.named is not None and set(names) != {self.named}:
-            called = ", ".join(dict.fromkeys(names)) or "nothing"
+            distinct_names = dict.fromkeys(names)
+            called = ", ".join(distinct_names) or "nothing"
             raise ControlError(f"tool_choice names {self.named}, but the response calls {called}")
-        if len(names) > 1 and self.parallel_tool_calls is False:
-            raise ControlError(f"parallel_tool_calls is false, but the response makes {len(names)} calls")
-        if len(names) > self.max_tool_calls:
-            raise ControlError(f"max_tool_calls is {self.max_tool_calls}, but the response makes {len(names)} calls")
+        if len(calls) > 1 and self.parallel_tool_calls is False:
+            raise ControlError(f"parallel_tool_calls is false, but the response makes {len(calls)} calls")
+        if len(calls) > self.max_tool_calls:
+            raise ControlError(f"max_tool_calls is {self.max_tool_calls}, but the response makes {len(calls)} calls")

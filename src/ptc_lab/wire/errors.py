@@ -1,4 +1,19 @@
-"""Every error that PTC Lab raises on purpose. A mistake in a tool's definition is a plain ValueError."""
+"""The errors that PTC Lab raises. A mistake in a tool's definition or in an option is a plain ValueError.
+
+The classes form this tree:
+
+    PTCError
+        ToolError
+        ParseError
+            StreamError
+                IncompleteError
+        ControlError
+        TurnLimitError
+            RestartError
+        ResumeConflictError
+        NoEndpointError
+        EndpointsFailedError
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,60 +22,84 @@ from pydantic import ValidationError
 
 
 class PTCError(Exception):
-    """The base class. One that leaves `run` carries the exchanges so far in `transcript`."""
+    """The base class of PTC Lab's errors. One that ends a run also tells you how far the run got."""
 
     transcript: Sequence[Mapping[str, Any]] = ()
+    """The requests and responses before the error, which you can pass to `check`. It is empty outside a run."""
     state: str | None = None
-    """What `resume` needs to go on from there."""
+    """What to pass to `resume` to go on from where the error happened. It is None outside a run."""
 
 
 class ToolError(PTCError):
-    """For a tool to raise. The model reads its message; of any other exception, only the type."""
+    """Raise this in a tool to tell the model what went wrong.
+
+    The model, or its program, gets the message. For any other exception it gets only the name of the type, because
+    the message may hold something private.
+    """
 
 
 class ParseError(PTCError, ValueError):
-    """The input is not what it should be. The message names the place and the cause."""
+    """A response, a file or a state cannot be read, or reports a failure. The message says where and why."""
 
 
 class StreamError(ParseError):
-    """A stream failed, or stopped before its last event."""
+    """A stream reported a failure, was damaged, or stopped before its last event."""
 
 
 class IncompleteError(StreamError):
-    """The API cut the response short, for instance at the token limit."""
+    """The API ended the response early, for example at the token limit. This can also happen without streaming."""
 
 
 class ControlError(PTCError):
-    """A response broke `tool_choice`, `parallel_tool_calls` or `max_tool_calls`. None of its calls ran."""
+    """A response did not obey `tool_choice`, `parallel_tool_calls` or `max_tool_calls`. None of its calls ran."""
 
 
 class TurnLimitError(PTCError):
-    """The loop reached `max_turns` or `max_resumes` without a final message."""
+    """The loop reached `max_turns` or `max_resumes` before the model gave a final message."""
 
 
 class RestartError(TurnLimitError):
-    """The model started over while a program was waiting. None of the new calls ran."""
+    """The model started over while a program was waiting for tool outputs. None of the new calls ran.
+
+    This usually means that a request lost the `program` item or a `caller`. `check(error.transcript)` shows which.
+    """
 
 
 class ResumeConflictError(PTCError):
-    """The state was resumed before, and going on now could repeat that work. Nothing more ran."""
+    """This state was resumed before, so going on could run a tool twice. No further tool ran."""
 
 
 class NoEndpointError(PTCError):
-    """No endpoint supports what the request needs. Nothing was sent."""
+    """None of the endpoints supports what the request needs, so the request was not sent."""
 
 
 class EndpointsFailedError(PTCError):
-    """Every eligible endpoint failed, or gave a response that was rejected."""
+    """Every endpoint that could take the request either failed or gave a response that was rejected."""
 
     errors: Sequence[Exception] = ()
+    """The error from each endpoint that was tried, in order."""
 
 
-def explain(error: ValidationError, place: str) -> str:
-    """One line for pydantic's deepest complaint, without the offending value, which may be huge or private."""
-    problem = max(error.errors(), key=lambda each: len(each["loc"]))
-    # Pydantic puts the name of the union branch that it tried into the path.
-    steps = [step for step in problem["loc"] if step != "str" and "[" not in str(step)]
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-    cause = "this field is missing" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
-    return f"{place}{path}: {cause}".lstrip(".")
+def explain(error: ValidationError, path: str) -> str:
+    """Return one line that describes a pydantic error, such as "output[1].call_id: this field is missing".
+
+    `path` says where the validated value is, and may be empty. Of several problems, the most deeply nested one is
+    described. The wrong value is left out, because it may be huge or private.
+    """
+    problem = max(error.errors(), key=lambda details: len(details["loc"]))
+    for step in problem["loc"]:
+        if isinstance(step, int):
+            path += f"[{step}]"
+        elif not _is_union_member_name(step):
+            path += f".{step}"
+
+    if problem["type"] == "missing":
+        cause = "this field is missing"
+    else:
+        cause = problem["msg"].removeprefix("Value error, ")
+    return f"{path}: {cause}".lstrip(".")
+
+
+def _is_union_member_name(step: str) -> bool:
+    """Tell whether a step of pydantic's path is not a field, but the type that it tried, such as `list[dict]`."""
+    return step == "str" or "[" in step

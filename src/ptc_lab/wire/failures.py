@@ -1,5 +1,6 @@
-"""Tell whether a body that came with a 200 is a whole success, in either format.
+"""Tell whether a response that came with HTTP status 200 really succeeded, in either format.
 
+Such a response may still report a failure, or be cut short, for example at the token limit.
 The parsers, the loop and the checker all ask here, so they agree. Every function takes a body of any shape.
 """
 
@@ -101,7 +102,7 @@ def shortfall_of(response: object) -> str | None:
 
 
 def _is_cut_short(item: Json) -> bool:
-    """Return whether a call or a message is unfinished. A program or a hosted tool may fail in a whole response."""
+    """Tell whether a call or a message is unfinished. A program or a hosted tool may fail in a whole response."""
     kind = item.get("type")
     status = item.get("status")
     if status == "incomplete":

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from . import chat, failures, responses, stream, tools
+from . import chat, failures, responses, stream
 from .errors import ParseError
 from .items import Item
 from .json_values import Json
 from .kinds import input_items
 from .sdk_objects import without
 from .stream import OnEvent, Reader
-from .tools import AnyTool
+from .tools import AnyTool, to_tools
 
 
 class Format(ABC):
@@ -60,12 +60,12 @@ class Format(ABC):
         """Return items as they go into a request's history."""
 
     @abstractmethod
-    def to_tools(self, declared: Iterable[AnyTool]) -> list[Json]:
+    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]:
         """Return tools as they go into a request's `tools`."""
 
     @abstractmethod
-    def start_conversation(self, given: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
-        """From the user's input and fields, return the first history and the other fields of every request."""
+    def start_conversation(self, user_input: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
+        """Return the first request's history, and the other fields that every request of the run will have."""
 
     @abstractmethod
     def tool_choice_for(self, name: str) -> Json:
@@ -143,16 +143,16 @@ class ResponsesFormat(Format):
     def to_input(self, items: Iterable[Item]) -> list[Json]:
         return responses.to_input(items)
 
-    def to_tools(self, declared: Iterable[AnyTool]) -> list[Json]:
-        return tools.to_tools(declared)
+    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]:
+        return to_tools(tools)
 
-    def start_conversation(self, given: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
+    def start_conversation(self, user_input: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
         fields = {**fields, "store": store}
         if not store:
             # The server keeps no reasoning, so we need it in a form that can be sent back.
             include = [*(fields.get("include") or ()), "reasoning.encrypted_content"]
             fields["include"] = list(dict.fromkeys(include))
-        return given, fields
+        return user_input, fields
 
     def tool_choice_for(self, name: str) -> Json:
         return {"type": "function", "name": name}
@@ -164,8 +164,9 @@ class ResponsesFormat(Format):
         return {}  # the final event always has it
 
     def with_json_schema(self, request: Json, definition: Json) -> Json:
-        text = request.get("text") or {}
-        return request | {"text": text | {"format": {"type": "json_schema", **definition}}}
+        text_options = request.get("text") or {}
+        text_format = {"type": "json_schema", **definition}
+        return request | {"text": text_options | {"format": text_format}}
 
     def sdk_create(self, client: Any) -> Callable[..., Any]:
         create: Callable[..., Any] = client.responses.with_raw_response.create
@@ -213,16 +214,17 @@ class ChatFormat(Format):
     def to_input(self, items: Iterable[Item]) -> list[Json]:
         return chat.to_messages(items)
 
-    def to_tools(self, declared: Iterable[AnyTool]) -> list[Json]:
-        return chat.to_tools(declared)
+    def to_tools(self, tools: Iterable[AnyTool]) -> list[Json]:
+        return chat.to_tools(tools)
 
-    def start_conversation(self, given: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
+    def start_conversation(self, user_input: list[Json], fields: Json, *, store: bool) -> tuple[list[Json], Json]:
         history: list[Json] = []
-        if instructions := fields.get("instructions"):
+        instructions = fields.get("instructions")
+        if instructions:
             system_message = {"role": "system", "content": instructions}
-            if given[:1] != [system_message]:  # an earlier run's history starts with it already
+            if user_input[:1] != [system_message]:  # an earlier run's history starts with it already
                 history.append(system_message)
-        for entry in given:
+        for entry in user_input:
             if "role" in entry:
                 history.append(entry)
             else:
@@ -256,7 +258,7 @@ class ChatFormat(Format):
         return items
 
     def tools(self, request: Json) -> list[Json]:
-        return [_flatten(tool) for tool in request.get("tools") or ()]
+        return [_unnest(tool) for tool in request.get("tools") or ()]
 
     def output(self, response: Json) -> list[Json]:
         choices = response.get("choices")
@@ -280,7 +282,7 @@ class ChatFormat(Format):
         _refuse_legacy_call(response["choices"][0]["message"])
 
 
-def _flatten(nested: Json) -> Json:
+def _unnest(nested: Json) -> Json:
     """Return a Chat tool or call with the fields from under `function` or `custom` moved to the top."""
     kind = "custom" if nested.get("custom") else "function"
     inner_fields = nested.get(kind) or {}
@@ -298,15 +300,15 @@ def _message_as_items(message: Json) -> list[Json]:
     items = [{**without(message, "tool_calls"), "phase": "commentary"}]  # text beside a call is never the answer
     for call in message["tool_calls"]:
         kind = "custom_tool_call" if call.get("custom") else "function_call"
-        fields = without(_flatten(call), "id", "index")
+        fields = without(_unnest(call), "id", "index")
         items.append({**fields, "type": kind, "call_id": call.get("id")})
     return items
 
 
 def _refuse_calls_in_other_choices(body: Json) -> None:
     """Raise ParseError if a completion or a chunk has calls in any choice but the first."""
-    for position, choice in enumerate(body.get("choices") or ()):
-        is_first = position == 0 and not choice.get("index")
+    for index, choice in enumerate(body.get("choices") or ()):
+        is_first = index == 0 and not choice.get("index")
         if is_first:
             continue
         message = choice.get("message") or choice.get("delta") or {}

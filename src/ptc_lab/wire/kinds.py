@@ -1,4 +1,8 @@
-"""What an item is, asked of plain dicts. Each notion is defined here once, for every layer above."""
+"""Tell what an item is: a call, a tool output, part of a program, or a final message.
+
+These functions take items as plain dicts. The loop, the checker, the repair and the stand-in all use them, so that
+they agree on what each of these words means.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,110 +12,183 @@ from .json_values import Json
 CALLS = frozenset(
     {"function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"}
 )
-"""Requests to run a tool that the client owns."""
-OUTPUTS = frozenset(f"{kind}_output" for kind in CALLS)
+"""The types of item that ask the client to run a tool."""
+OUTPUTS = frozenset(f"{call_type}_output" for call_type in CALLS)
+"""The types of the tool outputs for those calls."""
 PROGRAM_ITEMS = frozenset({"program", "program_output"})
+"""The types of the items with which a program starts and ends."""
 
-ANSWERED_BY = {kind: f"{kind}_output" for kind in CALLS} | {
+ANSWERED_BY = {
+    **{call_type: f"{call_type}_output" for call_type in CALLS},
     "mcp_approval_request": "mcp_approval_response",
     "tool_search_call": "tool_search_output",
 }
-"""The types that may await the client, and the type of each one's answer."""
+"""For each type of item that can wait for the client, the type of the item that the client must send."""
 ANSWERS = frozenset(ANSWERED_BY.values())
+"""The types of item that answer another item. These are OUTPUTS, an MCP approval and the output of a tool search."""
+
+
+# Calls and their outputs
 
 
 def pending_call_id(item: Json) -> str | None:
-    """The id that the client's answer must quote, if the item awaits one. A hosted search has none."""
-    kind = item.get("type")
-    if kind not in ANSWERED_BY or item.get("execution") == "server":
+    """Return the id that the client's output for this item must repeat, or None if the item needs no output.
+
+    A tool search that the server runs needs none.
+    """
+    item_type = item.get("type")
+    if item_type not in ANSWERED_BY or item.get("execution") == "server":
         return None
-    return item.get("id" if kind == "mcp_approval_request" else "call_id")
+    if item_type == "mcp_approval_request":
+        return item.get("id")
+    return item.get("call_id")
 
 
 def answered_call_id(item: Json) -> str | None:
-    """The id of the item that this one answers."""
-    kind = item.get("type")
-    if kind not in ANSWERS or item.get("execution") == "server":
+    """Return the id of the call or the approval request that this item answers, or None if it answers nothing."""
+    item_type = item.get("type")
+    if item_type not in ANSWERS or item.get("execution") == "server":
         return None
-    return item.get("call_id") or item.get("approval_request_id" if kind == "mcp_approval_response" else "id")
+    call_id: str | None = item.get("call_id")
+    if call_id:
+        return call_id
+    if item_type == "mcp_approval_response":
+        return item.get("approval_request_id")
+    return item.get("id")  # a local_shell_call_output has the call's id here
 
 
 def awaiting(items: Sequence[Json]) -> list[Json]:
-    """The items that still await the client. A hosted shell's call comes with its output, and does not."""
-    answered = {None, *map(answered_call_id, items)}
-    return [item for item in items if pending_call_id(item) not in answered]
+    """Return the items that wait for the client, because no item in the list answers them.
+
+    A call to the hosted shell is not among them, since its output comes in the same response.
+    """
+    answered_ids = set(map(answered_call_id, items))
+    pending = []
+    for item in items:
+        call_id = pending_call_id(item)
+        if call_id is not None and call_id not in answered_ids:
+            pending.append(item)
+    return pending
+
+
+def spelled(call: Json) -> str:
+    """Return a call as a person would write it, such as `get_stock({"sku":"bolt"})`."""
+    name = call.get("name") or call.get("type")
+    arguments = call.get("arguments", call.get("input", ""))
+    return f"{name}({arguments})"
+
+
+# Programs
 
 
 def calling_program(item: Json) -> str | None:
-    """The call_id of the program that an item's `caller` names."""
+    """Return the `call_id` of the program that an item's `caller` names, or None if it names no program."""
     caller = item.get("caller")
-    return caller.get("caller_id") if isinstance(caller, dict) and caller.get("type") == "program" else None
+    if isinstance(caller, dict) and caller.get("type") == "program":
+        return caller.get("caller_id")
+    return None
 
 
 def owning_program(item: Json) -> str | None:
-    """The call_id of the program that an item is part of: the program itself, its calls, their outputs, its result."""
-    return (item.get("call_id") or "") if item.get("type") in PROGRAM_ITEMS else calling_program(item)
+    """Return the `call_id` of the program that an item is part of, or None if it is part of none.
+
+    The parts of a program are the `program` item, its calls, their outputs, and its `program_output`.
+    """
+    if item.get("type") in PROGRAM_ITEMS:
+        return item.get("call_id") or ""
+    return calling_program(item)
 
 
 def has_program(items: Iterable[Json]) -> bool:
+    """Tell whether any of the items is a `program`."""
     return any(item.get("type") == "program" for item in items)
 
 
 def is_resume(output: Sequence[Json]) -> bool:
-    """Whether a response only moves a program on."""
-    return bool(output) and all(item.get("type") == "program_output" or calling_program(item) for item in output)
+    """Tell whether a response holds only a running program's calls or result, so that the model had no part in it."""
+    if not output:
+        return False
+    return all(item.get("type") == "program_output" or calling_program(item) for item in output)
+
+
+# Messages
 
 
 def is_assistant_message(item: Json) -> bool:
+    """Tell whether an item is a message from the assistant. A message in a request may have no `type`."""
     return item.get("role") == "assistant"
 
 
 def is_final(item: Json) -> bool:
-    """Whether an item is the assistant's answer to the user: not commentary, and not a subagent's."""
+    """Tell whether an item is a final message: from the assistant, not commentary, and not from a subagent."""
     if not is_assistant_message(item) or item.get("phase") == "commentary":
         return False
     agent = item.get("agent")
-    return not isinstance(agent, dict) or agent.get("agent_name") in (None, "/root")
+    is_from_subagent = isinstance(agent, dict) and agent.get("agent_name") not in (None, "/root")
+    return not is_from_subagent
 
 
 def ends_turn(item: Json) -> bool:
-    """Whether an item of a history closes a task. Some clients put in an empty message, which does not."""
-    return is_final(item) and bool(item.get("phase") or text_of(item.get("content")))
+    """Tell whether an item of a history ends a turn. Some clients insert an empty message, which does not."""
+    if not is_final(item):
+        return False
+    return bool(item.get("phase") or text_of(item.get("content")))
 
 
 def may_end_turn(item: Json) -> bool:
-    """Whether an item closes a task, or refers to a stored message that may. Only the id's prefix tells the latter."""
-    return ends_turn(item) or (is_reference(item) and str(item.get("id")).startswith("msg_"))
+    """Tell whether an item ends a turn, or is a reference to a stored message, which might.
+
+    A reference holds only an id, so the id's prefix is the only sign that it refers to a message.
+    """
+    if ends_turn(item):
+        return True
+    return is_reference(item) and str(item.get("id")).startswith("msg_")
 
 
 def final_messages(output: Sequence[Json]) -> list[Json]:
-    """The messages with which a response ends the run. None do if an item awaits the client, or a program goes on."""
-    final: list[Json] = []
+    """Return the messages with which a response ends the turn.
+
+    A message that is followed by a program or its result does not count. No message counts while an item of the
+    response waits for the client.
+    """
+    messages: list[Json] = []
     for item in output:
         if item.get("type") in PROGRAM_ITEMS:
-            final = []
+            messages = []
         elif is_final(item):
-            final.append(item)
-    return [] if final and awaiting(output) else final
-
-
-def is_reference(item: Json) -> bool:
-    """Whether an input item only names a stored one. Its `type` may be left out."""
-    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
+            messages.append(item)
+    if messages and awaiting(output):
+        return []
+    return messages
 
 
 def text_of(content: object) -> str:
-    """What a message's `content` says, a refusal included."""
-    if isinstance(content, list):
-        return "".join(str(part.get("text") or part.get("refusal") or "") for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""
+    """Return the text of a message's `content`, including a refusal."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        return ""
+    texts = []
+    for part in content:
+        if isinstance(part, dict):
+            text = part.get("text") or part.get("refusal") or ""
+            texts.append(str(text))
+    return "".join(texts)
 
 
-def spelled(call: Json) -> str:
-    """A call as a person would write it."""
-    return f"{call.get('name') or call.get('type')}({call.get('arguments', call.get('input', ''))})"
+# A request's input
 
 
-def input_items(given: str | Iterable[Any]) -> list[Any]:
-    """A request's `input` as a new list. A bare string is one user message."""
-    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+def is_reference(item: Json) -> bool:
+    """Tell whether an input item only refers to an item that the server has stored. Its `type` is optional."""
+    item_type = item.get("type")
+    if item_type is None:
+        return "role" not in item
+    return bool(item_type == "item_reference")
+
+
+def input_items(request_input: str | Iterable[Any]) -> list[Any]:
+    """Return a request's `input` as a new list. A string becomes one user message."""
+    if isinstance(request_input, str):
+        return [{"role": "user", "content": request_input}]
+    return list(request_input)

@@ -1,4 +1,7 @@
-"""The Responses format. The law: to_input(parse_output(output)) == output."""
+"""The parser for the Responses API. It loses nothing: `to_input(parse_output(output)) == output`.
+
+Lesson 4 shows this file to its readers, so keep it short.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -34,20 +37,27 @@ KNOWN: dict[str, type[Item]] = {
 
 
 def parse_output(response: object) -> list[Item]:
-    """One item out for each item in. Raises ParseError if the response failed."""
-    if cause := reported_failure(summary_of(response)):
-        raise ParseError(f"this is an API error, not a response: {cause}")
+    """Return every item of a response, in order, with all of its fields.
+
+    `response` is a response or its `output` list, as dicts or `openai`
+    objects. An item of an unknown type becomes a plain `Item`.
+    Raises ParseError if the response failed or an item is malformed.
+    """
+    failure = reported_failure(summary_of(response))
+    if failure:
+        raise ParseError(f"this is an API error, not a response: {failure}")
+
     items = []
     for index, raw in enumerate(output_of(response)):
         model = KNOWN.get(raw["type"], Item)
         try:
             items.append(model.validated(raw))
         except ValidationError as error:
-            place = f"output[{index}] ({raw['type']})"
-            raise ParseError(explain(error, place)) from None
+            path = f"output[{index}] ({raw['type']})"
+            raise ParseError(explain(error, path)) from None
     return items
 
 
 def to_input(items: Iterable[Item | Mapping[str, Any]]) -> list[Json]:
-    """Every field that came, and no other. Your own dicts pass through."""
+    """Return items as dicts, with every field that came and no other."""
     return [plain(item) for item in items]

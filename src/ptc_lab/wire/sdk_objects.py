@@ -1,4 +1,7 @@
-"""The boundary: from whatever the caller holds, dicts or `openai` objects, back to what the API sent."""
+"""Get back to the JSON that the API sent, from whatever the caller has: dicts, `openai` objects or our own items.
+
+The `openai` package adds fields of its own, such as `parsed_arguments`. They must not go back to the API.
+"""
 
 from typing import Any
 
@@ -6,48 +9,64 @@ from pydantic import BaseModel
 
 from .errors import ParseError
 from .json_values import Json
-from .sdk_dumps import is_dump, is_dumped_response, unpad
-
-
-def fields_of(model: BaseModel) -> Json:
-    """A deep copy of the fields that arrived. Calls come in thousands, and hold only text and a caller."""
-    if model.__pydantic_extra__:
-        return _dump(model)
-    held, sent = model.__dict__, model.__pydantic_fields_set__
-    fields = held.copy()
-    for key, value in held.items():
-        if key not in sent:
-            del fields[key]
-        elif type(value) is not str:
-            if key != "caller" or not isinstance(value, BaseModel):
-                return _dump(model)
-            fields[key] = fields_of(value)
-    return fields
-
-
-def _dump(model: BaseModel) -> Json:
-    return model.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+from .sdk_dumps import is_dumped_item, is_dumped_response, without_padding
 
 
 def plain(value: object) -> Any:
-    """An `openai` object as a dict of only the fields that arrived. Anything else stays as it is."""
-    return fields_of(value) if isinstance(value, BaseModel) else value
+    """Return an item or an `openai` object as a dict of the fields that were sent. Return anything else unchanged."""
+    if isinstance(value, BaseModel):
+        return _sent_fields(value)
+    return value
+
+
+def _sent_fields(model: BaseModel) -> Json:
+    """Return a deep copy of the fields that were sent.
+
+    A response may hold thousands of calls, so there is a fast path for a model that holds only strings and a caller.
+    """
+    if model.__pydantic_extra__:
+        return _dump_sent_fields(model)
+    all_fields = model.__dict__
+    sent_names = model.__pydantic_fields_set__
+    fields = all_fields.copy()
+    for name, value in all_fields.items():
+        if name not in sent_names:
+            del fields[name]
+        elif type(value) is str:
+            continue
+        elif name == "caller" and isinstance(value, BaseModel):
+            fields[name] = _sent_fields(value)
+        else:
+            return _dump_sent_fields(model)
+    return fields
+
+
+def _dump_sent_fields(model: BaseModel) -> Json:
+    return model.model_dump(by_alias=True, exclude_unset=True, warnings=False)
 
 
 def without(fields: Json, *keys: str) -> Json:
+    """Return a shallow copy of a dict without some of its keys."""
     return {key: value for key, value in fields.items() if key not in keys}
 
 
 def error_message(body: object) -> str | None:
-    """The message of an API error body, or of a response that failed."""
-    error = body.get("error") if isinstance(body, dict) else None
+    """Return the message in the `error` field of an API error or a failed response, or None if there is no error."""
+    if not isinstance(body, dict):
+        return None
+    error = body.get("error")
     if not error:
         return None
-    return str(error.get("message") or error.get("code") or "no message") if isinstance(error, dict) else str(error)
+    if isinstance(error, dict):
+        return str(error.get("message") or error.get("code") or "no message")
+    return str(error)
 
 
 def summary_of(response: object) -> object:
-    """Return an `openai` response as a dict of its output, status and error, without the cost of a whole dump."""
+    """Return an `openai` response as a dict of only its output, status and error. Return anything else unchanged.
+
+    This is much faster than dumping the whole response.
+    """
     if not isinstance(response, BaseModel):
         return response
     return {
@@ -58,31 +77,44 @@ def summary_of(response: object) -> object:
 
 
 def output_of(response: object) -> list[Json]:
-    """The items of a response, or of its `output` list, less what the `openai` package added."""
+    """Return the items of a response, or of its `output` list, as the dicts that the API sent."""
     output: Any = summary_of(response)
-    dumped = False
+    is_dump = False
     if isinstance(output, dict):
-        dumped, output = is_dumped_response(output), output.get("output")
+        is_dump = is_dumped_response(output)
+        output = output.get("output")
     if not isinstance(output, list | tuple):
         raise ParseError("this is not a response: expected an object with an `output` list, or that list")
+
     items = []
-    for index, held in enumerate(output):
-        item = held if isinstance(held, dict) else plain(held)
+    for index, entry in enumerate(output):
+        came_as_dict = isinstance(entry, dict)
+        item = entry if came_as_dict else plain(entry)
         if not isinstance(item, dict) or not isinstance(item.get("type"), str):
-            raise ParseError(f"output[{index}]: an item is an object with a `type`")
-        # An object knows which of its nulls arrived. A dump does not, and one dumped item gives the others away.
-        dumped = dumped or (item is held and is_dump(item))
-        items.append(_unparse(item) if "parsed_arguments" in item or "content" in item else item)
-    if dumped:
-        return [unpad(item) if isinstance(held, dict) else item for item, held in zip(items, output, strict=True)]
+            raise ParseError(f"output[{index}]: an item is an object with a `type`, and this is not one")
+        # Not every dumped item can be recognized. If one is, the other dicts count as dumps too.
+        if came_as_dict and not is_dump:
+            is_dump = is_dumped_item(item)
+        if "parsed_arguments" in item or "content" in item:
+            item = _without_parsed_fields(item)
+        items.append(item)
+
+    if is_dump:
+        for index, entry in enumerate(output):
+            if isinstance(entry, dict):  # an object knows which of its nulls were sent, so it has no padding
+                items[index] = without_padding(items[index])
     return items
 
 
-def _unparse(item: Json) -> Json:
-    """Remove what `responses.stream()` and `responses.parse()` worked out for themselves."""
-    if "parsed_arguments" in item and item["type"] == "function_call":
+def _without_parsed_fields(item: Json) -> Json:
+    """Return an item without the fields that `responses.stream()` and `responses.parse()` add to it."""
+    if item["type"] == "function_call" and "parsed_arguments" in item:
         return without(item, "parsed_arguments")
-    if item["type"] == "message" and isinstance(item.get("content"), list):
-        parts = [without(part, "parsed") if isinstance(part, dict) else part for part in item["content"]]
-        return {**item, "content": parts}
-    return item
+    if item["type"] != "message" or not isinstance(item.get("content"), list):
+        return item
+    parts = []
+    for part in item["content"]:
+        if isinstance(part, dict):
+            part = without(part, "parsed")
+        parts.append(part)
+    return {**item, "content": parts}

@@ -1,4 +1,8 @@
-"""Streams: the progress that a caller can follow, and the reader for Responses events."""
+"""Read a streamed response, and report its progress while it arrives.
+
+`Reader` does what both formats need: it skips keep-alives, notices failures, and refuses a stream that was cut off.
+`ResponsesReader` reads the events of the Responses API. The reader for Chat Completions is in `chat_stream.py`.
+"""
 
 import json
 import re
@@ -15,77 +19,59 @@ from .responses import parse_output
 from .sdk_objects import error_message, plain
 from .streamed_items import StreamedItems
 
+DONE = "[DONE]"
+"""The data of the last server-sent event in a Chat stream. A reader accepts it, but does not keep it in `events`."""
+
+_KEEP_ALIVE_WORD = re.compile(r"(?:response\.)?_?(?:ping|pong|keep[-_]?alive|heart[-_]?beat)", re.IGNORECASE)
+_NOT_JSON = object()
+_MALFORMED_EVENT_ERRORS = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
+"""What the readers raise when an event lacks a field, or has one of the wrong type."""
+
 
 @dataclass(frozen=True)
 class Progress:
-    """One step of a stream or of the loop, the same in both formats."""
+    """One step of a stream or of a run, as passed to `on_event`. The steps are the same in both formats."""
 
     kind: Literal["call_started", "arguments_delta", "text_delta", "item_done", "response_completed", "tool_finished"]
+    """What happened. Only the loop reports "tool_finished", and only a stream reports the first three kinds."""
     call_id: str | None = None
+    """The `call_id` of the call or the item that the step is about, if it has one."""
     name: str | None = None
+    """The name of the tool, if the step is about a call."""
     delta: str = ""
+    """The text that has just arrived, for "text_delta" and "arguments_delta"."""
     item: Item | None = None
+    """The whole item for "item_done", or the tool output for "tool_finished"."""
 
 
 OnEvent = Callable[[Progress], object]
-
-DONE = "[DONE]"
-"""The data of a Chat stream's last server-sent event. A reader takes it, but does not keep it among the events."""
-
-_KEEP_ALIVE_WORD = re.compile(r"(?:response\.)?_?(?:ping|pong|keep[-_]?alive|heart[-_]?beat)", re.IGNORECASE)
-_UNREADABLE = object()
-_MALFORMED = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
+"""A function that is called with each step of a stream or of a run."""
 
 
-def is_keep_alive(name: str, data: str) -> bool:
-    """Return whether a server-sent event only keeps the connection open, given its `event:` name and its data."""
-    return _is_keep_alive(name, data, _decode(data))
+def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:
+    """Read the events of one streamed response, and return the same items as `parse_output` would.
 
-
-def _is_keep_alive(name: str, data: str, decoded: object) -> bool:
-    if name == "error":
-        return False
-    if _is_keep_alive_word(name):
-        return True
-    return _is_keep_alive_data(data if decoded is _UNREADABLE else decoded)
-
-
-def _is_keep_alive_data(data: object) -> bool:
-    if isinstance(data, dict) and "output_index" in data:
-        return False  # it is about one item, as nearly all events are
-    if isinstance(data, str):
-        text = data.strip()
-        # Some gateways wrap an SSE comment, which starts with a colon, in a `data:` line.
-        return not text or text.startswith(":") or _is_keep_alive_word(text)
-    if isinstance(data, dict):
-        if len(data) == 1:  # such as {"ping": 1} or {"message": "keep-alive"}
-            ((key, value),) = data.items()
-            return key != "error" and (_is_keep_alive_word(key) or _is_keep_alive_word(value))
-        return not data or _is_keep_alive_word(data.get("type"))
-    return data is None or isinstance(data, int | float)  # a bare number is a counter or a time
-
-
-def _is_keep_alive_word(word: object) -> bool:
-    return isinstance(word, str) and _KEEP_ALIVE_WORD.fullmatch(word) is not None
-
-
-def _decode(data: str) -> object:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return _UNREADABLE
+    The events are dicts or `openai` objects. `on_event` is called with a `Progress` for each step. Raises StreamError
+    if the stream failed or was cut off, so you never get part of a response.
+    """
+    response = ResponsesReader(on_event).finish(events)
+    return parse_output(require_whole(response))
 
 
 class FailedStreamError(StreamError):
-    """The server said that the response failed. Nothing of the stream is missing."""
+    """The server said in the stream that the response failed. The stream itself arrived undamaged."""
 
 
 class Reader(ABC):
-    """Feed it one response's events, then ask for the response as it would have come unstreamed."""
+    """Joins the events of one stream into the response that the API would have sent without streaming.
+
+    Pass it each event with `feed` or `feed_sse`, and then call `finish`.
+    """
 
     def __init__(self, on_event: OnEvent | None = None) -> None:
         self.on_event = on_event
         self.events: list[Json] = []
+        """The events so far, without keep-alives."""
         self._saw_done = False
 
     @property
@@ -113,70 +99,55 @@ class Reader(ABC):
             self.feed(event)
 
     def feed(self, event: object) -> None:
-        """Take one decoded event, as a dict or an `openai` object. Keep-alives are skipped, and not kept."""
-        fields: Any = event if isinstance(event, dict) else plain(event)
+        """Take one decoded event, as a dict or an `openai` object. It raises the same errors as `feed_sse`."""
+        fields: Any = event
+        if not isinstance(event, dict):
+            fields = plain(event)
         if fields == DONE:
             self._saw_done = True
             return
         if _is_keep_alive_data(fields):
             return
+
         self.events.append(fields)
-        place = f"event {len(self.events)}"
-        if cause := _failure(fields):
-            raise FailedStreamError(f"{place}: the stream failed: {cause}")
+        failure = _failure_in(fields)
+        if failure:
+            raise FailedStreamError(f"event {len(self.events)}: the stream failed: {failure}")
         try:
+            # The list makes all reading happen here, so that an error in `on_event` is not taken for a bad event.
             steps = list(self._read(fields))
         except ParseError:
             raise
-        except _MALFORMED as error:
-            raise StreamError(f"{place}: a field is missing or has the wrong type ({error})") from None
-        self._report(steps)
+        except _MALFORMED_EVENT_ERRORS as error:
+            raise StreamError(f"event {len(self.events)}: a field is missing or has the wrong type ({error})") from None
+        if self.on_event:
+            for step in steps:
+                self.on_event(step)
 
     def finish(self, events: Iterable[object] = ()) -> Json:
-        """Take the remaining events, and return the whole response. Raises StreamError if the stream was cut off."""
+        """Take any remaining events, and return the whole response. Raises StreamError if the stream was cut off."""
         for event in events:
             self.feed(event)
         response = self._response()
         if response is None:
             raise StreamError(f"the stream was cut off after {len(self.events)} events, before the response ended")
         if self.on_event:
-            self._report([*self._closing(response), Progress("response_completed")])
+            for step in self._final_progress(response):
+                self.on_event(step)
+            self.on_event(Progress("response_completed"))
         return response
 
-    def _report(self, steps: Iterable[Progress]) -> None:
-        if self.on_event:
-            for step in steps:
-                self.on_event(step)
+    @abstractmethod
+    def _read(self, event: Json) -> Iterable[Progress]:
+        """Add one event to the response, and yield the steps to report for it."""
 
-    def _closing(self, response: Json) -> Iterable[Progress]:
+    @abstractmethod
+    def _response(self) -> Json | None:
+        """Return the whole response, or None if the events so far do not reach its end."""
+
+    def _final_progress(self, response: Json) -> Iterable[Progress]:
+        """Return the steps that can be reported only once the response is whole."""
         return ()
-
-    @abstractmethod
-    def _read(self, event: Json) -> Iterable[Progress]: ...
-
-    @abstractmethod
-    def _response(self) -> Json | None: ...
-
-
-def _as_error_event(event: object, data: str) -> Json:
-    """Return the data of an `event: error` in a form that still shows the failure once the name is gone."""
-    if not isinstance(event, dict):
-        return {"type": "error", "message": event if isinstance(event, str) else data.strip()}
-    if _failure(event):
-        return event
-    return {**event, "type": "error"}
-
-
-def _failure(event: object) -> str | None:
-    """Return the failure that an event or a chunk reports, in itself or in the response that it carries."""
-    if not isinstance(event, dict):
-        return None
-    if "output_index" in event and event.get("type") != "error":
-        return error_message(event)  # it is about one item, as nearly all events are
-    cause = error_message(event) or reported_failure(event.get("response")) or reported_failure(event)
-    if cause is None and event.get("type") in ("response.failed", "response.error"):
-        return str(event.get("message") or "no cause given")
-    return cause
 
 
 class ResponsesReader(Reader):
@@ -185,25 +156,30 @@ class ResponsesReader(Reader):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
         self._items = StreamedItems()
-        self._final: Json | None = None
+        self._final_response: Json | None = None
+        """The response in the stream's last event, once that has arrived."""
 
     @property
     def has_ended(self) -> bool:
-        return self._final is not None
+        """Whether the stream's last event has arrived. This format does not need [DONE]."""
+        return self._final_response is not None
 
     def _read(self, event: Json) -> Iterable[Progress]:
         match event["type"]:
-            case "response.created" if self._final is not None or self._items.has_begun:
-                raise StreamError(f"event {len(self.events)}: a second response starts; give one response's events")
+            case "response.created" if self.has_ended or self._items.has_begun:
+                raise StreamError(
+                    f"event {len(self.events)}: a second response starts here. Pass only one response's events"
+                )
             case "response.output_item.added":
-                # Never the item to keep: a program's `code` is still empty here.
+                # This form of the item is not whole. For example, a program's `code` is still empty.
                 item = event["item"]
                 self._items.add(int(event["output_index"]), item)
                 if item["type"] in ("function_call", "custom_tool_call"):
-                    yield Progress("call_started", item["call_id"], item["name"])
+                    yield Progress("call_started", call_id=item["call_id"], name=item["name"])
             case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
-                call = self._items.add_arguments(int(event["output_index"]), event["delta"])
-                yield Progress("arguments_delta", call.get("call_id"), call.get("name"), event["delta"])
+                text = event["delta"]
+                call = self._items.add_arguments(int(event["output_index"]), text)
+                yield Progress("arguments_delta", call_id=call.get("call_id"), name=call.get("name"), delta=text)
             case "response.function_call_arguments.done" if event.get("arguments") and "output_index" in event:
                 self._items.set_arguments(int(event["output_index"]), event["arguments"])
             case "response.output_text.delta" | "response.refusal.delta":
@@ -211,28 +187,96 @@ class ResponsesReader(Reader):
                 yield Progress("text_delta", delta=event["delta"])
             case "response.output_item.done":
                 item = self._items.finish(int(event["output_index"]), event["item"])
-                if self.on_event:
-                    yield Progress("item_done", item.get("call_id"), item.get("name"), item=parse_output([item])[0])
+                if self.on_event:  # otherwise parsing the item would be wasted work
+                    parsed = parse_output([item])[0]
+                    yield Progress("item_done", call_id=item.get("call_id"), name=item.get("name"), item=parsed)
             case "response.completed":
-                self._final = {"status": "completed", **event["response"]}
+                self._final_response = {"status": "completed", **event["response"]}
             case "response.incomplete" | "response.cancelled":
-                self._final = {**event["response"], "status": event["type"].removeprefix("response.")}
+                status = event["type"].removeprefix("response.")
+                self._final_response = {**event["response"], "status": status}
 
     def _response(self) -> Json | None:
-        if self._final is None:
+        if self._final_response is None:
             return None
         try:
-            output = self._items.output(self._final.get("output") or [])
-            response = {**self._final, "output": output}
-            if not shortfall_of(response):  # one that says it is cut short has a better reason to give
+            output = self._items.output(self._final_response.get("output") or [])
+            response = {**self._final_response, "output": output}
+            if not shortfall_of(response):  # if the response says that it is incomplete, its own reason is more useful
                 self._items.require_all(output)
         except ParseError:
             raise
-        except _MALFORMED as error:
+        except _MALFORMED_EVENT_ERRORS as error:
             raise StreamError(f"the stream's items: a field is missing or has the wrong type ({error})") from None
         return response
 
 
-def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> list[Item]:
-    """One response's events as the items that `parse_output` gives. Raises if the stream failed or was cut off."""
-    return parse_output(require_whole(ResponsesReader(on_event).finish(events)))
+# Keep-alives: events that gateways send only so that an idle connection stays open
+
+
+def is_keep_alive(name: str, data: str) -> bool:
+    """Tell whether a server-sent event is a keep-alive, given its `event:` name and its data."""
+    return _is_keep_alive(name, data, _decode(data))
+
+
+def _decode(data: str) -> object:
+    """Return the JSON value in an event's data, or _NOT_JSON. None would not do, since `null` is a JSON value."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return _NOT_JSON
+
+
+def _is_keep_alive(name: str, data: str, decoded: object) -> bool:
+    if name == "error":
+        return False
+    if _is_keep_alive_word(name):
+        return True
+    if decoded is _NOT_JSON:
+        return _is_keep_alive_data(data)
+    return _is_keep_alive_data(decoded)
+
+
+def _is_keep_alive_data(data: object) -> bool:
+    if isinstance(data, dict):
+        if "output_index" in data:
+            return False  # decided early, since nearly every event is about one item
+        if len(data) == 1:  # such as {"ping": 1} or {"message": "keep-alive"}
+            key, value = next(iter(data.items()))
+            return key != "error" and (_is_keep_alive_word(key) or _is_keep_alive_word(value))
+        return not data or _is_keep_alive_word(data.get("type"))
+    if isinstance(data, str):
+        text = data.strip()
+        # Some gateways put an SSE comment, which starts with a colon, inside a `data:` line.
+        return not text or text.startswith(":") or _is_keep_alive_word(text)
+    return data is None or isinstance(data, int | float)  # a bare number is a counter or a timestamp
+
+
+def _is_keep_alive_word(word: object) -> bool:
+    return isinstance(word, str) and _KEEP_ALIVE_WORD.fullmatch(word) is not None
+
+
+# Failures that a stream reports
+
+
+def _as_error_event(event: object, data: str) -> Json:
+    """Return the data of an `event: error` in a form that still shows the failure without the event's name."""
+    if isinstance(event, str):
+        return {"type": "error", "message": event}
+    if not isinstance(event, dict):
+        return {"type": "error", "message": data.strip()}
+    if _failure_in(event):
+        return event
+    return {**event, "type": "error"}
+
+
+def _failure_in(event: object) -> str | None:
+    """Return the failure that an event or a chunk reports, in itself or in the response that it carries."""
+    if not isinstance(event, dict):
+        return None
+    if "output_index" in event and event.get("type") != "error":
+        return error_message(event)  # decided early, since nearly every event is about one item
+    cause = error_message(event) or reported_failure(event.get("response")) or reported_failure(event)
+    if cause is None and event.get("type") in ("response.failed", "response.error"):
+        return str(event.get("message") or "no cause given")
+    return cause

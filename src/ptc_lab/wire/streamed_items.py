@@ -6,6 +6,7 @@ they contradict each other on what to run, or an item is whole in neither, that 
 
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from .errors import StreamError
 from .json_values import Json, is_json, same_json
@@ -17,51 +18,62 @@ _MUST_AGREE = ("name", "namespace", "arguments", "input", "code", "caller")
 _MAY_DIFFER = ("id", "call_id", "fingerprint", "encrypted_content", "result", "phase")
 
 
+class _DoneItem(NamedTuple):
+    """An item as its `output_item.done` event gave it."""
+
+    output_index: int
+    item: Json
+
+
 class StreamedItems:
     """The items of one stream, as its `output_item` and delta events give them."""
 
     def __init__(self) -> None:
         # These two are keyed by the output index and the item's id, since some gateways give every item the same index.
         self._added: dict[Hashable, Json] = {}
-        self._done: dict[Hashable, tuple[int, Json]] = {}
+        self._done: dict[Hashable, _DoneItem] = {}
         self._open: dict[int, Json] = {}
         """The item at each output index that was added and is not done yet."""
-        self._pieces: dict[int, list[str]] = {}
+        self._deltas: dict[int, list[str]] = {}
         """The arguments that have arrived for each of those."""
         self._has_text = False
 
     @property
     def has_begun(self) -> bool:
+        """Whether any item has been added or finished."""
         return bool(self._added or self._done)
 
     def add(self, index: int, item: Json) -> None:
+        """Note that an item has begun at an output index."""
         self._added[index, _identity(item)] = item
         self._open[index] = item
-        self._pieces.pop(index, None)
+        self._deltas.pop(index, None)
 
-    def add_arguments(self, index: int, piece: str) -> Json:
-        """Keep a piece of a call's arguments. Return the call, which is empty if no event has announced it."""
-        self._pieces.setdefault(index, []).append(piece)
+    def add_arguments(self, index: int, delta: str) -> Json:
+        """Keep one more part of a call's arguments. Return the call, which is empty if no event has announced it."""
+        self._deltas.setdefault(index, []).append(delta)
         return self._open.get(index, {})
 
     def set_arguments(self, index: int, arguments: str) -> None:
         """Keep a call's whole arguments. Some gateways send them in no other event."""
-        if index in self._open and not self._pieces.get(index):
-            self._pieces[index] = [arguments]
+        if index in self._open and not self._deltas.get(index):
+            self._deltas[index] = [arguments]
 
-    def add_text(self, piece: str) -> None:
-        self._has_text = self._has_text or bool(piece.strip())
+    def add_text(self, delta: str) -> None:
+        """Note that text has arrived. The text itself is not kept, since the finished message repeats it."""
+        if delta.strip():
+            self._has_text = True
 
     def finish(self, index: int, item: Json) -> Json:
         """Keep a finished item and return it, with the streamed arguments if it has none of its own."""
-        # Where calls share an index, the pieces belong to the one that was added last.
+        # Where calls share an index, the deltas belong to the one that was added last.
         if self._open.get(index, item).get("call_id") == item.get("call_id"):
-            item = _with_payload(item, self._pieces.pop(index, []))
+            item = _with_payload(item, self._deltas.pop(index, []))
             self._open.pop(index, None)
         key = (index, _identity(item))
         if key in self._done:
-            item = _joined(self._done[key][1], item)
-        self._done[key] = (index, item)
+            item = _merge_versions(self._done[key].item, item)
+        self._done[key] = _DoneItem(index, item)
         return item
 
     def output(self, listed: Sequence[Json]) -> list[Json]:
@@ -69,11 +81,11 @@ class StreamedItems:
 
         For example, if the `done` events gave A and B, and the last event lists B and C, the result is A, B, C.
         """
-        done = sorted(self._done.values(), key=lambda entry: entry[0])
-        partners = _pair([item for _, item in done], listed)
+        done = sorted(self._done.values(), key=lambda entry: entry.output_index)
+        partners = _pair([entry.item for entry in done], listed)
         joined = list(listed)
         for number, position in partners.items():
-            joined[position] = _joined(done[number][1], listed[position])
+            joined[position] = _merge_versions(done[number].item, listed[position])
 
         paired = set(partners.values())
         output: list[Json] = []
@@ -102,34 +114,35 @@ class StreamedItems:
                 raise StreamError(f"the stream was cut off: its {item['type']} item was added, but never done")
 
         positions = {id(added[number]): position for number, position in partners.items()}
-        for index, pieces in self._pieces.items():
+        for index, deltas in self._deltas.items():
             call = self._open.get(index, {})
             if call.get("type") in _PAYLOAD_FIELD:
-                _require_arguments(output[positions[id(call)]], pieces)
-        if self._pieces and not any(item.get("type") in _PAYLOAD_FIELD for item in output):
+                _require_arguments(output[positions[id(call)]], deltas)
+        if self._deltas and not any(item.get("type") in _PAYLOAD_FIELD for item in output):
             raise StreamError("the stream was cut off: it sent a call's arguments, but no item holds them")
         if self._has_text and not any(_message_text(item) for item in output):
             raise StreamError("the stream was cut off: it sent text, but no item holds it")
 
 
-def _require_arguments(call: Json, pieces: list[str]) -> None:
+def _require_arguments(call: Json, deltas: list[str]) -> None:
     """Raise StreamError unless the last event has the whole arguments of a call that had no `done` event."""
     if call["type"] == "function_call":
         is_whole = is_json(call.get("arguments") or "")
     else:
-        is_whole = len(call.get("input") or "") >= len("".join(pieces))
+        is_whole = len(call.get("input") or "") >= len("".join(deltas))
     if not is_whole:
         raise StreamError(f"the stream was cut off inside the arguments of {call.get('name')}")
 
 
-def _with_payload(item: Json, pieces: list[str]) -> Json:
+def _with_payload(item: Json, deltas: list[str]) -> Json:
+    """Return a call with the streamed arguments, if it has none of its own. Return any other item unchanged."""
     field = _PAYLOAD_FIELD.get(item["type"])
-    if field is None or item.get(field) or not pieces:
+    if field is None or item.get(field) or not deltas:
         return item
-    return {**item, field: "".join(pieces)}
+    return {**item, field: "".join(deltas)}
 
 
-def _joined(done: Json, listed: Json) -> Json:
+def _merge_versions(done: Json, listed: Json) -> Json:
     """Return the later form of an item, with what only the earlier one has."""
     item = dict(listed)
     for field in (*_MUST_AGREE, *_MAY_DIFFER):
@@ -139,7 +152,8 @@ def _joined(done: Json, listed: Json) -> Json:
             item[field] = done[field]
         elif field in _MUST_AGREE and not _agree(field, done[field], listed[field]):
             raise StreamError(f"the stream gives two different values for the `{field}` of one {done['type']} item")
-    done_text, listed_text = _message_text(done), _message_text(listed)
+    done_text = _message_text(done)
+    listed_text = _message_text(listed)
     if done_text != listed_text and done_text.startswith(listed_text):
         item["content"] = done["content"]
     if done.get("status") == "incomplete":
@@ -147,14 +161,16 @@ def _joined(done: Json, listed: Json) -> Json:
     return item
 
 
-def _agree(field: str, one: object, other: object) -> bool:
-    if field == "arguments" and isinstance(one, str) and isinstance(other, str):
-        return same_json(one, other)
-    return one == other
+def _agree(field: str, first: object, second: object) -> bool:
+    if field == "arguments" and isinstance(first, str) and isinstance(second, str):
+        return same_json(first, second)
+    return first == second
 
 
 def _message_text(item: Json) -> str:
-    return text_of(item.get("content")) if item.get("type") == "message" else ""
+    if item.get("type") != "message":
+        return ""
+    return text_of(item.get("content"))
 
 
 def _identity(item: Json) -> Hashable:
@@ -162,11 +178,15 @@ def _identity(item: Json) -> Hashable:
 
 
 def _by_ids(item: Json) -> Hashable:
-    return _identity(item) if item.get("id") or item.get("call_id") else None
+    if item.get("id") or item.get("call_id"):
+        return _identity(item)
+    return None
 
 
 def _by_call_id(item: Json) -> Hashable:
-    return (item.get("type"), item["call_id"]) if item.get("call_id") else None
+    if item.get("call_id"):
+        return (item.get("type"), item["call_id"])
+    return None
 
 
 def _by_content(item: Json) -> Hashable:

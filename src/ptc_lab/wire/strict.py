@@ -1,146 +1,257 @@
-"""Strict mode: what the API refuses in a tool's parameters, and how a derived schema avoids it."""
+"""Strict mode, in which the API guarantees that the model's arguments match a tool's schema.
+
+Strict mode takes only a subset of JSON Schema. This module finds what the API would refuse in a schema, and adapts a
+schema that was derived from a Python type so that it fits the subset.
+"""
 
 from collections.abc import Iterator
 from copy import deepcopy
+from typing import NamedTuple
 
 from .json_values import Json
-from .schema import has_lookaround, types_of, walk
+from .schema import SchemaNode, has_lookaround, subschemas, types_of, walk
 
 FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-MAX_ENUM_VALUES, MAX_PROPERTIES, MAX_CHARACTERS, MAX_DEPTH = 1_000, 5_000, 120_000, 10
-LARGE_ENUM, MAX_ENUM_CHARACTERS = 250, 15_000
-_REFUSED = (
-    *("oneOf", "allOf", "not", "if", "then", "else", "patternProperties", "dependentRequired", "dependentSchemas"),
+"""The values that a string's `format` may have."""
+
+# These limits are for the whole schema.
+MAX_ENUM_VALUES = 1_000
+MAX_PROPERTIES = 5_000
+MAX_CHARACTERS = 120_000
+MAX_DEPTH = 10
+
+# One enum with more values than the first number may have at most this many characters.
+LARGE_ENUM_VALUES = 250
+MAX_LARGE_ENUM_CHARACTERS = 15_000
+
+_UNSUPPORTED_KEYWORDS = (
+    "oneOf", "allOf", "not", "if", "then", "else", "patternProperties", "dependentRequired", "dependentSchemas",
     "prefixItems",
-)
-_REMARKS = (
-    *("default", "examples", "deprecated", "readOnly", "writeOnly"),
-    *("contentEncoding", "contentMediaType", "contentSchema"),
-)
+)  # fmt: skip
+_KEYWORDS_THAT_GIVE_A_TYPE = frozenset({"type", "anyOf", "$ref", "enum", "const"})
+_ANNOTATION_KEYWORDS = (
+    "default", "examples", "deprecated", "readOnly", "writeOnly", "contentEncoding", "contentMediaType",
+    "contentSchema",
+)  # fmt: skip
+"""Keywords that only describe a value. A schema allows the same values without them."""
 
 
-def faults(schema: Json, path: str) -> Iterator[str]:
-    """Each reason to refuse a tool's parameters, as "place: cause. Repair"."""
-    nodes = list(walk(schema, path))
-    if schema.get("type") != "object" or "anyOf" in schema:
-        yield f"{path}: strict mode needs one object at the top, never `anyOf`. Put the choice in a property"
-    for node, at in nodes:
-        yield from _faults_of(node, at)
-    enums = [value for node, _ in nodes for value in node.get("enum", ())]
-    properties = [name for node, _ in nodes for name in node.get("properties", ())]
-    others = [each for node, _ in nodes for each in (node.get("const"), *node.get("$defs", ()))]
-    for count, limit, what in (
-        (len(enums), MAX_ENUM_VALUES, "enum values"),
-        (len(properties), MAX_PROPERTIES, "properties"),
-        (_characters([*enums, *properties, *others]), MAX_CHARACTERS, "characters in names and values"),
-        (max((at.count(".properties.") for _, at in nodes), default=0), MAX_DEPTH, "levels of objects"),
-    ):
-        if count > limit:
-            yield f"{path}: strict mode allows {limit:,} {what}, not {count:,}. Use fewer"
+# Finding what the API would refuse
 
 
 def first_fault(schema: Json, path: str) -> str | None:
-    """Return the first reason to refuse a tool's parameters, even if they are no schema at all."""
+    """Return the first reason why strict mode would refuse a tool's parameters, or None if it would take them.
+
+    This does not raise, even if the parameters are not a schema at all.
+    """
     try:
-        return next(faults(schema, path), None)
+        return next(_problems(schema, path), None)
     except ValueError as error:
         return str(error)
     except RecursionError:
         return f"{path}: nested too deeply"
 
 
-def _faults_of(node: Json, at: str) -> Iterator[str]:
-    types = types_of(node)
-    for key in _REFUSED:
-        if key in node:
-            yield f"{at}: strict mode has no `{key}`. Use anyOf or plain objects"
-    if not node.keys() & {"type", "anyOf", "$ref", "enum", "const"}:
-        yield f"{at}: strict mode needs a `type` here. Give it one"
-    if "uniqueItems" in node:
-        yield f"{at}: strict mode has no `uniqueItems`. Check that in the tool"
-    if has_lookaround(node):
-        yield f"{at}.pattern: strict mode has no lookahead or lookbehind. Check that in the tool"
-    if "$ref" in node and len(node) > 1:
-        yield f"{at}: strict mode allows nothing beside a `$ref`. Put the `$ref` alone inside an `anyOf`"
-    if "array" in types and "items" not in node:
-        yield f"{at}: strict mode needs an array's `items`. Add them"
-    if "string" in types and "format" in node and node["format"] not in FORMATS:
-        yield f"{at}.format: strict mode has no format {node['format']!r}. Say it in the description"
-    if _is_wordy(node.get("enum", [])):
-        yield f"{at}.enum: strict mode allows {MAX_ENUM_CHARACTERS:,} characters in so large an enum. Use fewer"
-    if "object" in types:
-        if node.get("additionalProperties") is not False:
-            yield f"{at}: strict mode allows no free keys. Name each property and set `additionalProperties` to false"
-        for name in node.get("properties", ()):
-            if name not in node.get("required", ()):
-                repair = "Add it to `required` and 'null' to its type"
-                yield f"{at}.properties.{name}: strict mode has no optional properties. {repair}"
-
-
-def _characters(values: list[object]) -> int:
-    return sum(len(each) for each in values if isinstance(each, str))
-
-
-def _is_wordy(enum: list[object]) -> bool:
-    return len(enum) > LARGE_ENUM and _characters(enum) > MAX_ENUM_CHARACTERS
-
-
 def closed(schema: Json, path: str) -> Json:
-    """A copy with `additionalProperties: false` at every depth, or a ValueError for what the API would refuse."""
+    """Return a copy in which every object has `additionalProperties: false`, as strict mode requires.
+
+    Raises ValueError if strict mode would still refuse the copy.
+    """
     schema = deepcopy(schema)
     for node, _ in walk(schema, path):
         if "object" in types_of(node):
             node.setdefault("additionalProperties", False)
             node.setdefault("required", [])
             node.setdefault("properties", {})
-    if fault := next(faults(schema, path), None):
-        raise ValueError(f"{fault}, or pass strict=False")
+    problem = next(_problems(schema, path), None)
+    if problem:
+        raise ValueError(f"{problem}, or pass strict=False")
     return schema
+
+
+def _problems(schema: Json, path: str) -> Iterator[str]:
+    """Yield each reason to refuse a schema, as "path: cause. Fix". There is no full stop, so a caller can add to it."""
+    nodes = list(walk(schema, path))
+    if schema.get("type") != "object" or "anyOf" in schema:
+        yield f"{path}: strict mode needs one object at the top, never `anyOf`. Put the alternatives in a property"
+    for node in nodes:
+        yield from _problems_of_node(node.schema, node.path)
+    for size in _measure(nodes):
+        if size.actual > size.limit:
+            yield f"{path}: strict mode allows {size.limit:,} {size.unit}, not {size.actual:,}. Use fewer"
+
+
+def _problems_of_node(node: Json, path: str) -> Iterator[str]:
+    """Yield the problems of one schema, without those of the schemas inside it."""
+    types = types_of(node)
+    for keyword in _UNSUPPORTED_KEYWORDS:
+        if keyword in node:
+            yield f"{path}: strict mode has no `{keyword}`. Use `anyOf` or plain objects"
+    if _KEYWORDS_THAT_GIVE_A_TYPE.isdisjoint(node):
+        yield f"{path}: strict mode needs a `type` here. Add one"
+    if "uniqueItems" in node:
+        yield f"{path}: strict mode has no `uniqueItems`. Check for duplicates in the tool's code"
+    if has_lookaround(node):
+        yield f"{path}.pattern: strict mode has no lookahead or lookbehind. Check the pattern in the tool's code"
+    if "$ref" in node and len(node) > 1:
+        yield f"{path}: strict mode allows nothing beside a `$ref`. Put the `$ref` alone inside an `anyOf`"
+    if "array" in types and "items" not in node:
+        yield f"{path}: strict mode needs an array's `items`. Add the schema of its elements"
+    if "string" in types and _has_unsupported_format(node):
+        yield f"{path}.format: strict mode has no format {node['format']!r}. Name the format in the description"
+    if _is_enum_too_long(node.get("enum", [])):
+        yield (
+            f"{path}.enum: strict mode allows {MAX_LARGE_ENUM_CHARACTERS:,} characters in an enum with over "
+            f"{LARGE_ENUM_VALUES} values. Use fewer or shorter values"
+        )
+    if "object" in types:
+        yield from _problems_of_object(node, path)
+
+
+def _problems_of_object(node: Json, path: str) -> Iterator[str]:
+    if node.get("additionalProperties") is not False:
+        yield (
+            f"{path}: strict mode allows no free keys, such as those of a dict. "
+            "Name each property and set `additionalProperties` to false"
+        )
+    required = node.get("required", ())
+    for name in node.get("properties", ()):
+        if name not in required:
+            yield (
+                f"{path}.properties.{name}: strict mode has no optional properties. "
+                "Add it to `required` and add 'null' to its type"
+            )
+
+
+class _SchemaSize(NamedTuple):
+    """One measure of a whole schema's size, with its limit."""
+
+    actual: int
+    limit: int
+    unit: str
+
+
+def _measure(nodes: list[SchemaNode]) -> list[_SchemaSize]:
+    enum_values = 0
+    properties = 0
+    depth = 0
+    names_and_values: list[object] = []
+    for node, path in nodes:
+        enum_values += len(node.get("enum", ()))
+        properties += len(node.get("properties", ()))
+        depth = max(depth, path.count(".properties."))
+        for keyword in ("enum", "properties", "$defs"):
+            names_and_values.extend(node.get(keyword, ()))
+        names_and_values.append(node.get("const"))
+    return [
+        _SchemaSize(enum_values, MAX_ENUM_VALUES, "enum values"),
+        _SchemaSize(properties, MAX_PROPERTIES, "properties"),
+        _SchemaSize(_count_characters(names_and_values), MAX_CHARACTERS, "characters in names and values"),
+        _SchemaSize(depth, MAX_DEPTH, "levels of objects"),
+    ]
+
+
+def _count_characters(values: list[object]) -> int:
+    return sum(len(value) for value in values if isinstance(value, str))
+
+
+def _is_enum_too_long(values: list[object]) -> bool:
+    return len(values) > LARGE_ENUM_VALUES and _count_characters(values) > MAX_LARGE_ENUM_CHARACTERS
+
+
+def _has_unsupported_format(node: Json) -> bool:
+    return "format" in node and node["format"] not in FORMATS
+
+
+# Adapting a derived schema
 
 
 def adapted(schema: Json) -> Json:
-    """A model's schema in strict form. The model still enforces whatever has to be left out."""
+    """Return a copy of a pydantic model's schema in the form that strict mode takes.
+
+    What strict mode cannot express is moved to a description, or left out. That is safe because the pydantic model
+    still validates the arguments.
+    """
     schema = deepcopy(schema)
-    for node, _ in list(walk(schema, "")):
-        _loosen(node)
-    for node, _ in walk(schema, ""):
-        _require_all(node)
-    enums = sorted((node for node, _ in walk(schema, "") if "enum" in node), key=lambda node: len(node["enum"]))
-    total = 0
-    for node in enums:
-        total += len(node["enum"])
-        if total > MAX_ENUM_VALUES or _is_wordy(node["enum"]):
-            values = node.pop("enum")
-            node.setdefault("type", ["string", "number", "boolean", "null"])
-            _remark(node, f"One of {len(values):,} fixed values, such as {', '.join(map(str, values[:3]))}.")
+    for node in list(subschemas(schema)):
+        for keyword in _ANNOTATION_KEYWORDS:
+            node.pop(keyword, None)
+        if _has_unsupported_format(node):
+            _add_to_description(node, f"Format: {node.pop('format')}.")
+        _turn_tuple_into_array(node)
+    for node in subschemas(schema):
+        if "$ref" in node and len(node) > 1:  # strict mode allows nothing beside a $ref
+            node["anyOf"] = [{"$ref": node.pop("$ref")}]
+        _require_all_properties(node)
+    _drop_largest_enums(schema)
     return schema
 
 
-def _loosen(node: Json) -> None:
-    for key in _REMARKS:
-        node.pop(key, None)
-    if node.get("format", FORMATS[0]) not in FORMATS:
-        _remark(node, f"Format: {node.pop('format')}.")
-    if places := node.pop("prefixItems", None):  # a tuple
-        kinds = [each for index, each in enumerate(places) if each not in places[:index]]
-        node["items"] = {"anyOf": kinds} if len(kinds) > 1 else kinds[0]
-        names = (each.get("type") or each.get("$ref", "value").rpartition("/")[2] for each in places)
-        _remark(node, f"In order: {', '.join(map(str, names))}.")
+def _turn_tuple_into_array(node: Json) -> None:
+    """Let each element of a tuple have any of the tuple's types, and give their order in the description."""
+    elements = node.pop("prefixItems", None)
+    if not elements:
+        return
+    distinct_elements = []
+    type_names = []
+    for element in elements:
+        if element not in distinct_elements:
+            distinct_elements.append(element)
+        type_names.append(_type_name(element))
+
+    if len(distinct_elements) == 1:
+        node["items"] = distinct_elements[0]
+    else:
+        node["items"] = {"anyOf": distinct_elements}
+    _add_to_description(node, f"In order: {', '.join(type_names)}.")
 
 
-def _remark(node: Json, text: str) -> None:
-    node["description"] = f"{node.get('description', '')} {text}".lstrip()
+def _type_name(node: Json) -> str:
+    """Return a word for a schema's type, such as "integer", or "Box" for a reference to that model."""
+    if node.get("type"):
+        return str(node["type"])
+    reference: str = node.get("$ref", "value")
+    return reference.rpartition("/")[2]
 
 
-def _require_all(node: Json) -> None:
-    """Turn each optional property into strict mode's form of one: required, and nullable."""
-    if "$ref" in node and len(node) > 1:  # strict mode allows nothing beside a $ref
-        node["anyOf"] = [{"$ref": node.pop("$ref")}]
-    for name, child in node.get("properties", {}).items():
-        if name not in node.get("required", ()):
-            note = {"description": child.pop("description")} if "description" in child else {}
-            options = child.get("anyOf", [child])
-            null = [] if {"type": "null"} in options else [{"type": "null"}]
-            node["properties"][name] = {"anyOf": [*options, *null], **note}
-    if "properties" in node:
-        node["required"] = list(node["properties"])
+def _require_all_properties(node: Json) -> None:
+    """Make each optional property required and nullable, which is how strict mode writes an optional one."""
+    if "properties" not in node:
+        return
+    properties = node["properties"]
+    required = node.get("required", ())
+    for name, property_schema in properties.items():
+        if name not in required:
+            properties[name] = _make_nullable(property_schema)
+    node["required"] = list(properties)
+
+
+def _make_nullable(node: Json) -> Json:
+    """Return a schema that also allows null. The description moves to it from `node`."""
+    options = list(node.get("anyOf", [node]))
+    nullable: Json = {"anyOf": options}
+    if "description" in node:
+        nullable["description"] = node.pop("description")
+    if {"type": "null"} not in options:
+        options.append({"type": "null"})
+    return nullable
+
+
+def _drop_largest_enums(schema: Json) -> None:
+    """Keep as many enums as the limits allow, smallest first. Each of the others gets examples in its description."""
+    enum_nodes = [node for node in subschemas(schema) if "enum" in node]
+    enum_nodes.sort(key=lambda node: len(node["enum"]))
+    total_values = 0
+    for node in enum_nodes:
+        values = node["enum"]
+        total_values += len(values)
+        if total_values > MAX_ENUM_VALUES or _is_enum_too_long(values):
+            del node["enum"]
+            node.setdefault("type", ["string", "number", "boolean", "null"])
+            examples = ", ".join(map(str, values[:3]))
+            _add_to_description(node, f"One of {len(values):,} fixed values, such as {examples}.")
+
+
+def _add_to_description(node: Json, sentence: str) -> None:
+    description = node.get("description", "")
+    node["description"] = f"{description} {sentence}".lstrip()

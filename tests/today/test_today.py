@@ -21,3 +21,7 @@ def test_today_loses_ptc_in_both_directions():
     assert today.to_input(parse_output([P, answer(caller=CALLER)])) == [answer()]
     (tool,) = today.to_tools([*standin.Warehouse().tools("get_stock"), {"type": "programmatic_tool_calling"}])
     assert (list(tool), tool["strict"]) == (["type", "name", "description", "parameters", "strict"], False)
+
+
+def test_today_drops_a_message_whose_content_is_a_string():
+    assert today.parse_output([message(content="Hi.")]) == []

@@ -2,6 +2,7 @@
 
 import inspect
 from functools import partial
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -32,3 +33,18 @@ def test_a_tool_with_a_model_of_its_own_binds_that_models_fields():
         sku: str
 
     assert tool(price, input_schema=Query).bind({"sku": "bolt"}) == {"sku": "bolt"}
+
+
+def test_an_output_schema_in_provider_options_replaces_that_of_the_return_type():
+    schema = {"type": "number"}
+    assert tool(price, provider_options={"output_schema": schema}).output_schema == schema
+
+
+class Note:
+    def __init__(self, path: "Path") -> None:
+        self.path = path
+
+
+def test_a_class_can_be_a_tool_and_its_annotations_are_found_in_its_module():
+    made = tool(Note)
+    assert made(**made.bind({"path": "a.txt"})).path == Path("a.txt")

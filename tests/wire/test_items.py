@@ -15,6 +15,7 @@ from support import CALLER, PO, P, R, answer, call, completion, message
 
 import ptc_lab
 from ptc_lab import Caller, FunctionTool, ParseError, chat, parse_output, standin, to_input, to_tools, today
+from ptc_lab.wire.kinds import text_of
 
 CUSTOM = {"type": "custom_tool_call", "call_id": "call_c", "name": "note", "input": "hi", "caller": CALLER}
 values = st.recursive(
@@ -186,6 +187,10 @@ def test_what_we_send_fits_the_types_of_the_openai_package():
         assert TypeAdapter(ToolParam).validate_python(tool) == tool
 
 
+def test_the_text_of_content_skips_what_is_not_a_part():
+    assert text_of([{"text": "a"}, "b", {"refusal": "c"}]) == "ac"
+
+
 def test_items_are_frozen():
     with pytest.raises(ValidationError):
         parse_output([P])[0].code = ""
@@ -203,6 +208,7 @@ def test_items_are_frozen():
             r"output\[1\] \(program\).fingerprint: .*missing",
         ),
         ([call(caller={"type": "program"})], r"output\[0\].*caller: .*caller_id"),
+        ([call(caller={"type": "program", "caller_id": ""})], r"output\[0\].*caller: .*caller_id"),
         ([call(arguments={})], "arguments: .*string"),
         ([message(content=[1])], r"content\[0\]"),
     ],

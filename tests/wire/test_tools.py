@@ -161,6 +161,7 @@ def test_a_handwritten_schema_is_closed_at_every_depth_and_not_modified():
         ({"input_schema": shape(a="string")}, "properties.a: a schema is an object"),
         ({"input_schema": shape(a=TEXT | {"required": True})}, "properties.a.required: expected a list"),
         ({"input_schema": shape(a={"$ref": "#/$defs/No"})}, "points at nothing"),
+        ({"input_schema": shape(a={"$ref": "other.json#/properties"})}, "points at nothing"),
         ({"input_schema": shape(a=TEXT) | {"required": []}}, "properties.a: .*Add it to `required`"),
         ({"input_schema": shape() | {"additionalProperties": True}}, "no free keys"),
         ({"input_schema": shape(a={"oneOf": [TEXT]})}, "no `oneOf`"),
@@ -296,6 +297,10 @@ class Numbered(BaseModel):
     id: int
 
 
+class Flagged(BaseModel):
+    id: Literal["x", "y"]
+
+
 class Pair(BaseModel):
     one: Archive
     other: Delete
@@ -339,6 +344,8 @@ DELETE, ARCHIVE = {"id": "a"}, {"id": "a", "folder": None}
         (Delete | Archive, ARCHIVE | {"surprise": 1}, Archive(id="a")),
         (list[Delete | Archive], [ARCHIVE, ARCHIVE], [Archive(id="a")] * 2),
         (Short | Delete, {"id": "long"}, Delete(id="long")),
+        (Flagged | Delete, {"id": "x"}, Flagged(id="x")),
+        (Flagged | Delete, DELETE, Delete(id="a")),
         (Explained | Delete, DELETE, Delete(id="a")),
         (Move | Archive, DELETE, Move(id="a")),
         (Delete | Archive, {"id": "a", "surprise": 1}, Delete(id="a")),
@@ -454,6 +461,20 @@ def test_a_result_of_another_shape_goes_through(returns):
 def test_nan_is_no_json(returns):
     with pytest.raises(ValueError, match="JSON"):
         output(float("nan"), returns)
+
+
+def test_text_is_quoted_unless_it_is_already_the_promised_object_or_array():
+    assert output("[1]", list[Any]) == "[1]"
+    assert output("[1", list[Any]) == '"[1"'
+
+
+def test_a_list_that_does_not_start_with_a_content_part_is_json():
+    assert output(["a", {"type": "input_text", "text": "b"}]) == '["a",{"type":"input_text","text":"b"}]'
+
+
+def test_a_content_part_keeps_the_fields_that_are_not_text():
+    part = {"type": "input_image", "file_id": "f", "image_url": None}
+    assert output([part]) == [part]
 
 
 def test_half_a_surrogate_pair_travels_as_an_escape():

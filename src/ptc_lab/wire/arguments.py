@@ -152,7 +152,7 @@ class StrictReader:
     def _candidates(self, value: Any, schema: Any) -> list[Json]:
         """Return the members of a union that pydantic could choose for a value."""
         candidates = [member for member in self._members(schema) if _has_type_and_tags(value, member)]
-        if len(candidates) <= 1:
+        if len(candidates) <= 1 or not isinstance(value, dict):
             return candidates
         satisfied = [member for member in candidates if _has_required_keys(value, member)]
         if len(satisfied) == 1 and _count_unknown_keys(value, satisfied[0]) == 0:
@@ -228,14 +228,12 @@ def _is_valid_scalar(value: Any, schema: Json) -> bool:
     return "const" not in schema or value == schema["const"]
 
 
-def _has_required_keys(value: Any, schema: Json) -> bool:
+def _has_required_keys(value: Json, schema: Json) -> bool:
     return all(key in value for key in schema.get("required", ()))
 
 
-def _count_unknown_keys(value: Any, schema: Json) -> int:
-    """Return how many of a dict's keys the schema does not declare. A list has none."""
-    if not isinstance(value, dict):
-        return 0
+def _count_unknown_keys(value: Json, schema: Json) -> int:
+    """Return how many of a dict's keys the schema does not declare."""
     return len(value.keys() - schema.get("properties", ()))
 
 

@@ -35,5 +35,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_docs_mention_every_public_function():
-    manual = "".join(map(text, PAGES))
+    manual = "".join(text(page) for page in PAGES if page.name != "api.md")  # that page lists every name anyway
     assert [name for name in ptc_lab.__all__ if name.islower() and name not in manual] == []

@@ -406,7 +406,7 @@ CITED = message(content=[{"type": "output_text", "text": "Done.", "annotations":
 )
 def test_any_field_that_fails_to_come_back_is_a_warning(sent, back, lost):
     (finding,) = check([turn([USER], [sent, BYE]), turn([USER, back, BYE, THANKS], [message("So.", id="m3")])])
-    assert finding.severity == "warning" and f"the {lost} of" in finding.message
+    assert finding.severity == "warning" and f"the {lost} field of" in finding.message
 
 
 @pytest.mark.parametrize(

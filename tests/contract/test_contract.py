@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptc_lab import check, contents, parse_output, run, standin, to_input, to_tools
-from ptc_lab.contract import RULES, Ledger, Replay, Turn, compare, deciding, rule_behind
+from ptc_lab import check, parse_output, run, standin, to_input, to_tools
+from ptc_lab.contract import Ledger, Replay, Turn, compare, deciding, rule_behind
 from ptc_lab.contract.deferred_tools import loaded
-from ptc_lab.contract.losses import Altered, Misplaced, Missing, Surplus
+from ptc_lab.contract.losses import Altered, ExtraField, Misplaced, Missing
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED
 from ptc_lab.standin.scenarios import choose
@@ -205,10 +205,10 @@ def undo(items, loss):
     if isinstance(loss, Missing):
         items.insert(loss.at, loss.item)
     elif isinstance(loss, Altered):
-        items[loss.at][loss.field] = loss.due
+        items[loss.at][loss.field] = loss.expected
     elif isinstance(loss, Misplaced):
-        items.insert(loss.before, items.pop(loss.at))
-    elif isinstance(loss, Surplus) and loss.field:
+        items.insert(loss.other_index, items.pop(loss.at))
+    elif isinstance(loss, ExtraField):
         del items[loss.at][loss.field]
     else:
         del items[loss.at]
@@ -249,7 +249,3 @@ def test_omitted_tools_are_foreseen_and_the_program_fails():
         standin.client("order"), model="m", input="Go.", tools=standin.Warehouse().tools(), before_request=fewer
     )
     assert [each.rule.id for each in check(result.transcript)] == ["tools-omitted", "program-incomplete"]
-
-
-def test_every_rule_names_a_lesson_that_exists():
-    assert {f"{rule.lesson}.html" for rule in RULES.values()} <= {each.page for each in contents.lessons()}

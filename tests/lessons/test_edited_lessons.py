@@ -53,7 +53,7 @@ def edited(tmp_path):
         (3, ('TASK = "order"', 'TASK = "late"'), "short of 40"),
         (3, ('TASK = "order"', 'TASK = "failing"'), "Your code raised NoSuchPartError"),
         (3, ('TASK = "order"', 'TASK = "mine"'), "no scenario is named"),
-        (3, ("if call.caller:", "if False:"), "lacks the caller of"),
+        (3, ("if call.caller:", "if False:"), "lacks the caller field of"),
         (3, ("item.to_dict() for", "item.model_dump() for"), "Unknown parameter"),
         (3, ("store=False", "store=True"), "The program waits on line 2"),
         (3, ("range(10)", "range(1)"), "stops midway"),

@@ -72,7 +72,7 @@ def test_an_uploaded_transcript_is_checked_and_the_live_button_pays_once(noteboo
     page = notebook(7)
     trial("order", drop_caller).transcript.save(tmp_path / "run.jsonl")
     page.locator("marimo-file input[type=file]").set_input_files(tmp_path / "run.jsonl")
-    says(page, "lacks the caller of")
+    says(page, "lacks the caller field of")
     assert not paid
     page.get_by_role("button", name="Run on the live API").dblclick(delay=100)
     says(page, "A press during a run")

@@ -1,9 +1,9 @@
-"""Run the table of rules on one request."""
+"""Run all the rules on one request, and pick the violation that the API would react to."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .differences import differences
+from .differences import find_differences
 from .losses import Loss, Missing
 from .replay import Replay
 from .rule import Rule, Severity
@@ -11,40 +11,67 @@ from .rules import RULES
 
 
 class Violation(NamedTuple):
+    """One thing that is wrong with a request, and the rule that it breaks."""
+
     rule: Rule
     loss: Loss
 
     def severity(self, *, accepted: bool) -> Severity:
-        """A rule that only predicts a refusal is no error where the endpoint accepted the request."""
-        breaks_ptc = self.rule.binding and self.loss.program is not None
-        if accepted and self.rule.effect == "refusal" and not breaks_ptc:
+        """Return whether this is an error or a warning. `accepted` says whether the endpoint accepted the request.
+
+        If the rule predicts a refusal and none came, this is only a warning. Damage to a program stays an error,
+        because PTC requires an intact program even where an endpoint does not check for it.
+        """
+        damages_program = self.rule.binding and self.loss.program is not None
+        if accepted and self.rule.effect == "refusal" and not damages_program:
             return "warning"
         return self.rule.severity
 
 
 def compare(replay: Replay) -> list[Violation]:
-    """Every loss in a request, each under the first rule that names it, in the order of the rules."""
-    found, different = {}, differences(replay)
+    """Return all that is wrong with a request, in the order of the rules.
+
+    If several rules report the same loss, only the first one counts.
+    """
+    differences = find_differences(replay)
+    violations: dict[object, Violation] = {}
     for rule in RULES.values():
-        if rule.detect and replay.format in rule.formats:
-            for loss in rule.detect(replay, different):
-                place = id(loss.item) if isinstance(loss, Missing) else loss.at
-                if (key := (type(loss), place, loss.field)) not in found:
-                    found[key] = Violation(rule, loss)
-    return list(found.values())
+        if rule.detect is None or replay.format not in rule.formats:
+            continue
+        for loss in rule.detect(replay, differences):
+            key = _identity(loss)
+            if key not in violations:
+                violations[key] = Violation(rule, loss)
+    return list(violations.values())
+
+
+def _identity(loss: Loss) -> object:
+    """Return a key that is equal for two reports of the same loss."""
+    if isinstance(loss, Missing):
+        # Several missing items can belong at one index, so the index does not tell them apart.
+        return type(loss), id(loss.item), loss.field
+    return type(loss), loss.at, loss.field
 
 
 def follows_from(violation: Violation, dropped: set[str | None]) -> bool:
-    """Whether a breach of the contract is part of losing one of these programs."""
+    """Tell whether a violation is only a consequence of dropping a program. `dropped` holds such programs' call ids."""
     return violation.rule.binding and violation.loss.program in dropped
 
 
 def deciding(violations: Sequence[Violation]) -> Violation | None:
-    """The violation that the API reacts to. Once it has lost a program, it does not mind the rest of that program."""
-    dropped: set[str | None] = set()
-    for each in violations:
-        if each.rule.effect == "restart":
-            dropped.add(each.loss.program)
-        elif each.rule.effect == "refusal" and not follows_from(each, dropped):
-            return each
-    return next((each for each in violations if each.rule.effect != "none" and each.rule.effect != "refusal"), None)
+    """Return the violation that the API reacts to, or None if it reacts to none.
+
+    A refusal wins over a restart or a failed program. The exception is a refusal about a program that an earlier
+    violation has dropped: the API does not know that program, so it does not check the program's other items.
+    """
+    dropped_programs: set[str | None] = set()
+    for violation in violations:
+        if violation.rule.effect == "restart":
+            dropped_programs.add(violation.loss.program)
+        elif violation.rule.effect == "refusal" and not follows_from(violation, dropped_programs):
+            return violation
+
+    for violation in violations:
+        if violation.rule.effect in ("restart", "failure"):
+            return violation
+    return None

@@ -1,39 +1,62 @@
-"""Which tools can be called at a point of a conversation: a deferred one only after an item has loaded it."""
+"""Work out which tools can be called at a given point of a conversation.
+
+A tool with `defer_loading` is deferred: the model cannot call it until a tool search has loaded it. The search's
+result is a `tool_search_output` item. A client can also add tools in an `additional_tools` item.
+"""
 
 from collections.abc import Iterable
 
 from ..wire.json_values import Json
 
 SEARCH = "tool_search"
+"""The type of the search tool in a request's `tools`."""
 LOADERS = ("additional_tools", "tool_search_output")
+"""The types of the items that load tools."""
 
 
 def loaded(items: Iterable[Json]) -> list[Json]:
-    """The tools that items load. One that comes with `additional_tools` was never deferred."""
-    found: list[Json] = []
+    """Return the tools that these items load.
+
+    A tool from `additional_tools` needs no search, so it is returned with `defer_loading` set to false.
+    """
+    tools: list[Json] = []
     for item in items:
-        if item.get("type") == "tool_search_output":
-            found += item.get("tools") or ()
-        elif item.get("type") == "additional_tools":
-            found += ({**each, "defer_loading": False} for each in item.get("tools") or ())
-    return found
+        item_type = item.get("type")
+        if item_type == "tool_search_output":
+            tools += item.get("tools") or ()
+        elif item_type == "additional_tools":
+            for tool in item.get("tools") or ():
+                tools.append({**tool, "defer_loading": False})
+    return tools
 
 
 def up_front(tools: list[Json]) -> list[Json]:
-    """A request's tools without the deferred ones."""
-    kept = (each for each in tools if not each.get("defer_loading"))
-    return [{**each, "tools": up_front(each["tools"])} if each.get("tools") else each for each in kept]
+    """Return a request's tools without the deferred ones, at the top level and in namespaces."""
+    available = []
+    for tool in tools:
+        if tool.get("defer_loading"):
+            continue
+        if tool.get("tools"):
+            available.append({**tool, "tools": up_front(tool["tools"])})
+        else:
+            available.append(tool)
+    return available
 
 
 def in_reach(tools: list[Json], items: Iterable[Json]) -> list[Json]:
-    """The tools that can be called after these items."""
+    """Return the tools that can be called after these items: those that are not deferred, and those now loaded."""
     return up_front(tools) + loaded(items)
 
 
 def search_tool(tools: Iterable[Json]) -> Json | None:
-    return next((each for each in tools if each.get("type") == SEARCH), None)
+    """Return the search tool among a request's tools, or None."""
+    for tool in tools:
+        if tool.get("type") == SEARCH:
+            return tool
+    return None
 
 
 def client_searches(tools: Iterable[Json]) -> bool:
-    """Whether the client runs the search, and so may load tools that no request declares."""
-    return (search_tool(tools) or {}).get("execution") == "client"
+    """Tell whether the client runs the tool search itself. If so, it may load tools that no request declares."""
+    search = search_tool(tools)
+    return search is not None and search.get("execution") == "client"

@@ -1,108 +1,198 @@
-"""Every way in which a request's history differs from what the API sent, before any rule is asked."""
+"""List the ways in which a request's history differs from what the API sent.
+
+An item can be missing, have a changed field, or be out of order. This module finds these differences once for each
+request. The rules then pick the ones that they are about.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..wire.json_values import Json
 from ..wire.kinds import final_messages, is_assistant_message, owning_program
-from .fields import alterations
-from .ledger import Sent, Turn, compaction_key
+from .fields import find_changed_fields
+from .ledger import SentItem, Turn, compaction_key
 from .losses import Altered, Misplaced, Missing
 from .replay import Replay
+
+KeptIndexes = dict[int, int]
+"""The items of one response that a request has: from the index in that response to the index in `Replay.items`."""
 
 
 @dataclass(slots=True)
 class Differences:
+    """How one request's history differs from what the API sent."""
+
     missing: list[Missing] = field(default_factory=list)
-    altered: list[Altered] = field(default_factory=list)
+    changed: list[Altered] = field(default_factory=list)
     misplaced: list[Misplaced] = field(default_factory=list)
-    kept: dict[Turn, dict[int, int]] = field(default_factory=dict)
-    """For each response: from an item's place there to its index in the request."""
+    kept: dict[Turn, KeptIndexes] = field(default_factory=dict)
+    """For each response that the request replays, which of its items are there."""
 
 
-def differences(replay: Replay) -> Differences:
-    found = Differences(kept={turn: {} for turn in replay.drawn})
-    # The furthest item so far, and its index: of all, and of those that are not messages, whose order matters more.
-    furthest = firm = (-1, -1), 0
+def find_differences(replay: Replay) -> Differences:
+    """Compare a request's items with their originals."""
+    differences = Differences()
+    for response in replay.drawn:
+        differences.kept[response] = {}
+
+    originals: dict[int, SentItem] = {}  # by index, for the items that can be compared
     for index, sent in enumerate(replay.sent):
         if sent is None:
             continue
-        turn, place, original = sent
-        kept = found.kept[turn]
-        if place in kept:
-            continue  # a second copy
-        kept[place] = index
-        if turn.format is not replay.format:
-            continue  # the conversation moved to the other format, which has other fields
+        response, output_index, original = sent
+        kept = differences.kept[response]
+        if output_index in kept:
+            continue  # a second copy, which the rule `duplicate-item` reports
+        kept[output_index] = index
+        if response.format is not replay.format:
+            continue  # the conversation moved to the other format, whose items have other fields
+
+        originals[index] = sent
         if replay.items[index] != original:
-            found.altered += alterations(sent, replay.items[index], index - replay.start)
-        rank, is_message = (turn.depth, place), "role" in original
-        if rank < furthest[0]:
-            ahead = firm if rank < firm[0] and not is_message else furthest
-            found.misplaced.append(_misplaced(replay, sent, index, ahead[1]))
+            differences.changed += find_changed_fields(sent, replay.items[index], replay.request_index(index))
+
+    differences.misplaced += _find_misplaced(replay, originals)
+    if not replay.history_is_on_server:
+        differences.missing += _find_missing(replay, differences.kept)
+    return differences
+
+
+# Items that are out of order
+
+
+def _find_misplaced(replay: Replay, originals: dict[int, SentItem]) -> Iterator[Misplaced]:
+    """Yield a loss for each item that stands after an item which the API sent later."""
+    # Among the items so far, track the one that the API sent last. Track it separately for the items that are not
+    # messages. A moved message is only a warning, so it must not hide that two other items are swapped.
+    latest_position = latest_non_message_position = (-1, -1)
+    latest_index = latest_non_message_index = 0
+
+    for index, sent in originals.items():
+        position = (sent.response.depth, sent.output_index)
+        is_message = "role" in sent.item
+
+        if position >= latest_position:
+            latest_position = position
+            latest_index = index
+        elif not is_message and position < latest_non_message_position:
+            yield _misplaced_item(replay, index, latest_non_message_index)
         else:
-            furthest = rank, index
-        if rank > firm[0] and not is_message:
-            firm = rank, index
-    if not replay.stored:
-        found.missing += _missing(replay, found.kept)
-    return found
+            yield _misplaced_item(replay, index, latest_index)
+
+        if not is_message and position > latest_non_message_position:
+            latest_non_message_position = position
+            latest_non_message_index = index
 
 
-def _misplaced(replay: Replay, sent: Sent, index: int, before: int) -> Misplaced:
-    other = replay.original(before)
+def _misplaced_item(replay: Replay, index: int, other_index: int) -> Misplaced:
+    item = replay.original(index)
+    other_item = replay.original(other_index)
     return Misplaced(
-        item=sent.item, at=index - replay.start, before=before - replay.start, other=other,
-        program=owning_program(sent.item) or owning_program(other), turn=sent.turn,
-    )  # fmt: skip
+        item=item,
+        at=replay.request_index(index),
+        other_item=other_item,
+        other_index=replay.request_index(other_index),
+        program=owning_program(item) or owning_program(other_item),
+        turn=replay.response_of(index),
+    )
 
 
-def _missing(replay: Replay, kept: dict[Turn, dict[int, int]]) -> Iterator[Missing]:
-    """Only a response that the request draws on must be whole in it, so finished turns may be trimmed."""
-    gaps = [turn for turn in kept if len(kept[turn]) < len(turn.output) or (turn.parent and turn.parent not in kept)]
-    if not gaps:
+# Items that are missing
+
+
+def _find_missing(replay: Replay, kept: dict[Turn, KeptIndexes]) -> Iterator[Missing]:
+    """Yield a loss for each item that the request should replay and does not.
+
+    A client may trim whole finished turns from its history. So a response must be complete only if the request has
+    some part of it, or some part of its program. A response of the second kind is added to `kept`, with no items.
+    """
+    incomplete_responses = []
+    for response, kept_indexes in kept.items():
+        lacks_items = len(kept_indexes) < len(response.output)
+        lacks_parent = response.parent is not None and response.parent not in kept
+        if lacks_items or lacks_parent:
+            incomplete_responses.append(response)
+    if not incomplete_responses:
         return
-    traces = {owning_program(replay.original(index)) for index in range(len(replay.items))}
-    traces |= {
-        owning_program(sent.item) for answered, _ in replay.answers if (sent := replay.ledger.questions.get(answered))
-    }
-    due = {turn: replay.drawn[turn] for turn in gaps if not _trimmed_to_its_answer(turn, kept[turn], traces)}
-    for turn in list(due):
-        # A program goes back whole, so each of its responses needs the one before it.
-        while (parent := turn.parent) and parent not in kept and parent.programs & (traces | turn.programs):
-            due[parent], kept[parent], turn = due[turn], {}, parent
-    for turn in sorted(due, key=lambda each: each.depth):
-        yield from _absent(replay, turn, kept[turn], due[turn])
+
+    mentioned_programs = _mentioned_programs(replay)
+    start_indexes: dict[Turn, int] = {}  # where the items of each required response belong
+    for response in incomplete_responses:
+        if not _is_trimmed_to_final_message(response, kept[response], mentioned_programs):
+            start_indexes[response] = replay.drawn[response]
+
+    # A program spans several responses, and all of them must go back. So follow it back to its start.
+    for response in list(start_indexes):
+        parent = response.parent
+        while parent and parent not in kept and parent.programs & (mentioned_programs | response.programs):
+            start_indexes[parent] = start_indexes[response]
+            kept[parent] = {}
+            response = parent
+            parent = response.parent
+
+    for response in sorted(start_indexes, key=lambda response: response.depth):
+        yield from _missing_from_response(
+            replay, response, kept_indexes=kept[response], start_index=start_indexes[response]
+        )
 
 
-def _trimmed_to_its_answer(turn: Turn, kept: dict[int, int], traces: set[str | None]) -> bool:
-    """All of a finished program is gone, and only the message that followed it is kept."""
-    programs = turn.programs
-    if not programs or programs & traces or not final_messages(turn.output):
+def _mentioned_programs(replay: Replay) -> set[str | None]:
+    """Return the call id of each program of which the request has an item, or answers a call."""
+    program_ids = {owning_program(replay.original(index)) for index in range(len(replay.items))}
+    for call_id in replay.output_call_ids.values():
+        call = replay.ledger.calls.get(call_id)
+        if call:
+            program_ids.add(owning_program(call.item))
+    return program_ids
+
+
+def _is_trimmed_to_final_message(
+    response: Turn, kept_indexes: KeptIndexes, mentioned_programs: set[str | None]
+) -> bool:
+    """Tell whether a finished program is entirely gone, and only the message after it is kept. That is allowed."""
+    program_ids = response.programs
+    if not program_ids or program_ids & mentioned_programs:
         return False
-    return all(is_assistant_message(turn.output[place]) for place in kept)
+    if not final_messages(response.output):
+        return False
+    return all(is_assistant_message(response.output[output_index]) for output_index in kept_indexes)
 
 
-def _absent(replay: Replay, turn: Turn, kept: dict[int, int], at: int) -> Iterator[Missing]:
-    compaction = turn.compaction
-    for place, item in enumerate(turn.output):
+def _missing_from_response(
+    replay: Replay, response: Turn, *, kept_indexes: KeptIndexes, start_index: int
+) -> Iterator[Missing]:
+    """Yield a loss for each item of one response that the request lacks."""
+    index = start_index  # where the next missing item belongs
+    compaction = response.compaction  # the last compaction before the current item
+    for output_index, item in enumerate(response.output):
         if item.get("type") == "compaction":
             compaction = compaction_key(item)
-        if place in kept:
-            at = kept[place] + 1
-        elif replay.compaction not in (None, compaction) or _says_nothing(item):
-            continue  # what came before the request's compaction item may go
-        elif turn.format is replay.format or _is_unfinished_program(replay, item):
-            yield Missing(item=item, at=at - replay.start, program=owning_program(item), turn=turn, place=place)
+        if output_index in kept_indexes:
+            index = kept_indexes[output_index] + 1
+            continue
+
+        was_compacted_away = replay.compaction is not None and replay.compaction != compaction
+        if was_compacted_away or _is_empty_message(item):
+            continue
+        # After a move to the other format, some items cannot be sent. That only matters for an unfinished program.
+        if response.format is replay.format or _is_unfinished_program(replay, item):
+            yield Missing(
+                item=item,
+                at=replay.request_index(index),
+                output_index=output_index,
+                program=owning_program(item),
+                turn=response,
+            )
 
 
-def _says_nothing(item: Json) -> bool:
-    return is_assistant_message(item) and not any(alterations(Sent(Turn([]), 0, item), _bare(item), 0))
-
-
-def _bare(message: Json) -> Json:
-    return {key: message.get(key) for key in ("type", "id", "role", "status", "phase")}
+def _is_empty_message(item: Json) -> bool:
+    """Tell whether an item is an assistant message with no content, so that dropping it loses nothing."""
+    if not is_assistant_message(item):
+        return False
+    without_content = {name: item.get(name) for name in ("type", "id", "role", "status", "phase")}
+    sent = SentItem(Turn([]), 0, item)
+    return not any(find_changed_fields(sent, without_content, 0))
 
 
 def _is_unfinished_program(replay: Replay, item: Json) -> bool:
-    return item.get("type") == "program" and ("program_output", item.get("call_id")) not in replay.ledger.items
+    return item.get("type") == "program" and not replay.ledger.has_program_ended(item.get("call_id"))

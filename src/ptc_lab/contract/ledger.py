@@ -1,4 +1,4 @@
-"""What the API has sent so far, indexed so that a request finds the responses that it continues."""
+"""A record of the responses that the API has sent, indexed so that an item of a request leads to its original."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,92 +10,161 @@ from ..wire.kinds import answered_call_id, is_assistant_message, owning_program,
 
 @dataclass(eq=False, slots=True)
 class Turn:
-    """One response, and its place in its conversation."""
+    """One response that the API sent, and its position in its conversation."""
 
     output: list[Json]
+    """The response's items."""
     parent: "Turn | None" = None
+    """The response that this one's request continued."""
     format: Format = RESPONSES
     stored: bool = True
+    """Whether the server keeps the response, so that a later request can refer to it by id."""
     tools: list[Json] | None = None
-    """What could be called by its end, where that is known."""
+    """The tools that could be called at the end of the response, or None if they are not known."""
     loaders: list[Json] = field(default_factory=list)
-    """The items before it that load tools."""
+    """The items that loaded tools before this response."""
     done: dict[object, Json] | None = field(default_factory=dict)
-    """A stream's items as their `done` events gave them, by the id that each has in `output`. None if it was streamed
-    and the events are gone."""
+    """For a stream, each item as its `output_item.done` event gave it, by the id that the item has in `output`.
+
+    This is empty if the response was not streamed. It is None if it was streamed and the events were not kept.
+    """
     compaction: object = None
-    """The latest compaction item in its request."""
+    """The `compaction_key` of the last compaction item in this response's request, or None."""
     depth: int = 0
+    """How many responses come before this one in its conversation."""
     root: "Turn | None" = None
-    """The first turn of its conversation, unless it is that turn."""
+    """The first response of the conversation, or None if this is the first."""
 
     def __post_init__(self) -> None:
         if self.parent:
-            self.depth, self.root = self.parent.depth + 1, self.parent.root or self.parent
+            self.depth = self.parent.depth + 1
+            self.root = self.parent.root or self.parent
 
     def precedes(self, other: "Turn") -> bool:
-        return (self.root or self) is (other.root or other) and self.depth < other.depth
+        """Tell whether this response comes before another one in the same conversation."""
+        same_conversation = (self.root or self) is (other.root or other)
+        return same_conversation and self.depth < other.depth
 
     @property
     def programs(self) -> set[str]:
-        """The call_id of each program that has a part in it."""
-        return {owner for item in self.output if (owner := owning_program(item))}
+        """The call id of each program that has an item in this response."""
+        program_ids = set()
+        for item in self.output:
+            program_id = owning_program(item)
+            if program_id:
+                program_ids.add(program_id)
+        return program_ids
 
 
-class Sent(NamedTuple):
-    turn: Turn
-    place: int
+class SentItem(NamedTuple):
+    """An item as the API sent it, and where it was sent."""
+
+    response: Turn
+    output_index: int
+    """The item's index in the response's output."""
     item: Json
 
 
 def cue_of(item: Json) -> str | None:
-    """What an item of the client's own is known by. None for one that the API made."""
+    """Return what identifies an item that the client wrote: a message's text, or the call id that an output answers.
+
+    Return None for an item that the API made.
+    """
     if item.get("role") in ("user", "system", "developer"):
         return text_of(item.get("content"))
     return answered_call_id(item)
 
 
 def compaction_key(item: Json) -> object:
+    """Return what identifies a `compaction` item. The content comes first, because a client may strip the id."""
     return item.get("encrypted_content") or item.get("id")
 
 
 class Ledger:
-    """Where ids repeat, as they do when one recording is replayed twice, the latest wins."""
+    """The responses that the API has sent so far, with their items.
+
+    Ids can repeat, for example when one recording is replayed twice. The latest item with an id then wins.
+    """
 
     def __init__(self) -> None:
-        self.items: dict[object, Sent] = {}
-        """By `id`, and by type and `call_id`, which clients are slower to strip."""
-        self.questions: dict[str, Sent] = {}
         self.responses: dict[str, Turn] = {}
-        self.replies: dict[tuple[str | None, str], Sent] = {}
-        """A message that lost its id is known by what it answered, and by its text."""
-        self.namesakes: dict[int, Sent] = {}
-        """From a call's `id()` to an earlier one of the same call_id: some endpoints name each first `call_0`."""
+        """The responses, by id."""
+        self.items_by_call_id: dict[tuple[str | None, str | None], SentItem] = {}
+        """The items that have a `call_id`, by their type and that id."""
+        self.calls: dict[str, SentItem] = {}
+        """The items that the client must answer, by the id that its output must quote.
+
+        These are tool calls, MCP approval requests and tool searches that the client runs.
+        """
+        self.earlier_with_same_call_id: dict[int, SentItem] = {}
+        """From an item's `id()` to the previous item of its conversation with the same type and `call_id`.
+
+        Some endpoints reuse call ids, for example `call_0` for the first call of every response.
+        """
         self.has_gaps = False
-        """Whether the API sent something that is not here, so that an unknown item proves nothing."""
+        """Whether the API also sent items that are not recorded here. If so, an unknown item may still be genuine."""
+
+        self._items_by_id: dict[str | None, SentItem] = {}
+        # A message may come back without its id. It is then found by the client's item before it, and by its text.
+        self._messages: dict[tuple[str | None, str], SentItem] = {}
 
     def add(self, turn: Turn, response_id: str | None = None, cue: str | None = None) -> None:
+        """Record a response. `cue` identifies the last item that the client wrote in its request: see `cue_of`."""
         if response_id:
             self.responses[response_id] = turn
-        for place, item in enumerate(turn.output):
-            sent = Sent(turn, place, item)
-            if call_id := item.get("call_id"):
-                key = item.get("type"), call_id
-                if (earlier := self.items.get(key)) and earlier.turn.precedes(turn):
-                    self.namesakes[id(item)] = earlier
-                self.items[key] = sent
-            if item.get("id"):
-                self.items[item["id"]] = sent
-            if turn.done and (done_id := turn.done.get(item.get("id"), {}).get("id")):
-                self.items[done_id] = sent  # some gateways give an item one id in `done` and another in `completed`
-            if question := pending_call_id(item):
-                self.questions[question] = sent
-            elif is_assistant_message(item) and (text := text_of(item.get("content")).strip()):
-                self.replies[cue, text] = sent
 
-    def find(self, item: Json, cue: str | None) -> Sent | None:
-        """The original of a replayed item. `cue` is the client's own item before it."""
-        sent = self.items.get((item.get("type"), item.get("call_id"))) or self.items.get(item.get("id"))
+        for index, item in enumerate(turn.output):
+            sent = SentItem(turn, index, item)
+            self._index_by_call_id(sent)
+            self._index_by_id(sent)
+
+            call_id = pending_call_id(item)
+            if call_id:
+                self.calls[call_id] = sent
+            elif is_assistant_message(item):
+                text = text_of(item.get("content")).strip()
+                if text:
+                    self._messages[cue, text] = sent
+
+    def _index_by_call_id(self, sent: SentItem) -> None:
+        call_id = sent.item.get("call_id")
+        if not call_id:
+            return
+        key = (sent.item.get("type"), call_id)
+        earlier = self.items_by_call_id.get(key)
+        if earlier and earlier.response.precedes(sent.response):
+            self.earlier_with_same_call_id[id(sent.item)] = earlier
+        self.items_by_call_id[key] = sent
+
+    def _index_by_id(self, sent: SentItem) -> None:
+        item_id = sent.item.get("id")
+        if item_id:
+            self._items_by_id[item_id] = sent
+
+        # Some gateways give an item one id in `output_item.done` and another in `response.completed`.
+        if sent.response.done:
+            streamed_id = sent.response.done.get(item_id, {}).get("id")
+            if streamed_id:
+                self._items_by_id[streamed_id] = sent
+
+    def find(self, item: Json, last_client_item: str | None) -> SentItem | None:
+        """Return the original of a request's item, or None if the API is not known to have sent it.
+
+        `last_client_item` identifies the nearest item before it that the client wrote: see `cue_of`.
+        """
+        # The call id comes first, because clients strip or rewrite it less often than the id.
+        sent = self.items_by_call_id.get((item.get("type"), item.get("call_id")))
+        if sent is None:
+            sent = self._items_by_id.get(item.get("id"))
         if sent is None and is_assistant_message(item) and item.get("phase") != "commentary":
-            return self.replies.get((cue, text_of(item.get("content")).strip()))
+            text = text_of(item.get("content")).strip()
+            sent = self._messages.get((last_client_item, text))
         return sent
+
+    def find_program(self, program_id: str | None) -> SentItem | None:
+        """Return the `program` item that has this call id, or None if the API is not known to have sent it."""
+        return self.items_by_call_id.get(("program", program_id))
+
+    def has_program_ended(self, program_id: str | None) -> bool:
+        """Tell whether the API has sent the `program_output` of the program that has this call id."""
+        return ("program_output", program_id) in self.items_by_call_id

@@ -1,4 +1,7 @@
-"""What can be wrong with a request. A loss holds enough to say it in a sentence, and often to undo it."""
+"""The kinds of things that can be wrong with a request. We call each such thing a loss, as most are lost data.
+
+A loss holds enough to describe itself in a sentence, and often enough to undo it.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,50 +13,65 @@ from .ledger import Turn
 
 
 def label(item: Json) -> str:
-    kind = item.get("type") or ("message" if "role" in item else "item")
-    if answered := answered_call_id(item):
-        return f"output for {answered}"
-    return f"{kind} {item.get('call_id') or item.get('id') or ''}".strip()
+    """Return a short name for an item, such as "program call_1" or "output for call_2"."""
+    answered_id = answered_call_id(item)
+    if answered_id:
+        return f"output for {answered_id}"
+
+    default_type = "message" if "role" in item else "item"
+    item_type = item.get("type") or default_type
+    item_id = item.get("call_id") or item.get("id") or ""
+    return f"{item_type} {item_id}".strip()
 
 
 @dataclass(slots=True, kw_only=True)
 class Loss(ABC):
+    """One thing that is wrong with a request."""
+
     item: Json
-    """As the API sent it where that is known, and otherwise as the request has it."""
+    """The item concerned: as the API sent it if that is known, and otherwise as the request has it."""
     at: int
-    """Its index among the request's items, or the index before which it belongs."""
+    """The item's index among the request's items. For a missing item, this is the index where it belongs."""
     field: str | None = None
+    """The field concerned, or None if the loss is about the whole item."""
     program: str | None = None
-    """The call_id of the program concerned: empty if there is one, but nothing names it."""
+    """The call id of the program concerned. It is "" if a program is concerned but its id is unknown."""
     turn: Turn | None = None
-    """The response that sent the item."""
+    """The response that sent the item, if that is known."""
     facts: Json | None = None
-    """Whatever else the API's own wording needs."""
+    """Extra values for the placeholders in the API's error message."""
 
     @abstractmethod
     def sentence(self, sender: str = "the API") -> str:
-        """Completes "The request ...". `sender` names the response that sent the item."""
+        """Describe the loss, as the rest of a sentence that starts with "The request".
+
+        `sender` names the response that sent the item, such as "response 1".
+        """
 
     @property
     def mark(self) -> str:
-        """The same in two or three words, for a figure."""
+        """The loss in two or three words, to label a request in a diagram."""
         return f"bad {self.field or self.item.get('type') or 'item'}"
 
-    def _named(self, sender: str) -> str:
-        return f"the {label(self.item)}" + (f" that {sender} sent" if self.turn else "")
+    def _describe_item(self, sender: str) -> str:
+        if self.turn is None:
+            return f"the {label(self.item)}"
+        return f"the {label(self.item)} that {sender} sent"
 
 
 @dataclass(slots=True, kw_only=True)
 class Missing(Loss):
-    """Undone by inserting `item` at `at`, if `turn` is known."""
+    """The request lacks an item. If the response that sent it is known, inserting `item` undoes the loss."""
 
-    place: int = 0
-    """Its index in that response."""
+    output_index: int = 0
+    """The item's index in the response that sent it."""
     evidence: str = ""
-    """What shows the loss, where the item itself is not known."""
+    """If that response is not known, a clause that says how we can tell that the item is missing."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"lacks {self._named(sender)}" + (f", {self.evidence}" if self.evidence else "")
+        if self.evidence:
+            return f"lacks {self._describe_item(sender)}, {self.evidence}"
+        return f"lacks {self._describe_item(sender)}"
 
     @property
     def mark(self) -> str:
@@ -62,45 +80,65 @@ class Missing(Loss):
 
 @dataclass(slots=True, kw_only=True)
 class Altered(Loss):
-    """Undone by setting `field` to `due`."""
+    """A field of an item is absent or changed. Setting `field` to `expected` undoes the loss."""
 
-    due: Any
+    expected: Any
+    """The value that the field should have, or None if that is unknown."""
     absent: bool
+    """True if the value is absent, and False if it is changed."""
     part: str = ""
-    """Where inside the field, if only a part of it differs."""
+    """If only a field nested inside `field` is lost, the name of that nested field."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"{'lacks' if self.absent else 'changes'} the {self.part or self.field} of {self._named(sender)}"
+        return f"{self._verb} the {self.part or self.field} field of {self._describe_item(sender)}"
 
     @property
     def mark(self) -> str:
-        return f"{'lacks' if self.absent else 'changes'} {self.part or self.field}"
+        return f"{self._verb} {self.part or self.field}"
+
+    @property
+    def _verb(self) -> str:
+        return "lacks" if self.absent else "changes"
 
 
 @dataclass(slots=True, kw_only=True)
-class Surplus(Loss):
-    """Undone by removing `field`, or with no field the item."""
+class ExtraItem(Loss):
+    """The request has an item that should not be there. Removing the item undoes the loss."""
 
-    why: str
+    reason: str
+    """A clause that says why the item should not be there."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has {f'{self.field} on ' if self.field else ''}the {label(self.item)}, {self.why}"
+        return f"has the {label(self.item)}, {self.reason}"
 
     @property
     def mark(self) -> str:
-        return f"extra {self.field or self.item.get('type') or 'item'}"
+        return f"extra {self.item.get('type') or 'item'}"
+
+
+@dataclass(slots=True, kw_only=True)
+class ExtraField(Loss):
+    """An item has a field that the API never sent. Removing `field` undoes the loss."""
+
+    def sentence(self, sender: str = "the API") -> str:
+        return f"adds the field {self.field} to the {label(self.item)}, although the API never sent that field"
+
+    @property
+    def mark(self) -> str:
+        return f"extra {self.field}"
 
 
 @dataclass(slots=True, kw_only=True)
 class Misplaced(Loss):
-    """Undone by moving the item to `before`."""
+    """An item stands after another that it should precede. Moving it to `other_index` undoes the loss."""
 
-    before: int
-    other: Json
-    """The item at `before`, which should have come later."""
+    other_item: Json
+    """The item that stands too early."""
+    other_index: int
+    """The index of `other_item` among the request's items."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has the {label(self.other)} before the {label(self.item)}, which must come first"
+        return f"has items in the wrong order: the {label(self.item)} must come before the {label(self.other_item)}"
 
     @property
     def mark(self) -> str:
@@ -109,35 +147,36 @@ class Misplaced(Loss):
 
 @dataclass(slots=True, kw_only=True)
 class Unanswered(Loss):
-    """Only the client can undo this."""
+    """A call has no output. Only the client can undo this loss, because only it can run the tool."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has no answer to {self._named(sender)}"
+        return f"does not answer {self._describe_item(sender)}"
 
     @property
     def mark(self) -> str:
-        return "lacks an answer"
+        return "lacks an output"
 
 
 @dataclass(slots=True, kw_only=True)
 class Invalid(Loss):
-    """A value that the API does not take. No response says what was due in its place."""
+    """A field has a value that the API does not accept, and no response says what the right value is."""
 
     why: str
+    """What is wrong with the field, as the rest of a clause such as "whose id ..."."""
 
     def sentence(self, sender: str = "the API") -> str:
         return f"has the {label(self.item)}, whose {self.field} {self.why}"
 
 
 @dataclass(slots=True, kw_only=True)
-class Undeclared(Loss):
-    """Something that the request's `tools` lack. Undone by adding those that are `due`, where they are known."""
+class MissingTools(Loss):
+    """The request's `tools` lack a tool or a setting that the rest of the request needs."""
 
-    what: str
-    due: list[Json]
+    problem: str
+    """What is wrong, as the rest of a sentence that starts with "The request"."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return self.what
+        return self.problem
 
     @property
     def mark(self) -> str:

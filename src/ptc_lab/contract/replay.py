@@ -1,4 +1,8 @@
-"""One request laid beside what the API sent. It only gathers facts: the rules say what they mean."""
+"""One request, with each of its items matched to the original that the API sent.
+
+A client "replays" a conversation when it sends the API's items back in its next request. This module only gathers
+facts about such a request. The rules decide what they mean.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,155 +13,236 @@ from ..wire.kinds import (
     ANSWERS,
     answered_call_id,
     ends_turn,
-    is_assistant_message,
     is_reference,
     owning_program,
     pending_call_id,
 )
 from ..wire.tools import flatten
 from .deferred_tools import LOADERS, in_reach, loaded
-from .ledger import Ledger, Sent, Turn, compaction_key, cue_of
+from .ledger import Ledger, SentItem, Turn, compaction_key, cue_of
+from .matching import match_by_position, match_reused_call_ids
 
 
 class Replay:
-    """`held` is the conversation that the server holds for a stored request. Without it, only the end is in sight."""
+    """A request's items and tools, matched with the ledger and indexed for the rules.
+
+    A request can continue a conversation that the server stores, through `previous_response_id` or `conversation`.
+    `items` then starts with stored items. The stand-in knows all of them, and passes them as `held`. The checker
+    does not, so it sees only the output of the previous response.
+
+    Every index here is an index into `items`. "Call" means any item that the client must answer, and "output" the
+    item that answers it, so MCP approvals and tool searches are included.
+    """
 
     def __init__(self, request: Json, ledger: Ledger, held: list[Json] | None = None) -> None:
-        self.request, self.ledger, self.format = request, ledger, format_of(request)
-        given = self.format.history(request)
-        self.stored = held is None and bool(request.get("previous_response_id") or request.get("conversation"))
-        self.previous = self._previous(given) if self.stored else None
-        held = self.previous.output if self.previous else held or []
-        self.start = len(held)
-        """Where the request's own items begin. Add it to a loss's `at` for an index into `items`."""
-        self.items: list[Json] = held + given
-        self.whole = not self.stored
-        """Whether all of the conversation is in sight, so that what is absent is really gone."""
+        self.request = request
+        self.ledger = ledger
+        self.format = format_of(request)
+        request_items = self.format.history(request)
 
-        self.sent: list[Sent | None] = []
-        """The original of each item."""
-        self.by_type: defaultdict[object, list[int]] = defaultdict(list)
-        self.questions: dict[str, int] = {}
-        self.answers: list[tuple[str, int]] = []
-        self.references: list[int] = []
+        refers_to_stored_history = bool(request.get("previous_response_id") or request.get("conversation"))
+        self.history_is_on_server = refers_to_stored_history and held is None
+        """Whether the start of the conversation is on the server, where we cannot see it."""
+        self.has_full_history = not self.history_is_on_server
+        """Whether `items` is the whole conversation. Only then is an absent item known to be lost."""
+        self.previous_response: Turn | None = None
+        """The response that the request continues, if the history is on the server and the ledger has it."""
+        if self.history_is_on_server:
+            self.previous_response = self._find_previous_response(request_items)
+
+        stored_items = held or []
+        if self.previous_response:
+            stored_items = self.previous_response.output
+        self.stored_count = len(stored_items)
+        """How many of `items` come from the server. The request's items start at this index."""
+        self.items: list[Json] = stored_items + request_items
+        """The conversation. An `item_reference` is replaced by the item that it names, if that is known."""
+
+        self.sent: list[SentItem | None] = []
+        """The original of each item, or None if the API is not known to have sent it."""
+        self.indexes_by_type: defaultdict[str, list[int]] = defaultdict(list)
+        self.call_indexes: dict[str, int] = {}
+        """From each call's id to its index."""
+        self.output_call_ids: dict[int, str] = {}
+        """From each output's index to the id of the call that it answers."""
+        self.reference_indexes: list[int] = []
+        """Where the request has an `item_reference`."""
         self.cue: str | None = None
-        """The last item of the client's own."""
-        self._match()
+        """What identifies the last item that the client wrote: see `cue_of`."""
+        self._match_items()
 
         self.drawn: dict[Turn, int] = {}
-        """Each response that the request draws on, and where it first does."""
+        """From each response that the request replays or answers to the first index where it does so."""
         self.strangers: list[int] = []
-        """The items, answers aside, that no known response sent."""
-        for index, sent in enumerate(self.sent):
-            if sent:
-                self.drawn.setdefault(sent.turn, index)
-            elif self.items[index].get("type") not in ANSWERS:
-                self.strangers.append(index)
-        answered_ids = {answered for answered, _ in self.answers}
-        self.unanswered = [question for question in self.questions if question not in answered_ids]
-        for answered, index in self.answers:
-            if answered not in self.questions and (sent := ledger.questions.get(answered)):
-                self.drawn.setdefault(sent.turn, index)
-        self.parent = self.previous or max(self.drawn, key=lambda turn: turn.depth, default=None)
+        """The indexes of the items that no known response sent, such as the user's messages. Outputs are left out."""
+        self._find_replayed_responses()
+        self.parent = self.previous_response or max(self.drawn, key=_depth, default=None)
+        """The response that the request continues, whether it is stored or replayed."""
 
-        compactions = self.by_type.get("compaction")
-        self.compaction = compaction_key(self.items[compactions[-1]]) if compactions else None
+        answered_ids = set(self.output_call_ids.values())
+        self.unanswered_call_ids = [call_id for call_id in self.call_indexes if call_id not in answered_ids]
+        self.compaction = self._last_compaction_key()
+        """What identifies the last `compaction` item, or None. A client may drop all that comes before that item."""
+
         self.tools = self.format.tools(request)
-        loaders = [self.items[index] for index in sorted(at for at, _ in self.each(*LOADERS))]
-        inherited = self.previous.loaders if self.previous else []
-        self.loaders: list[Json] = inherited + loaders
-        """The items that load tools, with those that the server holds from earlier requests."""
+        """The request's `tools`, as Responses tool definitions."""
+        self.loaders = self._find_tool_loading_items()
+        """The items that load tools, including those that the server stores from earlier requests."""
         self.reach = in_reach(self.tools, self.loaders)
-        """The tools that can be called now."""
-        self.declared = list(flatten(self.tools + loaded(self.loaders)))
-        """Every tool with its namespace, those that items load included."""
+        """The tools that can be called at the end of the request."""
+        self.declared_tools = list(flatten(self.tools + loaded(self.loaders)))
+        """Every tool, deferred or loaded, as a pair of its namespace (or None) and its definition."""
 
-    def _previous(self, given: list[Json]) -> Turn | None:
-        if known := self.ledger.responses.get(self.request.get("previous_response_id") or ""):
-            return known
-        asked = (self.ledger.questions.get(answered_call_id(item) or "") for item in given)
-        return max((each.turn for each in asked if each), key=lambda turn: turn.depth, default=None)
+    # What the rules ask
 
-    def _match(self) -> None:
-        nameless = []
-        for index, item in enumerate(self.items):
-            kind = item.get("type")
-            if kind in ANSWERS and (answered := answered_call_id(item)):
-                sent = self.ledger.items.get((kind, answered))  # a hosted tool's output is the API's own
-                self.answers.append((answered, index))
-                self.cue = answered
-            else:
-                sent = self.ledger.find(item, self.cue)
-                if kind in (None, "item_reference") and is_reference(item):
-                    self.references.append(index)
-                    self.whole &= sent is not None
-                    item = self.items[index] = sent.item if sent else item
-                    kind = item.get("type")
-                if question := pending_call_id(item):
-                    self.questions.setdefault(question, index)
-                elif sent is None and (own := cue_of(item)) is not None:
-                    self.cue = own
-                elif sent is None and not item.get("call_id"):
-                    nameless.append(index)
-            self.sent.append(sent)
-            self.by_type[kind or ("message" if "role" in item else "item_reference")].append(index)
-        if self.ledger.namesakes:
-            self._match_namesakes()
-        if nameless:
-            self._match_by_place(nameless)
+    @property
+    def shows_every_item(self) -> bool:
+        """Whether an item that is absent was dropped, and is neither on the server nor compacted away."""
+        return self.has_full_history and self.compaction is None
 
-    def _match_namesakes(self) -> None:
-        """Of calls that share a call_id, the last in the request is the last that was sent, and so on backwards."""
-        due: dict[int, Sent] = {}
-        for index, latest in reversed(list(enumerate(self.sent))):
-            if latest:
-                sent = self.sent[index] = due.get(id(latest.item), latest)
-                due[id(latest.item)] = self.ledger.namesakes.get(id(sent.item), sent)
-
-    def _match_by_place(self, nameless: list[int]) -> None:
-        """Match each item that has no id by the item after it.
-
-        An unknown id is matched in the same way where a stream's events are gone, since it may be the id from `done`.
-        """
-        taken = {id(sent.item) for sent in self.sent if sent}
-        for index in reversed(nameless):
-            item, after = self.items[index], self.sent[index + 1] if index + 1 < len(self.items) else None
-            if after is None:
-                continue
-            if item.get("id") and after.turn.done is not None:
-                continue
-            for place in range(after.place - 1, -1, -1):
-                original = after.turn.output[place]
-                if id(original) in taken:
-                    break
-                if original.get("type") == item.get("type") or (
-                    is_assistant_message(original) and is_assistant_message(item)
-                ):
-                    self.sent[index] = Sent(after.turn, place, original)
-                    taken.add(id(original))
-                    break
-
-    def each(self, *kinds: str) -> Iterator[tuple[int, Json]]:
-        """The items of some types, each with its index."""
-        for kind in kinds:
-            for index in self.by_type.get(kind, ()):
+    def items_of_type(self, *item_types: str) -> Iterator[tuple[int, Json]]:
+        """Yield the index and the item, for all items of the first type, then for those of the second, and so on."""
+        for item_type in item_types:
+            for index in self.indexes_by_type.get(item_type, ()):
                 yield index, self.items[index]
 
-    def original(self, index: int) -> Json:
-        """An item as the API sent it, or else as the request has it."""
-        sent = self.sent[index]
-        return sent.item if sent else self.items[index]
+    def request_index(self, index: int) -> int:
+        """Convert an index into `items` to an index among the request's items. A stored item gets a negative one."""
+        return index - self.stored_count
 
-    def waiting(self) -> dict[str, int]:
-        """The programs that this request must move on, and where the last piece of each stands."""
-        found: dict[str, int] = {}
-        for index in range(len(self.items) - 1, -1, -1):
+    def original(self, index: int) -> Json:
+        """Return an item as the API sent it. If that is not known, return it as the request has it."""
+        sent = self.sent[index]
+        if sent is None:
+            return self.items[index]
+        return sent.item
+
+    def response_of(self, index: int) -> Turn | None:
+        """Return the response that sent an item, or None if no known response did."""
+        sent = self.sent[index]
+        if sent is None:
+            return None
+        return sent.response
+
+    def last_final_message_index(self) -> int | None:
+        """Return the index of the last message that ends a turn, or None if there is none."""
+        for index in reversed(self.indexes_by_type.get("message", ())):
+            if ends_turn(self.items[index]):
+                return index
+        return None
+
+    def waiting_programs(self) -> dict[str, int]:
+        """Return the call id of each unfinished program of the current turn, with the index of its last item."""
+        last_indexes: dict[str, int] = {}
+        for index in reversed(range(len(self.items))):
             item = self.items[index]
-            if "caller" not in item and "call_id" not in item:
-                if ends_turn(item):
-                    break
-            elif owner := owning_program(item):
-                found.setdefault(owner, index)
-        for _, item in self.each("program_output"):
-            found.pop(item.get("call_id") or "", None)
-        return found
+            if "caller" in item or "call_id" in item:
+                program_id = owning_program(item)
+                if program_id:
+                    last_indexes.setdefault(program_id, index)
+            elif ends_turn(item):
+                break
+
+        for _, program_output in self.items_of_type("program_output"):
+            last_indexes.pop(program_output.get("call_id") or "", None)
+        return last_indexes
+
+    # The steps of __init__
+
+    def _find_previous_response(self, request_items: list[Json]) -> Turn | None:
+        """Return the response that `previous_response_id` names, or else the latest one whose call is answered."""
+        response_id = self.request.get("previous_response_id")
+        if response_id in self.ledger.responses:
+            return self.ledger.responses[response_id]
+
+        answered_responses = []
+        for item in request_items:
+            call = self.ledger.calls.get(answered_call_id(item) or "")
+            if call:
+                answered_responses.append(call.response)
+        return max(answered_responses, key=_depth, default=None)
+
+    def _match_items(self) -> None:
+        """Find each item's original, and fill the indexes. This is one pass, since it is the checker's hot path."""
+        unmatched_indexes = []
+        for index, item in enumerate(self.items):
+            item_type = item.get("type")
+            answered_id = answered_call_id(item) if item_type in ANSWERS else None
+            if answered_id:
+                # Most outputs are the client's, and have no original. The API itself sends those of hosted tools.
+                sent = self.ledger.items_by_call_id.get((item_type, answered_id))
+                self.output_call_ids[index] = answered_id
+                self.cue = answered_id
+            else:
+                sent = self.ledger.find(item, self.cue)
+                if item_type in (None, "item_reference") and is_reference(item):
+                    item = self._resolve_reference(index, sent)
+                    item_type = item.get("type")
+
+                call_id = pending_call_id(item)
+                if call_id:
+                    self.call_indexes.setdefault(call_id, index)
+                elif sent is None:
+                    client_item = cue_of(item)
+                    if client_item is not None:
+                        self.cue = client_item
+                    elif not item.get("call_id"):
+                        unmatched_indexes.append(index)
+
+            self.sent.append(sent)
+            self.indexes_by_type[item_type or _implied_type(item)].append(index)
+
+        if self.ledger.earlier_with_same_call_id:
+            match_reused_call_ids(self.sent, self.ledger)
+        if unmatched_indexes:
+            match_by_position(self.items, self.sent, unmatched_indexes)
+
+    def _resolve_reference(self, index: int, sent: SentItem | None) -> Json:
+        """Replace an `item_reference` with the item that it names, if that is known. Return the resulting item."""
+        self.reference_indexes.append(index)
+        if sent is None:
+            self.has_full_history = False
+        else:
+            self.items[index] = sent.item
+        return self.items[index]
+
+    def _find_replayed_responses(self) -> None:
+        for index, sent in enumerate(self.sent):
+            if sent:
+                self.drawn.setdefault(sent.response, index)
+            elif self.items[index].get("type") not in ANSWERS:
+                self.strangers.append(index)
+
+        # An output leads to a response even if the request has dropped the call.
+        for index, call_id in self.output_call_ids.items():
+            if call_id not in self.call_indexes and call_id in self.ledger.calls:
+                self.drawn.setdefault(self.ledger.calls[call_id].response, index)
+
+    def _last_compaction_key(self) -> object:
+        indexes = self.indexes_by_type.get("compaction")
+        if not indexes:
+            return None
+        return compaction_key(self.items[indexes[-1]])
+
+    def _find_tool_loading_items(self) -> list[Json]:
+        indexes: list[int] = []
+        for item_type in LOADERS:
+            indexes += self.indexes_by_type.get(item_type, ())
+
+        items: list[Json] = []
+        if self.previous_response:
+            items += self.previous_response.loaders
+        for index in sorted(indexes):
+            items.append(self.items[index])
+        return items
+
+
+def _depth(response: Turn) -> int:
+    return response.depth
+
+
+def _implied_type(item: Json) -> str:
+    """Return the type of an item without a `type` field. Only messages and references may leave it out."""
+    if "role" in item:
+        return "message"
+    return "item_reference"

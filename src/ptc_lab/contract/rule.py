@@ -1,4 +1,8 @@
-"""What a rule is. Nothing was tried against the live API, so each reaction carries its grade."""
+"""What a rule consists of, and the advice for users whose errors the repair can fix.
+
+A rule describes one mistake, how the API reacts to it, and how to fix it. Nothing was tried against the live API, so
+each reaction has a grade that says how it is known.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +16,7 @@ from .replay import Replay
 Grade = Literal["documented", "recorded", "reported", "assumed"]
 Severity = Literal["error", "warning"]
 Detector = Callable[[Replay, Differences], Iterable[Loss]]
+"""A function that finds one rule's losses in one request."""
 
 GRADES: dict[Grade, str] = {
     "documented": "OpenAI's guide, its OpenAPI file or the types of its Python package say so.",
@@ -19,71 +24,105 @@ GRADES: dict[Grade, str] = {
     "reported": "Someone's account of a live run.",
     "assumed": "No evidence. This is PTC Lab's own choice.",
 }
-
-# A repair is read by people who have only the report, and who may not use this library.
-REPLAY = (
-    "Append every item of each finished response's output to the next request's input, unchanged and in order, "
-    "with the types and fields that your code does not know."
-)
-COPY_CALLER = "Keep the caller field of each call, and copy it unchanged onto the output item that answers the call."
-MENDED = frozenset(
-    {
-        "program-dropped", "program-and-caller-dropped", "caller-lost", "program-changed", "reordered",
-        "reasoning-dropped", "namespace-dropped", "output-not-json", "duplicate-item",
-    }
-)  # fmt: skip
-"""The rules whose losses `repairing()` and the proxy undo."""
-
-
-def one_line(names: Sequence[str] = ("NAME",)) -> str:
-    """The repair for someone who cannot change the loop. `names` are the tools that a program may call."""
-    flags = " ".join(f"--programmatic {name}" for name in names)
-    return (
-        f"If the loop is not yours, give its OpenAI client http_client=ptc_lab.repairing(programmatic={list(names)}) "
-        f"(async_repairing if it is async), or point it at: ptc-lab proxy --upstream URL {flags}"
-    )
+"""What each grade means, as users read it."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
+    """One mistake that a client can make, with the API's reaction and the fix.
+
+    Users read the texts in `ptc-lab check` and on the reference page. They may not know this library, so each text
+    must make sense alone. The texts are shown as they are, without Markdown.
+    """
+
     id: str
+    """The rule's name in reports and in `--json` output. It never changes once it is released."""
     mistake: str
+    """What the client did wrong, in one line. This is the rule's title on the reference page."""
     reaction: str
+    """What the API does about the mistake."""
     grade: Grade
-    """The evidence for `reaction`."""
+    """How `reaction` is known."""
     source: str
+    """Where the evidence is. Several sources are separated by "; "."""
     repairs: tuple[str, ...]
-    passage: str
-    """The lesson that explains it, and the place there: page#anchor."""
+    """What the user should change. A finding that covers several rules shows a text that they share only once."""
+    lesson_section: str
+    """The section of a lesson that explains the rule, as "page#anchor"."""
     effect: Literal["refusal", "restart", "failure", "none"] = "refusal"
-    """What the mistake brings about, on the stand-in and as far as is known on the real API."""
+    """What the mistake causes on the stand-in, and on the real API as far as that is known.
+
+    - "refusal": the request gets an HTTP error.
+    - "restart": the request is accepted, but the model starts over with a new program.
+    - "failure": the program or the request fails in some other way.
+    - "none": the run goes on, so the mistake is only a warning.
+    """
     binding: bool = False
-    """Whether it is part of PTC's contract, which holds even where an endpoint let the request through."""
+    """Whether PTC itself requires this. If so, damage to a program is an error even where an endpoint accepts it."""
     wording: str | None = None
-    """The real API's message, where it is known."""
+    """The real API's error message, if it is known. The stand-in fills in its {placeholders} from the loss."""
     code: str | None = None
+    """The `code` of the real API's error, if it is known."""
     status: int = 400
+    """The HTTP status of a refusal."""
     formats: tuple[Format, ...] = (RESPONSES,)
+    """The formats of the requests that the rule applies to."""
     detect: Detector | None = None
-    """None for a rule about how a whole run went, which no single request shows."""
+    """The function that finds the mistake. It is None for a rule about a whole run, which the checker applies."""
 
     def __call__(self, detect: Detector) -> Self:
-        """Used as a decorator, a rule takes the function below it for its detection."""
+        """Return a copy of the rule with this detector, so that `@Rule(...)` can decorate the function."""
         return replace(self, detect=detect)
 
     @property
     def lesson(self) -> str:
-        return self.passage.partition("#")[0]
+        """The name of the lesson's page, without ".html"."""
+        return self.lesson_section.partition("#")[0]
 
     @property
     def link(self) -> str:
-        return self.passage.replace("#", ".html#")
+        """The address of the lesson's section, relative to the site."""
+        return self.lesson_section.replace("#", ".html#")
 
     @property
     def repair(self) -> str:
+        """All that the user should change, as one text."""
         return " ".join(self.repairs)
 
     @property
     def severity(self) -> Severity:
-        """At its worst."""
-        return "warning" if self.effect == "none" else "error"
+        """The highest severity that a violation of this rule can have."""
+        if self.effect == "none":
+            return "warning"
+        return "error"
+
+
+MENDED = frozenset(
+    {
+        "caller-lost",
+        "duplicate-item",
+        "namespace-dropped",
+        "output-not-json",
+        "program-and-caller-dropped",
+        "program-changed",
+        "program-dropped",
+        "reasoning-dropped",
+        "reordered",
+    }
+)
+"""The ids of the rules whose losses `repairing()` and the proxy undo."""
+
+
+def one_line(names: Sequence[str] = ("NAME",)) -> str:
+    """Return the advice to use the repair, for a user who cannot change the agent's loop.
+
+    `names` are the tools that programs may call. The command comes last, so that it is easy to copy.
+    """
+    flags = " ".join(f"--programmatic {name}" for name in names)
+    return (
+        "If you cannot change the agent's loop, PTC Lab can repair its requests. "
+        f"Pass http_client=ptc_lab.repairing(programmatic={list(names)}) to the agent's OpenAI client, or use "
+        "async_repairing for an async client. The list names the tools that programs may call. "
+        "If the agent runs in more than one process or restarts, also pass state= with a SQLite file or a Redis URL. "
+        f"Or set the agent's base URL to this proxy: ptc-lab proxy --upstream URL {flags}"
+    )

@@ -1,74 +1,91 @@
-"""Rules about how a whole run went. No single request shows them, so the checker's account of the run applies them."""
+"""Rules about how a whole run went.
 
-from ..rule import COPY_CALLER, REPLAY, Rule
+No single request shows these problems, so the rules have no detector. The checker finds them, and takes their texts
+from here.
+"""
+
+from ..rule import Rule
+from .common import COPY_CALLER, REPLAY_EVERY_ITEM
 
 started_over = Rule(
     id="started-over",
-    passage="the-dropped-item#put-it-in-the-loop",
-    mistake="A new program starts while the last has not ended, though the request holds it",
-    reaction="This is what the API does when it has not been given the program.",
+    mistake="A new program starts before the last one has ended, although the request includes that program",
+    reaction="The model starts over like this when the API has not received the waiting program.",
     grade="recorded",
     source="braintrustdata/lingua at bf50db60",
     repairs=(
-        "If the request has no other fault, something between your client and the API drops items: record the traffic "
-        "behind each gateway or proxy, and mend the one that does.",
-        REPLAY,
+        "If the request has no other problem, a gateway or proxy between your client and the API drops items. Record "
+        "the traffic after each one to find out which, and fix it there.",
+        REPLAY_EVERY_ITEM,
         COPY_CALLER,
     ),
+    lesson_section="the-dropped-item#put-it-in-the-loop",
     effect="restart",
 )
 
 request_failed = Rule(
     id="request-failed",
-    passage="check-your-stack#read-a-diagnosis",
-    mistake="A request ends in some other error",
-    reaction="The transcript itself shows it.",
+    mistake="A request fails with an error that no other rule explains",
+    reaction="The endpoint returned an error, which is in your recording.",
     grade="recorded",
     source="Your own traffic",
-    repairs=("Read the message. If it names an item type, a gateway on the way may not know program items.",),
+    repairs=(
+        "Read the error message. If it names an item type, a gateway between your client and the API may not support "
+        "program items.",
+    ),
+    lesson_section="check-your-stack#read-a-diagnosis",
     effect="failure",
 )
 
 response_incomplete = Rule(
     id="response-incomplete",
-    passage="one-exchange#when-to-stop",
-    mistake="A response is cut short, though its HTTP status is 200",
-    reaction="Its status or finish_reason says so, or a call in it is unfinished or missing.",
+    mistake="A response is cut short, although its HTTP status is 200",
+    reaction="The response ended early. Its status or finish_reason says so, or one of its calls is unfinished or "
+    "missing.",
     grade="recorded",
     source="Your own traffic",
-    repairs=("Run none of its calls, and do not take its text for the answer. Raise the token limit, or ask again.",),
+    repairs=(
+        "Do not run the calls of such a response, and do not use its text as the final answer. Raise the limit on "
+        "output tokens, or send the request again.",
+    ),
+    lesson_section="one-exchange#when-to-stop",
     effect="none",
 )
 
 program_incomplete = Rule(
     id="program-incomplete",
-    passage="one-exchange#write-the-program-yourself",
-    mistake="A program ends incomplete, and no later one makes up for it",
-    reaction="The program_output has the status incomplete, and the model goes on without the result.",
+    mistake="A program ends with the status incomplete, and no later program completes",
+    reaction="The API sends a program_output item with the status incomplete. The model continues without the "
+    "program's result.",
     grade="documented",
     source="OpenAI's OpenAPI file",
-    repairs=("Read the result for the cause. See that each tool is declared, and returns what the program expects.",),
+    repairs=(
+        "Look for the cause in the result field of the program_output item. Check that the request declares each tool "
+        "that the program calls, and that each tool returns what the program expects.",
+    ),
+    lesson_section="one-exchange#write-the-program-yourself",
     effect="none",
 )
 
 stopped_early = Rule(
     id="stopped-early",
-    passage="one-exchange#when-to-stop",
-    mistake="The conversation ends on an unanswered call, a waiting program or a bare program_output",
-    reaction="Nothing: the API waits. The final message may come a response after the program_output.",
+    mistake="The client stops at an unanswered call, a waiting program, or a program_output with no final message",
+    reaction="The API does nothing until the next request. The final message may come one response later than the "
+    "program_output item.",
     grade="documented",
     source="OpenAI's guide",
-    repairs=("Answer every call, and ask again until a response has a final message and no call.",),
+    repairs=("Answer every call, and keep sending requests until a response has a final message and no call.",),
+    lesson_section="one-exchange#when-to-stop",
     effect="none",
 )
 
 record_damaged = Rule(
     id="record-damaged",
-    passage="check-your-stack#read-a-diagnosis",
-    mistake="The record of an exchange is not whole: a cut stream, a missing body or a half-written line",
-    reaction="None: the fault is in the file. The other exchanges were checked.",
+    mistake="Part of the recording is damaged: a stream is cut off, a body is missing, or a line is half written",
+    reaction="The problem is in the recording, not in the API. The other requests and responses were checked.",
     grade="recorded",
     source="Your own traffic",
-    repairs=("Record the run again to have this exchange checked too.",),
+    repairs=("Record the run again, so that this request and its response can be checked too.",),
+    lesson_section="check-your-stack#read-a-diagnosis",
     effect="none",
 )

@@ -3,53 +3,76 @@
 from collections.abc import Iterator
 
 from ...wire.formats import CHAT, RESPONSES
+from ...wire.json_values import Json
 from ...wire.strict import FORMATS, MAX_ENUM_VALUES, first_fault
 from ...wire.tools import flatten, is_async_for_programs
 from ..differences import Differences
 from ..losses import Invalid, Loss
 from ..replay import Replay
 from ..rule import Rule
+from .common import REJECTED, THE_STAND_IN
 
 
 @Rule(
     id="strict-schema",
-    passage="the-request#define-a-tool",
-    mistake="A tool with strict true has parameters that strict mode does not support",
-    reaction="400, whose wording is unknown. The top is one object, every property is required, and every object has "
-    f"additionalProperties false. A schema has at most {MAX_ENUM_VALUES:,} enum values, and the only string formats "
-    f"are {', '.join(FORMATS)}. Users report that uniqueItems, lookaround patterns and keys beside a $ref are "
-    "refused too.",
+    mistake="A tool has strict set to true, but strict mode does not support its parameters schema",
+    reaction=f"{REJECTED} Its error message is not known. In strict mode, the root of the schema must be one object, "
+    "every property must be required, and every object must set additionalProperties to false. A schema can have at "
+    f"most {MAX_ENUM_VALUES:,} enum values. The only string formats are {', '.join(FORMATS)}. Users report that the "
+    "API also rejects uniqueItems, patterns with lookahead or lookbehind, and other keys beside a $ref.",
     grade="documented",
     source="OpenAI's guides to function calling and structured outputs",
-    repairs=("Keep the schema to what strict mode supports and check the rest in your code, or set strict to false.",),
+    repairs=(
+        "Use only what strict mode supports in the schema, and check the other constraints in the tool's code. Or set "
+        "strict to false.",
+    ),
+    lesson_section="the-request#define-a-tool",
     formats=(RESPONSES, CHAT),
 )
 def strict_schema(replay: Replay, _: Differences) -> Iterator[Loss]:
+    """Report the first problem in each strict tool's schema."""
     if replay.parent and replay.parent.tools == replay.tools:
-        return
-    for at, entry in enumerate(replay.tools):
-        for _namespace, tool in flatten([entry]):
-            if tool.get("strict") is not True or not tool.get("parameters"):
-                continue
-            if fault := first_fault(tool["parameters"], "parameters"):
-                item = {"type": f"tool {tool.get('name')}"}
-                why = f"is refused at {fault.rstrip('.')}"
-                yield Invalid(item=item, at=at, field="schema", why=why, facts={"param": f"tools[{at}].parameters"})
+        return  # the previous request had the same tools, so they are checked already
+
+    for index, tool in _tools_with_index(replay):
+        if tool.get("strict") is not True or not tool.get("parameters"):
+            continue
+        problem = first_fault(tool["parameters"], "parameters")
+        if problem:
+            yield Invalid(
+                item={"type": f"tool {tool.get('name')}"},
+                at=index,
+                field="schema",
+                why=f"is not valid at {problem.rstrip('.')}",
+                facts={"param": f"tools[{index}].parameters"},
+            )
 
 
 @Rule(
     id="async-tool-in-program",
-    passage="the-request#define-a-tool",
-    mistake="A tool has async true, and programmatic in its allowed_callers",
-    reaction="The guide forbids it. The stand-in answers 400; the real wording is unknown.",
+    mistake="A tool has async set to true, and also allows programs to call it",
+    reaction=f"OpenAI's guide forbids this. The API's error message is not known. {THE_STAND_IN} rejects the request "
+    "with HTTP 400.",
     grade="documented",
     source="OpenAI's guide",
-    repairs=("Remove async from the tool, or take programmatic out of its allowed_callers.",),
+    repairs=('Remove async from the tool, or remove "programmatic" from its allowed_callers.',),
+    lesson_section="the-request#define-a-tool",
 )
-def async_tool(replay: Replay, _: Differences) -> Iterator[Loss]:
-    for at, entry in enumerate(replay.tools):
+def async_tool_in_program(replay: Replay, _: Differences) -> Iterator[Loss]:
+    """Report each async tool that programs may call."""
+    for index, tool in _tools_with_index(replay):
+        if is_async_for_programs(tool):
+            yield Invalid(
+                item={"type": f"tool {tool.get('name')}"},
+                at=index,
+                field="async",
+                why="field is true, although programs may call the tool",
+                facts={"param": f"tools[{index}].async"},
+            )
+
+
+def _tools_with_index(replay: Replay) -> Iterator[tuple[int, Json]]:
+    """Yield each tool's index in the request's `tools`, and the tool. A namespace's members share its index."""
+    for index, entry in enumerate(replay.tools):
         for _namespace, tool in flatten([entry]):
-            if is_async_for_programs(tool):
-                item = {"type": f"tool {tool.get('name')}"}
-                why = "is true, though programs may call it"
-                yield Invalid(item=item, at=at, field="async", why=why, facts={"param": f"tools[{at}].async"})
+            yield index, tool

@@ -1,49 +1,68 @@
-"""Rules about deferred tools and the search that loads them."""
+"""Rules about deferred tools and the tool search that loads them. A request needs both or neither."""
 
 from collections.abc import Iterator
 
 from ...wire.tools import flatten
 from ..deferred_tools import SEARCH, client_searches, search_tool
 from ..differences import Differences
-from ..losses import Loss, Undeclared
+from ..losses import Loss, MissingTools
 from ..replay import Replay
 from ..rule import Rule
+from .common import REJECTED
 
-_PASSAGE = "designing-for-programs#search-before-the-program-starts"
-
-
-def _defers(replay: Replay) -> bool:
-    return any(tool.get("defer_loading") for _, tool in flatten(replay.tools))
+_LESSON_SECTION = "designing-for-programs#search-before-the-program-starts"
 
 
 @Rule(
     id="search-tool-missing",
-    passage=_PASSAGE,
-    mistake="A tool has defer_loading, but the search tool is not sent",
-    reaction="400.",
+    mistake="A tool has defer_loading, but the request has no tool_search tool to load it",
+    reaction=REJECTED,
     grade="reported",
     source="davidmovas/postulator",
-    repairs=(f'Add {{"type": "{SEARCH}"}} to the tools of each request, or remove defer_loading.',),
+    repairs=(f'Add {{"type": "{SEARCH}"}} to the tools of each request, or remove defer_loading from every tool.',),
+    lesson_section=_LESSON_SECTION,
     wording="Invalid Value: 'tools.defer_loading'. Deferred tools require tools.tool_search.",
 )
 def search_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
-    if _defers(replay) and not search_tool(replay.tools):
-        what, field = "defers a tool, but lacks the search tool", "tools.defer_loading"
-        yield Undeclared(item={}, at=0, field=field, what=what, due=[{"type": SEARCH}], facts={"param": field})
+    """Report a request that defers a tool and has no search."""
+    if _has_deferred_tool(replay) and not search_tool(replay.tools):
+        yield MissingTools(
+            item={},
+            at=0,
+            field="tools.defer_loading",
+            problem=f"has a tool with defer_loading, but no {SEARCH} tool to load it",
+            facts={"param": "tools.defer_loading"},
+        )
 
 
 @Rule(
     id="nothing-deferred",
-    passage=_PASSAGE,
-    mistake="The hosted search tool is sent, but no tool has defer_loading",
-    reaction="400.",
+    mistake="The request has a tool_search tool that the API runs, but no tool has defer_loading",
+    reaction=REJECTED,
     grade="reported",
     source="Several projects",
-    repairs=("Set defer_loading on the tools to search for (in a namespace, on its members), or drop the search.",),
+    repairs=(
+        "Set defer_loading to true on each tool that the model should search for. In a namespace, set it on the "
+        f"members. Or remove the {SEARCH} tool.",
+    ),
+    lesson_section=_LESSON_SECTION,
     wording="Invalid Value: 'tools.tool_search'. tools.tool_search requires at least one deferred tool.",
 )
 def nothing_deferred(replay: Replay, _: Differences) -> Iterator[Loss]:
-    out_of_sight = replay.request.get("prompt")  # a saved prompt brings tools of its own
-    if search_tool(replay.tools) and not (client_searches(replay.tools) or _defers(replay) or out_of_sight):
-        what, field = "has the hosted search tool, but defers no tool", "tools.tool_search"
-        yield Undeclared(item={}, at=0, field=field, what=what, due=[], facts={"param": field})
+    """Report a request whose hosted search has nothing to find."""
+    if not search_tool(replay.tools) or client_searches(replay.tools):
+        return
+    if replay.request.get("prompt"):
+        return  # a saved prompt can bring tools that we cannot see
+    if not _has_deferred_tool(replay):
+        yield MissingTools(
+            item={},
+            at=0,
+            field="tools.tool_search",
+            problem=f"has the {SEARCH} tool, but no tool with defer_loading for it to find",
+            facts={"param": "tools.tool_search"},
+        )
+
+
+def _has_deferred_tool(replay: Replay) -> bool:
+    return any(tool.get("defer_loading") for _, tool in flatten(replay.tools))

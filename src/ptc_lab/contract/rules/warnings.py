@@ -1,4 +1,4 @@
-"""Mistakes that the API lets pass, and that cost no program."""
+"""Rules about mistakes that do not get a request refused, and do not break a running program."""
 
 from collections.abc import Iterator
 
@@ -6,77 +6,89 @@ from ...wire.formats import CHAT, RESPONSES
 from ...wire.tools import HOSTED, allows
 from ..deferred_tools import client_searches
 from ..differences import Differences
-from ..losses import Loss, Undeclared
+from ..losses import Loss, MissingTools
 from ..replay import Replay
-from ..rule import REPLAY, Rule
-
-
-def _switches(replay: Replay) -> tuple[bool, bool]:
-    """Whether the hosted tool is there, and whether any tool opts in."""
-    hosted = opted_in = False
-    for _, tool in replay.declared:
-        hosted = hosted or tool.get("type") == HOSTED
-        opted_in = opted_in or allows(tool, "programmatic")
-    return hosted, opted_in
+from ..rule import Rule
+from .common import GUIDE_STATES_RULE, NUMES_GATEWAY, REPLAY_EVERY_ITEM, THE_STAND_IN
 
 
 @Rule(
     id="hosted-tool-unused",
-    passage="the-request#who-may-call-it",
-    mistake="The hosted tool is sent, but no tool allows programmatic",
-    reaction="Accepted. The model calls the tools directly.",
+    mistake=f"The request has the {HOSTED} tool, but no tool that programs may call",
+    reaction="The API accepts the request. The model calls the tools directly, without a program.",
     grade="reported",
     source="Accounts of live runs",
-    repairs=('Add "programmatic" to the allowed_callers of each tool that a program may call.',),
+    repairs=('Add "programmatic" to the allowed_callers of each tool that programs may call.',),
+    lesson_section="the-request#who-may-call-it",
     effect="none",
 )
 def hosted_tool_unused(replay: Replay, _: Differences) -> Iterator[Loss]:
-    if _switches(replay) == (True, False) and len(replay.declared) > 1 and not client_searches(replay.tools):
-        what = "has the hosted tool, but no tool that a program may call"
-        yield Undeclared(item={}, at=0, field="allowed_callers", what=what, due=[])
+    """Report a request that has the hosted tool and other tools, none of which allows programs to call it."""
+    if _has_tool_for_programs(replay) or not _has_hosted_tool(replay):
+        return
+    if len(replay.declared_tools) == 1:
+        return  # the hosted tool is alone, which is right for a program that only computes
+    if client_searches(replay.tools):
+        return  # the client may yet load a tool that programs may call
+    problem = f'has the {HOSTED} tool, but no tool with "programmatic" in its allowed_callers'
+    yield MissingTools(item={}, at=0, field="allowed_callers", problem=problem)
 
 
 @Rule(
     id="hosted-tool-missing",
-    passage="the-request#who-may-call-it",
-    mistake="A tool allows programmatic, but the hosted tool is not sent",
-    reaction="No program can run. The stand-in makes direct calls where the tools allow them.",
+    mistake=f"A tool allows programs to call it, but the request has no {HOSTED} tool",
+    reaction=f"No program can run. On {THE_STAND_IN}, the model calls the tools directly if they allow that.",
     grade="assumed",
-    source="OpenAI's guide states the rule",
+    source=GUIDE_STATES_RULE,
     repairs=(f'Add {{"type": "{HOSTED}"}} to the tools of each request.',),
+    lesson_section="the-request#who-may-call-it",
     effect="none",
 )
 def hosted_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
-    if _switches(replay) == (False, True):
-        what = "lets programs call a tool, but lacks the hosted tool"
-        yield Undeclared(item={}, at=0, field="tools", what=what, due=[{"type": HOSTED}])
+    """Report a request that allows programs to call a tool, but lacks the hosted tool that runs programs."""
+    if _has_tool_for_programs(replay) and not _has_hosted_tool(replay):
+        problem = f"allows programs to call a tool, but lacks the {HOSTED} tool that runs programs"
+        yield MissingTools(item={}, at=0, field="tools", problem=problem)
+
+
+def _has_hosted_tool(replay: Replay) -> bool:
+    return any(tool.get("type") == HOSTED for _, tool in replay.declared_tools)
+
+
+def _has_tool_for_programs(replay: Replay) -> bool:
+    return any(allows(tool, "programmatic") for _, tool in replay.declared_tools)
 
 
 @Rule(
     id="reasoning-details-lost",
-    passage="the-same-bug-elsewhere#chat-completions",
-    mistake="Chat Completions: reasoning_details is dropped or changed",
-    reaction="It may hold signed state, which is then gone. No recording shows what an endpoint does next.",
+    mistake="In Chat Completions, a message's reasoning_details field is dropped or changed",
+    reaction="The field may hold the model's signed reasoning state, which is then lost. No recording shows what an "
+    "endpoint does next.",
     grade="assumed",
-    source="The Numes gateway's documentation, not OpenAI's",
-    repairs=("Send the assistant's message back whole, with the fields that your code does not know.",),
+    source=NUMES_GATEWAY,
+    repairs=("Send each assistant message back unchanged, including the fields that your code does not know.",),
+    lesson_section="the-same-bug-elsewhere#chat-completions",
     effect="none",
     formats=(CHAT,),
 )
-def reasoning_details_lost(_: Replay, different: Differences) -> Iterator[Loss]:
-    return (each for each in different.altered if each.field == "reasoning_details")
+def reasoning_details_lost(_: Replay, differences: Differences) -> Iterator[Loss]:
+    """Report each message whose `reasoning_details` differ from the original's."""
+    for loss in differences.changed:
+        if loss.field == "reasoning_details":
+            yield loss
 
 
 @Rule(
     id="detail-lost",
-    passage="the-dropped-item#step-it-through-both-parsers",
-    mistake="Something else does not go back as it came, such as a message's phase",
-    reaction="No refusal is known. The model goes on with less than it had.",
+    mistake="Another item or field is dropped, changed or moved, such as the phase of a message",
+    reaction="The API is not known to reject this. The model continues, but without some of the context that it had.",
     grade="assumed",
     source="OpenAI's guide asks for every item, and its types for phase",
-    repairs=(REPLAY,),
+    repairs=(REPLAY_EVERY_ITEM,),
+    lesson_section="the-dropped-item#step-it-through-both-parsers",
     effect="none",
     formats=(RESPONSES, CHAT),
 )
-def detail_lost(_: Replay, different: Differences) -> list[Loss]:
-    return [*different.missing, *different.altered, *different.misplaced]
+def detail_lost(_: Replay, differences: Differences) -> list[Loss]:
+    """Report every difference. This rule runs last, so it gets only those that no other rule has reported."""
+    return [*differences.missing, *differences.changed, *differences.misplaced]

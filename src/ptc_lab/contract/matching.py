@@ -1,0 +1,60 @@
+"""Match a request's items with their originals in the two cases where a look-up by id is not enough.
+
+Both functions change `originals`, which holds the original of each item of the request, or None where none is known.
+"""
+
+from ..wire.json_values import Json
+from ..wire.kinds import is_assistant_message
+from .ledger import Ledger, SentItem
+
+
+def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> None:
+    """Give each of the calls that share a call id its own original.
+
+    The ledger finds the latest call for all of them. That is right for the last one in the request. The one before it
+    gets the call that was sent before that, and so on.
+    """
+    next_original: dict[int, SentItem] = {}  # by the `id()` of the latest call
+    for index in reversed(range(len(originals))):
+        latest = originals[index]
+        if latest is None:
+            continue
+        original = next_original.get(id(latest.item), latest)
+        originals[index] = original
+        next_original[id(latest.item)] = ledger.earlier_with_same_call_id.get(id(original.item), original)
+
+
+def match_by_position(items: list[Json], originals: list[SentItem | None], unmatched_indexes: list[int]) -> None:
+    """Find the original of each item without an id, by looking just before the original of the next item.
+
+    If a stream's events were not kept, an item with an unknown id is matched in the same way. Its id may be the one
+    from `output_item.done`, which is not in the ledger.
+    """
+    matched_ids = {id(sent.item) for sent in originals if sent}
+    for index in reversed(unmatched_indexes):
+        if index + 1 == len(items):
+            continue
+        following = originals[index + 1]
+        if following is None:
+            continue
+        all_ids_are_known = following.response.done is not None
+        if items[index].get("id") and all_ids_are_known:
+            continue
+
+        original = _find_before(following, items[index], matched_ids)
+        if original:
+            originals[index] = original
+            matched_ids.add(id(original.item))
+
+
+def _find_before(following: SentItem, item: Json, matched_ids: set[int]) -> SentItem | None:
+    """Return the nearest item of the same type that was sent before `following`. Stop at one that is matched."""
+    response = following.response
+    for output_index in reversed(range(following.output_index)):
+        candidate = response.output[output_index]
+        if id(candidate) in matched_ids:
+            return None
+        both_are_messages = is_assistant_message(candidate) and is_assistant_message(item)  # `type` may be left out
+        if both_are_messages or candidate.get("type") == item.get("type"):
+            return SentItem(response, output_index, candidate)
+    return None

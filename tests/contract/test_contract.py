@@ -1,4 +1,4 @@
-"""The checker and the stand-in ask one contract, so they must agree on any request."""
+"""The checker and the stand-in use the same rules, so they must agree on any request."""
 
 import copy
 import json
@@ -20,13 +20,15 @@ from ptc_lab.standin.scenarios import choose
 from ptc_lab.wire.kinds import has_program
 from ptc_lab.wire.sdk_objects import without
 
-SPACED = {
+NAMESPACE = {
     "type": "namespace",
     "name": "crm",
     "tools": [{"type": "function", "name": "find", "allowed_callers": ["programmatic"]}],
 }
 NOTE = {"type": "custom", "name": "note", "allowed_callers": ["programmatic"]}
-ODD = choose(None, "await Promise.all([tools.note('hi'), tools.crm__find({a: 1})]); text(await tools.note('bye'))")
+CUSTOM_AND_NAMESPACED = choose(
+    None, "await Promise.all([tools.note('hi'), tools.crm__find({a: 1})]); text(await tools.note('bye'))"
+)
 SCRIPT = standin.script(
     {"program": "text(await tools.get_stock({sku: 'bolt'}))"},
     {"call": "place_order", "arguments": {"sku": "bolt", "units": 1}},
@@ -35,9 +37,11 @@ SCRIPT = standin.script(
 SEARCHING = standin.script({"search": ["note"]}, {"program": "await tools.note('a'); text(await tools.note('b'))"})
 
 
-def recorded(scenario, *, turns=1, store=False, tools=None, callers=("direct", "programmatic")):
-    """A correct client's run, as (scenario, exchanges)."""
-    client, history, exchanges = standin.client(scenario, seed=0), [], []
+def record_run(scenario, *, turns=1, store=False, tools=None, callers=("direct", "programmatic")):
+    """Run a correct client on the stand-in. Return the scenario and the exchanges."""
+    client = standin.client(scenario, seed=0)
+    history = []
+    exchanges = []
     tools = to_tools(tools or standin.Warehouse().tools(callers=callers))
     for number in range(turns):
         history = [*history, {"role": "user", "content": f"Task {number}."}]
@@ -48,27 +52,27 @@ def recorded(scenario, *, turns=1, store=False, tools=None, callers=("direct", "
             response = client.responses.create(extra_body=request).to_dict()
             exchanges.append({"request": request, "response": response})
             calls = [item for item in parse_output(response) if hasattr(item, "from_program")]
-            answers = to_input(each.result({"sku": "bolt", "units": 5, "order_id": "o"}) for each in calls)
-            history = answers if store else [*history, *response["output"], *answers]
+            outputs = to_input(call.result({"sku": "bolt", "units": 5, "order_id": "o"}) for call in calls)
+            history = outputs if store else [*history, *response["output"], *outputs]
             if response["output"][-1]["type"] == "message":
                 break
     return choose(scenario, None), exchanges
 
 
 RUNS = [
-    recorded("order", turns=2),
-    recorded("late", turns=2),
-    recorded(standin.lowest(3)),
-    recorded(standin.lowest(2), callers=None),
-    recorded("order", callers=None),
-    recorded(ODD, tools=[SPACED, NOTE]),
-    recorded("order", store=True, turns=2),
-    recorded(standin.lowest(2), store=True),
-    recorded(SCRIPT),
-    recorded(SCRIPT, store=True),
-    recorded(SEARCHING, tools=[NOTE | {"defer_loading": True}, {"type": "tool_search"}]),
+    record_run("order", turns=2),
+    record_run("late", turns=2),
+    record_run(standin.lowest(3)),
+    record_run(standin.lowest(2), callers=None),
+    record_run("order", callers=None),
+    record_run(CUSTOM_AND_NAMESPACED, tools=[NAMESPACE, NOTE]),
+    record_run("order", store=True, turns=2),
+    record_run(standin.lowest(2), store=True),
+    record_run(SCRIPT),
+    record_run(SCRIPT, store=True),
+    record_run(SEARCHING, tools=[NOTE | {"defer_loading": True}, {"type": "tool_search"}]),
 ]
-CHANGES = {
+OTHER_VALUES = {
     "id": ["x_1", "cm_other"],
     "call_id": ["call_other", "c" * 65],
     "caller": [None, {"type": "direct"}, {"type": "program", "caller_id": "call_other"}],
@@ -84,7 +88,7 @@ CHANGES = {
     "encrypted_content": [None, "x"],
     "phase": ["commentary"],
 }
-INSERTED = {
+INSERTED_MESSAGES = {
     "message": {"role": "assistant", "content": "One moment."},
     "empty message": {"role": "assistant", "content": ""},
     "commentary": {"role": "assistant", "content": "One moment.", "phase": "commentary"},
@@ -92,69 +96,91 @@ INSERTED = {
 
 
 def edits(request):
-    """Every small edit of a request, each with its name."""
+    """Yield a name and an edited request, for every small edit of a request's items."""
     items = request["input"]
+    for index in range(len(items)):
+        for name, edited_items in edits_of_one_item(items, index):
+            yield name, request | {"input": edited_items}
+    for name, edited_items in edits_of_all_items(items):
+        yield name, request | {"input": edited_items}
 
-    def having(name, changed):
-        return name, request | {"input": changed}
 
-    for at, item in enumerate(items):
-        before, after, kind = items[:at], items[at + 1 :], f"{item.get('type', 'user')} {at}"
-        if len(items) > 1:
-            yield having(f"drop {kind}", before + after)
-        yield having(f"repeat {kind}", [*before, item, item, *after])
-        for name, inserted in INSERTED.items():
-            yield having(f"{name} after {kind}", [*before, item, inserted, *after])
-        yield having(f"async_ on {kind}", [*before, item | {"async_": None}, *after])
-        yield having(f"refer to {kind}", [*before, {"id": item["id"]} if "id" in item else item, *after])
-        if after:
-            yield having(f"swap {kind}", [*before, after[0], item, *after[1:]])
-            yield having(f"move {kind} last", [*before, *after, item])
-        for field in item.keys() - {"type", "role"}:
-            yield having(f"strip {field} of {kind}", [*before, without(item, field), *after])
-            for value in CHANGES.get(field, ()):
-                yield having(f"{field} of {kind} = {value}", [*before, item | {field: value}, *after])
-        if isinstance(item.get("arguments"), str):
-            spaced = json.dumps(json.loads(item["arguments"]), indent=1)
-            yield having(f"respace {kind}", [*before, item | {"arguments": spaced}, *after])
-        if "call_id" in item and (rest := [each for each in items if each.get("call_id") != item["call_id"]]):
-            yield having(f"drop all of {kind}", rest)
+def edits_of_one_item(items, index):
+    item = items[index]
+    before = items[:index]
+    after = items[index + 1 :]
+    label = f"{item.get('type', 'user')} {index}"
+
+    if len(items) > 1:
+        yield f"drop {label}", before + after
+    yield f"repeat {label}", [*before, item, item, *after]
+    for name, message in INSERTED_MESSAGES.items():
+        yield f"{name} after {label}", [*before, item, message, *after]
+    yield f"async_ on {label}", [*before, item | {"async_": None}, *after]
+    reference = {"id": item["id"]} if "id" in item else item
+    yield f"refer to {label}", [*before, reference, *after]
+    if after:
+        yield f"swap {label}", [*before, after[0], item, *after[1:]]
+        yield f"move {label} last", [*before, *after, item]
+
+    for field in item.keys() - {"type", "role"}:
+        yield f"strip {field} of {label}", [*before, without(item, field), *after]
+        for value in OTHER_VALUES.get(field, ()):
+            yield f"{field} of {label} = {value}", [*before, item | {field: value}, *after]
+    if isinstance(item.get("arguments"), str):
+        indented = json.dumps(json.loads(item["arguments"]), indent=1)
+        yield f"respace {label}", [*before, item | {"arguments": indented}, *after]
+    if "call_id" in item:
+        unrelated_items = [other for other in items if other.get("call_id") != item["call_id"]]
+        if unrelated_items:
+            yield f"drop all of {label}", unrelated_items
+
+
+def edits_of_all_items(items):
     for field in ("id", "caller", "status"):
-        yield having(f"strip every {field}", [without(item, field) for item in items])
-    for kind in ("reasoning", "program", "program_output"):
-        yield having(f"drop every {kind}", [item for item in items if item.get("type") != kind])
-    yield having("group by type", sorted(items, key=lambda item: item.get("type", "")))
+        yield f"strip every {field}", [without(item, field) for item in items]
+    for item_type in ("reasoning", "program", "program_output"):
+        yield f"drop every {item_type}", [item for item in items if item.get("type") != item_type]
+    yield "group by type", sorted(items, key=lambda item: item.get("type", ""))
 
 
-def foreseen(exchanges, request):
-    ledger, turn = Ledger(), None
-    for each in exchanges:
-        replay = Replay(each["request"], ledger)
-        output = each["response"]["output"]
-        turn = Turn(output, replay.parent, stored=each["request"]["store"], tools=replay.reach + loaded(output))
-        ledger.add(turn, each["response"]["id"], replay.cue)
+def violations_of(exchanges, request):
+    """Return what the contract finds wrong with a request that follows these exchanges."""
+    ledger = Ledger()
+    for exchange in exchanges:
+        replay = Replay(exchange["request"], ledger)
+        output = exchange["response"]["output"]
+        tools = replay.reach + loaded(output)
+        response = Turn(output, replay.parent, stored=exchange["request"]["store"], tools=tools)
+        ledger.add(response, exchange["response"]["id"], replay.cue)
     return compare(Replay(request, ledger))
 
 
-def reaction(scenario, exchanges, request):
-    """What a stand-in does that has seen nothing, or only the responses that it was asked to store."""
+def stand_in_reaction(scenario, exchanges, request):
+    """Send a request to a new stand-in. Return the status, the body, and the id of the rule that it logged, if any.
+
+    The stand-in knows nothing of the earlier exchanges, except the responses that it was asked to store.
+    """
     api = StandIn(scenario, SHARED, seed=0)
     history = []
-    for each in exchanges if request["store"] else ():
-        history += each["request"]["input"]
-        api.store.keep(each["response"], history, 0)
-        history = history + each["response"]["output"]
+    if request["store"]:
+        for exchange in exchanges:
+            history += exchange["request"]["input"]
+            api.store.keep(exchange["response"], history, 0)
+            history = history + exchange["response"]["output"]
     with mock.patch.object(logging.getLogger("ptc_lab.standin"), "warning") as log:
         reply = api.handle("POST", "/v1/responses", json.dumps(request).encode())
     lines = [call.args[0] % call.args[1:] for call in log.call_args_list]
-    named = [found[1] for line in lines if (found := re.search(r"rule ([a-z-]+):", line))]
-    return reply.status, json.loads(reply.body), named[0] if named else None
+    match = re.search(r"rule ([a-z-]+):", "\n".join(lines))
+    rule_id = match[1] if match else None
+    return reply.status, json.loads(reply.body), rule_id
 
 
-def agree(scenario, exchanges, number, request):
+def assert_agreement(scenario, exchanges, number, request):
+    """Assert that the stand-in reacts as the checker predicts, when `request` replaces the one at index `number`."""
     earlier = exchanges[:number]
-    status, response, rule = reaction(scenario, earlier, request)
-    decisive = deciding(foreseen(earlier, request))
+    status, response, rule = stand_in_reaction(scenario, earlier, request)
+    decisive = deciding(violations_of(earlier, request))
     errors = check([*earlier, {"request": request}]).errors
     if decisive and decisive.rule.effect == "refusal":
         assert (status, rule) == (decisive.rule.status, decisive.rule.id)
@@ -167,21 +193,21 @@ def agree(scenario, exchanges, number, request):
         assert errors, "the stand-in starts over, and the checker foresees no error"
     if rule:
         assert has_program(response["output"]) and restarted
-        assert rule in [each.rule.id for each in errors]
+        assert rule in [finding.rule.id for finding in errors]
     elif decisive is None:
         assert not errors
 
 
 @pytest.mark.parametrize(
     ("scenario", "exchanges"),
-    [RUNS[2], *(pytest.param(*each, marks=pytest.mark.slow) for each in RUNS if each is not RUNS[2])],
+    [RUNS[2], *(pytest.param(*case, marks=pytest.mark.slow) for case in RUNS if case is not RUNS[2])],
 )
 def test_the_stand_in_refuses_or_restarts_exactly_when_the_checker_foresees_it(scenario, exchanges):
     disagreements = []
     for number, exchange in enumerate(exchanges):
         for name, request in edits(exchange["request"]) if number else ():
             try:
-                agree(scenario, exchanges, number, request)
+                assert_agreement(scenario, exchanges, number, request)
             except AssertionError as error:
                 disagreements.append(f"request {number + 1}, {name}: {str(error).splitlines()[0][:200]}")
     assert not disagreements, "\n".join(disagreements)
@@ -189,16 +215,16 @@ def test_the_stand_in_refuses_or_restarts_exactly_when_the_checker_foresees_it(s
 
 def edited(data, request, count):
     for _ in range(count):
-        _, request = data.draw(st.sampled_from(sorted(edits(request), key=lambda each: each[0])))
+        _, request = data.draw(st.sampled_from(sorted(edits(request), key=lambda edit: edit[0])))
     return request
 
 
 @settings(max_examples=150)
 @given(st.data())
-def test_so_it_does_after_two_edits(data):
+def test_the_stand_in_and_the_checker_agree_after_two_edits(data):
     scenario, exchanges = data.draw(st.sampled_from(RUNS))
     number = data.draw(st.integers(1, len(exchanges) - 1))
-    agree(scenario, exchanges, number, edited(data, exchanges[number]["request"], 2))
+    assert_agreement(scenario, exchanges, number, edited(data, exchanges[number]["request"], 2))
 
 
 def undo(items, loss):
@@ -225,27 +251,32 @@ def undo(items, loss):
 def test_a_loss_holds_enough_to_undo_it(name):
     _, exchanges = RUNS[2]
     request = copy.deepcopy(dict(edits(exchanges[1]["request"]))[name])
-    assert foreseen(exchanges[:1], request)
+    assert violations_of(exchanges[:1], request)
     for _ in range(20):
-        known = [each.loss for each in foreseen(exchanges[:1], request)]
-        known = [each for each in known if each.turn or not isinstance(each, Missing)]
-        if known:
-            undo(request["input"], known[0])
-    assert foreseen(exchanges[:1], request) == []
+        losses = [violation.loss for violation in violations_of(exchanges[:1], request)]
+        undoable = [loss for loss in losses if loss.turn or not isinstance(loss, Missing)]
+        if undoable:
+            undo(request["input"], undoable[0])
+    assert violations_of(exchanges[:1], request) == []
 
 
 def test_trimming_an_old_output_is_no_mistake():
     scenario, exchanges = RUNS[0]
     request = copy.deepcopy(exchanges[3]["request"])
     request["input"][4]["output"] = '{"cut":true}'
-    assert (foreseen(exchanges[:3], request), reaction(scenario, exchanges[:3], request)[0]) == ([], 200)
+    assert (violations_of(exchanges[:3], request), stand_in_reaction(scenario, exchanges[:3], request)[0]) == ([], 200)
 
 
 def test_omitted_tools_are_foreseen_and_the_program_fails():
-    def fewer(request):
-        return request | {"tools": request["tools"][: 9 if len(request["input"]) == 1 else 0]}
+    def omit_tools_later(request):
+        is_first_request = len(request["input"]) == 1
+        return request if is_first_request else request | {"tools": []}
 
     result = run(
-        standin.client("order"), model="m", input="Go.", tools=standin.Warehouse().tools(), before_request=fewer
+        standin.client("order"),
+        model="m",
+        input="Go.",
+        tools=standin.Warehouse().tools(),
+        before_request=omit_tools_later,
     )
-    assert [each.rule.id for each in check(result.transcript)] == ["tools-omitted", "program-incomplete"]
+    assert [finding.rule.id for finding in check(result.transcript)] == ["tools-omitted", "program-incomplete"]

@@ -33,6 +33,6 @@ def test_a_schema_is_judged_once_and_may_be_malformed():
         deep = {"items": deep}
     for parameters in (with_parameter("string"), deep):
         replay = Replay({"input": [], "tools": [{"name": "f", "strict": True, "parameters": parameters}]}, Ledger())
-        assert [each.rule.id for each in compare(replay)] == ["strict-schema"]
+        assert [violation.rule.id for violation in compare(replay)] == ["strict-schema"]
         replay.parent = Turn(output=[], tools=replay.tools)
         assert compare(replay) == []

@@ -24,14 +24,14 @@ def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> N
         next_original[id(latest.item)] = ledger.earlier_with_same_call_id.get(id(original.item), original)
 
 
-def match_by_position(items: list[Json], originals: list[SentItem | None], unmatched_indexes: list[int]) -> None:
+def match_by_position(items: list[Json], originals: list[SentItem | None], unidentified_indexes: list[int]) -> None:
     """Find the original of each item without an id, by looking just before the original of the next item.
 
     If a stream's events were not kept, an item with an unknown id is matched in the same way. Its id may be the one
     from `output_item.done`, which is not in the ledger.
     """
     matched_ids = {id(sent.item) for sent in originals if sent}
-    for index in reversed(unmatched_indexes):
+    for index in reversed(unidentified_indexes):
         if index + 1 == len(items):
             continue
         following = originals[index + 1]

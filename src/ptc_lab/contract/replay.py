@@ -164,7 +164,7 @@ class Replay:
 
     def _match_items(self) -> None:
         """Find each item's original, and fill the indexes. This is one pass, since it is the checker's hot path."""
-        unmatched_indexes = []
+        unidentified_indexes = []
         for index, item in enumerate(self.items):
             item_type = item.get("type")
             answered_id = answered_call_id(item) if item_type in ANSWERS else None
@@ -187,15 +187,15 @@ class Replay:
                     if client_item is not None:
                         self.cue = client_item
                     elif not item.get("call_id"):
-                        unmatched_indexes.append(index)
+                        unidentified_indexes.append(index)
 
             self.sent.append(sent)
             self.indexes_by_type[item_type or _implied_type(item)].append(index)
 
         if self.ledger.earlier_with_same_call_id:
             match_reused_call_ids(self.sent, self.ledger)
-        if unmatched_indexes:
-            match_by_position(self.items, self.sent, unmatched_indexes)
+        if unidentified_indexes:
+            match_by_position(self.items, self.sent, unidentified_indexes)
 
     def _resolve_reference(self, index: int, sent: SentItem | None) -> Json:
         """Replace an `item_reference` with the item that it names, if that is known. Return the resulting item."""

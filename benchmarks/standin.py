@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ptc_lab import Result, run, standin
-from ptc_lab.http.server import listening
+from ptc_lab.http.server import serve_in_background
 
 from .timing import Row, race
 
@@ -33,7 +33,7 @@ def against_canned_replies() -> Row:
     """Compare the stand-in with a server that only replays its responses, on 200 calls in sequence."""
     with standin.serve(standin.lowest(200, one_by_one=True)) as standin_url:
         responses = [exchange["response"] for exchange in run_task(standin_url).transcript]
-        with listening(canned_server(responses)) as canned_url:
+        with serve_in_background(canned_server(responses)) as canned_url:
             times = race(partial(run_task, standin_url), partial(run_task, canned_url), rounds=11)
     return Row("the stand-in, 200 calls in sequence / a server of canned replies", *times)
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from ptc_lab import chat, standin
 from ptc_lab.teach.experiments import trial
-from ptc_lab.transcript.bodies import http_exchange
-from ptc_lab.transcript.read import entries
+from ptc_lab.transcript.bodies import exchange_from_http
+from ptc_lab.transcript.read import iter_exchanges
 from ptc_lab.wire.json_values import Json
 
 from .timing import Row, load_each_line, race, tenfold_growth
@@ -85,7 +85,7 @@ def responses_stream() -> Row:
     """Compare a long stream with a short one, from the text of its server-sent events."""
 
     def read(body: str) -> object:
-        return http_exchange({}, body, 200, "")
+        return exchange_from_http({}, body, 200, "")
 
     times = tenfold_growth(read, large=responses_body(LONG_STREAM), small=responses_body(SHORT_STREAM), rounds=5)
     return Row(f"read {LONG_STREAM:,} Responses events from text / {SHORT_STREAM:,} events", *times, target=TENFOLD)
@@ -95,7 +95,7 @@ def responses_stream() -> Row:
 
 
 def read_each_exchange(data: bytes) -> None:
-    for _ in entries([("run.jsonl", data)]):
+    for _ in iter_exchanges([("run.jsonl", data)]):
         pass
 
 

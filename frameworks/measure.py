@@ -14,10 +14,10 @@ import parity
 from environments import HERE, Installation, MeasurementError, ScriptRunner, install, package_name, script_runner
 from runs import FIELDS, MODES, SETUPS, Json, flows_of, measure_run, record_sample
 
-from ptc_lab.recipes import CALLS, Recipe, catalog
+from ptc_lab.recipes import TEST_CALLS, Recipe, load_catalog
 
 RESULTS = HERE / "results.json"
-CATALOG = catalog()
+CATALOG = load_catalog()
 _PARALLEL_RECIPES = 2
 _MAX_DIFFERENCES_SHOWN = 3
 
@@ -75,7 +75,7 @@ def update_results(recipes: list[Recipe], *, latest: bool) -> list[str]:
         print(f"ptc_lab.today matches OpenHands in {case_count - len(differences)} of {case_count} cases")
 
     ordered_rows = [rows[recipe.name] for recipe in CATALOG if recipe.name in rows]
-    results = {"calls": CALLS, "fields": FIELDS, "today_matches_openhands": parity_entry, "rows": ordered_rows}
+    results = {"calls": TEST_CALLS, "fields": FIELDS, "today_matches_openhands": parity_entry, "rows": ordered_rows}
     RESULTS.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8", newline="\n")
     return differences
 
@@ -86,7 +86,7 @@ def measure_recipe(recipe: Recipe, installation: Installation) -> Json:
         "name": recipe.name,
         "version": installation.version,
         "date": date.today().isoformat(),
-        "recipe": recipe.key,
+        "recipe": recipe.command_name,
         "loop": recipe.loop,
         "line": recipe.line,
     }
@@ -125,7 +125,7 @@ def _measure_setup(run_script: ScriptRunner, recipe: Recipe, setup: str) -> Json
 
 def _names_of(recipe: Recipe) -> set[str]:
     """Return the names that select a recipe on the command line: its own, and that of its package."""
-    return {recipe.key, package_name(recipe.install[0])}
+    return {recipe.command_name, package_name(recipe.install[0])}
 
 
 def _read_results() -> Json:

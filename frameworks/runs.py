@@ -15,11 +15,11 @@ from offline import EXIT_REMOTE_HOST
 
 import ptc_lab
 from ptc_lab.conformance_suite import ConformanceRun
-from ptc_lab.conformance_suite.agents import Ending
-from ptc_lab.conformance_suite.cases import Case, plan
+from ptc_lab.conformance_suite.agents import AgentExit
+from ptc_lab.conformance_suite.cases import Case, plan_cases
 from ptc_lab.conformance_suite.program import FINISHED, ON_PURPOSE
 from ptc_lab.conformance_suite.verdict import Verdict
-from ptc_lab.recipes import CALLS, Recipe
+from ptc_lab.recipes import TEST_CALLS, Recipe
 
 Json = dict[str, Any]
 
@@ -54,13 +54,13 @@ class RecipeAgent:
         self.processes: list[FinishedProcess] = []
         """The processes of the latest case."""
 
-    def __call__(self, url: str, _timeout: float, _stop: threading.Event) -> Ending:
+    def __call__(self, url: str, _timeout: float, _stop: threading.Event) -> AgentExit:
         """Run the recipe for one case. `run_script` has a time limit of its own."""
         self.processes = run_until_finished(self.run_script, self.arguments, url)
         exit_code = self.processes[-1].returncode
         if exit_code == 0:
-            return Ending(exit_code=0)
-        return Ending(crash=f"exited with code {exit_code}", exit_code=exit_code)
+            return AgentExit(exit_code=0)
+        return AgentExit(crash=f"exited with code {exit_code}", exit_code=exit_code)
 
 
 def flows_of(recipe: Recipe) -> list[str]:
@@ -92,12 +92,12 @@ def measure_run(run_script: ScriptRunner, recipe: Recipe, *, setup: str, flow: s
     """
     arguments = FLOWS[flow] + MODES[mode]
     if setup == "repaired":
-        use_proxy = recipe.proxied
+        use_proxy = recipe.uses_proxy
     else:
         arguments = ["--as-is", *arguments]
         use_proxy = setup == "as_is_proxied"
     agent = RecipeAgent(run_script, arguments)
-    cases = plan(CALLS, CASES[flow], fields=_fields_to_read(flow))
+    cases = plan_cases(TEST_CALLS, CASES[flow], fields=_fields_to_read(flow))
 
     with tempfile.TemporaryDirectory() as folder:
         transcript_path = Path(folder, "transcript.jsonl")

@@ -7,12 +7,12 @@ app = marimo.App(width="medium", app_title="PTC Lab")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.report import side_by_side
-    from ptc_lab.report.comparison import compare
+    from ptc_lab.report.comparison import compare_response
     from ptc_lab.teach import navigation, prose, style
     from ptc_lab.teach.experiments import trial
 
     style()
-    return compare, navigation, prose, side_by_side, trial
+    return compare_response, navigation, prose, side_by_side, trial
 
 
 @app.cell(hide_code=True)

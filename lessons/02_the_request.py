@@ -60,17 +60,17 @@ def _(Guess, predict, standin, to_tools, tool_access, with_hosted_tool):
         [
             Guess(
                 "Only the model",
-                _access.direct and not _access.program,
+                _access.model_can_call and not _access.program_can_call,
                 "No `allowed_callers` means direct. Nothing warns you.",
             ),
             Guess(
                 "Only programs",
-                _access.program and not _access.direct,
+                _access.program_can_call and not _access.model_can_call,
                 "Direct calls stay until `allowed_callers` leaves them out.",
             ),
             Guess(
                 "The model and its programs",
-                _access.direct and _access.program,
+                _access.model_can_call and _access.program_can_call,
                 "The hosted tool opens no tool. Each must opt in.",
             ),
         ],

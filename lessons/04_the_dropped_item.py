@@ -91,17 +91,17 @@ def _(compare_run, standin, trial):
 @app.cell(hide_code=True)
 def _(Guess, examples, predict):
     _todays_parser = examples["A program starts"].sides[0]
-    _reasoning, _program, _call = _todays_parser.fates
+    _reasoning, _program, _call = _todays_parser.response_items
     predict(
         "survivors",
         "The first response of the order goes through today's parser. Which of these reach the next request?",
         [
-            Guess("The `reasoning`", bool(_reasoning.back), "It has a branch for that."),
-            Guess("The `program`", bool(_program.back), "No branch matches, so it is skipped."),
-            Guess("The `function_call`", bool(_call.back), "So your tool runs, and all looks well."),
+            Guess("The `reasoning`", bool(_reasoning.sent_back), "It has a branch for that."),
+            Guess("The `program`", bool(_program.sent_back), "No branch matches, so it is skipped."),
+            Guess("The `function_call`", bool(_call.sent_back), "So your tool runs, and all looks well."),
             Guess(
                 "The call's `caller`",
-                "caller" not in _call.lost,
+                "caller" not in _call.lost_fields,
                 "The call is rebuilt from a few fields, and this is not one.",
             ),
         ],

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from .assets import LESSONS
 
-PARTS = {1: "The bug", 2: "Your own agent"}
+PART_TITLES = {1: "The bug", 2: "Your own agent"}
 """The title of each part of the course, by its number."""
 _LAST_LESSON_OF_PART_ONE = 5
 
-NEW = ".new.py"
+NEW_VERSION_SUFFIX = ".new.py"
 """The file ending for the new version of a lesson, when the reader has edited the old one and it keeps its name."""
 
 _FILE_NAME = re.compile(r"(?P<number>\d\d)(?P<letter>[a-z]?)_(?P<words>.+?)(\.new)?\.py")
@@ -32,7 +32,7 @@ class Lesson:
     """A key of PARTS, or None for the home page."""
 
 
-def lessons(folder: Path = LESSONS, *, new: bool = True) -> list[Lesson]:
+def lessons(folder: Path = LESSONS, *, prefer_new: bool = True) -> list[Lesson]:
     """Return the lessons in a folder, in the order of the course.
 
     A folder may hold both the reader's edited copy of a lesson and the new version beside it. Then the new version is
@@ -44,7 +44,7 @@ def lessons(folder: Path = LESSONS, *, new: bool = True) -> list[Lesson]:
         if match is None:
             continue
         name = _name_without_ending(path)
-        is_preferred = path.name.endswith(NEW) == new
+        is_preferred = path.name.endswith(NEW_VERSION_SUFFIX) == prefer_new
         if is_preferred or name not in by_name:
             by_name[name] = _read_lesson(path, match)
     return list(by_name.values())
@@ -61,7 +61,7 @@ def title_of(link: str) -> str:
 
 
 def _name_without_ending(notebook: Path) -> str:
-    return notebook.name.removesuffix(NEW).removesuffix(".py")
+    return notebook.name.removesuffix(NEW_VERSION_SUFFIX).removesuffix(".py")
 
 
 def _read_lesson(notebook: Path, file_name: re.Match[str]) -> Lesson:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from . import assets
 
-FOLDER = assets.ROOT / "frameworks"
+FRAMEWORKS_FOLDER = assets.ROOT / "frameworks"
 """The folder with the catalog, the recipes and the measured results."""
-CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
+TEST_CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
 """The calls with which every recipe is tested."""
 _PROXY_COMMAND = (
     "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock"
@@ -41,14 +41,14 @@ class Recipe:
     """A problem in the framework itself that the repair cannot prevent."""
 
     @property
-    def key(self) -> str:
+    def command_name(self) -> str:
         """The name to type after `ptc-lab recipe`: in lower case, with hyphens for spaces and parentheses."""
         return re.sub(r"[ ()]+", "-", self.name.lower()).strip("-")
 
     @property
     def path(self) -> Path:
         """The path of the agent's source file."""
-        return FOLDER / "recipes" / self.recipe
+        return FRAMEWORKS_FOLDER / "recipes" / self.recipe
 
     @property
     def language(self) -> str:
@@ -58,28 +58,28 @@ class Recipe:
         return "javascript"
 
     @property
-    def proxied(self) -> bool:
+    def uses_proxy(self) -> bool:
         """Whether the agent gets the repair from `ptc-lab proxy`. If not, it uses the HTTP client `repairing()`."""
         return "PROXY_URL" in self.line
 
     @property
-    def to_copy(self) -> str:
+    def snippet(self) -> str:
         """The code for a reader to copy. If it needs the proxy, a comment gives the command that starts the proxy."""
-        if self.proxied:
+        if self.uses_proxy:
             return self._as_comment(["PROXY_URL is printed by:", _PROXY_COMMAND]) + self.line
         return self.line
 
-    def text(self) -> str:
+    def source_with_instructions(self) -> str:
         """Return the agent's source, under a comment that says how to run it."""
         source = self.path.read_text(encoding="utf-8")
         return self._as_comment(self._instructions()) + "\n" + source
 
     def _instructions(self) -> list[str]:
         test = "ptc-lab test"
-        for call in CALLS:
+        for call in TEST_CALLS:
             test += f" --call '{call}'"
         repaired_test = test
-        if self.proxied:
+        if self.uses_proxy:
             repaired_test += " --repair"
         interpreter = "python" if self.language == "python" else "node"
 
@@ -99,7 +99,7 @@ class Recipe:
         command = "pip install"
         for package in self.install:
             command += f" '{package}'"
-        if self.proxied:
+        if self.uses_proxy:
             return command
         return f"{command}, where ptc-lab is installed too"
 
@@ -108,8 +108,8 @@ class Recipe:
         return "".join(f"{prefix} {line}\n" for line in lines)
 
 
-def catalog() -> list[Recipe]:
+def load_catalog() -> list[Recipe]:
     """Return every recipe, in the order of the catalog."""
-    text = (FOLDER / "catalog.toml").read_text(encoding="utf-8")
+    text = (FRAMEWORKS_FOLDER / "catalog.toml").read_text(encoding="utf-8")
     entries = tomllib.loads(text)["framework"]
     return [Recipe(**entry) for entry in entries]

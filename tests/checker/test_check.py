@@ -452,7 +452,7 @@ def test_a_damaged_exchange_costs_a_warning_and_no_false_error():
 
 
 def test_a_bug_of_ours_is_not_blamed_on_the_file(monkeypatch):
-    monkeypatch.setattr("ptc_lab.checker.analysis.compare", lambda replay: {}["oops"])
+    monkeypatch.setattr("ptc_lab.checker.analysis.find_violations", lambda replay: {}["oops"])
     with pytest.raises(KeyError):
         check([START])
 

@@ -9,7 +9,7 @@ from support.bodies import body
 
 from ptc_lab import read
 from ptc_lab.report import side_by_side
-from ptc_lab.report.comparison import compare
+from ptc_lab.report.comparison import compare_response
 from ptc_lab.teach.experiments import drop_program, program_trial, trial
 
 RUN = trial("order", drop_program).transcript
@@ -141,7 +141,7 @@ def test_compare_ticks_only_a_side_that_loses_nothing(cli, output, mark):
     shown = cli("compare", "-", input=json.dumps(output)).output
     assert f"{mark} Today's parser loses" in shown and "✓ The fixed parser loses nothing" in shown
     assert "✕ is one that it calls an error" in shown
-    assert f"{mark} It loses" in side_by_side.diagram(compare(output)).html.partition("The fixed parser")[0]
+    assert f"{mark} It loses" in side_by_side.diagram(compare_response(output)).html.partition("The fixed parser")[0]
 
 
 def test_no_report_shows_a_key(cli, tmp_path):

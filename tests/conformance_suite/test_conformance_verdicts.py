@@ -18,12 +18,12 @@ from support.plain_agent import Agent
 from ptc_lab import conformance
 from ptc_lab.conformance_suite import ConformanceRun, recording_standin
 from ptc_lab.conformance_suite.agents import run_function
-from ptc_lab.conformance_suite.cases import plan
+from ptc_lab.conformance_suite.cases import plan_cases
 from ptc_lab.conformance_suite.conversations import Conversations
 from ptc_lab.conformance_suite.printed_data import is_unparsable_data
 from ptc_lab.conformance_suite.program import FINISHED
 from ptc_lab.conformance_suite.structured import structured_answer
-from ptc_lab.http.server import listening
+from ptc_lab.http.server import serve_in_background
 
 pytestmark = pytest.mark.slow  # each test starts and stops a server
 
@@ -95,7 +95,7 @@ def test_a_remote_reference_is_not_fetched_and_the_report_says_what_was_not_chec
     async def app(scope, receive, send):
         fetched.append(scope["path"])
 
-    with listening(app) as url:
+    with serve_in_background(app) as url:
         parameters = {"type": "object", "properties": {"id": {"$ref": f"{url}/id.json"}}}
         report = report_on(Agent(declared={"parameters": parameters}))
     assert report.ok and not fetched
@@ -217,7 +217,7 @@ def test_with_the_repair_the_report_shows_both_sides_of_it():
     ],
 )
 def test_a_program_can_be_made_to_read_a_field(agent, outcome):
-    (case,) = cases = plan([CALL, "add-note()"], ["several"], fields={"get_ticket": "units"})
+    (case,) = cases = plan_cases([CALL, "add-note()"], ["several"], fields={"get_ticket": "units"})
     run = ConformanceRun(partial(run_function, agent), cases, repair=False, timeout=30, record=None)
     assert run.run_case(case).outcome == outcome
 

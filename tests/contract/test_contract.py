@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ptc_lab import check, parse_output, run, standin, to_input, to_tools
-from ptc_lab.contract import Ledger, Replay, Turn, compare, deciding, rule_behind
-from ptc_lab.contract.deferred_tools import loaded
-from ptc_lab.contract.losses import Altered, ExtraField, Misplaced, Missing
+from ptc_lab.contract import Ledger, Replay, SentResponse, decisive_violation, find_violations, rule_for_error_message
+from ptc_lab.contract.deferred_tools import loaded_tools
+from ptc_lab.contract.losses import ChangedField, ExtraField, MisplacedItem, MissingItem
 from ptc_lab.standin.api import StandIn
-from ptc_lab.standin.runtime import SHARED
-from ptc_lab.standin.scenarios import choose
+from ptc_lab.standin.runtime import SHARED_RUNTIME
+from ptc_lab.standin.scenarios import choose_scenario
 from ptc_lab.wire.kinds import has_program
 from ptc_lab.wire.sdk_objects import without
 
@@ -26,7 +26,7 @@ NAMESPACE = {
     "tools": [{"type": "function", "name": "find", "allowed_callers": ["programmatic"]}],
 }
 NOTE = {"type": "custom", "name": "note", "allowed_callers": ["programmatic"]}
-CUSTOM_AND_NAMESPACED = choose(
+CUSTOM_AND_NAMESPACED = choose_scenario(
     None, "await Promise.all([tools.note('hi'), tools.crm__find({a: 1})]); text(await tools.note('bye'))"
 )
 SCRIPT = standin.script(
@@ -56,7 +56,7 @@ def record_run(scenario, *, turns=1, store=False, tools=None, callers=("direct",
             history = outputs if store else [*history, *response["output"], *outputs]
             if response["output"][-1]["type"] == "message":
                 break
-    return choose(scenario, None), exchanges
+    return choose_scenario(scenario, None), exchanges
 
 
 RUNS = [
@@ -150,10 +150,10 @@ def violations_of(exchanges, request):
     for exchange in exchanges:
         replay = Replay(exchange["request"], ledger)
         output = exchange["response"]["output"]
-        tools = replay.reach + loaded(output)
-        response = Turn(output, replay.parent, stored=exchange["request"]["store"], tools=tools)
-        ledger.add(response, exchange["response"]["id"], replay.cue)
-    return compare(Replay(request, ledger))
+        tools = replay.callable_tools + loaded_tools(output)
+        response = SentResponse(output, replay.parent, stored=exchange["request"]["store"], tools=tools)
+        ledger.add(response, exchange["response"]["id"], replay.last_client_item)
+    return find_violations(Replay(request, ledger))
 
 
 def stand_in_reaction(scenario, exchanges, request):
@@ -161,12 +161,12 @@ def stand_in_reaction(scenario, exchanges, request):
 
     The stand-in knows nothing of the earlier exchanges, except the responses that it was asked to store.
     """
-    api = StandIn(scenario, SHARED, seed=0)
+    api = StandIn(scenario, SHARED_RUNTIME, seed=0)
     history = []
     if request["store"]:
         for exchange in exchanges:
             history += exchange["request"]["input"]
-            api.store.keep(exchange["response"], history, 0)
+            api.store.add(exchange["response"], history, 0)
             history = history + exchange["response"]["output"]
     with mock.patch.object(logging.getLogger("ptc_lab.standin"), "warning") as log:
         reply = api.handle("POST", "/v1/responses", json.dumps(request).encode())
@@ -180,11 +180,11 @@ def assert_agreement(scenario, exchanges, number, request):
     """Assert that the stand-in reacts as the checker predicts, when `request` replaces the one at index `number`."""
     earlier = exchanges[:number]
     status, response, rule = stand_in_reaction(scenario, earlier, request)
-    decisive = deciding(violations_of(earlier, request))
+    decisive = decisive_violation(violations_of(earlier, request))
     errors = check([*earlier, {"request": request}]).errors
     if decisive and decisive.rule.effect == "refusal":
         assert (status, rule) == (decisive.rule.status, decisive.rule.id)
-        assert rule_behind(response["error"]["message"]) is decisive.rule
+        assert rule_for_error_message(response["error"]["message"]) is decisive.rule
         assert errors
         return
     assert status == 200, response["error"]["message"]
@@ -228,16 +228,16 @@ def test_the_stand_in_and_the_checker_agree_after_two_edits(data):
 
 
 def undo(items, loss):
-    if isinstance(loss, Missing):
-        items.insert(loss.at, loss.item)
-    elif isinstance(loss, Altered):
-        items[loss.at][loss.field] = loss.expected
-    elif isinstance(loss, Misplaced):
-        items.insert(loss.other_index, items.pop(loss.at))
+    if isinstance(loss, MissingItem):
+        items.insert(loss.index, loss.item)
+    elif isinstance(loss, ChangedField):
+        items[loss.index][loss.field] = loss.expected
+    elif isinstance(loss, MisplacedItem):
+        items.insert(loss.other_index, items.pop(loss.index))
     elif isinstance(loss, ExtraField):
-        del items[loss.at][loss.field]
+        del items[loss.index][loss.field]
     else:
-        del items[loss.at]
+        del items[loss.index]
 
 
 @pytest.mark.parametrize(
@@ -254,7 +254,7 @@ def test_a_loss_holds_enough_to_undo_it(name):
     assert violations_of(exchanges[:1], request)
     for _ in range(20):
         losses = [violation.loss for violation in violations_of(exchanges[:1], request)]
-        undoable = [loss for loss in losses if loss.turn or not isinstance(loss, Missing)]
+        undoable = [loss for loss in losses if loss.response or not isinstance(loss, MissingItem)]
         if undoable:
             undo(request["input"], undoable[0])
     assert violations_of(exchanges[:1], request) == []

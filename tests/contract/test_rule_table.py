@@ -6,11 +6,10 @@ import pytest
 from support.paths import ROOT
 
 from ptc_lab import contents
-from ptc_lab.contract import RULES, Violation, rule_behind, rules
-from ptc_lab.contract.losses import Invalid
-from ptc_lab.contract.rule import one_line
+from ptc_lab.contract import RULES, Violation, rule_for_error_message, rules
+from ptc_lab.contract.losses import InvalidValue
 from ptc_lab.probe import catalog
-from ptc_lab.standin.errors import explain
+from ptc_lab.standin.errors import explain_violation
 
 
 def test_every_rule_names_a_lesson_that_exists():
@@ -19,14 +18,8 @@ def test_every_rule_names_a_lesson_that_exists():
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_no_text_of_a_rule_is_taken_for_the_error_message_of_another(rule):
-    loss = Invalid(item={}, at=0, field="id", why="is wrong")
-    assert rule_behind(explain(Violation(rule, loss))) is rule
-
-
-def test_the_advice_to_use_the_repair_mentions_its_state_and_ends_with_the_command():
-    advice = one_line(["a", "b"])
-    assert "repairing(programmatic=['a', 'b'])" in advice and "state=" in advice
-    assert advice.endswith("ptc-lab proxy --upstream URL --programmatic a --programmatic b")
+    loss = InvalidValue(item={}, index=0, field="id", problem="is wrong")
+    assert rule_for_error_message(explain_violation(Violation(rule, loss))) is rule
 
 
 def test_the_example_in_the_guide_to_adding_a_rule_works(monkeypatch):

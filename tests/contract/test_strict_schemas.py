@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from ptc_lab import FunctionTool, standin
-from ptc_lab.contract import Ledger, Replay, Turn, compare
+from ptc_lab.contract import Ledger, Replay, SentResponse, find_violations
 
 TEXT = {"type": "string"}
 
@@ -33,6 +33,6 @@ def test_a_schema_is_judged_once_and_may_be_malformed():
         deep = {"items": deep}
     for parameters in (with_parameter("string"), deep):
         replay = Replay({"input": [], "tools": [{"name": "f", "strict": True, "parameters": parameters}]}, Ledger())
-        assert [violation.rule.id for violation in compare(replay)] == ["strict-schema"]
-        replay.parent = Turn(output=[], tools=replay.tools)
-        assert compare(replay) == []
+        assert [violation.rule.id for violation in find_violations(replay)] == ["strict-schema"]
+        replay.parent = SentResponse(output=[], tools=replay.tools)
+        assert find_violations(replay) == []

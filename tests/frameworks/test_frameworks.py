@@ -26,7 +26,7 @@ import runs
 
 ENVIRONMENT = Path(sys.prefix)
 RESULTS = framework_table.load_results()
-RECIPES = {each.key: each for each in measure.CATALOG}
+RECIPES = {each.command_name: each for each in measure.CATALOG}
 FINISHES = {"outcome": "finished", "failed": [], "grade": "documented", "rule": None, "first_loss": None}
 
 
@@ -167,7 +167,7 @@ def test_a_client_that_fails_when_repaired_leaves_the_data_alone(results, instal
 
 def test_the_data_file_has_its_shape():
     assert list(RESULTS) == ["calls", "fields", "today_matches_openhands", "rows"]
-    assert (RESULTS["calls"], RESULTS["fields"]) == (runs.CALLS, runs.FIELDS)
+    assert (RESULTS["calls"], RESULTS["fields"]) == (runs.TEST_CALLS, runs.FIELDS)
     shape = {key: type(value) for key, value in RESULTS["today_matches_openhands"].items()}
     assert shape == {"version": str, "date": str, "cases": int, "matches": bool}
     assert RESULTS["today_matches_openhands"]["matches"]

@@ -16,7 +16,7 @@ from support.repair import NAMES, PLAIN, converse, token
 
 from ptc_lab import check, resume, run, standin, today, tool
 from ptc_lab.http import proxy
-from ptc_lab.http.server import listening
+from ptc_lab.http.server import serve_in_background
 
 
 @pytest.mark.slow
@@ -49,7 +49,7 @@ def relayed():
         await Response(gzip.compress(b"no"), int(request.headers.get("x-status", 200)), headers)(scope, receive, send)
 
     with (
-        listening(upstream) as url,
+        serve_in_background(upstream) as url,
         proxy.serve(url.replace("/v1", "/my/api/")) as base,
         httpx2.Client(base_url=base, trust_env=False) as client,
     ):
@@ -122,7 +122,10 @@ def test_it_asks_only_for_encodings_that_it_can_decode(relayed, accepted, asked)
 
 
 def test_a_reply_that_it_cannot_decode_is_a_502():
-    with listening(Response(b"\x1b\x02", headers={"content-encoding": "br"})) as upstream, proxy.serve(upstream) as url:
+    with (
+        serve_in_background(Response(b"\x1b\x02", headers={"content-encoding": "br"})) as upstream,
+        proxy.serve(upstream) as url,
+    ):
         reply = httpx2.post(f"{url}/responses", json={"input": "Go."}, trust_env=False)
     assert reply.status_code == 502 and "DecodingError" in reply.text
 
@@ -177,7 +180,7 @@ def test_a_cut_stream_is_cut_for_the_agent_too_and_is_one_line_of_the_log(path):
         await send({"type": "http.response.body", "body": b"data: {}\n\n", "more_body": True})
 
     with (
-        listening(cut) as upstream,
+        serve_in_background(cut) as upstream,
         proxy_process(upstream) as (url, log),
         httpx2.stream("POST", url + path, json={"input": "Go."}, trust_env=False) as reply,
         pytest.raises(httpx2.RemoteProtocolError),

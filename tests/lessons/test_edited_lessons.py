@@ -7,7 +7,7 @@ from markupsafe import Markup
 from support.notebooks import lesson_file
 
 from ptc_lab import contents
-from ptc_lab.publish.notebook_to_html import visible_sources
+from ptc_lab.publish.notebook_to_html import visible_cell_sources
 from ptc_lab.teach import NotebookOnly
 from ptc_lab.teach.explorable import ExplorableView
 
@@ -21,7 +21,7 @@ def edited(tmp_path):
     def run(number, *changes):
         text = lesson_file(number).read_text(encoding="utf-8")
         for old, new in zip(changes[::2], changes[1::2], strict=True):
-            assert any(old in (source or "") for source in visible_sources(lesson_file(number))), old
+            assert any(old in (source or "") for source in visible_cell_sources(lesson_file(number))), old
             text = text.replace(old, new, 1)
         (tmp_path / "lesson.py").write_text(text, encoding="utf-8")
         shown = []
@@ -90,6 +90,6 @@ def test_the_order_repeats_with_todays_parser_and_not_with_the_fixed_one(edited)
 
 @pytest.mark.parametrize("number", [lesson.number for lesson in contents.lessons() if lesson.number])
 def test_each_lesson_shows_code_with_an_edit_to_try_and_no_scaffolding(number):
-    shown = list(filter(None, visible_sources(lesson_file(number))))
+    shown = list(filter(None, visible_cell_sources(lesson_file(number))))
     assert 1 <= len(shown) <= 2 and "Try" in shown[0]
     assert not any(word in source for source in shown for word in ("teach", "trial(", "mo.", "standin"))

@@ -12,12 +12,12 @@ from starlette.responses import JSONResponse, Response
 from ptc_lab import read
 from ptc_lab.cli import probe as probe_command
 from ptc_lab.contract import RULES
-from ptc_lab.http.server import listening
+from ptc_lab.http.server import serve_in_background
 from ptc_lab.probe import MAX_REQUESTS, PROBES, PROGRAM, UNPROBED, ProbedEndpoint
 from ptc_lab.standin import MODEL
 from ptc_lab.standin.api import StandIn
-from ptc_lab.standin.runtime import SHARED
-from ptc_lab.standin.scenarios import choose
+from ptc_lab.standin.runtime import SHARED_RUNTIME
+from ptc_lab.standin.scenarios import choose_scenario
 from ptc_lab.wire.errors import PTCError
 
 KEY = "gateway/key-0123456789"
@@ -39,7 +39,7 @@ def serve(sent):
     """A stand-in. `distort(number, request, body)` may return a response to give in place of its own."""
 
     def start(distort=lambda *_: None, program=PROGRAM, name="real"):
-        api = StandIn(choose(None, program), SHARED)
+        api = StandIn(choose_scenario(None, program), SHARED_RUNTIME)
 
         async def app(scope, receive, send):
             data = await Request(scope, receive).body()
@@ -50,7 +50,7 @@ def serve(sent):
             response = distort(len(sent), sent[-1], body) or Response(body, reply.status)
             await response(scope, receive, send)
 
-        return stack.enter_context(listening(app))
+        return stack.enter_context(serve_in_background(app))
 
     with ExitStack() as stack:
         yield start
@@ -91,7 +91,7 @@ def test_the_stand_in_does_as_assumed_and_that_proves_nothing(serve, probe, sent
     assert not any(each["store"] for each in sent) and out.stat().st_mode & 0o077 == 0
     errors = {line["probe"]: str(line["response"]) for line in map(json.loads, out.read_text().splitlines())}
     for each in PROBES:
-        if each.expected == "refused" and not RULES[each.rule].wording:
+        if each.expected == "refused" and not RULES[each.rule].api_message:
             assert f"rule {each.rule}:" in errors[each.name]
 
 

@@ -79,7 +79,7 @@ def test_a_damaged_bundle_is_packed_again_with_no_network_and_has_the_same_bytes
 def test_with_no_network_and_no_cache_the_rest_is_built_and_the_page_says_so(offline, tmp_path, browser):
     (tmp_path / "00_start.py").write_text(NOTEBOOK_THAT_NEEDS_PYTHON)
     messages = []
-    home = build(tmp_path / "out", tmp_path, say=messages.append)
+    home = build(tmp_path / "out", tmp_path, log=messages.append)
     assert "The site has no Python: could not download the wheels" in "\n".join(messages)
     with browser.new_page() as page:
         page.goto(home.as_uri())

@@ -27,7 +27,7 @@ from ptc_lab import (
     today,
     tool,
 )
-from ptc_lab.standin.scenarios import choose
+from ptc_lab.standin.scenarios import choose_scenario
 from ptc_lab.store import base as store
 from ptc_lab.wire.sdk_objects import without
 
@@ -255,7 +255,7 @@ def test_an_id_that_an_endpoint_reuses_leaks_nothing():
 
 
 def test_sixteen_conversations_at_once_each_get_their_own_answer():
-    client = Upstream(choose(None, "text(await tools.whoami({}) + await tools.whoami({}))")).client(["whoami"])
+    client = Upstream(choose_scenario(None, "text(await tools.whoami({}) + await tools.whoami({}))")).client(["whoami"])
 
     def agent(name):
         history = [USER]

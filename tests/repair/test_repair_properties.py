@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.simulated_api import SimulatedApi, current_turn, tags_in
 
-from ptc_lab.http.repair import layers
+from ptc_lab.http.repair import make_repair_wrapper
 from ptc_lab.wire.sdk_objects import without
 
 PLAIN_TOOLS = [{"type": "function", "name": "pay"}]
@@ -91,7 +91,7 @@ class World:
         self.restart()
 
     def restart(self, _branch=None):
-        wrap = layers(["pay"], self.folder / f"{self.lost_memories}.db", None)
+        wrap = make_repair_wrapper(["pay"], self.folder / f"{self.lost_memories}.db", None)
         self.repair = wrap(httpx2.MockTransport(self.api))
 
     def forget(self, _branch):

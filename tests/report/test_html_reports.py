@@ -7,7 +7,7 @@ import pytest
 from support import USER, P, R, message
 
 from ptc_lab import check, read
-from ptc_lab.report.comparison import compare
+from ptc_lab.report.comparison import compare_response
 from ptc_lab.report.html_reports import check_page, comparison_page
 from ptc_lab.teach.experiments import drop_program, trial
 
@@ -26,7 +26,7 @@ def checked(transcript):
 
 def compared():
     """Return the body of a page that `compare --html` writes."""
-    return body_of(comparison_page(compare([R, P]), "response.json"))
+    return body_of(comparison_page(compare_response([R, P]), "response.json"))
 
 
 def code_in(page):
@@ -50,8 +50,8 @@ def test_commands_and_names_are_set_as_code(page, code):
 
 def test_backticks_in_the_texts_of_a_rule_are_set_as_code():
     findings = check(DROPPED)
-    rule = replace(findings[0].rule, reaction="It ignores `one`.", repairs=("Send `two`.",))
-    findings[0] = replace(findings[0], rule=rule, repairs=[])
+    rule = replace(findings[0].rule, reaction="It ignores `one`.", fixes=("Send `two`.",))
+    findings[0] = replace(findings[0], rule=rule, fixes=[])
     assert {"one", "two"} <= set(code_in(check_page(DROPPED, findings, [])))
 
 

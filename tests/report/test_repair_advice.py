@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from ptc_lab import check, read
 from ptc_lab.contract import RULES
-from ptc_lab.contract.rule import MENDED
+from ptc_lab.contract.rule import REPAIRABLE_RULE_IDS
 from ptc_lab.report.html_reports import check_page
 from ptc_lab.report.terminal import findings_text
 from ptc_lab.report.wording import repair_advice
@@ -12,7 +12,7 @@ from ptc_lab.teach.experiments import drop_program, trial
 
 
 def test_the_checker_suggests_the_repair_once_and_only_where_it_helps(tmp_path):
-    assert set(RULES) >= MENDED
+    assert set(RULES) >= REPAIRABLE_RULE_IDS
     trial("order", drop_program).transcript.save(tmp_path / "lossy.jsonl")
     unanswered = {"input": [{"type": "function_call", "call_id": "c", "name": "n", "arguments": "{}"}]}
     for run, count in [(read(tmp_path / "lossy.jsonl"), 1), ([{"request": unanswered, "response": None}], 0)]:

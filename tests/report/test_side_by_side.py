@@ -8,7 +8,7 @@ from support import CALLER, P, R, call, message
 
 from ptc_lab import standin
 from ptc_lab.report import side_by_side
-from ptc_lab.report.comparison import compare, compare_run
+from ptc_lab.report.comparison import compare_response, compare_run
 from ptc_lab.report.parser_excerpts import parsing_excerpts, tool_output_excerpts
 from ptc_lab.teach.experiments import trial
 
@@ -36,10 +36,10 @@ def test_every_fixed_request_shown_is_accepted_and_goes_on(scenario, callers, nu
 
 def test_todays_history_lacks_what_it_lost_earlier():
     old = compare_run(trial("order").transcript, 2).sides[0]
-    assert [item.original["type"] for item in old.earlier_items if not item.back] == ["program"]
+    assert [item.original["type"] for item in old.earlier_items if not item.sent_back] == ["program"]
     assert old.headline == "loses program and caller"
     ending = compare_run(trial("order").transcript, 3).sides[0]
-    assert [item.verdict for item in ending.fates] == ["dropped", "loses id and phase"]
+    assert [item.verdict for item in ending.response_items] == ["dropped", "loses id and phase"]
 
 
 def test_a_harmless_loss_is_not_mentioned():
@@ -68,9 +68,10 @@ def test_only_lines_that_run_are_marked():
     ],
 )
 def test_the_figure_draws_any_response_at_every_step(output):
-    comparison = compare(output)
-    steps = range(side_by_side.steps_in(comparison) + 1)
+    comparison = compare_response(output)
+    steps = range(side_by_side.last_step(comparison) + 1)
     assert all(
-        "The fixed parser" in side_by_side.stepped(comparison, step)["flow"].html for step in (*steps[:6], steps[-1])
+        "The fixed parser" in side_by_side.panes_at_step(comparison, step)["flow"].html
+        for step in (*steps[:6], steps[-1])
     )
-    assert side_by_side.stepped(comparison, len(steps)) is None
+    assert side_by_side.panes_at_step(comparison, len(steps)) is None

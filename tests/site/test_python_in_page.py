@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from support import CALLER, USER, P, call, message
 
 from ptc_lab.teach.figures import exercise
-from ptc_lab.transcript.bodies import MAX_BYTES
+from ptc_lab.transcript.limits import MAX_BYTES
 
 PAGES = {"compare": "the-dropped-item.html", "check": "check-your-stack.html", "exercise": "the-two-sided-fix.html"}
 MARKUP = "<img src=x onerror=alert(1)></script></template>{{7*7}}`<b>`\u202e"

@@ -9,7 +9,7 @@ from ptc_lab import standin
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.errors import Refusal
 from ptc_lab.standin.response_store import ResponseStore
-from ptc_lab.standin.runtime import SHARED
+from ptc_lab.standin.runtime import SHARED_RUNTIME
 from ptc_lab.wire.formats import RESPONSES
 
 SCRIPT = standin.script({"program": "text(await tools.look({}))"})
@@ -25,7 +25,7 @@ def create_response(api, store, **fields):
 
 
 def test_a_response_can_be_continued_only_from_the_store_that_was_given():
-    api = StandIn(SCRIPT, SHARED)
+    api = StandIn(SCRIPT, SHARED_RUNTIME)
     store = ResponseStore()
     first = create_response(api, store, input="Go.")
     call = first["output"][-1]
@@ -41,7 +41,7 @@ def test_a_response_can_be_continued_only_from_the_store_that_was_given():
 
 def test_a_seed_gives_these_exact_ids():
     """The site's figures and frameworks/results.json hold seeded ids, so the way they are made must not change."""
-    response = create_response(StandIn(SCRIPT, SHARED, seed=0), ResponseStore(), input="Go.")
+    response = create_response(StandIn(SCRIPT, SHARED_RUNTIME, seed=0), ResponseStore(), input="Go.")
     _, program, call = response["output"]
     assert response["id"] == "resp_ca8594f3430ec3dd19f12beda0f392fa591866371e9775ac5e"
     assert program["fingerprint"] == "standin.059c1d2ee4f147eb7107a5ce.1790000000"

@@ -8,7 +8,7 @@ import pytest
 from support import USER
 
 from ptc_lab import check, standin
-from ptc_lab.wire.kinds import awaiting, final_messages
+from ptc_lab.wire.kinds import final_messages, pending_items
 from ptc_lab.wire.sdk_objects import without
 
 HOSTED, SEARCH = {"type": "programmatic_tool_calling"}, {"type": "tool_search"}
@@ -51,7 +51,7 @@ class Agent:
             self.history += output
             if final_messages(output):
                 return output[-1]["content"][0]["text"]
-            new = [self.output_for(item) for item in awaiting(output)]
+            new = [self.output_for(item) for item in pending_items(output)]
         raise AssertionError("the script does not end")
 
     def output_for(self, item):
@@ -225,7 +225,7 @@ def test_a_program_cannot_use_what_is_not_loaded_when_it_starts():
 
 @pytest.mark.parametrize("search", [SEARCH, CLIENT_SEARCH])
 def test_a_program_searches_by_itself_once(search):
-    scenario = standin.scenarios.choose(None, READ["program"])
+    scenario = standin.scenarios.choose_scenario(None, READ["program"])
     agent = Agent(scenario, [LOOK | DEFERRED, REFUND | DEFERRED, search, HOSTED], finds=[LOOK | DEFERRED])
     assert agent.run_turn() == agent.run_turn() == '{"n":1}'
     assert [item["tools"] for item in agent.history if item.get("type") == "tool_search_output"] == [[LOOK | DEFERRED]]

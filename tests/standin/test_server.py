@@ -18,7 +18,7 @@ from support.processes import PTC_LAB
 from ptc_lab import async_recording, check, read, run, standin, tool
 from ptc_lab.standin import limits
 from ptc_lab.standin.api import StandIn
-from ptc_lab.standin.runtime import SHARED
+from ptc_lab.standin.runtime import SHARED_RUNTIME
 from ptc_lab.teach.experiments import trial
 
 JSON = {"content-type": "application/json"}
@@ -122,7 +122,7 @@ def test_no_damage_to_a_request_gives_a_500(data, junk):
         del container[key]
     else:
         container[key] = junk
-    reply = StandIn(standin.SCENARIOS["order"], SHARED).handle("POST", path, json.dumps(request).encode())
+    reply = StandIn(standin.SCENARIOS["order"], SHARED_RUNTIME).handle("POST", path, json.dumps(request).encode())
     assert reply.status in (200, 400, 404)
 
 

@@ -11,7 +11,7 @@ from support import USER, kinds
 
 from ptc_lab import FunctionTool, parse_output, run, standin, to_input, to_tools
 from ptc_lab.standin import limits
-from ptc_lab.standin.runtime import SHARED
+from ptc_lab.standin.runtime import SHARED_RUNTIME
 from ptc_lab.teach.experiments import program_trial, trial
 from ptc_lab.wire.sdk_objects import without
 
@@ -202,7 +202,7 @@ def test_a_seed_repeats_everything_and_no_seed_does_not():
 
 
 def restart_workers(request):
-    SHARED.close()  # the next run gets a new engine, which holds no paused program
+    SHARED_RUNTIME.close()  # the next run gets a new engine, which holds no paused program
     return request
 
 

@@ -8,8 +8,8 @@ import openai
 
 from ptc_lab import async_repairing, parse_stream, repairing, standin, to_input, to_tools
 from ptc_lab.standin.api import StandIn
-from ptc_lab.standin.runtime import SHARED
-from ptc_lab.standin.scenarios import choose
+from ptc_lab.standin.runtime import SHARED_RUNTIME
+from ptc_lab.standin.scenarios import choose_scenario
 from ptc_lab.wire.sdk_objects import without
 
 from .clients import BASE_URL
@@ -41,7 +41,7 @@ class Upstream:
         """The bytes of each request that arrived."""
         self.transcript = []
         """The stand-in's exchanges."""
-        self.api = StandIn(choose(scenario, None), SHARED, record=self.transcript.append)
+        self.api = StandIn(choose_scenario(scenario, None), SHARED_RUNTIME, record=self.transcript.append)
 
     def __call__(self, request):
         self.bodies.append(request.content)

@@ -3,7 +3,7 @@
 import pytest
 from support.notebooks import lesson_file
 
-from ptc_lab.publish.notebook_to_html import visible_sources
+from ptc_lab.publish.notebook_to_html import visible_cell_sources
 from ptc_lab.teach import guard
 from ptc_lab.teach.figures import exercise
 
@@ -18,7 +18,7 @@ def run_source(source):
 
 
 def first_visible_cell(lesson_number):
-    sources = visible_sources(lesson_file(lesson_number))
+    sources = visible_cell_sources(lesson_file(lesson_number))
     return next(source for source in sources if source)
 
 

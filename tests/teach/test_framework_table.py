@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from ptc_lab.conformance_suite.verdict import Outcome
+from ptc_lab.conformance_suite.verdict import CaseOutcome
 from ptc_lab.teach.figures import framework_table
 
 
@@ -16,7 +16,7 @@ def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
 
 
 def test_the_table_has_words_for_every_failure():
-    assert set(framework_table._FAILURE_PHRASES) == set(get_args(Outcome)) - {"finished"}
+    assert set(framework_table._FAILURE_PHRASES) == set(get_args(CaseOutcome)) - {"finished"}
 
 
 def test_one_failed_run_takes_the_tick_away(monkeypatch):

@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse
 from support.notebooks import names_in
 
 from ptc_lab import standin
-from ptc_lab.http.server import listening
+from ptc_lab.http.server import serve_in_background
 from ptc_lab.report.markup import note
 from ptc_lab.teach.figures import live_button
 
@@ -56,7 +56,7 @@ def test_the_live_button_never_retries_or_shows_the_key(point_at):
         sent.append(scope["path"])
         await JSONResponse({"error": {"message": "Slow down, not-a-real-key"}}, 429)(scope, receive, send)
 
-    with listening(app) as url:
+    with serve_in_background(app) as url:
         point_at(url)
         shown = live_button.LiveButton().press("m").html
     assert len(sent) == 1 and "429" in shown and "not-a-real-key" not in shown

@@ -38,7 +38,7 @@ def callers():
     def access(allowed):
         tools = to_tools([FunctionTool(name="get_stock", allowed_callers=allowed), HOSTED])
         found = find_access(tools, tools[0])
-        return found.program, found.direct
+        return found.program_can_call, found.model_can_call
 
     seen = access(["programmatic"]), access(None)
     program, model, both = (True, False), (False, True), (True, True)

@@ -20,8 +20,8 @@ from ptc_lab import ParseError, read, recording
 from ptc_lab.cli import main
 from ptc_lab.teach.experiments import drop_program, trial
 from ptc_lab.transcript import Source, http_archives
-from ptc_lab.transcript.bodies import http_exchange
-from ptc_lab.transcript.read import entries, read_bytes, read_response
+from ptc_lab.transcript.bodies import exchange_from_http
+from ptc_lab.transcript.read import iter_exchanges, read_bytes, read_response
 
 RUN = list(trial("order", drop_program).transcript)
 STREAMED = list(trial("order", drop_program, stream=True).transcript)
@@ -138,7 +138,7 @@ def test_sources_count_within_each_file_and_loose_bodies_together():
 
 
 def test_a_transcript_is_parsed_as_it_is_asked_for_with_the_collector_on():
-    found = entries([("in", (lines(RUN) + "[" * 500).encode())])
+    found = iter_exchanges([("in", (lines(RUN) + "[" * 500).encode())])
     assert [next(found)[1] for _ in RUN[1:]] == RUN[:-1]
     assert gc.isenabled()
     with pytest.raises(ParseError, match="nested deeper"):
@@ -299,7 +299,7 @@ def test_a_cut_stream_among_others_keeps_its_events(run, write):
 
 def test_a_stream_that_the_server_failed_is_not_damage():
     events = [*STREAMED[0]["events"][:2], {"type": "error", "message": "Broke."}]
-    for found in (http_exchange(None, sse(events), 200, "response"), *from_texts(lines(events))):
+    for found in (exchange_from_http(None, sse(events), 200, "response"), *from_texts(lines(events))):
         assert "Broke." in found["response"]["error"]["message"] and "damage" not in found
 
 
@@ -313,8 +313,8 @@ def test_what_the_first_release_stored_as_an_error_is_damage(cause, tmp_path):
 
 
 def test_an_http_body_never_raises():
-    assert "nested deeper" in http_exchange({}, "[" * 300, 200, "response")["damage"]
-    assert http_exchange({}, "{oops", 502, "response")["response"] == {"error": {"message": "{oops"}}
+    assert "nested deeper" in exchange_from_http({}, "[" * 300, 200, "response")["damage"]
+    assert exchange_from_http({}, "{oops", 502, "response")["response"] == {"error": {"message": "{oops"}}
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,7 @@ def test_an_http_body_never_raises():
 )
 def test_server_sent_events_are_read_however_they_are_written(rewrite):
     text = rewrite(body(CHAT[0]))
-    assert http_exchange(CHAT[0]["request"], text, 200, "response") == CHAT[0]
+    assert exchange_from_http(CHAT[0]["request"], text, 200, "response") == CHAT[0]
     assert from_texts(text)[0] == CHAT[0] | {"request": None}
 
 
@@ -589,7 +589,7 @@ def test_a_file_of_another_kind_is_named_with_the_way_to_one_that_is_read(text, 
 )
 def test_keep_alives_are_never_damage(run, keep_alive):
     text = keep_alive + body(run[0]).replace("\n\n", "\n\n" + keep_alive)
-    assert http_exchange(run[0]["request"], text, 200, "response") == run[0]
+    assert exchange_from_http(run[0]["request"], text, 200, "response") == run[0]
     for saved in (text, text.replace("\n\n", "\n")):
         assert from_texts(saved) == [run[0] | {"request": None}]
 
@@ -603,7 +603,7 @@ def test_keep_alives_among_saved_events_are_skipped(write):
 
 def test_an_event_named_error_fails_the_stream():
     text = sse(STREAMED[0]["events"][:2]) + "event: error\ndata: Overloaded.\n\n"
-    for found in (http_exchange(None, text, 200, "response"), *from_texts(text)):
+    for found in (exchange_from_http(None, text, 200, "response"), *from_texts(text)):
         assert "Overloaded." in found["response"]["error"]["message"] and "damage" not in found
 
 

@@ -12,10 +12,10 @@ from support import USER, answer, call, message
 
 from ptc_lab import check, read, recording, standin
 from ptc_lab.report.html_reports import check_page
-from ptc_lab.transcript import exchange
-from ptc_lab.transcript.bodies import http_exchange
+from ptc_lab.transcript import make_exchange
+from ptc_lab.transcript.bodies import exchange_from_http
 from ptc_lab.transcript.read import read_bytes
-from ptc_lab.transcript.secrets import clean_body, clean_error, credentials_in
+from ptc_lab.transcript.secrets import clean_body, clean_error, find_credentials
 
 KEY = "gsk_0123456789/abcdef+ABCDEF"
 URL = "http://127.0.0.1/v1/responses"
@@ -68,7 +68,7 @@ def test_the_users_data_is_not_judged_by_name():
         "structured_outputs": {"json": schema},
         "choices": [{"logprobs": {"content": [{"token": "Hi"}]}}],
     }
-    assert exchange(body, body) == {"request": body, "response": body}
+    assert make_exchange(body, body) == {"request": body, "response": body}
 
 
 def test_without_secrets_no_text_changes():
@@ -90,19 +90,19 @@ def test_without_secrets_no_text_changes():
     ],
 )
 def test_only_the_secret_values_of_a_request_are_found(where):
-    assert credentials_in(**{"headers": [], **where}) == {KEY}
+    assert find_credentials(**{"headers": [], **where}) == {KEY}
 
 
 def test_the_password_of_basic_authentication_is_found():
     token = base64.b64encode(f"me:{KEY}".encode()).decode()
-    assert credentials_in([("authorization", f"Basic {token}")]) == {token, KEY}
+    assert find_credentials([("authorization", f"Basic {token}")]) == {token, KEY}
 
 
 @pytest.mark.parametrize("key", ["", "k", "none", "EMPTY", "ollama", "anything", "not-needed", "123456"])
 def test_a_placeholder_key_changes_no_text(key):
     request = {"input": f"Is {key} ok?"}
-    assert credentials_in([("authorization", f"Bearer {key}")]) == set()
-    assert exchange({**request, "api_key": key or "k"}, None, secrets=[key])["request"] == request
+    assert find_credentials([("authorization", f"Bearer {key}")]) == set()
+    assert make_exchange({**request, "api_key": key or "k"}, None, secrets=[key])["request"] == request
 
 
 def test_a_short_key_is_hidden_only_where_it_stands_alone():
@@ -115,7 +115,7 @@ def test_a_removed_value_is_hidden_everywhere_else(spelling):
         output = [message(text), call(arguments=f'{{"key": "{text}"}}')]
         return {"response": {"output": output}, "events": [{"type": "note", "text": text}], "damage": text}
 
-    line = exchange({"client_secret": KEY, "input": f"\ud83d {spelling}"}, **parts(spelling))
+    line = make_exchange({"client_secret": KEY, "input": f"\ud83d {spelling}"}, **parts(spelling))
     assert line == {"request": {"input": "\ud83d [hidden]"}, **parts("[hidden]")}
 
 
@@ -130,12 +130,14 @@ def test_a_removed_value_is_hidden_everywhere_else(spelling):
 def test_a_key_that_is_streamed_in_pieces_is_hidden(delta):
     pieces = ["It is ", KEY[:9], KEY[9:]]
     events = list(map(delta, pieces))
-    assert exchange(ASK, None, events=events, secrets=[KEY])["events"] == list(map(delta, ["It is [hidden]", "", ""]))
+    assert make_exchange(ASK, None, events=events, secrets=[KEY])["events"] == list(
+        map(delta, ["It is [hidden]", "", ""])
+    )
     assert events == list(map(delta, pieces))
 
 
 def test_cutting_an_error_page_leaves_no_half_of_a_key():
-    line = http_exchange(ASK, "x" * 485 + KEY, 502, "response", secrets=[KEY])
+    line = exchange_from_http(ASK, "x" * 485 + KEY, 502, "response", secrets=[KEY])
     assert line["response"]["error"]["message"] == "x" * 485 + "[hidden]"
 
 

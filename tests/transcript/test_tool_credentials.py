@@ -6,7 +6,7 @@ import json
 import pytest
 from support import USER, P, answer, call
 
-from ptc_lab.transcript import exchange
+from ptc_lab.transcript import make_exchange
 
 ASK = {"model": "m", "input": "Go."}
 KEY = "sk-proj-SECRET12345"
@@ -52,10 +52,10 @@ def test_credentials_go_wherever_a_tool_stands_and_nothing_else_changes():
     given = everywhere(tools(secret=True))
     given["request"] |= {"api_key": KEY, "extra_headers": {"X": KEY}, "extra_query": {"key": KEY}}
     before = copy.deepcopy(given)
-    line = exchange(**given)
+    line = make_exchange(**given)
     assert json.dumps(line) == json.dumps(everywhere(tools(secret=False)))
     assert given == before
-    assert exchange(**line) == line
+    assert make_exchange(**line) == line
 
 
 ERROR = {"message": f"Bad key:\n{KEY} at https://me:SECRET@127.0.0.1/sse?key=SECRET"}
@@ -77,7 +77,7 @@ ERROR = {"message": f"Bad key:\n{KEY} at https://me:SECRET@127.0.0.1/sse?key=SEC
     ],
 )
 def test_what_an_error_quotes_is_hidden(given):
-    line = json.dumps(exchange(**{"request": ASK, "response": None} | given))
+    line = json.dumps(make_exchange(**{"request": ASK, "response": None} | given))
     assert "SECRET" not in line
     assert "sk-[hidden]" in line or "detail" in line
 
@@ -89,10 +89,10 @@ def test_the_users_own_data_stays():
     items += [{"type": "mcp_list_tools", "tools": [{"name": "f", "input_schema": SCHEMA, "_meta": {}}]}]
     request = {"input": items, "metadata": {"note": KEY}, "text": {"format": {"schema": SCHEMA}}}
     request["tools"] = [{"type": "function", "function": TOOL, "cache_control": {}}]
-    assert exchange(request, {"output": items}) == {"request": request, "response": {"output": items}}
+    assert make_exchange(request, {"output": items}) == {"request": request, "response": {"output": items}}
 
 
 @pytest.mark.parametrize("junk", [None, 1, "x", [None, 1, "x", []], {"server_url": 1}])
 def test_a_malformed_body_is_kept_as_it_is(junk):
     body = dict.fromkeys(["tools", "tool_choice", "input", "output", "response", "item", "error"], junk)
-    assert exchange(body, junk, events=[junk, body]) == {"request": body, "response": junk, "events": [junk, body]}
+    assert make_exchange(body, junk, events=[junk, body]) == {"request": body, "response": junk, "events": [junk, body]}

@@ -13,6 +13,6 @@ def allowing(tool_type):
 @pytest.mark.parametrize("tool_type", ["computer", "computer_use_preview"])
 def test_a_computer_call_is_allowed_by_either_type_of_computer_tool(tool_type):
     output = [{"type": "computer_call", "call_id": "call_1"}]
-    allowing(tool_type).enforce(output)
+    allowing(tool_type).check_response(output)
     with pytest.raises(ControlError, match="does not list computer"):
-        allowing("shell").enforce(output)
+        allowing("shell").check_response(output)

@@ -17,7 +17,7 @@ def chunk(finish=None, **delta):
 
 
 STREAMS = {
-    RESPONSES: list(stream_events.stream({"status": "completed", "output": [message("Hi."), call()]})),
+    RESPONSES: list(stream_events.to_events({"status": "completed", "output": [message("Hi."), call()]})),
     CHAT: [chunk(content="Hi."), chunk("stop")],
 }
 KEEP_ALIVES = [
@@ -146,7 +146,7 @@ def test_an_openai_object_that_failed_is_not_parsed():
 @pytest.mark.parametrize(("wire", "response", "cause"), NOT_WHOLE)
 def test_only_a_whole_success_is_whole(wire, response, cause):
     with pytest.raises(ParseError, match=cause) as raised:
-        wire.require_whole(response)
+        wire.require_complete(response)
     assert isinstance(raised.value, IncompleteError) == ((wire, response, cause) in CUT_SHORT)
 
 
@@ -173,7 +173,7 @@ def test_the_checker_sees_the_same_failures(wire, response, cause):
     ],
 )
 def test_what_is_odd_but_no_failure_is_whole(response):
-    assert RESPONSES.require_whole(response) is response
+    assert RESPONSES.require_complete(response) is response
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from support import USER, completion
 
 from ptc_lab import ParseError
-from ptc_lab.wire.formats import CHAT, RESPONSES, format_at, format_of, format_of_stream
+from ptc_lab.wire.formats import CHAT, RESPONSES, format_of, format_of_path, format_of_stream
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 CALLS = {"tool_calls": [{"id": "c0", "type": "function", "function": {"name": "pay", "arguments": "{}"}}]}
@@ -29,7 +29,7 @@ def test_any_chunk_makes_a_stream_a_chat_stream():
     ("path", "expected"), [("/v1/responses/", RESPONSES), ("/v1/chat/completions", CHAT), ("/v1/models", None)]
 )
 def test_a_path_shows_its_format(path, expected):
-    assert format_at(path) is expected
+    assert format_of_path(path) is expected
 
 
 @pytest.mark.parametrize("api", [RESPONSES, CHAT], ids=lambda api: api.name)

@@ -89,7 +89,7 @@ def test_progress_is_the_same_in_both_formats():
 @given(st.text(max_size=20), st.text(max_size=20))
 def test_any_responses_stream_gives_the_unstreamed_items(text, arguments):
     response = {"output": [R, call(arguments=arguments), message(text)]}
-    assert parse_stream(stream_events.stream(response)) == parse_output(response)
+    assert parse_stream(stream_events.to_events(response)) == parse_output(response)
 
 
 def chunk(finish=None, **delta):

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from ..transcript import Exchange, Source, Transcript
-from ..transcript.read import entries, load
+from ..transcript.read import iter_exchanges, load_file
 from .analysis import Analysis
 from .continuations import link_continuations
 from .diagnosis import build_findings
@@ -48,7 +48,7 @@ def _with_sources(transcript: _PathOrExchanges) -> Iterator[tuple[Source, Exchan
     memory.
     """
     if isinstance(transcript, str | os.PathLike):
-        yield from entries([(str(transcript), load(transcript))])
+        yield from iter_exchanges([(str(transcript), load_file(transcript))])
     elif isinstance(transcript, Transcript) and len(transcript.sources) == len(transcript):
         yield from zip(transcript.sources, transcript, strict=True)
     else:

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from ..contract import Ledger, Replay, Turn, Violation, compare, validation
-from ..contract.deferred_tools import loaded
+from ..contract import Ledger, Replay, SentResponse, Violation, find_violations, validation
+from ..contract.deferred_tools import loaded_tools
 from ..contract.losses import Loss
 from ..transcript import Exchange, Source
 from ..wire.errors import ParseError
-from ..wire.failures import failure_of, shortfall_of
+from ..wire.failures import failure_reason, incomplete_reason
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, has_program, owning_program, spelled, text_of
+from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from .records import ExchangeRecord, ProgramRecord
 from .stream_versions import done_items
 
@@ -29,7 +29,7 @@ class Analysis:
         self.exchanges: list[ExchangeRecord] = []
         self.programs: list[ProgramRecord] = []
         self.request_count = 0
-        self.exchange_by_response: dict[Turn, ExchangeRecord] = {}
+        self.exchange_by_response: dict[SentResponse, ExchangeRecord] = {}
 
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
@@ -59,7 +59,7 @@ class Analysis:
             replay = self._read_request(record, request)
         violations = []
         if replay is not None:
-            violations = compare(replay)
+            violations = find_violations(replay)
 
         # The response comes after the rules, which may see only what the API sent before this request. It comes before
         # the violations are recorded, because it can disprove one.
@@ -97,10 +97,10 @@ class Analysis:
         replay = Replay(request, self._ledger)
         self._link_to_parent(record, replay)
         self._link_to_earlier_attempt(record, replay)
-        for index in replay.strangers:
+        for index in replay.unmatched_indexes:
             item = replay.items[index]
-            if item.get("type") in CALLS:
-                record.unmatched_calls.append(spelled(item))
+            if item.get("type") in CALL_TYPES:
+                record.unmatched_calls.append(format_call(item))
             elif item.get("type") == "program_output" and self._ledger.has_gaps:
                 self._end_program(record, item)  # it ended in a response that the transcript does not show
         return replay
@@ -115,7 +115,7 @@ class Analysis:
 
     def _link_to_earlier_attempt(self, record: ExchangeRecord, replay: Replay) -> None:
         """Mark the request as a retry, if an earlier one had the same parent and the same last item from the client."""
-        point = (replay.parent, replay.cue)
+        point = (replay.parent, replay.last_client_item)
         earlier = self._latest_attempts.get(point)
         if earlier is not None:
             earlier.retry = record
@@ -127,11 +127,11 @@ class Analysis:
         rule, loss = violation
         severity = violation.severity(accepted=record.is_accepted)
         if severity == "error":
-            label = loss.mark
+            label = loss.summary
             if label not in record.error_labels:
                 record.error_labels.append(label)
         if rule.effect == "restart":
-            record.dropped_programs.add(loss.program)
+            record.dropped_programs.add(loss.program_id)
 
         # Every later request sends the same history, with the same loss in it. Only the first is worth reporting.
         key = (record.conversation, rule, severity, type(loss), loss.field, loss.item.get("type"), _item_key(loss))
@@ -158,21 +158,21 @@ class Analysis:
             elif response_id in self._ledger.responses:
                 return  # it was fetched before
 
-        response = Turn(api_format.output(body), format=api_format, parent=replay.parent if replay else None)
+        response = SentResponse(api_format.output(body), format=api_format, parent=replay.parent if replay else None)
         record.response = response
-        record.cut_short_reason = shortfall_of(body)
+        record.cut_short_reason = incomplete_reason(body)
         self.exchange_by_response[response] = record
 
         events = exchange.get("events")
         if events:
             _raise_if_malformed(record.source, validation.events_problem(events))
-            response.done = done_items(events, response.output)
+            response.done_items = done_items(events, response.output)
         elif replay is None or replay.request.get("stream"):
-            response.done = None  # it may have been streamed, and the events were not kept
+            response.done_items = None  # it may have been streamed, and the events were not kept
 
         last_client_item = None
         if replay is not None:
-            last_client_item = replay.cue
+            last_client_item = replay.last_client_item
             self._copy_request_settings(replay, response)
             if has_program(response.output):
                 _remember_messages(record, replay)
@@ -185,22 +185,22 @@ class Analysis:
             return
         self._queued[str(body.get("id"))] = _QueuedExchange(record, replay)
         if not replay.request.get("background"):
-            record.cut_short_reason = shortfall_of(body)  # the client expected a finished response
+            record.cut_short_reason = incomplete_reason(body)  # the client expected a finished response
 
-    def _copy_request_settings(self, replay: Replay, response: Turn) -> None:
+    def _copy_request_settings(self, replay: Replay, response: SentResponse) -> None:
         """Keep with a response those parts of its request that the rules need when they check a later request."""
-        tools = replay.reach + loaded(response.output)
+        tools = replay.callable_tools + loaded_tools(response.output)
         # The tools rarely change. To save memory, responses share one list until they do.
         if tools != self._latest_tools:
             self._latest_tools = tools
         response.tools = self._latest_tools
-        response.loaders = replay.loaders
+        response.tool_loading_items = replay.tool_loading_items
         response.compaction = replay.compaction
         response.stored = replay.request.get("store") is not False
 
     def _track_programs(self, record: ExchangeRecord) -> None:
         for item in record.output:
-            call_id = owning_program(item)
+            call_id = owning_program_id(item)
             if not call_id:
                 continue
             # A recording may begin in the middle of a program. That program is first seen in a call's `caller`.
@@ -230,7 +230,7 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     record.damage = exchange.get("damage")
 
     body = exchange.get("response") or {}
-    reported_failure = failure_of(body)
+    reported_failure = failure_reason(body)
     if record.status >= 300 or (reported_failure and not record.damage):
         cause = reported_failure or body.get("detail") or body.get("message")
         record.failure = str(cause or "no cause given")
@@ -250,9 +250,9 @@ def _raise_if_malformed(source: Source, problem: str | None) -> None:
 def _is_disproved(violation: Violation, record: ExchangeRecord) -> bool:
     """Tell whether a rule only predicted a restart, and the response shows that the program went on."""
     rule, loss = violation
-    if rule.effect != "restart" or rule.binding or record.response is None:
+    if rule.effect != "restart" or rule.required_by_ptc or record.response is None:
         return False
-    return loss.program in record.response.programs
+    return loss.program_id in record.response.program_ids
 
 
 def _item_key(loss: Loss) -> object:
@@ -260,14 +260,14 @@ def _item_key(loss: Loss) -> object:
     item_id = loss.item.get("call_id") or loss.item.get("id")
     if item_id:
         return item_id
-    if loss.turn:
+    if loss.response:
         return id(loss.item)  # the item is the ledger's copy, which every request is compared with
-    return loss.at
+    return loss.index
 
 
 def _remember_messages(record: ExchangeRecord, replay: Replay) -> None:
     """Keep the text of the request's unmatched messages, and the user's task."""
-    for index in replay.strangers:
+    for index in replay.unmatched_indexes:
         item = replay.items[index]
         role = item.get("role")
         if role not in ("user", "assistant"):

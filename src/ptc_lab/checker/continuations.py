@@ -11,8 +11,8 @@ from collections import deque
 from typing import NamedTuple
 
 from ..contract import RULES, Violation
-from ..contract.losses import Missing
-from ..wire.kinds import has_program, owning_program
+from ..contract.losses import MissingItem
+from ..wire.kinds import has_program, owning_program_id
 from .analysis import Analysis
 from .records import ExchangeRecord, ProgramRecord
 
@@ -68,7 +68,7 @@ def _find_continued_program(
 def _waiting_program(record: ExchangeRecord, unfinished: _ProgramsById) -> ProgramRecord | None:
     """Return the last of the unfinished programs that has an item in the exchange's response."""
     for item in reversed(record.output):
-        call_id = owning_program(item)
+        call_id = owning_program_id(item)
         if call_id in unfinished:
             return unfinished[call_id]
     return None
@@ -116,12 +116,12 @@ def _link(record: ExchangeRecord, abandoned: _AbandonedProgram) -> None:
     if not record.dropped_programs:  # otherwise a rule has reported the loss already
         has_same_texts = record.unmatched_texts == program.start.unmatched_texts
         record.may_be_new_run = has_same_texts and not record.unmatched_calls
-        loss = Missing(
+        loss = MissingItem(
             item={"type": "program", "call_id": program.call_id},
-            at=0,
-            program=program.call_id,
-            turn=program.start.response,
+            index=0,
+            program_id=program.call_id,
+            response=program.start.response,
         )
         record.violations.insert(0, Violation(RULES["program-and-caller-dropped"], loss))
-        record.error_labels.insert(0, loss.mark)
+        record.error_labels.insert(0, loss.summary)
     record.dropped_programs.add(program.call_id)

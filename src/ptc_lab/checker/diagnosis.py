@@ -4,14 +4,14 @@ Most of the work is to report a problem under its cause. For example, a request 
 names nothing, and the model starts over. That is one finding with two consequences.
 """
 
-from ..contract import RULES, Rule, Violation, follows_from, rule_behind
-from ..contract.losses import label
+from ..contract import RULES, Rule, Violation, follows_from_dropped_program, rule_for_error_message
+from ..contract.losses import item_label
 from ..contract.rule import Severity
 from ..transcript import Source
 from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
-from ..wire.kinds import awaiting, final_messages, has_program
+from ..wire.kinds import final_messages, has_program, pending_items
 from .analysis import Analysis
 from .findings import Findings, Outcome
 from .grouping import FindingGroups
@@ -115,8 +115,8 @@ class _FindingsBuilder:
             severity = "error"
 
         sender = ""
-        if loss.turn:
-            sender = _name_response(self._analysis.exchange_by_response[loss.turn], seen_from=record)
+        if loss.response:
+            sender = _name_response(self._analysis.exchange_by_response[loss.response], seen_from=record)
         message = f"request {record.source.number} {loss.sentence(sender)}"
         if record.may_be_new_run and rule.effect == "restart":
             message += ", unless it begins a new run"
@@ -135,7 +135,7 @@ class _FindingsBuilder:
         it is then a warning, or is not reported at all if its status is one that clients are meant to retry.
         """
         severity: Severity = "error"
-        rule = rule_behind(failure)
+        rule = rule_for_error_message(failure)
         if rule is None:
             rule = RULES["request-failed"]
             if _has_successful_retry(record):
@@ -147,7 +147,7 @@ class _FindingsBuilder:
 
         # A refusal may follow from a dropped program. If its own rule has a finding already, it is listed there.
         cause = rule
-        if record.dropped_programs and rule.binding and not self._groups.has_finding(record, rule, severity):
+        if record.dropped_programs and rule.required_by_ptc and not self._groups.has_finding(record, rule, severity):
             cause = self._program_loss_rules.get(record.conversation, rule)
 
         message = f"response {record.source.number} is an error"
@@ -198,7 +198,9 @@ class _FindingsBuilder:
                     continue
                 self._stops_early = True
             explained.add(record.conversation)
-            self._groups.add(record, rule, f"no request follows the {label(item)} in response {record.source.number}")
+            self._groups.add(
+                record, rule, f"no request follows the {item_label(item)} in response {record.source.number}"
+            )
 
         for program in self._analysis.programs:
             if program.end is None and program.start.conversation not in explained:
@@ -249,7 +251,7 @@ def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> 
     if not record.dropped_programs:
         return False
     # Reasoning is stranded when the item after it is gone, and here that item is the program.
-    return follows_from(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
+    return follows_from_dropped_program(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
 
 
 def _has_successful_retry(record: ExchangeRecord) -> bool:
@@ -269,7 +271,7 @@ def _is_retryable(status: int) -> bool:
 
 def _first_unanswered_call(record: ExchangeRecord) -> Json | None:
     """Return the first item of the response that the client has to answer. An async call may stay unanswered."""
-    for item in awaiting(record.output):
+    for item in pending_items(record.output):
         if not item.get("async"):
             return item
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..contract import Grade, Rule
-from ..contract.rule import MENDED, Severity
+from ..contract.rule import REPAIRABLE_RULE_IDS, Severity
 from ..transcript import Source
 from ..wire.json_values import Json
 
@@ -38,7 +38,9 @@ class Finding:
     """One problem, reported at the first request that shows it, together with all that followed from it."""
 
     rule: Rule
+    """The rule that the request breaks."""
     severity: Severity
+    """An error fails the check, and a warning does not."""
     file: str
     """The file that holds the request. Empty if the exchanges did not come from a file."""
     request: int
@@ -46,6 +48,7 @@ class Finding:
     position: int
     """The number of the request, counted from 1 over all files."""
     message: str
+    """What is wrong, as a sentence."""
     consequences: list[str] = field(default_factory=list)
     """The later problems that have the same cause, each as a sentence."""
     more: int = 0
@@ -60,7 +63,7 @@ class Finding:
 
     def add_repairs(self, rule: Rule) -> None:
         """Add the steps that fix a rule's mistake to `repairs`, unless they are there already."""
-        for step in rule.repairs:
+        for step in rule.fixes:
             if step not in self.repairs:
                 self.repairs.append(step)
 
@@ -79,7 +82,7 @@ class Finding:
     @property
     def mendable(self) -> bool:
         """Tell whether this is an error that `repairing()` and `ptc-lab proxy` would undo."""
-        return self.severity == "error" and self.rule.id in MENDED
+        return self.severity == "error" and self.rule.id in REPAIRABLE_RULE_IDS
 
     def to_dict(self) -> Json:
         """Return the finding as `ptc-lab check --json` prints it."""
@@ -110,6 +113,7 @@ class Findings(list[Finding]):
         self.requests = requests
         """How many requests were checked."""
         self.outcome: Outcome = "no-program"
+        """How the run ended, such as "finished" or "restarted"."""
         self.ok = False
         """Whether the check passed: a program ran, every program finished, and there is no error."""
         self.marks: dict[int, list[str]] = {}

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from ..contract import Turn, Violation
+from ..contract import SentResponse, Violation
 from ..transcript import Source
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, spelled
+from ..wire.kinds import CALL_TYPES, format_call
 
 
 @dataclass(eq=False, slots=True)
@@ -53,7 +53,7 @@ class ExchangeRecord:
     """The HTTP status."""
     is_accepted: bool = False
     """Whether the endpoint sent a response that is not a failure."""
-    response: Turn | None = None
+    response: SentResponse | None = None
     """None if the response is missing, damaged, queued or a failure."""
     is_queued: bool = False
     """Whether the response is a background one, whose output the client has to fetch later."""
@@ -73,7 +73,7 @@ class ExchangeRecord:
 
     def calls(self) -> list[str]:
         """Return the calls in the response, each as `name(arguments)`. In this form, calls compare without ids."""
-        return [spelled(item) for item in self.output if item.get("type") in CALLS]
+        return [format_call(item) for item in self.output if item.get("type") in CALL_TYPES]
 
 
 @dataclass(eq=False, slots=True)

@@ -19,7 +19,7 @@ def find_restarts(records: Iterable[ExchangeRecord]) -> set[int]:
         still_waiting = waiting_after.get(record.parent, _NO_PROGRAMS) - ended
 
         if not final_messages(record.output):
-            programs = record.response.programs
+            programs = record.response.program_ids
             if programs:
                 waiting_after[record] = frozenset(programs) - ended
             else:
@@ -55,6 +55,6 @@ def _dropped_program_before_final_message(record: ExchangeRecord) -> bool:
     parent = record.parent
     if parent is None or parent.response is None:
         return False
-    if record.dropped_programs.isdisjoint(parent.response.programs):
+    if record.dropped_programs.isdisjoint(parent.response.program_ids):
         return False
     return not final_messages(parent.output)

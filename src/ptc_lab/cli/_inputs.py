@@ -45,22 +45,22 @@ def display_name(path: str) -> str:
 
 def read_file(path: str) -> InputFile:
     """Read a file, or standard input if the path is `-`."""
-    from ..transcript.bodies import MAX_BYTES
-    from ..transcript.read import load
+    from ..transcript.limits import MAX_BYTES
+    from ..transcript.read import load_file
 
     if path == _STANDARD_INPUT:
         # One byte more than the limit lets the parser see that the input is too large.
         content = sys.stdin.buffer.read(MAX_BYTES + 1)
     else:
-        content = load(path)
+        content = load_file(path)
     return InputFile(display_name(path), content)
 
 
 def read_text(path: str) -> str:
     """Read a file, or standard input, and decode it."""
-    from ..transcript.bodies import text_of
+    from ..transcript.bodies import decode_text
 
-    return text_of(read_file(path).content, path)
+    return decode_text(read_file(path).content, path)
 
 
 def read_programmatic_options(options: Iterable[str]) -> ProgrammaticOptions:

@@ -54,7 +54,7 @@ def command(*, files: tuple[str, ...], as_json: bool, html: Path | None, no_prog
         from ..report import html_reports
 
         names = [display_name(path) for path in files]
-        html_reports.write(html, html_reports.check_page(transcript, findings, names))
+        html_reports.save_page(html, html_reports.check_page(transcript, findings, names))
 
     if as_json:
         report = findings.to_dict() | {"notes": transcript.notes}

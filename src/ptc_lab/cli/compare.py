@@ -36,7 +36,7 @@ def command(*, file: str, html: Path | None) -> None:
     if html:
         from ..report import html_reports
 
-        html_reports.write(html, html_reports.comparison_page(comparison, input_file.name))
+        html_reports.save_page(html, html_reports.comparison_page(comparison, input_file.name))
 
     print_lines(notes)
     click.echo(comparison_text(comparison))

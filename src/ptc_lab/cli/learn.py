@@ -29,7 +29,7 @@ def command(*, folder: Path, open_editor: bool) -> None:
       ptc-lab learn my-lessons --no-open
     """
     from ..publish.learn import copy_lessons
-    from ..publish.start_marimo import edit
+    from ..publish.start_marimo import open_in_marimo
 
     changes = copy_lessons(folder)
     print_line(f"The lessons are in {folder}.")
@@ -39,5 +39,5 @@ def command(*, folder: Path, open_editor: bool) -> None:
         print_line("  They are up to date.")
 
     if open_editor:
-        exit_code = edit(folder, print_line)
+        exit_code = open_in_marimo(folder, print_line)
         sys.exit(exit_code)

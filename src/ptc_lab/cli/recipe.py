@@ -26,21 +26,21 @@ def command(*, name: str | None) -> None:
       ptc-lab recipe
       ptc-lab recipe pydantic-ai > agent.py
     """
-    from ..recipes import catalog
+    from ..recipes import load_catalog
 
-    recipes = {recipe.key: recipe for recipe in catalog()}
+    recipes = {recipe.command_name: recipe for recipe in load_catalog()}
     if name is None:
         for recipe in recipes.values():
             click.echo(_format_row(recipe))
         return
     if name not in recipes:
         raise PTCError(f"no recipe is named {name!r}; there are: {', '.join(recipes)}")
-    click.echo(recipes[name].text(), nl=False)
+    click.echo(recipes[name].source_with_instructions(), nl=False)
 
 
 def _format_row(recipe: "Recipe") -> str:
-    if recipe.proxied:
+    if recipe.uses_proxy:
         repair = "ptc-lab proxy"
     else:
         repair = "an HTTP client"
-    return f"{recipe.key:<22}{recipe.language:<12}repaired by {repair}"
+    return f"{recipe.command_name:<22}{recipe.language:<12}repaired by {repair}"

@@ -74,7 +74,7 @@ def command(
 
 def _select_scenario(*, name: str | None, program: Path | None, script: Path | None) -> "Scenario":
     """Return what the model will do, according to the one option that the user gave."""
-    from ..standin.scenarios import choose
+    from ..standin.scenarios import choose_scenario
 
     if script is not None:
         if name is not None or program is not None:
@@ -87,7 +87,7 @@ def _select_scenario(*, name: str | None, program: Path | None, script: Path | N
         if not code.strip():
             raise PTCError(f"{program}: the file is empty")
     try:
-        return choose(name, code)
+        return choose_scenario(name, code)
     except ValueError as error:
         raise PTCError(error) from None
 

@@ -34,7 +34,7 @@ def command(*, out: Path, lessons: Path | None, url: str | None, open_browser: b
 
     from ..publish import build
 
-    home_page = build(out, lessons, url=url, say=print_line)
+    home_page = build(out, lessons, url=url, log=print_line)
     home_url = home_page.resolve().as_uri()
     click.echo(f"Built {home_url}")
     if open_browser:

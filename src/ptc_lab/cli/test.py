@@ -97,10 +97,10 @@ def command(
     """
     from ..conformance_suite import ConformanceRun
     from ..conformance_suite.agents import command_runner
-    from ..conformance_suite.cases import plan
+    from ..conformance_suite.cases import plan_cases
 
     runner = command_runner(agent_command)
-    cases = plan(calls, case_names)
+    cases = plan_cases(calls, case_names)
     tools = read_programmatic_options(programmatic)
     run = ConformanceRun(
         runner,

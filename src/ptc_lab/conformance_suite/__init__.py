@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 
-from ..http.server import listening
+from ..http.server import serve_in_background
 from ..repair.enable_ptc import Programmatic, Schemas, read_programmatic
-from ..standin.runtime import Runtime
-from ..transcript.format import append, prepare
-from ..wire.json_values import sendable
+from ..standin.runtime import ProgramRuntime
+from ..transcript.format import append_exchanges, prepare_transcript_file
+from ..wire.json_values import escape_surrogates
 from .agents import Runner, run_function
-from .cases import Case, UsageError, count_calls, plan, tool_names
-from .judge import judge
+from .cases import Case, UsageError, count_calls, plan_cases, tool_names
+from .judge import judge_case
 from .proxy import AgentSide, repairing_proxy
 from .recording_standin import RecordingStandIn
 from .report import Report
@@ -59,7 +59,7 @@ def conformance(
     runner = partial(run_function, agent)
     run = ConformanceRun(
         runner,
-        plan(calls, cases),
+        plan_cases(calls, cases),
         repair=repair,
         programmatic=programmatic,
         timeout=timeout,
@@ -96,8 +96,8 @@ class ConformanceRun:
         schemas = _read_schemas(programmatic, tool_names(cases), repair=repair)
         self.runner = runner
         self.timeout = timeout
-        self.answer = None if answer is None else sendable(answer)
-        self.record = None if record is None else prepare(record)
+        self.answer = None if answer is None else escape_surrogates(answer)
+        self.record = None if record is None else prepare_transcript_file(record)
         self.report = Report(
             plan=cases, tools=tool_names(cases), repaired=repair, schemas=schemas, schema_files=schema_files or {}
         )
@@ -120,21 +120,21 @@ class ConformanceRun:
         """Start the case's servers, run the agent against them, and judge what happened."""
         agent_side = None
         with ExitStack() as stack:
-            runtime = stack.enter_context(closing(Runtime()))
+            runtime = stack.enter_context(closing(ProgramRuntime()))
             api = RecordingStandIn(case, runtime, calls=list(count_calls(self.report.plan)), answer=self.answer)
             stack.callback(self._save, api)
-            url = stack.enter_context(listening(api))
+            url = stack.enter_context(serve_in_background(api))
             if self.report.repaired:
                 agent_side = AgentSide()
                 url = stack.enter_context(repairing_proxy(url, self.report.schemas, agent_side))
             ending = self.runner(url, self.timeout, api.stopped)
         if agent_side and agent_side.used_azure_route:
             self.report.used_azure_route = True
-        return judge(case, api, ending, timeout=self.timeout, agent_side=agent_side)
+        return judge_case(case, api, ending, timeout=self.timeout, agent_side=agent_side)
 
     def _save(self, api: RecordingStandIn) -> None:
         if self.record:
-            append(self.record, *api.exchanges)
+            append_exchanges(self.record, *api.exchanges)
 
 
 def _read_schemas(programmatic: Programmatic, called: list[str], *, repair: bool) -> Schemas:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from .tool_results import Conversion
-from .verdict import Outcome
+from .verdict import CaseOutcome
 
-BY_OUTCOME: dict[Outcome, str] = {
+BY_OUTCOME: dict[CaseOutcome, str] = {
     "no-connection": (
         "Make the agent use the base URL that the test gives it. A command finds it in the environment variable "
         "OPENAI_BASE_URL. If your agent sets its own base URL, in code or from a .env file, it has just called that "

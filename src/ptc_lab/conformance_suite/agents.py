@@ -26,7 +26,7 @@ _MAX_LINE = 500
 _POLL_SECONDS = 0.02
 
 
-class Ending(NamedTuple):
+class AgentExit(NamedTuple):
     """How one run of the agent ended."""
 
     hung: bool = False
@@ -37,7 +37,7 @@ class Ending(NamedTuple):
     """The last lines of a command's standard error, or of a function's traceback."""
 
 
-Runner = Callable[[str, float, threading.Event], Ending]
+Runner = Callable[[str, float, threading.Event], AgentExit]
 """Takes the base URL, the seconds allowed, and an event that is set once the test has seen enough."""
 
 
@@ -97,7 +97,7 @@ def _signals_deferred() -> Iterator[list[int]]:
         raise KeyboardInterrupt
 
 
-def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading.Event) -> Ending:
+def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading.Event) -> AgentExit:
     """Run a command until it exits, its time is up, or `stop` is set. Then kill all of its processes."""
     with _signals_deferred() as caught:
         process = subprocess.Popen(
@@ -122,12 +122,12 @@ def _run_command(words: Sequence[str], url: str, timeout: float, stop: threading
 
     tail = _last_lines(stderr.text())
     if code is None:
-        return Ending(hung=not stop.is_set(), stderr=tail)
+        return AgentExit(hung=not stop.is_set(), stderr=tail)
     if code > 0:
-        return Ending(crash=f"exited with code {code}", exit_code=code, stderr=tail)
+        return AgentExit(crash=f"exited with code {code}", exit_code=code, stderr=tail)
     if code < 0:
-        return Ending(crash=f"was killed by signal {-code}", exit_code=code, stderr=tail)
-    return Ending(exit_code=0, stderr=tail)
+        return AgentExit(crash=f"was killed by signal {-code}", exit_code=code, stderr=tail)
+    return AgentExit(exit_code=0, stderr=tail)
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:
@@ -139,12 +139,12 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def run_function(agent: Callable[[str], object], url: str, timeout: float, stop: threading.Event) -> Ending:
+def run_function(agent: Callable[[str], object], url: str, timeout: float, stop: threading.Event) -> AgentExit:
     """Run `agent(url)` on a thread.
 
     A thread cannot be killed, so after `stop` it is the stand-in's refusals that end the agent.
     """
-    endings: list[Ending] = []
+    endings: list[AgentExit] = []
 
     def work() -> None:
         endings.append(_call(agent, url, timeout))
@@ -153,22 +153,22 @@ def run_function(agent: Callable[[str], object], url: str, timeout: float, stop:
     thread.start()
     thread.join(timeout)
     if not endings:
-        return Ending(hung=True)
+        return AgentExit(hung=True)
     return endings[0]
 
 
-def _call(agent: Callable[[str], object], url: str, timeout: float) -> Ending:
+def _call(agent: Callable[[str], object], url: str, timeout: float) -> AgentExit:
     """Call the agent, await it if it is async, and return how it ended."""
     try:
         result = agent(url)
         if inspect.isawaitable(result):
             in_time = asyncio.run(_ends_within(timeout, result))
-            return Ending(hung=not in_time)
+            return AgentExit(hung=not in_time)
     except BaseException as error:
         exited_cleanly = isinstance(error, SystemExit) and error.code in (None, 0)
         if not exited_cleanly:
-            return Ending(crash=f"raised {type(error).__name__}", stderr=_last_lines(traceback.format_exc()))
-    return Ending()
+            return AgentExit(crash=f"raised {type(error).__name__}", stderr=_last_lines(traceback.format_exc()))
+    return AgentExit()
 
 
 async def _ends_within(timeout: float, work: Awaitable[object]) -> bool:

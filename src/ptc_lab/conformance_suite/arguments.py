@@ -5,7 +5,7 @@ import json
 from jsonschema.exceptions import best_match
 
 from ..wire.json_values import Json
-from ..wire.schema import resolve
+from ..wire.schema import resolve_ref
 from .cases import NamedCall
 from .schemas import schema_errors
 
@@ -46,7 +46,7 @@ def _parameter_names(schema: Json) -> list[str]:
     another, so only a schema that says so counts as open.
     """
     if "$ref" in schema:
-        target = resolve(schema["$ref"], schema)
+        target = resolve_ref(schema["$ref"], schema)
         if not isinstance(target, dict) or "properties" in schema or "$ref" in target:
             return []
         schema = target

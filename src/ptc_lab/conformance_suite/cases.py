@@ -52,7 +52,7 @@ class Case:
     """One program, which the model writes for each task that the agent sends."""
 
     name: str
-    about: str
+    description: str
     """A few words for the report's table."""
     calls: Sequence[NamedCall]
     at_once: bool = False
@@ -68,7 +68,7 @@ class Case:
         """The script for the stand-in's model in this case."""
         expressions = [CallExpression(call.code, call.field) for call in self.calls]
         program = write_program(expressions, at_once=self.at_once, fails=self.fails)
-        return Scenario(name=self.name, task=self.about, tools=(), program=program, late=self.late)
+        return Scenario(name=self.name, task=self.description, tools=(), program=program, late=self.late)
 
     def ends_with(self, result: str) -> bool:
         """Tell whether a program's result is the one that this case expects."""
@@ -106,7 +106,9 @@ def _is_altered_by_javascript(value: object) -> bool:
     return isinstance(value, int | float | Decimal) and not -(2**53) <= value <= 2**53
 
 
-def plan(calls: Iterable[str], names: Iterable[str] = (), *, fields: Mapping[str, str] | None = None) -> list[Case]:
+def plan_cases(
+    calls: Iterable[str], names: Iterable[str] = (), *, fields: Mapping[str, str] | None = None
+) -> list[Case]:
     """Return the cases with these names, or else the five usual ones.
 
     `fields` maps a tool's name to a field of its result. Each program reads that field after every call to the tool,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..transcript import Exchange
 from ..wire.json_values import Json, dumps, same_json
-from ..wire.kinds import CALLS, final_messages, is_reference, may_end_turn, owning_program, text_of
+from ..wire.kinds import CALL_TYPES, final_messages, is_item_reference, may_end_turn, owning_program_id, text_of
 from ..wire.sdk_objects import without
 from .traffic import input_of, output_of
 
@@ -63,7 +63,7 @@ class Conversations:
         quoted = self._quoted_by(exchange["request"] or {})
         if not quoted:
             return
-        program_ids = {owning_program(item) for item in output}
+        program_ids = {owning_program_id(item) for item in output}
         task = quoted[-1]
         for candidate in quoted:
             if candidate.program_id in program_ids:
@@ -80,7 +80,7 @@ class Conversations:
             if not task.is_finished:
                 return task
         for item in _items_of_current_turn(request):
-            if item.get("type") not in CALLS:
+            if item.get("type") not in CALL_TYPES:
                 continue
             for task in reversed(self.tasks):
                 if item.get("call_id") in task.ids:
@@ -155,7 +155,7 @@ def _remember(task: Task, exchange: Exchange) -> None:
         for key in ("id", "call_id"):
             if part.get(key):
                 task.ids.add(part[key])
-        if part.get("type") in CALLS:
+        if part.get("type") in CALL_TYPES:
             task.calls.append(part)
 
 
@@ -172,7 +172,7 @@ def _conversation_in(request: Json) -> list[object]:
     """Return what a request says to the model, without what may change between attempts, such as `metadata`."""
     items: list[object] = []
     for item in input_of(request):
-        if is_reference(item):
+        if is_item_reference(item):
             items.append(item)
         elif item.get("role") in ("system", "developer"):
             items.append(_DATE_OR_TIME.sub("", text_of(item.get("content"))))

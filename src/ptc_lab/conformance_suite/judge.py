@@ -7,10 +7,10 @@ from ..standin.api import MODEL
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
-from ..wire.kinds import calling_program, spelled
-from ..wire.tools import allows
+from ..wire.kinds import calling_program_id, format_call
+from ..wire.tools import allows_caller
 from . import advice
-from .agents import Ending
+from .agents import AgentExit
 from .cases import Case, tool_names
 from .environment import removed_azure_variables
 from .proxy import AgentSide
@@ -23,8 +23,8 @@ from .verdict import CaseFailure, Verdict
 MAX_RESULTS = 30
 
 
-def judge(
-    case: Case, api: RecordingStandIn, ending: Ending, *, timeout: float, agent_side: AgentSide | None = None
+def judge_case(
+    case: Case, api: RecordingStandIn, ending: AgentExit, *, timeout: float, agent_side: AgentSide | None = None
 ) -> Verdict:
     """Return the verdict on one case. `agent_side` is given if the repair stood between the agent and `api`."""
     return _Judge(case, api, ending, timeout=timeout, agent_side=agent_side).verdict()
@@ -34,7 +34,7 @@ class _Judge:
     """Holds the evidence of one case. Each `_..._failure` method looks for one kind of failure in it."""
 
     def __init__(
-        self, case: Case, api: RecordingStandIn, ending: Ending, *, timeout: float, agent_side: AgentSide | None
+        self, case: Case, api: RecordingStandIn, ending: AgentExit, *, timeout: float, agent_side: AgentSide | None
     ) -> None:
         self.case = case
         self.api = api
@@ -147,7 +147,7 @@ class _Judge:
             cause = f"the agent declares no tool named {', '.join(missing)}; it has: {available}"
             return CaseFailure("tool-missing", cause)
 
-        direct_only = [name for name in names if not allows(declared[name], "programmatic")]
+        direct_only = [name for name in names if not allows_caller(declared[name], "programmatic")]
         if not self.api.saw_hosted_tool:
             cause = 'the agent never enables PTC: no request has the tool {"type": "programmatic_tool_calling"}'
             return CaseFailure("no-program", cause, advice.enable_ptc(direct_only, needs_hosted_tool=True))
@@ -263,7 +263,7 @@ class _Judge:
         for task in self.api.conversations.tasks:
             if task.is_finished and not took_tools_away:
                 continue
-            pauses = sum(calling_program(call) == task.program_id for call in calls)
+            pauses = sum(calling_program_id(call) == task.program_id for call in calls)
             if pauses > 1:
                 limit = f"It gave up at pause {pauses} of {len(self.case.calls)}, which looks like an iteration limit"
                 return CaseFailure(failure.outcome, f"{failure.cause}. {limit}", advice.ITERATION_LIMIT)
@@ -273,7 +273,7 @@ class _Judge:
         calls = [repeat.call for repeat in self.repeats]
         stop = self.api.stop
         if stop and stop.failure.outcome == "restarted":
-            calls += [spelled(call) for call in program_calls(stop.withheld).values()]
+            calls += [format_call(call) for call in program_calls(stop.withheld).values()]
         return [hide_keys(call) for call in calls]
 
     def _repair_may_help(self, failure: CaseFailure, finding: Finding | None) -> bool:

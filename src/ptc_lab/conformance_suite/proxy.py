@@ -9,9 +9,9 @@ import httpx2
 from pydantic_core import from_json
 from starlette.types import Receive, Scope, Send
 
-from ..http.proxy import application
-from ..http.repair import layers
-from ..http.server import listening
+from ..http.proxy import make_proxy_app
+from ..http.repair import make_repair_wrapper
+from ..http.server import serve_in_background
 from ..http.transports import Layer, Transport
 from ..repair import errors
 from ..repair.enable_ptc import Schemas
@@ -31,8 +31,8 @@ class AgentSide:
 @contextmanager
 def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> Iterator[str]:
     """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
-    repair = layers(schemas, state=None, record=None)
-    app = application(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
+    repair = make_repair_wrapper(schemas, state=None, record=None)
+    app = make_proxy_app(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
 
     async def note_route(scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path", "").startswith(("/openai/", "/v1/openai/")):
@@ -43,7 +43,7 @@ def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> I
     silence = logging.NullHandler()
     errors.log.addHandler(silence)
     try:
-        with listening(note_route, lifespan=True) as url:
+        with serve_in_background(note_route, lifespan=True) as url:
             yield url
     finally:
         errors.log.removeHandler(silence)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from ..repair.enable_ptc import Schemas
-from ..report.terminal import entry, printable
+from ..report.terminal import labelled_text, printable
 from ..wire.json_values import Json, dumps
 
 
@@ -33,7 +33,7 @@ def proxy_instructions(
         command += ["--programmatic", f"{name}={path}"]
         if schema is None:
             schema_lines += _save_schema_lines(suggested_schemas[name], path)
-            schema_lines.append(entry("Why", _explain_suggestion(name, path)))
+            schema_lines.append(labelled_text("Why", _explain_suggestion(name, path)))
         elif name not in schema_files:
             schema_lines += _save_schema_lines(schema, path)
 

@@ -11,10 +11,10 @@ from starlette.types import Message, Receive, Scope, Send
 
 from ..contract import Violation
 from ..http.proxy import upstream_path
-from ..standin.api import MODEL, Reply, StandIn, refused
-from ..standin.available_tools import Toolbox
-from ..standin.errors import ours
-from ..standin.runtime import Runtime
+from ..standin.api import MODEL, Reply, StandIn, refusal_reply
+from ..standin.available_tools import AvailableTools
+from ..standin.errors import stand_in_refusal
+from ..standin.runtime import ProgramRuntime
 from ..standin.server import application
 from ..transcript import Exchange
 from ..wire.controls import Controls
@@ -74,7 +74,7 @@ class RecordingStandIn(StandIn):
     def __init__(
         self,
         case: Case,
-        runtime: Runtime,
+        runtime: ProgramRuntime,
         *,
         calls: Sequence[NamedCall] = (),
         answer: str | None = None,
@@ -136,7 +136,7 @@ class RecordingStandIn(StandIn):
                     self._review(index, arrived_at, body=body, reply=reply)
                 self._changed.notify_all()
             if self.stop is not None:
-                return refused(ours(self.stop.failure.cause))
+                return refusal_reply(stand_in_refusal(self.stop.failure.cause))
             return reply
 
     def _lost_reply(self, body: bytes) -> Reply | None:
@@ -152,7 +152,7 @@ class RecordingStandIn(StandIn):
         task = matches[0].task
         self._changed.wait_for(lambda: task.released_at or self.stop)  # the first attempt may still be held
         if self.stop:
-            return refused(ours(self.stop.failure.cause))
+            return refusal_reply(stand_in_refusal(self.stop.failure.cause))
         return matches[0].reply
 
     def _generate(self, request: Json, history: list[Json], body: bytes, decisive: Violation | None) -> Json:
@@ -160,8 +160,8 @@ class RecordingStandIn(StandIn):
         response = super()._generate(request, history, body, decisive)
         if not format_of(request).supports_programs:
             return response
-        toolbox = Toolbox(request["tools"], history + response["output"], Controls())
-        self.saw_hosted_tool |= toolbox.hosted
+        toolbox = AvailableTools(request["tools"], history + response["output"], Controls())
+        self.saw_hosted_tool |= toolbox.has_hosted_tool
         tools = {name: tool for name, (_, tool) in toolbox.known.items()}
         self.declared |= tools
         if any(item["type"] == "program" for item in response["output"]):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..wire.json_values import Json, same_json
-from ..wire.kinds import OUTPUTS, may_end_turn, spelled, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, format_call, may_end_turn, text_of
 from .traffic import input_of
 
 
@@ -28,9 +28,9 @@ def find_repeats(requests: list[Json], calls: dict[str, Json]) -> list[Repeat]:
         answered = set()
         for index, item in enumerate(items):
             call_id = str(item.get("call_id"))
-            if str(item.get("type")) not in OUTPUTS or call_id not in calls:
+            if str(item.get("type")) not in CALL_OUTPUT_TYPES or call_id not in calls:
                 continue
-            call = spelled(calls[call_id])
+            call = format_call(calls[call_id])
             output = text_of(item.get("output"))
             first_output = first_outputs.setdefault(call_id, output)
             if call_id in answered:

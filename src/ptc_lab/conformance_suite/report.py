@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from click import style, unstyle
 
-from ..contract.rule import one_line
 from ..repair.enable_ptc import Schemas
-from ..report.terminal import entry, finding_lines, printable
+from ..report.terminal import advice_lines, finding_lines, labelled_text, printable
+from ..report.wording import repair_advice
 from ..wire.json_values import Json
 from . import advice
 from .cases import Case, count_calls
@@ -33,7 +33,7 @@ def introduction(cases: Sequence[Case]) -> str:
 
 def row_start(case: Case) -> str:
     """Return the start of a row, which can be shown while its case runs."""
-    return f"{case.name:<9}{case.about:<20}"
+    return f"{case.name:<9}{case.description:<20}"
 
 
 def row_end(verdict: Verdict) -> str:
@@ -139,7 +139,7 @@ class Report:
             notes += verdict.notes
         lines = []
         for note in dict.fromkeys(notes):
-            lines += [entry("Note", note), ""]
+            lines += [labelled_text("Note", note), ""]
         return lines
 
     def _distinct_failures(self) -> list[Verdict]:
@@ -156,8 +156,8 @@ class Report:
         return [
             "The repair may fix this with no change to your agent's loop. It sits between",
             "the agent and the API, turns PTC on, and puts back what the agent drops.",
-            entry("Try it", f"Run this test again with {repair_option}."),
-            entry("Use it", one_line(self.tools)),
+            labelled_text("Try it", f"Run this test again with {repair_option}."),
+            *advice_lines(repair_advice(self.tools)),
             "",
         ]
 
@@ -177,12 +177,12 @@ def _failure_lines(verdict: Verdict) -> list[str]:
     """Return the cause of one failure, and how to fix it."""
     lines = [style(printable(f"Case '{verdict.name}' failed: {verdict.cause}."), bold=True)]
     if verdict.finding:
-        lines.append(entry("Problem", verdict.finding.message))
+        lines.append(labelled_text("Problem", verdict.finding.message))
         lines += finding_lines(verdict.finding)
     if verdict.advice:
-        lines.append(entry("Fix", verdict.advice))
+        lines.append(labelled_text("Fix", verdict.advice))
     elif verdict.outcome in advice.BY_OUTCOME and not verdict.finding:
-        lines.append(entry("Fix", advice.BY_OUTCOME[verdict.outcome]))
+        lines.append(labelled_text("Fix", advice.BY_OUTCOME[verdict.outcome]))
     if verdict.stderr and not verdict.finding:
         lines.append("  The end of the agent's error output:")
         for line in verdict.stderr.splitlines():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..wire.json_values import Json, dumps
-from ..wire.schema import resolve, types_of
+from ..wire.schema import resolve_ref, types_of
 from .schemas import UnusableSchemaError, schema_errors
 
 _MAX_DEPTH = 20
@@ -86,7 +86,7 @@ class _Generator:
         return self._of_its_type(schema, depth=depth)
 
     def _target(self, schema: Json) -> Any:
-        target = resolve(schema["$ref"], self.root)
+        target = resolve_ref(schema["$ref"], self.root)
         if target is None:
             raise NoAnswerError("the schema has a $ref that points outside it or at nothing")
         return target

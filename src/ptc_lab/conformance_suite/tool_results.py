@@ -7,7 +7,7 @@ from ..repair.python_repr import repr_to_json
 from ..transcript import Exchange
 from ..transcript.secrets import hide_keys
 from ..wire.json_values import Json, dumps, is_json
-from ..wire.kinds import OUTPUTS, calling_program, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, calling_program_id, text_of
 from .cases import Case, NamedCall
 from .printed_data import is_unparsable_data
 from .program import MAX_SHOWN, Received, read_report
@@ -60,7 +60,7 @@ def tool_results(case: Case, exchanges: list[Exchange], agent_requests: list[Jso
 
     call_ids: dict[str | None, list[str]] = {}
     for call_id, item in program_calls(*exchanges).items():
-        call_ids.setdefault(calling_program(item), []).append(call_id)
+        call_ids.setdefault(calling_program_id(item), []).append(call_id)
 
     results = []
     for program, ids in call_ids.items():
@@ -102,7 +102,7 @@ def _first_outputs(requests: list[Json]) -> dict[str, Any]:
     outputs: dict[str, Any] = {}
     for request in requests:
         for item in input_of(request):
-            if str(item.get("type")) in OUTPUTS:
+            if str(item.get("type")) in CALL_OUTPUT_TYPES:
                 outputs.setdefault(str(item.get("call_id")), item.get("output"))
     return outputs
 

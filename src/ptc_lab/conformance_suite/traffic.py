@@ -2,7 +2,7 @@
 
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, calling_program
+from ..wire.kinds import CALL_TYPES, calling_program_id
 
 
 def input_of(request: Json | None) -> list[Json]:
@@ -33,6 +33,6 @@ def program_calls(*exchanges: Exchange) -> dict[str, Json]:
     """Return the calls that programs made, by call_id and in order. One that a retry fetched again counts once."""
     calls = {}
     for item in output_of(*exchanges):
-        if item["type"] in CALLS and calling_program(item):
+        if item["type"] in CALL_TYPES and calling_program_id(item):
             calls[item["call_id"]] = item
     return calls

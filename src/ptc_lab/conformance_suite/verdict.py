@@ -7,7 +7,7 @@ from ..checker import Finding
 from ..wire.json_values import Json
 from .tool_results import ToolResult
 
-Outcome = Literal[
+CaseOutcome = Literal[
     "finished", "restarted", "repeated", "refused", "broken", "unfinished", "incomplete", "unparsable", "field-missing",
     "crashed", "hung", "no-connection", "chat-completions", "no-program", "tool-missing", "bad-call", "no-answer",
     "skipped",
@@ -17,7 +17,7 @@ Outcome = Literal[
 class CaseFailure(NamedTuple):
     """Why a case did not pass."""
 
-    outcome: Outcome
+    outcome: CaseOutcome
     cause: str
     advice: str = ""
     """What to do, where the usual advice for the outcome does not fit."""
@@ -28,7 +28,7 @@ class Verdict:
     """The result of one case, with all that the report says about it."""
 
     name: str
-    outcome: Outcome
+    outcome: CaseOutcome
     cause: str | None = None
     advice: str = ""
     finding: Finding | None = None
@@ -60,7 +60,7 @@ class Verdict:
             "cause": self.cause,
             "first_loss": finding and finding.message,
             "rule": finding and finding.rule.id,
-            "grade": finding and finding.rule.grade,
+            "grade": finding and finding.grade,
             "requests": self.requests,
             "repeated_calls": self.repeated_calls,
             "results": [result.to_dict() for result in self.results],

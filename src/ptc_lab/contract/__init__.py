@@ -14,11 +14,11 @@ A request goes through these steps:
 To add a rule, follow docs/adding-a-rule.md.
 """
 
-from .compare import Violation, compare, deciding, follows_from
-from .ledger import Ledger, Turn
+from .compare import Violation, decisive_violation, find_violations, follows_from_dropped_program
+from .ledger import Ledger, SentResponse
 from .replay import Replay
 from .rule import GRADES, Grade, Rule
-from .rules import RULES, rule_behind
+from .rules import RULES, rule_for_error_message
 
 __all__ = [
     "GRADES",
@@ -27,10 +27,10 @@ __all__ = [
     "Ledger",
     "Replay",
     "Rule",
-    "Turn",
+    "SentResponse",
     "Violation",
-    "compare",
-    "deciding",
-    "follows_from",
-    "rule_behind",
+    "decisive_violation",
+    "find_violations",
+    "follows_from_dropped_program",
+    "rule_for_error_message",
 ]

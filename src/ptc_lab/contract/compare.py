@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .differences import find_differences
-from .losses import Loss, Missing
+from .losses import Loss, MissingItem
 from .replay import Replay
 from .rule import Rule, Severity
 from .rules import RULES
@@ -22,13 +22,13 @@ class Violation(NamedTuple):
         If the rule predicts a refusal and none came, this is only a warning. Damage to a program stays an error,
         because PTC requires an intact program even where an endpoint does not check for it.
         """
-        damages_program = self.rule.binding and self.loss.program is not None
+        damages_program = self.rule.required_by_ptc and self.loss.program_id is not None
         if accepted and self.rule.effect == "refusal" and not damages_program:
             return "warning"
         return self.rule.severity
 
 
-def compare(replay: Replay) -> list[Violation]:
+def find_violations(replay: Replay) -> list[Violation]:
     """Return all that is wrong with a request, in the order of the rules.
 
     If several rules report the same loss, only the first one counts.
@@ -47,18 +47,18 @@ def compare(replay: Replay) -> list[Violation]:
 
 def _identity(loss: Loss) -> object:
     """Return a key that is equal for two reports of the same loss."""
-    if isinstance(loss, Missing):
+    if isinstance(loss, MissingItem):
         # Several missing items can belong at one index, so the index does not tell them apart.
         return type(loss), id(loss.item), loss.field
-    return type(loss), loss.at, loss.field
+    return type(loss), loss.index, loss.field
 
 
-def follows_from(violation: Violation, dropped: set[str | None]) -> bool:
+def follows_from_dropped_program(violation: Violation, dropped_programs: set[str | None]) -> bool:
     """Tell whether a violation is only a consequence of dropping a program. `dropped` holds such programs' call ids."""
-    return violation.rule.binding and violation.loss.program in dropped
+    return violation.rule.required_by_ptc and violation.loss.program_id in dropped_programs
 
 
-def deciding(violations: Sequence[Violation]) -> Violation | None:
+def decisive_violation(violations: Sequence[Violation]) -> Violation | None:
     """Return the violation that the API reacts to, or None if it reacts to none.
 
     A refusal wins over a restart or a failed program. The exception is a refusal about a program that an earlier
@@ -67,8 +67,8 @@ def deciding(violations: Sequence[Violation]) -> Violation | None:
     dropped_programs: set[str | None] = set()
     for violation in violations:
         if violation.rule.effect == "restart":
-            dropped_programs.add(violation.loss.program)
-        elif violation.rule.effect == "refusal" and not follows_from(violation, dropped_programs):
+            dropped_programs.add(violation.loss.program_id)
+        elif violation.rule.effect == "refusal" and not follows_from_dropped_program(violation, dropped_programs):
             return violation
 
     for violation in violations:

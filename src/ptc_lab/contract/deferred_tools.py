@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 from ..wire.json_values import Json
 
-SEARCH = "tool_search"
+SEARCH_TOOL_TYPE = "tool_search"
 """The type of the search tool in a request's `tools`."""
-LOADERS = ("additional_tools", "tool_search_output")
+TOOL_LOADING_TYPES = ("additional_tools", "tool_search_output")
 """The types of the items that load tools."""
 
 
-def loaded(items: Iterable[Json]) -> list[Json]:
+def loaded_tools(items: Iterable[Json]) -> list[Json]:
     """Return the tools that these items load.
 
     A tool from `additional_tools` needs no search, so it is returned with `defer_loading` set to false.
@@ -30,33 +30,33 @@ def loaded(items: Iterable[Json]) -> list[Json]:
     return tools
 
 
-def up_front(tools: list[Json]) -> list[Json]:
+def without_deferred_tools(tools: list[Json]) -> list[Json]:
     """Return a request's tools without the deferred ones, at the top level and in namespaces."""
     available = []
     for tool in tools:
         if tool.get("defer_loading"):
             continue
         if tool.get("tools"):
-            available.append({**tool, "tools": up_front(tool["tools"])})
+            available.append({**tool, "tools": without_deferred_tools(tool["tools"])})
         else:
             available.append(tool)
     return available
 
 
-def in_reach(tools: list[Json], items: Iterable[Json]) -> list[Json]:
+def callable_tools(tools: list[Json], items: Iterable[Json]) -> list[Json]:
     """Return the tools that can be called after these items: those that are not deferred, and those now loaded."""
-    return up_front(tools) + loaded(items)
+    return without_deferred_tools(tools) + loaded_tools(items)
 
 
-def search_tool(tools: Iterable[Json]) -> Json | None:
+def find_search_tool(tools: Iterable[Json]) -> Json | None:
     """Return the search tool among a request's tools, or None."""
     for tool in tools:
-        if tool.get("type") == SEARCH:
+        if tool.get("type") == SEARCH_TOOL_TYPE:
             return tool
     return None
 
 
-def client_searches(tools: Iterable[Json]) -> bool:
+def client_runs_search(tools: Iterable[Json]) -> bool:
     """Tell whether the client runs the tool search itself. If so, it may load tools that no request declares."""
-    search = search_tool(tools)
+    search = find_search_tool(tools)
     return search is not None and search.get("execution") == "client"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..wire.json_values import Json
-from ..wire.kinds import final_messages, is_assistant_message, owning_program
+from ..wire.kinds import final_messages, is_assistant_message, owning_program_id
 from .fields import find_changed_fields
-from .ledger import SentItem, Turn, compaction_key
-from .losses import Altered, Misplaced, Missing
+from .ledger import SentItem, SentResponse, compaction_key
+from .losses import ChangedField, MisplacedItem, MissingItem
 from .replay import Replay
 
 KeptIndexes = dict[int, int]
@@ -22,21 +22,21 @@ KeptIndexes = dict[int, int]
 class Differences:
     """How one request's history differs from what the API sent."""
 
-    missing: list[Missing] = field(default_factory=list)
-    changed: list[Altered] = field(default_factory=list)
-    misplaced: list[Misplaced] = field(default_factory=list)
-    kept: dict[Turn, KeptIndexes] = field(default_factory=dict)
+    missing: list[MissingItem] = field(default_factory=list)
+    changed: list[ChangedField] = field(default_factory=list)
+    misplaced: list[MisplacedItem] = field(default_factory=list)
+    kept: dict[SentResponse, KeptIndexes] = field(default_factory=dict)
     """For each response that the request replays, which of its items are there."""
 
 
 def find_differences(replay: Replay) -> Differences:
     """Compare a request's items with their originals."""
     differences = Differences()
-    for response in replay.drawn:
+    for response in replay.replayed_responses:
         differences.kept[response] = {}
 
     originals: dict[int, SentItem] = {}  # by index, for the items that can be compared
-    for index, sent in enumerate(replay.sent):
+    for index, sent in enumerate(replay.originals):
         if sent is None:
             continue
         response, output_index, original = sent
@@ -60,7 +60,7 @@ def find_differences(replay: Replay) -> Differences:
 # Items that are out of order
 
 
-def _find_misplaced(replay: Replay, originals: dict[int, SentItem]) -> Iterator[Misplaced]:
+def _find_misplaced(replay: Replay, originals: dict[int, SentItem]) -> Iterator[MisplacedItem]:
     """Yield a loss for each item that stands after an item which the API sent later."""
     # Among the items so far, track the one that the API sent last. Track it separately for the items that are not
     # messages. A moved message is only a warning, so it must not hide that two other items are swapped.
@@ -84,23 +84,23 @@ def _find_misplaced(replay: Replay, originals: dict[int, SentItem]) -> Iterator[
             latest_non_message_index = index
 
 
-def _misplaced_item(replay: Replay, index: int, other_index: int) -> Misplaced:
+def _misplaced_item(replay: Replay, index: int, other_index: int) -> MisplacedItem:
     item = replay.original(index)
     other_item = replay.original(other_index)
-    return Misplaced(
+    return MisplacedItem(
         item=item,
-        at=replay.request_index(index),
+        index=replay.request_index(index),
         other_item=other_item,
         other_index=replay.request_index(other_index),
-        program=owning_program(item) or owning_program(other_item),
-        turn=replay.response_of(index),
+        program_id=owning_program_id(item) or owning_program_id(other_item),
+        response=replay.response_of(index),
     )
 
 
 # Items that are missing
 
 
-def _find_missing(replay: Replay, kept: dict[Turn, KeptIndexes]) -> Iterator[Missing]:
+def _find_missing(replay: Replay, kept: dict[SentResponse, KeptIndexes]) -> Iterator[MissingItem]:
     """Yield a loss for each item that the request should replay and does not.
 
     A client may trim whole finished turns from its history. So a response must be complete only if the request has
@@ -116,15 +116,15 @@ def _find_missing(replay: Replay, kept: dict[Turn, KeptIndexes]) -> Iterator[Mis
         return
 
     mentioned_programs = _mentioned_programs(replay)
-    start_indexes: dict[Turn, int] = {}  # where the items of each required response belong
+    start_indexes: dict[SentResponse, int] = {}  # where the items of each required response belong
     for response in incomplete_responses:
         if not _is_trimmed_to_final_message(response, kept[response], mentioned_programs):
-            start_indexes[response] = replay.drawn[response]
+            start_indexes[response] = replay.replayed_responses[response]
 
     # A program spans several responses, and all of them must go back. So follow it back to its start.
     for response in list(start_indexes):
         parent = response.parent
-        while parent and parent not in kept and parent.programs & (mentioned_programs | response.programs):
+        while parent and parent not in kept and parent.program_ids & (mentioned_programs | response.program_ids):
             start_indexes[parent] = start_indexes[response]
             kept[parent] = {}
             response = parent
@@ -138,19 +138,19 @@ def _find_missing(replay: Replay, kept: dict[Turn, KeptIndexes]) -> Iterator[Mis
 
 def _mentioned_programs(replay: Replay) -> set[str | None]:
     """Return the call id of each program of which the request has an item, or answers a call."""
-    program_ids = {owning_program(replay.original(index)) for index in range(len(replay.items))}
+    program_ids = {owning_program_id(replay.original(index)) for index in range(len(replay.items))}
     for call_id in replay.output_call_ids.values():
         call = replay.ledger.calls.get(call_id)
         if call:
-            program_ids.add(owning_program(call.item))
+            program_ids.add(owning_program_id(call.item))
     return program_ids
 
 
 def _is_trimmed_to_final_message(
-    response: Turn, kept_indexes: KeptIndexes, mentioned_programs: set[str | None]
+    response: SentResponse, kept_indexes: KeptIndexes, mentioned_programs: set[str | None]
 ) -> bool:
     """Tell whether a finished program is entirely gone, and only the message after it is kept. That is allowed."""
-    program_ids = response.programs
+    program_ids = response.program_ids
     if not program_ids or program_ids & mentioned_programs:
         return False
     if not final_messages(response.output):
@@ -159,8 +159,8 @@ def _is_trimmed_to_final_message(
 
 
 def _missing_from_response(
-    replay: Replay, response: Turn, *, kept_indexes: KeptIndexes, start_index: int
-) -> Iterator[Missing]:
+    replay: Replay, response: SentResponse, *, kept_indexes: KeptIndexes, start_index: int
+) -> Iterator[MissingItem]:
     """Yield a loss for each item of one response that the request lacks."""
     index = start_index  # where the next missing item belongs
     compaction = response.compaction  # the last compaction before the current item
@@ -176,12 +176,12 @@ def _missing_from_response(
             continue
         # After a move to the other format, some items cannot be sent. That only matters for an unfinished program.
         if response.format is replay.format or _is_unfinished_program(replay, item):
-            yield Missing(
+            yield MissingItem(
                 item=item,
-                at=replay.request_index(index),
+                index=replay.request_index(index),
                 output_index=output_index,
-                program=owning_program(item),
-                turn=response,
+                program_id=owning_program_id(item),
+                response=response,
             )
 
 
@@ -190,7 +190,7 @@ def _is_empty_message(item: Json) -> bool:
     if not is_assistant_message(item):
         return False
     without_content = {name: item.get(name) for name in ("type", "id", "role", "status", "phase")}
-    sent = SentItem(Turn([]), 0, item)
+    sent = SentItem(SentResponse([]), 0, item)
     return not any(find_changed_fields(sent, without_content, 0))
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..wire.json_values import Json, same_json
-from ..wire.kinds import CALLS, calling_program, is_assistant_message, owning_program, text_of
+from ..wire.kinds import CALL_TYPES, calling_program_id, is_assistant_message, owning_program_id, text_of
 from .ledger import SentItem
-from .losses import Altered
+from .losses import ChangedField
 
 _EMPTY_VALUES: tuple[object, ...] = (None, "", [], {})
 _OUTPUT_ONLY_FIELDS = ("logprobs", "created_by", "parsed_arguments", "parsed", "async_")
@@ -20,7 +20,7 @@ _TEXT_PART_FIELDS = ("type", "text", "refusal", *_OUTPUT_ONLY_FIELDS)
 """The fields of a message's content part that a bare string can replace."""
 
 
-def find_changed_fields(sent: SentItem, replayed: Json, request_index: int) -> Iterator[Altered]:
+def find_changed_fields(sent: SentItem, replayed: Json, request_index: int) -> Iterator[ChangedField]:
     """Yield a loss for each field of the original that the replayed item lacks or changes."""
     for name, expected in sent.item.items():
         actual = replayed.get(name)
@@ -33,15 +33,15 @@ def find_changed_fields(sent: SentItem, replayed: Json, request_index: int) -> I
             if not lost_part:
                 continue
 
-        yield Altered(
+        yield ChangedField(
             item=sent.item,
-            at=request_index,
+            index=request_index,
             field=name,
             expected=expected,
             absent=actual is None or bool(lost_part),
             part=lost_part,
-            program=owning_program(sent.item),
-            turn=sent.response,
+            program_id=owning_program_id(sent.item),
+            response=sent.response,
         )
 
 
@@ -68,17 +68,17 @@ def _is_harmless_change(sent: SentItem, name: str, actual: Any) -> bool:
     if name in _OUTPUT_ONLY_FIELDS:
         return True
     if name == "status":
-        if item_type in CALLS:
+        if item_type in CALL_TYPES:
             return True  # a client may mark a call as completed once it has run it
         return actual is None and item_type in ("reasoning", "message")
     if name in _FIELDS_THAT_VARY_IN_A_STREAM and actual:
-        streamed_items = sent.response.done
+        streamed_items = sent.response.done_items
         if streamed_items is None:
             return True  # the events were not kept, so the other valid value is unknown
         return bool(actual == streamed_items.get(item.get("id"), {}).get(name))
     if name == "caller":
         # A direct call can be written with no caller, a null caller or {"type": "direct"}.
-        return calling_program(item) is None and calling_program({"caller": actual}) is None
+        return calling_program_id(item) is None and calling_program_id({"caller": actual}) is None
     if name == "arguments" and isinstance(expected, str) and isinstance(actual, str):
         return same_json(expected.strip() or "{}", actual.strip() or "{}")
     if name == "phase" and "type" not in item:

@@ -5,25 +5,25 @@ from typing import NamedTuple
 
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, is_assistant_message, owning_program, pending_call_id, text_of
+from ..wire.kinds import answered_call_id, is_assistant_message, owning_program_id, pending_call_id, text_of
 
 
 @dataclass(eq=False, slots=True)
-class Turn:
+class SentResponse:
     """One response that the API sent, and its position in its conversation."""
 
     output: list[Json]
     """The response's items."""
-    parent: "Turn | None" = None
+    parent: "SentResponse | None" = None
     """The response that this one's request continued."""
     format: Format = RESPONSES
     stored: bool = True
     """Whether the server keeps the response, so that a later request can refer to it by id."""
     tools: list[Json] | None = None
     """The tools that could be called at the end of the response, or None if they are not known."""
-    loaders: list[Json] = field(default_factory=list)
+    tool_loading_items: list[Json] = field(default_factory=list)
     """The items that loaded tools before this response."""
-    done: dict[object, Json] | None = field(default_factory=dict)
+    done_items: dict[object, Json] | None = field(default_factory=dict)
     """For a stream, each item as its `output_item.done` event gave it, by the id that the item has in `output`.
 
     This is empty if the response was not streamed. It is None if it was streamed and the events were not kept.
@@ -32,7 +32,7 @@ class Turn:
     """The `compaction_key` of the last compaction item in this response's request, or None."""
     depth: int = 0
     """How many responses come before this one in its conversation."""
-    root: "Turn | None" = None
+    root: "SentResponse | None" = None
     """The first response of the conversation, or None if this is the first."""
 
     def __post_init__(self) -> None:
@@ -40,17 +40,17 @@ class Turn:
             self.depth = self.parent.depth + 1
             self.root = self.parent.root or self.parent
 
-    def precedes(self, other: "Turn") -> bool:
+    def precedes(self, other: "SentResponse") -> bool:
         """Tell whether this response comes before another one in the same conversation."""
         same_conversation = (self.root or self) is (other.root or other)
         return same_conversation and self.depth < other.depth
 
     @property
-    def programs(self) -> set[str]:
+    def program_ids(self) -> set[str]:
         """The call id of each program that has an item in this response."""
         program_ids = set()
         for item in self.output:
-            program_id = owning_program(item)
+            program_id = owning_program_id(item)
             if program_id:
                 program_ids.add(program_id)
         return program_ids
@@ -59,13 +59,13 @@ class Turn:
 class SentItem(NamedTuple):
     """An item as the API sent it, and where it was sent."""
 
-    response: Turn
+    response: SentResponse
     output_index: int
     """The item's index in the response's output."""
     item: Json
 
 
-def cue_of(item: Json) -> str | None:
+def client_item_key(item: Json) -> str | None:
     """Return what identifies an item that the client wrote: a message's text, or the call id that an output answers.
 
     Return None for an item that the API made.
@@ -87,7 +87,7 @@ class Ledger:
     """
 
     def __init__(self) -> None:
-        self.responses: dict[str, Turn] = {}
+        self.responses: dict[str, SentResponse] = {}
         """The responses, by id."""
         self.items_by_call_id: dict[tuple[str | None, str | None], SentItem] = {}
         """The items that have a `call_id`, by their type and that id."""
@@ -108,13 +108,13 @@ class Ledger:
         # A message may come back without its id. It is then found by the client's item before it, and by its text.
         self._messages: dict[tuple[str | None, str], SentItem] = {}
 
-    def add(self, turn: Turn, response_id: str | None = None, cue: str | None = None) -> None:
-        """Record a response. `cue` identifies the last item that the client wrote in its request: see `cue_of`."""
+    def add(self, response: SentResponse, response_id: str | None = None, last_client_item: str | None = None) -> None:
+        """Record a response. `last_client_item` is the `client_item_key` of its request's last item."""
         if response_id:
-            self.responses[response_id] = turn
+            self.responses[response_id] = response
 
-        for index, item in enumerate(turn.output):
-            sent = SentItem(turn, index, item)
+        for index, item in enumerate(response.output):
+            sent = SentItem(response, index, item)
             self._index_by_call_id(sent)
             self._index_by_id(sent)
 
@@ -124,7 +124,7 @@ class Ledger:
             elif is_assistant_message(item):
                 text = text_of(item.get("content")).strip()
                 if text:
-                    self._messages[cue, text] = sent
+                    self._messages[last_client_item, text] = sent
 
     def _index_by_call_id(self, sent: SentItem) -> None:
         call_id = sent.item.get("call_id")
@@ -142,15 +142,15 @@ class Ledger:
             self._items_by_id[item_id] = sent
 
         # Some gateways give an item one id in `output_item.done` and another in `response.completed`.
-        if sent.response.done:
-            streamed_id = sent.response.done.get(item_id, {}).get("id")
+        if sent.response.done_items:
+            streamed_id = sent.response.done_items.get(item_id, {}).get("id")
             if streamed_id:
                 self._items_by_id[streamed_id] = sent
 
     def find(self, item: Json, last_client_item: str | None) -> SentItem | None:
         """Return the original of a request's item, or None if the API is not known to have sent it.
 
-        `last_client_item` identifies the nearest item before it that the client wrote: see `cue_of`.
+        `last_client_item` identifies the nearest item before it that the client wrote: see `client_item_key`.
         """
         # The call id comes first, because clients strip or rewrite it less often than the id.
         sent = self.items_by_call_id.get((item.get("type"), item.get("call_id")))

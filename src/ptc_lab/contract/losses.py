@@ -9,10 +9,10 @@ from typing import Any
 
 from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id
-from .ledger import Turn
+from .ledger import SentResponse
 
 
-def label(item: Json) -> str:
+def item_label(item: Json) -> str:
     """Return a short name for an item, such as "program call_1" or "output for call_2"."""
     answered_id = answered_call_id(item)
     if answered_id:
@@ -30,15 +30,15 @@ class Loss(ABC):
 
     item: Json
     """The item concerned: as the API sent it if that is known, and otherwise as the request has it."""
-    at: int
+    index: int
     """The item's index among the request's items. For a missing item, this is the index where it belongs."""
     field: str | None = None
     """The field concerned, or None if the loss is about the whole item."""
-    program: str | None = None
+    program_id: str | None = None
     """The call id of the program concerned. It is "" if a program is concerned but its id is unknown."""
-    turn: Turn | None = None
+    response: SentResponse | None = None
     """The response that sent the item, if that is known."""
-    facts: Json | None = None
+    message_values: Json | None = None
     """Extra values for the placeholders in the API's error message."""
 
     @abstractmethod
@@ -49,18 +49,18 @@ class Loss(ABC):
         """
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         """The loss in two or three words, to label a request in a diagram."""
         return f"bad {self.field or self.item.get('type') or 'item'}"
 
     def _describe_item(self, sender: str) -> str:
-        if self.turn is None:
-            return f"the {label(self.item)}"
-        return f"the {label(self.item)} that {sender} sent"
+        if self.response is None:
+            return f"the {item_label(self.item)}"
+        return f"the {item_label(self.item)} that {sender} sent"
 
 
 @dataclass(slots=True, kw_only=True)
-class Missing(Loss):
+class MissingItem(Loss):
     """The request lacks an item. If the response that sent it is known, inserting `item` undoes the loss."""
 
     output_index: int = 0
@@ -74,12 +74,12 @@ class Missing(Loss):
         return f"lacks {self._describe_item(sender)}"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return f"lacks {self.item.get('type') or 'message'}"
 
 
 @dataclass(slots=True, kw_only=True)
-class Altered(Loss):
+class ChangedField(Loss):
     """A field of an item is absent or changed. Setting `field` to `expected` undoes the loss."""
 
     expected: Any
@@ -93,7 +93,7 @@ class Altered(Loss):
         return f"{self._verb} the {self.part or self.field} field of {self._describe_item(sender)}"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return f"{self._verb} {self.part or self.field}"
 
     @property
@@ -109,10 +109,10 @@ class ExtraItem(Loss):
     """A clause that says why the item should not be there."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has the {label(self.item)}, {self.reason}"
+        return f"has the {item_label(self.item)}, {self.reason}"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return f"extra {self.item.get('type') or 'item'}"
 
 
@@ -121,15 +121,15 @@ class ExtraField(Loss):
     """An item has a field that the API never sent. Removing `field` undoes the loss."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"adds the field {self.field} to the {label(self.item)}, although the API never sent that field"
+        return f"adds the field {self.field} to the {item_label(self.item)}, although the API never sent that field"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return f"extra {self.field}"
 
 
 @dataclass(slots=True, kw_only=True)
-class Misplaced(Loss):
+class MisplacedItem(Loss):
     """An item stands after another that it should precede. Moving it to `other_index` undoes the loss."""
 
     other_item: Json
@@ -138,34 +138,35 @@ class Misplaced(Loss):
     """The index of `other_item` among the request's items."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has items in the wrong order: the {label(self.item)} must come before the {label(self.other_item)}"
+        first, second = item_label(self.item), item_label(self.other_item)
+        return f"has items in the wrong order: the {first} must come before the {second}"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return "out of order"
 
 
 @dataclass(slots=True, kw_only=True)
-class Unanswered(Loss):
+class UnansweredCall(Loss):
     """A call has no output. Only the client can undo this loss, because only it can run the tool."""
 
     def sentence(self, sender: str = "the API") -> str:
         return f"does not answer {self._describe_item(sender)}"
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return "lacks an output"
 
 
 @dataclass(slots=True, kw_only=True)
-class Invalid(Loss):
+class InvalidValue(Loss):
     """A field has a value that the API does not accept, and no response says what the right value is."""
 
-    why: str
+    problem: str
     """What is wrong with the field, as the rest of a clause such as "whose id ..."."""
 
     def sentence(self, sender: str = "the API") -> str:
-        return f"has the {label(self.item)}, whose {self.field} {self.why}"
+        return f"has the {item_label(self.item)}, whose {self.field} {self.problem}"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -179,5 +180,5 @@ class MissingTools(Loss):
         return self.problem
 
     @property
-    def mark(self) -> str:
+    def summary(self) -> str:
         return "lacks tools"

@@ -37,7 +37,7 @@ def match_by_position(items: list[Json], originals: list[SentItem | None], unide
         following = originals[index + 1]
         if following is None:
             continue
-        all_ids_are_known = following.response.done is not None
+        all_ids_are_known = following.response.done_items is not None
         if items[index].get("id") and all_ids_are_known:
             continue
 

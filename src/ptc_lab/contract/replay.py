@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import (
-    ANSWERS,
+    CLIENT_OUTPUT_TYPES,
     answered_call_id,
     ends_turn,
-    is_reference,
-    owning_program,
+    is_item_reference,
+    owning_program_id,
     pending_call_id,
 )
-from ..wire.tools import flatten
-from .deferred_tools import LOADERS, in_reach, loaded
-from .ledger import Ledger, SentItem, Turn, compaction_key, cue_of
+from ..wire.tools import flatten_namespaces
+from .deferred_tools import TOOL_LOADING_TYPES, callable_tools, loaded_tools
+from .ledger import Ledger, SentItem, SentResponse, client_item_key, compaction_key
 from .matching import match_by_position, match_reused_call_ids
 
 
@@ -34,23 +34,23 @@ class Replay:
     item that answers it, so MCP approvals and tool searches are included.
     """
 
-    def __init__(self, request: Json, ledger: Ledger, held: list[Json] | None = None) -> None:
+    def __init__(self, request: Json, ledger: Ledger, stored_history: list[Json] | None = None) -> None:
         self.request = request
         self.ledger = ledger
         self.format = format_of(request)
         request_items = self.format.history(request)
 
         refers_to_stored_history = bool(request.get("previous_response_id") or request.get("conversation"))
-        self.history_is_on_server = refers_to_stored_history and held is None
+        self.history_is_on_server = refers_to_stored_history and stored_history is None
         """Whether the start of the conversation is on the server, where we cannot see it."""
         self.has_full_history = not self.history_is_on_server
         """Whether `items` is the whole conversation. Only then is an absent item known to be lost."""
-        self.previous_response: Turn | None = None
+        self.previous_response: SentResponse | None = None
         """The response that the request continues, if the history is on the server and the ledger has it."""
         if self.history_is_on_server:
             self.previous_response = self._find_previous_response(request_items)
 
-        stored_items = held or []
+        stored_items = stored_history or []
         if self.previous_response:
             stored_items = self.previous_response.output
         self.stored_count = len(stored_items)
@@ -58,7 +58,7 @@ class Replay:
         self.items: list[Json] = stored_items + request_items
         """The conversation. An `item_reference` is replaced by the item that it names, if that is known."""
 
-        self.sent: list[SentItem | None] = []
+        self.originals: list[SentItem | None] = []
         """The original of each item, or None if the API is not known to have sent it."""
         self.indexes_by_type: defaultdict[str, list[int]] = defaultdict(list)
         self.call_indexes: dict[str, int] = {}
@@ -67,16 +67,16 @@ class Replay:
         """From each output's index to the id of the call that it answers."""
         self.reference_indexes: list[int] = []
         """Where the request has an `item_reference`."""
-        self.cue: str | None = None
-        """What identifies the last item that the client wrote: see `cue_of`."""
+        self.last_client_item: str | None = None
+        """What identifies the last item that the client wrote: see `client_item_key`."""
         self._match_items()
 
-        self.drawn: dict[Turn, int] = {}
+        self.replayed_responses: dict[SentResponse, int] = {}
         """From each response that the request replays or answers to the first index where it does so."""
-        self.strangers: list[int] = []
+        self.unmatched_indexes: list[int] = []
         """The indexes of the items that no known response sent, such as the user's messages. Outputs are left out."""
         self._find_replayed_responses()
-        self.parent = self.previous_response or max(self.drawn, key=_depth, default=None)
+        self.parent = self.previous_response or max(self.replayed_responses, key=_depth, default=None)
         """The response that the request continues, whether it is stored or replayed."""
 
         answered_ids = set(self.output_call_ids.values())
@@ -86,11 +86,11 @@ class Replay:
 
         self.tools = self.format.tools(request)
         """The request's `tools`, as Responses tool definitions."""
-        self.loaders = self._find_tool_loading_items()
+        self.tool_loading_items = self._find_tool_loading_items()
         """The items that load tools, including those that the server stores from earlier requests."""
-        self.reach = in_reach(self.tools, self.loaders)
+        self.callable_tools = callable_tools(self.tools, self.tool_loading_items)
         """The tools that can be called at the end of the request."""
-        self.declared_tools = list(flatten(self.tools + loaded(self.loaders)))
+        self.declared_tools = list(flatten_namespaces(self.tools + loaded_tools(self.tool_loading_items)))
         """Every tool, deferred or loaded, as a pair of its namespace (or None) and its definition."""
 
     # What the rules ask
@@ -112,17 +112,17 @@ class Replay:
 
     def original(self, index: int) -> Json:
         """Return an item as the API sent it. If that is not known, return it as the request has it."""
-        sent = self.sent[index]
-        if sent is None:
+        originals = self.originals[index]
+        if originals is None:
             return self.items[index]
-        return sent.item
+        return originals.item
 
-    def response_of(self, index: int) -> Turn | None:
+    def response_of(self, index: int) -> SentResponse | None:
         """Return the response that sent an item, or None if no known response did."""
-        sent = self.sent[index]
-        if sent is None:
+        originals = self.originals[index]
+        if originals is None:
             return None
-        return sent.response
+        return originals.response
 
     def last_final_message_index(self) -> int | None:
         """Return the index of the last message that ends a turn, or None if there is none."""
@@ -137,7 +137,7 @@ class Replay:
         for index in reversed(range(len(self.items))):
             item = self.items[index]
             if "caller" in item or "call_id" in item:
-                program_id = owning_program(item)
+                program_id = owning_program_id(item)
                 if program_id:
                     last_indexes.setdefault(program_id, index)
             elif ends_turn(item):
@@ -149,7 +149,7 @@ class Replay:
 
     # The steps of __init__
 
-    def _find_previous_response(self, request_items: list[Json]) -> Turn | None:
+    def _find_previous_response(self, request_items: list[Json]) -> SentResponse | None:
         """Return the response that `previous_response_id` names, or else the latest one whose call is answered."""
         response_id = self.request.get("previous_response_id")
         if response_id in self.ledger.responses:
@@ -167,15 +167,15 @@ class Replay:
         unidentified_indexes = []
         for index, item in enumerate(self.items):
             item_type = item.get("type")
-            answered_id = answered_call_id(item) if item_type in ANSWERS else None
+            answered_id = answered_call_id(item) if item_type in CLIENT_OUTPUT_TYPES else None
             if answered_id:
                 # Most outputs are the client's, and have no original. The API itself sends those of hosted tools.
                 sent = self.ledger.items_by_call_id.get((item_type, answered_id))
                 self.output_call_ids[index] = answered_id
-                self.cue = answered_id
+                self.last_client_item = answered_id
             else:
-                sent = self.ledger.find(item, self.cue)
-                if item_type in (None, "item_reference") and is_reference(item):
+                sent = self.ledger.find(item, self.last_client_item)
+                if item_type in (None, "item_reference") and is_item_reference(item):
                     item = self._resolve_reference(index, sent)
                     item_type = item.get("type")
 
@@ -183,19 +183,19 @@ class Replay:
                 if call_id:
                     self.call_indexes.setdefault(call_id, index)
                 elif sent is None:
-                    client_item = cue_of(item)
+                    client_item = client_item_key(item)
                     if client_item is not None:
-                        self.cue = client_item
+                        self.last_client_item = client_item
                     elif not item.get("call_id"):
                         unidentified_indexes.append(index)
 
-            self.sent.append(sent)
+            self.originals.append(sent)
             self.indexes_by_type[item_type or _implied_type(item)].append(index)
 
         if self.ledger.earlier_with_same_call_id:
-            match_reused_call_ids(self.sent, self.ledger)
+            match_reused_call_ids(self.originals, self.ledger)
         if unidentified_indexes:
-            match_by_position(self.items, self.sent, unidentified_indexes)
+            match_by_position(self.items, self.originals, unidentified_indexes)
 
     def _resolve_reference(self, index: int, sent: SentItem | None) -> Json:
         """Replace an `item_reference` with the item that it names, if that is known. Return the resulting item."""
@@ -207,16 +207,16 @@ class Replay:
         return self.items[index]
 
     def _find_replayed_responses(self) -> None:
-        for index, sent in enumerate(self.sent):
-            if sent:
-                self.drawn.setdefault(sent.response, index)
-            elif self.items[index].get("type") not in ANSWERS:
-                self.strangers.append(index)
+        for index, originals in enumerate(self.originals):
+            if originals:
+                self.replayed_responses.setdefault(originals.response, index)
+            elif self.items[index].get("type") not in CLIENT_OUTPUT_TYPES:
+                self.unmatched_indexes.append(index)
 
         # An output leads to a response even if the request has dropped the call.
         for index, call_id in self.output_call_ids.items():
             if call_id not in self.call_indexes and call_id in self.ledger.calls:
-                self.drawn.setdefault(self.ledger.calls[call_id].response, index)
+                self.replayed_responses.setdefault(self.ledger.calls[call_id].response, index)
 
     def _last_compaction_key(self) -> object:
         indexes = self.indexes_by_type.get("compaction")
@@ -226,18 +226,18 @@ class Replay:
 
     def _find_tool_loading_items(self) -> list[Json]:
         indexes: list[int] = []
-        for item_type in LOADERS:
+        for item_type in TOOL_LOADING_TYPES:
             indexes += self.indexes_by_type.get(item_type, ())
 
         items: list[Json] = []
         if self.previous_response:
-            items += self.previous_response.loaders
+            items += self.previous_response.tool_loading_items
         for index in sorted(indexes):
             items.append(self.items[index])
         return items
 
 
-def _depth(response: Turn) -> int:
+def _depth(response: SentResponse) -> int:
     return response.depth
 
 

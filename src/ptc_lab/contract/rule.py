@@ -4,7 +4,7 @@ A rule describes one mistake, how the API reacts to it, and how to fix it. Nothi
 each reaction has a grade that says how it is known.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -45,7 +45,7 @@ class Rule:
     """How `reaction` is known."""
     source: str
     """Where the evidence is. Several sources are separated by "; "."""
-    repairs: tuple[str, ...]
+    fixes: tuple[str, ...]
     """What the user should change. A finding that covers several rules shows a text that they share only once."""
     lesson_section: str
     """The section of a lesson that explains the rule, as "page#anchor"."""
@@ -57,9 +57,9 @@ class Rule:
     - "failure": the program or the request fails in some other way.
     - "none": the run goes on, so the mistake is only a warning.
     """
-    binding: bool = False
+    required_by_ptc: bool = False
     """Whether PTC itself requires this. If so, damage to a program is an error even where an endpoint accepts it."""
-    wording: str | None = None
+    api_message: str | None = None
     """The real API's error message, if it is known. The stand-in fills in its {placeholders} from the loss."""
     code: str | None = None
     """The `code` of the real API's error, if it is known."""
@@ -85,9 +85,9 @@ class Rule:
         return self.lesson_section.replace("#", ".html#")
 
     @property
-    def repair(self) -> str:
+    def fix(self) -> str:
         """All that the user should change, as one text."""
-        return " ".join(self.repairs)
+        return " ".join(self.fixes)
 
     @property
     def severity(self) -> Severity:
@@ -97,7 +97,7 @@ class Rule:
         return "error"
 
 
-MENDED = frozenset(
+REPAIRABLE_RULE_IDS = frozenset(
     {
         "caller-lost",
         "duplicate-item",
@@ -111,18 +111,3 @@ MENDED = frozenset(
     }
 )
 """The ids of the rules whose losses `repairing()` and the proxy undo."""
-
-
-def one_line(names: Sequence[str] = ("NAME",)) -> str:
-    """Return the advice to use the repair, for a user who cannot change the agent's loop.
-
-    `names` are the tools that programs may call. The command comes last, so that it is easy to copy.
-    """
-    flags = " ".join(f"--programmatic {name}" for name in names)
-    return (
-        "If you cannot change the agent's loop, PTC Lab can repair its requests. "
-        f"Pass http_client=ptc_lab.repairing(programmatic={list(names)}) to the agent's OpenAI client, or use "
-        "async_repairing for an async client. The list names the tools that programs may call. "
-        "If the agent runs in more than one process or restarts, also pass state= with a SQLite file or a Redis URL. "
-        f"Or set the agent's base URL to this proxy: ptc-lab proxy --upstream URL {flags}"
-    )

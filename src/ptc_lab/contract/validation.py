@@ -11,7 +11,7 @@ from typing import Any, Required
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from ..wire.errors import explain
+from ..wire.errors import describe_validation_error
 from ..wire.formats import CHAT, RESPONSES, Format, format_of
 from ..wire.json_values import Json
 
@@ -143,7 +143,7 @@ def shape_problem(value: object, shape: type, name: str) -> str | None:
     try:
         _adapter(shape).validator.validate_python(value, strict=True)
     except ValidationError as error:
-        return explain(error, name).lstrip(": ")
+        return describe_validation_error(error, name).lstrip(": ")
     return None
 
 

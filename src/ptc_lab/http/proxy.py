@@ -15,8 +15,8 @@ from ..repair.errors import log
 from ..store import Location
 from ..wire.errors import PTCError
 from .proxy_log import REQUEST_ID_HEADER, start_request
-from .repair import OptionalPath, error_response, layers
-from .server import NOT_FOR_PAGES, body_of, is_from_a_page, listening
+from .repair import OptionalPath, error_response, make_repair_wrapper
+from .server import WEB_PAGE_REJECTION, is_from_web_page, read_body, serve_in_background
 from .transports import Layer, WrapTransport, async_client
 
 MAX_BODY = 64 * 2**20
@@ -47,8 +47,8 @@ def serve(
     `upstream` is the base URL of the real endpoint. With port 0, the system chooses a free port. The other arguments
     are those of `repairing`.
     """
-    app = application(_parse_upstream(upstream), layers(programmatic, state, record, owner=owner))
-    with listening(app, port, lifespan=True) as url:
+    app = make_proxy_app(_parse_upstream(upstream), make_repair_wrapper(programmatic, state, record, owner=owner))
+    with serve_in_background(app, port, lifespan=True) as url:
         yield url
 
 
@@ -62,7 +62,7 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
     return url
 
 
-def application(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
+def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
     client = async_client(
         lambda inner: wrap(_DecodableReplies(inner)),
@@ -99,13 +99,13 @@ def application(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
 async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncClient) -> httpx2.Response:
     """Forward a request, and return the reply with its body unread. If that cannot be done, return an error."""
     path = upstream_path(request.scope["raw_path"], upstream.raw_path)
-    if is_from_a_page(request):
-        return _refusal(NOT_FOR_PAGES, 403)
+    if is_from_web_page(request):
+        return _refusal(WEB_PAGE_REJECTION, 403)
     if path is None or ".." in request.scope["path"].split("/"):
         return _refusal("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
     if "websocket" in request.headers.get("upgrade", "").lower():
         return _refusal("it does not support WebSockets. Use HTTP", 426)
-    body = await body_of(request, MAX_BODY)
+    body = await read_body(request, MAX_BODY)
     if len(body) > MAX_BODY:
         return _refusal(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
 

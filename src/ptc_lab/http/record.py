@@ -7,11 +7,11 @@ from typing import Unpack
 
 import httpx2
 
-from ..transcript.bodies import http_exchange
-from ..transcript.format import Exchange, append, prepare
+from ..transcript.bodies import exchange_from_http
+from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file
 from ..transcript.json_text import parse_json
 from ..transcript.routes import is_finished_response, is_model_call, is_response_fetch
-from ..transcript.secrets import clean_error, credentials_in
+from ..transcript.secrets import clean_error, find_credentials
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from .body_copy import with_body_copy
@@ -43,7 +43,7 @@ class RecordingTransport(Layer):
 
     def __init__(self, inner: Transport, path: str | os.PathLike[str]) -> None:
         super().__init__(inner)
-        self.path = prepare(path)
+        self.path = prepare_transcript_file(path)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         """Send a request and return the reply. The exchange is recorded once the caller has read the reply's body."""
@@ -70,20 +70,20 @@ class RecordingTransport(Layer):
             return reply
         if request_body is None and not is_response_fetch(request.method, url):
             return reply
-        secrets = credentials_in(request.headers.multi_items(), url)
+        secrets = find_credentials(request.headers.multi_items(), url)
         record = partial(self._record, request_body=request_body, status=reply.status_code, secrets=secrets)
         return with_body_copy(reply, on_body=record)
 
     def _record(self, reply_body: str, *, request_body: bytes | None, status: int, secrets: set[str]) -> None:
         try:
             request = _parse_request(request_body)
-            exchange = http_exchange(request, reply_body, status=status, place="response", secrets=secrets)
+            exchange = exchange_from_http(request, reply_body, status=status, location="response", secrets=secrets)
             if request_body is None:
                 if not _ends_background_run(exchange):
                     return
             elif request is None:
                 exchange["damage"] = "the request's body is not a JSON object"
-            append(self.path, exchange)
+            append_exchanges(self.path, exchange)
         except Exception as error:
             # The user has paid for the response, so they must get it even if it cannot be recorded.
             _log.error("An exchange was not recorded in %s: %s", self.path, clean_error(str(error), secrets))

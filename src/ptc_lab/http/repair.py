@@ -15,7 +15,7 @@ from ..repair.encoding import decode
 from ..repair.errors import ERROR_CODE, report_refusal
 from ..store import Location, StoreError
 from ..wire.errors import PTCError
-from ..wire.formats import format_at
+from ..wire.formats import format_of_path
 from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
 from .reusable import async_reusable_client, reusable_client
@@ -46,7 +46,7 @@ def repairing(
             while a program waits.
         **options: These go to the HTTP client, as `timeout` or `proxy` do.
     """
-    return reusable_client(layers(programmatic, state, record, owner=owner), **options)
+    return reusable_client(make_repair_wrapper(programmatic, state, record, owner=owner), **options)
 
 
 def async_repairing(
@@ -58,10 +58,10 @@ def async_repairing(
     **options: Unpack[ClientOptions],
 ) -> httpx2.AsyncClient:
     """Make a client for `AsyncOpenAI(http_client=...)`. The arguments are those of `repairing`."""
-    return async_reusable_client(layers(programmatic, state, record, owner=owner), **options)
+    return async_reusable_client(make_repair_wrapper(programmatic, state, record, owner=owner), **options)
 
 
-def layers(
+def make_repair_wrapper(
     programmatic: Programmatic, state: Location, record: OptionalPath, *, owner: str | None = None
 ) -> WrapTransport:
     """Return a function that puts the repair around a transport."""
@@ -144,7 +144,7 @@ async def _on_a_thread(work: Callable[[], _Result]) -> _Result:
 
 
 def _is_responses_request(request: httpx2.Request) -> bool:
-    request_format = format_at(request.url.path)
+    request_format = format_of_path(request.url.path)
     return request.method == "POST" and request_format is not None and request_format.supports_programs
 
 

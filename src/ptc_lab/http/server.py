@@ -12,13 +12,13 @@ from contextlib import contextmanager
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
-NOT_FOR_PAGES = "it accepts requests from software on this machine, but not from web pages"
+WEB_PAGE_REJECTION = "it accepts requests from software on this machine, but not from web pages"
 
 _LOCAL_HOST_NAMES = ("127.0.0.1", "localhost")
 _STARTUP_POLL_SECONDS = 0.005
 
 
-def is_from_a_page(request: Request) -> bool:
+def is_from_web_page(request: Request) -> bool:
     """Tell whether a request comes from a web page in a browser."""
     # A browser adds Origin to every POST, and Sec-Fetch-Site to a GET as well.
     if "origin" in request.headers or "sec-fetch-site" in request.headers:
@@ -28,7 +28,7 @@ def is_from_a_page(request: Request) -> bool:
     return host_name not in _LOCAL_HOST_NAMES
 
 
-async def body_of(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int) -> bytes:
     """Read a request's body, but stop once it is longer than `limit`. The caller must check the length."""
     body = bytearray()
     async for chunk in request.stream():
@@ -39,7 +39,7 @@ async def body_of(request: Request, limit: int) -> bytes:
 
 
 @contextmanager
-def listening(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
+def serve_in_background(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
     """Serve an application on a background thread until the block ends, and yield its base URL, which ends in /v1.
 
     With port 0, the system chooses a free port. With `lifespan`, the application's startup and shutdown code is run.

@@ -9,9 +9,9 @@ from collections import Counter
 
 from ..wire.items import Call, Item
 from ..wire.json_values import Json, same_json
-from ..wire.kinds import ANSWERED_BY, awaiting, is_final, pending_call_id
+from ..wire.kinds import OUTPUT_TYPE_FOR, is_final_message, pending_call_id, pending_items
 from ..wire.responses import to_input
-from ..wire.tools import script_name
+from ..wire.tools import name_in_program
 from .results import arguments_of
 from .state import EarlierCall, State
 
@@ -27,7 +27,7 @@ def call_id_of(call: Json) -> str:
 
 def name_and_arguments(call: Json) -> tuple[str, str]:
     """Return the full name of a call's tool, and its arguments as text."""
-    name = script_name(call.get("namespace"), call) if "name" in call else call["type"]
+    name = name_in_program(call.get("namespace"), call) if "name" in call else call["type"]
     arguments = arguments_of(call)
     return name, arguments if isinstance(arguments, str) else json.dumps(arguments, sort_keys=True)
 
@@ -36,7 +36,7 @@ def items_awaiting_us(items: list[Item], output: list[Json]) -> list[Item]:
     """Return the parsed items that need an output from us. `output` is the same response before parsing."""
     open_ids: set[str] = set()
     if any(_may_await_us(item) and not isinstance(item, Call) for item in items):
-        open_ids = {call_id_of(item) for item in awaiting(output) + _unknown_calls(output)}
+        open_ids = {call_id_of(item) for item in pending_items(output) + _unknown_calls(output)}
 
     awaited = []
     for item in items:
@@ -46,7 +46,7 @@ def items_awaiting_us(items: list[Item], output: list[Json]) -> list[Item]:
 
 
 def _may_await_us(item: Item) -> bool:
-    return item.type in ANSWERED_BY or item.type.endswith("_call")
+    return item.type in OUTPUT_TYPE_FOR or item.type.endswith("_call")
 
 
 def _unknown_calls(output: list[Json]) -> list[Json]:
@@ -54,11 +54,11 @@ def _unknown_calls(output: list[Json]) -> list[Json]:
     calls: list[Json] = []
     for item in output:
         kind = item.get("type", "message")
-        if is_final(item):
+        if is_final_message(item):
             calls = []
         elif kind.endswith("_output"):
             calls = [call for call in calls if call["call_id"] != item.get("call_id")]
-        elif kind.endswith("_call") and kind not in (*ANSWERED_BY, *_NEVER_ANSWERED):
+        elif kind.endswith("_call") and kind not in (*OUTPUT_TYPE_FOR, *_NEVER_ANSWERED):
             runs_on_server = item.get("execution") == "server" or not item.get("call_id")
             if not runs_on_server:
                 calls.append(item)

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..repair.identity import looks_random
-from ..transcript import Exchange, Transcript, exchange
-from ..transcript.secrets import clean_error, credentials_in
+from ..transcript import Exchange, Transcript, make_exchange
+from ..transcript.secrets import clean_error, find_credentials
 from ..wire import responses
 from ..wire.controls import Controls
 from ..wire.errors import ParseError, ResumeConflictError, TurnLimitError
@@ -69,7 +69,7 @@ class Conversation:
         self._text_format = TextFormat(options.text_format, state.fields) if options.text_format else None
         self._controls = Controls(options.tool_choice, options.parallel_tool_calls, options.max_tool_calls)
         if state.home:
-            self._controls = self._controls.relaxed()  # the first turn is over
+            self._controls = self._controls.without_forced_call()  # the first turn is over
 
         self._exceptions: dict[int, BaseException] = {}
         """What each tool raised, by the failure's index in the state."""
@@ -293,7 +293,7 @@ class Conversation:
             body = {"stream": True, **self.format.fields_for_stream_usage(), **body}
         if self._text_format:
             body = self._text_format.add_to(body, self.format)
-        body |= self._controls.request(self._tools, self.format)
+        body |= self._controls.request_fields(self._tools, self.format)
         body |= options.extra_body or {}
 
         endpoint = self.route.choose(body, options.require_parameters)
@@ -306,7 +306,7 @@ class Conversation:
             if not isinstance(changed, Mapping):
                 raise TypeError(f"before_request must return the request's body, not {type(changed).__name__}")
             body = json_copy(without_omitted(changed))
-            self.secrets |= credentials_in([], body=body)
+            self.secrets |= find_credentials([], body=body)
 
         self._user_has_seen_response = False
         reader = None
@@ -344,15 +344,15 @@ class Conversation:
     def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
         """Take in a whole response. If that raises, the state does not move on."""
         self._in_flight.response = response
-        self.transcript.append(exchange(request.body, response, events=events, secrets=self.secrets))
+        self.transcript.append(make_exchange(request.body, response, events=events, secrets=self.secrets))
         if not isinstance(response, dict):
             raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
         self._state.usage = self._state.usage.plus(response)
 
-        self.format.require_whole(response)
+        self.format.require_complete(response)
         items: list[Item] = self._parser.parse_output(response)
         output = self.format.output(response)
-        self._controls.enforce(output)
+        self._controls.check_response(output)
         self.format.refuse_unread_calls(request.body, response, events)
         if self._continues_by_id and not response.get("id"):
             raise ParseError("response.id: a stored response needs one, to be continued")
@@ -370,7 +370,7 @@ class Conversation:
             state.last_response_id = response["id"]
         self._state, self._in_flight = state, RequestInFlight()
         self.route.answered()
-        self._controls = self._controls.relaxed()
+        self._controls = self._controls.without_forced_call()
         self._dispatcher.learn_loaded_tools(output)
         if self.options.on_event and events is None:
             for item in items:

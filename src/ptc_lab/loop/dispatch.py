@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..contract.deferred_tools import loaded
-from ..wire.errors import ParseError, explain
+from ..contract.deferred_tools import loaded_tools
+from ..wire.errors import ParseError, describe_validation_error
 from ..wire.items import Call, FunctionCall, Item
 from ..wire.json_values import Json, is_json
-from ..wire.kinds import ANSWERED_BY
+from ..wire.kinds import OUTPUT_TYPE_FOR
 from ..wire.responses import parse_output, to_input
-from ..wire.tools import AnyTool, BaseTool, FunctionTool, allows, flatten, name_of, script_name
+from ..wire.tools import AnyTool, BaseTool, FunctionTool, allows_caller, flatten_namespaces, name_in_program, tool_name
 from .calls import call_id_of
 from .outcomes import Outcome, failed, log, raised
 from .results import Need
@@ -58,11 +58,11 @@ class Dispatcher:
 
     def learn_loaded_tools(self, items: list[Json]) -> None:
         """Take note of the tools that a search or an `additional_tools` item loads."""
-        self._declare(loaded(items))
+        self._declare(loaded_tools(items))
 
     def _declare(self, definitions: list[Json]) -> None:
-        for namespace, definition in flatten(definitions):
-            self._definitions.setdefault((namespace, name_of(definition)), definition)
+        for namespace, definition in flatten_namespaces(definitions):
+            self._definitions.setdefault((namespace, tool_name(definition)), definition)
 
     def _key(self, call: Call) -> ToolKey:
         """A deferred tool that is in no namespace is called with its own name as the namespace."""
@@ -80,10 +80,10 @@ class Dispatcher:
 
         expected_type = "function" if isinstance(call, FunctionCall) else "custom"
         if definition.get("type") != expected_type:
-            names = ", ".join(script_name(namespace, {"name": name}) for namespace, name in self._tools)
+            names = ", ".join(name_in_program(namespace, {"name": name}) for namespace, name in self._tools)
             return failed(call, "refused", f"Unknown tool {call.name}. The tools are: {names or 'none'}.")
         caller = _kind_of_caller(call)
-        if not allows(definition, caller):
+        if not allows_caller(definition, caller):
             return failed(call, "refused", f"{call.name} does not allow {caller} calls.")
         if tool is None or tool.function is None:
             if isinstance(tool, FunctionTool):
@@ -93,7 +93,7 @@ class Dispatcher:
         try:
             positional, named = self._arguments(call, tool)
         except ValidationError as error:
-            return failed(call, "refused", f"Invalid arguments for {call.name}: {explain(error, '')}")
+            return failed(call, "refused", f"Invalid arguments for {call.name}: {describe_validation_error(error, '')}")
         except ParseError as error:
             return failed(call, "refused", f"Invalid arguments for {call.name}: {error}")
         except Exception as error:  # a model's own validators may raise anything
@@ -125,7 +125,7 @@ class Dispatcher:
             return to_input([parsed.result(given)])[0]
 
         call_id = call_id_of(call)
-        output_type = ANSWERED_BY.get(call["type"], f"{call['type']}_output")
+        output_type = OUTPUT_TYPE_FOR.get(call["type"], f"{call['type']}_output")
         if not isinstance(given, dict):
             raise ValueError(f"answers[{call_id!r}]: expected a dict, with the fields of a {output_type}")
         defaults: dict[str, Json] = {

@@ -10,10 +10,10 @@ import openai
 from ..transcript.secrets import clean_error
 from ..wire.errors import EndpointsFailedError, NoEndpointError
 from ..wire.json_values import Json
-from ..wire.tools import HOSTED
+from ..wire.tools import HOSTED_TOOL_TYPE
 
 Client = openai.OpenAI | openai.AsyncOpenAI
-FEATURES = ("tools", "tool_choice", "parallel_tool_calls", HOSTED)
+FEATURES = ("tools", "tool_choice", "parallel_tool_calls", HOSTED_TOOL_TYPE)
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Endpoint:
     """One of several clients that a run may use, with its model and what it supports."""
 
     client: Client
+    """The `openai` client that sends the requests."""
     model: str | None = None
     """In place of the run's own."""
     supports: Collection[str] | None = None
@@ -68,7 +69,7 @@ def endpoints_of(target: Target) -> list[Endpoint]:
 def needs(request: Json, require_parameters: bool) -> list[str]:
     """Return the features that an endpoint must support to get this request."""
     tools = request.get("tools") or ()
-    needed = [HOSTED] if any(each.get("type") == HOSTED for each in tools) else []
+    needed = [HOSTED_TOOL_TYPE] if any(each.get("type") == HOSTED_TOOL_TYPE for each in tools) else []
     if require_parameters and tools:
         choice = request.get("tool_choice")
         if isinstance(choice, dict) and choice.get("type") == "allowed_tools":

@@ -12,8 +12,8 @@ import httpx2
 import openai
 
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program
-from ..wire.stream import Reader
+from ..wire.kinds import owning_program_id
+from ..wire.stream import StreamReader
 from .endpoints import ChosenEndpoint
 from .state import State
 
@@ -91,7 +91,7 @@ class RequestInFlight:
     endpoint: ChosenEndpoint | None = None
     can_run_calls: bool = False
     """Whether the endpoint could run an MCP call while it handles this request."""
-    reader: Reader | None = None
+    reader: StreamReader | None = None
     """For a stream, this has the events that have arrived so far."""
     response: object = None
     """The whole response, once it has arrived. The loop may still reject it."""
@@ -130,7 +130,7 @@ class RequestInFlight:
         for index, item in enumerate(items):
             if not _is_finished_mcp_call(item):
                 continue
-            if owning_program(item) not in (None, *state.waiting_programs):
+            if owning_program_id(item) not in (None, *state.waiting_programs):
                 continue  # its program began in the failed response, so that program is not in the history
             if index > 0 and items[index - 1].get("type") == "reasoning":
                 results.append(items[index - 1])

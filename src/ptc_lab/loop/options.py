@@ -18,7 +18,7 @@ from ..store import is_url
 from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
 from ..wire.json_values import Json
-from ..wire.sdk_objects import plain
+from ..wire.sdk_objects import to_plain
 from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
 from .keywords import Parser
@@ -95,7 +95,7 @@ def json_copy(value: Any) -> Any:
 
 
 def _to_json_value(value: object) -> Any:
-    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(plain(value))
+    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(to_plain(value))
 
 
 def without_omitted(keywords: Mapping[str, Any]) -> Json:

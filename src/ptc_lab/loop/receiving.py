@@ -7,7 +7,7 @@ from ..wire import responses
 from ..wire.errors import RestartError
 from ..wire.items import Item
 from ..wire.json_values import Json
-from ..wire.kinds import final_messages, is_resume, owning_program, pending_call_id, text_of
+from ..wire.kinds import final_messages, only_resumes_program, owning_program_id, pending_call_id, text_of
 from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
 from .state import State
 
@@ -38,7 +38,7 @@ def state_after_response(
 
     new = state.model_copy(update={"history": state.history + to_input(items), "calls": calls})
     _follow_programs(new, output, max_restarts=max_restarts)
-    if is_resume(output):
+    if only_resumes_program(output):
         new.resumes += 1
     else:
         new.turns += 1
@@ -80,5 +80,5 @@ def _follow_programs(state: State, output: list[Json], *, max_restarts: int) -> 
 
 def _programs_in(output: list[Json]) -> list[str]:
     """Return the call_id of each program that has a part in a response, once and in order."""
-    programs = [owning_program(item) for item in output]
+    programs = [owning_program_id(item) for item in output]
     return [program for program in dict.fromkeys(programs) if program]

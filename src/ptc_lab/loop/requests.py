@@ -13,12 +13,12 @@ from typing import Any
 import httpx2
 import openai
 
-from ..transcript import Exchange, exchange
-from ..transcript.bodies import http_exchange
-from ..transcript.secrets import clean_error, credentials_in
+from ..transcript import Exchange, make_exchange
+from ..transcript.bodies import exchange_from_http
+from ..transcript.secrets import clean_error, find_credentials
 from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.json_values import Json
-from ..wire.stream import FailedStreamError, Reader
+from ..wire.stream import FailedStreamError, StreamReader
 from .conversation import Conversation
 from .steps import SendRequest
 from .stream_body import StreamBody
@@ -115,7 +115,7 @@ def _headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpe
 
 def _note_credentials(conversation: Conversation, sent: httpx2.Request) -> None:
     """Learn the credentials that were really sent. A client may fetch a new token for each request."""
-    conversation.secrets |= credentials_in(sent.headers.multi_items(), str(sent.url))
+    conversation.secrets |= find_credentials(sent.headers.multi_items(), str(sent.url))
 
 
 def _parse(content: bytes | bytearray) -> Json:
@@ -126,7 +126,7 @@ def _parse(content: bytes | bytearray) -> Json:
     return response
 
 
-def _response_and_events(body: StreamBody, reader: Reader) -> tuple[Json, list[Json] | None]:
+def _response_and_events(body: StreamBody, reader: StreamReader) -> tuple[Json, list[Json] | None]:
     if body.plain_json:
         return _parse(body.plain_json), None
     return reader.finish(), reader.events
@@ -157,8 +157,8 @@ def _recording_failure(conversation: Conversation, request: SendRequest) -> Iter
 
 def _failed_exchange(request: SendRequest, error: Exception, secrets: set[str]) -> Exchange:
     if isinstance(error, openai.APIStatusError):
-        return http_exchange(request.body, error.response.text, error.status_code, "response", secrets=secrets)
+        return exchange_from_http(request.body, error.response.text, error.status_code, "response", secrets=secrets)
     events = request.reader.events if request.reader else []
     if events and not isinstance(error, FailedStreamError):
-        return exchange(request.body, None, events=events, damage=str(error) or "cut off", secrets=secrets)
-    return exchange(request.body, {"error": {"message": str(error)}}, events=events or None, secrets=secrets)
+        return make_exchange(request.body, None, events=events, damage=str(error) or "cut off", secrets=secrets)
+    return make_exchange(request.body, {"error": {"message": str(error)}}, events=events or None, secrets=secrets)

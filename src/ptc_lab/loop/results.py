@@ -20,7 +20,9 @@ class Usage:
     """Token totals, as the endpoints reported them. Rejected responses count too."""
 
     input_tokens: int = 0
+    """The tokens that the model read."""
     output_tokens: int = 0
+    """The tokens that the model wrote."""
     cached_tokens: int = 0
     """The input tokens that were read from the cache."""
     reasoning_tokens: int = 0
@@ -62,6 +64,7 @@ class Pending:
     """Its key in `approve` or `answers`. For an MCP approval, that is the item's `id`. If the endpoint gave several
     calls of the run the same id, `#1`, `#2` and so on are added to it."""
     needs: Need
+    """What the run waits for: your approval, or a tool output from you."""
     item: Json
     """The whole item, as the endpoint sent it."""
 
@@ -102,10 +105,13 @@ class Failure:
     """A call that gave no result. The model, or its program, got `{"error": message}` in its place."""
 
     call_id: str
+    """The id of the call."""
     name: str
+    """The name of the tool."""
     reason: FailureReason
     """After `refused`, `denied` or `repeated`, the tool did not run. After the others, it may have taken effect."""
     message: str
+    """What the model was told."""
     exception: BaseException | None = field(default=None, compare=False)
     """What the tool raised. A state does not keep it, so it is None for a failure from before a pause."""
 
@@ -123,6 +129,7 @@ class Result(Generic[Parsed]):
     history: list[Json] = field(repr=False)
     """The whole conversation. Once the run has ended, add a user message, and it is the `input` of the next run."""
     usage: Usage
+    """The tokens used so far."""
     endpoint: Endpoint = field(repr=False)
     """The endpoint that answered. Only it can read the encrypted items in `history`."""
     pending: list[Pending]

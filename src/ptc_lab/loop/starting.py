@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 
-from ..transcript.secrets import credentials_in
+from ..transcript.secrets import find_credentials
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Item
 from ..wire.json_values import Json
@@ -31,7 +31,7 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
     history, fields = wire.start_conversation(json_copy(items), request_fields, store=options.store)
 
     state = State.model_construct(journal_position=uuid.uuid4().hex, fields=fields, history=history)
-    secrets = _credentials(target, keywords) | credentials_in([], body={"input": history})
+    secrets = _credentials(target, keywords) | find_credentials([], body={"input": history})
     return Conversation(target, options, state, secrets=secrets, is_resumed=False)
 
 
@@ -63,7 +63,7 @@ def resume_conversation(
     options, request_fields = sort_keywords(stored_options | keywords)
     state.fields |= request_fields
 
-    secrets |= credentials_in([], body={**state.fields, **(options.extra_body or {}), "input": state.history})
+    secrets |= find_credentials([], body={**state.fields, **(options.extra_body or {}), "input": state.history})
     secrets |= {value for name, value in credentials.items() if is_marker(name) and isinstance(value, str) and value}
     return Conversation(target, options, state, secrets=secrets, is_resumed=True)
 
@@ -115,11 +115,11 @@ def _credentials(target: Target, keywords: Json) -> set[str]:
     body |= keywords.get("extra_body") or {}
     body["tools"] = [tool for tool in keywords["tools"] if isinstance(tool, dict)]
 
-    found = credentials_in([], body=body)
+    found = find_credentials([], body=body)
     for endpoint in endpoints_of(target):
         client = endpoint.client
         headers = {"api-key": client.api_key, **without_omitted(client.default_headers), **extra_headers}
         query = {name: str(value) for name, value in {**client.default_query, **extra_query}.items()}
         url = httpx2.URL(client.base_url).copy_merge_params(query)
-        found |= credentials_in([(name, str(value)) for name, value in headers.items()], str(url))
+        found |= find_credentials([(name, str(value)) for name, value in headers.items()], str(url))
     return found

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from ..repair.identity import looks_random
-from ..wire.errors import ParseError, explain
+from ..wire.errors import ParseError, describe_validation_error
 from ..wire.json_values import Json
 from .endpoints import ChosenEndpoint
 from .results import Failure, Need, Usage
@@ -115,7 +115,7 @@ def load_state(text: str | bytes | None) -> State:
         for failure in state.failures:
             Failure(**failure)
     except ValidationError as error:
-        raise ParseError(explain(error, "state")) from None
+        raise ParseError(describe_validation_error(error, "state")) from None
     except TypeError:
         raise ParseError("state.failures: a field is missing or unknown") from None
 

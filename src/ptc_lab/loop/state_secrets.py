@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..transcript.secret_values import replace_text, spellings_of
+from ..transcript.secret_values import encoded_forms_of, replace_text
 from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
@@ -160,7 +160,7 @@ def _name_of(path: Path) -> str:
 
 def _all_spellings(secrets: Collection[str]) -> set[str]:
     """Return each secret as it is, and as a URL or an inner JSON text would hold it."""
-    return {spelling for secret in secrets for spelling in spellings_of(secret)}
+    return {spelling for secret in secrets for spelling in encoded_forms_of(secret)}
 
 
 def is_marker(name: str) -> bool:

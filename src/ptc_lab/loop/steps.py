@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..wire.json_values import Json
-from ..wire.stream import Reader
+from ..wire.stream import StreamReader
 from .dispatch import Job
 from .endpoints import Endpoint
 from .journal import Batch
@@ -18,7 +18,7 @@ class SendRequest:
 
     endpoint: Endpoint
     body: Json
-    reader: Reader | None
+    reader: StreamReader | None
     """Takes the events, if the response is streamed."""
     can_run_mcp_calls: bool
     """If so, the request must not be retried, since each copy that arrives could run the calls."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx2
 
 from ..wire import sse
-from ..wire.stream import DONE, Reader, is_keep_alive
+from ..wire.stream import DONE, StreamReader, is_keep_alive
 
 
 class StreamBody:
@@ -20,7 +20,7 @@ class StreamBody:
     event, we stop at a keep-alive and ignore a broken connection: the response is complete already.
     """
 
-    def __init__(self, reply: httpx2.Response, reader: Reader) -> None:
+    def __init__(self, reply: httpx2.Response, reader: StreamReader) -> None:
         self.plain_json = bytearray()
         """The whole body, if it turns out to be JSON and no stream."""
         self._reply = reply

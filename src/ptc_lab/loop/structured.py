@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ..wire import schema
-from ..wire.arguments import StrictReader
-from ..wire.errors import ParseError, explain
+from ..wire.arguments import StrictJsonReader
+from ..wire.errors import ParseError, describe_validation_error
 from ..wire.formats import Format
 from ..wire.json_values import Json, loads
-from ..wire.strict import adapted, closed
+from ..wire.strict import adapt_to_strict_mode, forbid_extra_keys
 
 ASK_AGAIN: Json = {"role": "user", "content": "That message does not fit the required format. Give it again as JSON."}
 """Follows a final message that does not fit. It is sent only if the user resumes the error's state."""
@@ -24,14 +24,18 @@ class TextFormat:
             raise ValueError(f"text_format: expected a pydantic model class, not {model!r:.80}")
         if request_fields.get("response_format") or (request_fields.get("text") or {}).get("format"):
             raise ValueError("text_format: the request sets a format already, in `text` or `response_format`")
-        derived = schema.derive(model, "validation")
+        derived = schema.from_type(model, "validation")
         if derived.get("type") != "object":
             raise ValueError(f"text_format: {model.__name__} must be an object. Put anything else in one of its fields")
 
         self._model = model
-        self._reader = StrictReader(model)
+        self._reader = StrictJsonReader(model)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", model.__name__)[:64]
-        self._definition = {"name": name, "strict": True, "schema": closed(adapted(derived), "text_format")}
+        self._definition = {
+            "name": name,
+            "strict": True,
+            "schema": forbid_extra_keys(adapt_to_strict_mode(derived), "text_format"),
+        }
 
     def add_to(self, request: Json, wire: Format) -> Json:
         """Return the request with this format asked for."""
@@ -49,4 +53,4 @@ class TextFormat:
         try:
             return self._model.model_validate(self._reader.read(value), strict=False)
         except ValidationError as error:
-            raise ParseError(f"{complaint}: {explain(error, '')}") from None
+            raise ParseError(f"{complaint}: {describe_validation_error(error, '')}") from None

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from ..transcript import Exchange, exchange
-from ..transcript.bodies import http_exchange
+from ..transcript import Exchange, make_exchange
+from ..transcript.bodies import exchange_from_http
 from ..wire.errors import PTCError
 from ..wire.formats import Format
 from ..wire.json_values import Json
-from .redaction import api_key, hidden, trim_response
+from .redaction import read_api_key, redact_value, trim_response
 
 MAX_OUTPUT_TOKENS = 2000
 MAX_RESPONSE_MEGABYTES = 8
@@ -39,7 +39,7 @@ class ProbedEndpoint:
             raise PTCError("--model: expected the name of a model")
         self.model = model
         self.timeout = timeout
-        self._key = api_key()
+        self._key = read_api_key()
 
         self._secrets = {self._key}
         for segment in self._url.path.split("/"):
@@ -63,19 +63,19 @@ class ProbedEndpoint:
         try:
             reply = self._post(api_format.path, request)
         except httpx2.TimeoutException:
-            return exchange(request, None, damage=f"no complete response arrived within {self.timeout:g} s")
+            return make_exchange(request, None, damage=f"no complete response arrived within {self.timeout:g} s")
         except httpx2.HTTPError as error:
-            return exchange(request, None, damage=f"the connection failed: {error}")
+            return make_exchange(request, None, damage=f"the connection failed: {error}")
 
         text = reply.text
         if reply.status >= 300:
             # `http_exchange` shortens an error page. If that cut the key in two, we could not find the key afterwards.
             text = self.redact(text)
-        return http_exchange(request, text, reply.status, "the response")
+        return exchange_from_http(request, text, reply.status, "the response")
 
     def redact(self, value: Any) -> Any:
         """Return a copy of a JSON value without the key, and without anything that identifies the account."""
-        return hidden(value, self._secrets, self._account_names)
+        return redact_value(value, self._secrets, self._account_names)
 
     def redact_exchange(self, original: Exchange) -> Any:
         """Return a copy of an exchange for the transcript, which the user may want to share."""

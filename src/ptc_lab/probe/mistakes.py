@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ..wire.json_values import Json
-from ..wire.kinds import calling_program
-from ..wire.tools import HOSTED
+from ..wire.kinds import calling_program_id
+from ..wire.tools import HOSTED_TOOL_TYPE
 from .errors import InconclusiveError, NotApplicableError
 from .paused_run import SECOND_USER_MESSAGE, PausedRun
 from .setups import PLAIN, STOCK_TOOL
@@ -95,7 +95,7 @@ def put_output_before_call(run: PausedRun) -> Json:
     """Move the last tool output in front of the program's first call."""
     request = run.continuation()
     items = request["input"]
-    first_call_index = next(index for index, item in enumerate(items) if calling_program(item))
+    first_call_index = next(index for index, item in enumerate(items) if calling_program_id(item))
     last_output = items.pop()
     items.insert(first_call_index, last_output)
     return request
@@ -111,7 +111,7 @@ def insert_message_before_output(run: PausedRun) -> Json:
 def omit_function_tools(run: PausedRun) -> Json:
     """Make the program call its tool again, in a request that does not declare that tool."""
     request = run.continuation("again")
-    request["tools"] = [{"type": HOSTED}]
+    request["tools"] = [{"type": HOSTED_TOOL_TYPE}]
     return request
 
 

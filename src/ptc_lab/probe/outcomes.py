@@ -10,7 +10,7 @@ from ..transcript import Exchange
 from ..wire.errors import ParseError
 from ..wire.formats import Format
 from ..wire.json_values import Json, dumps
-from ..wire.kinds import awaiting, calling_program, has_program, owning_program
+from ..wire.kinds import calling_program_id, has_program, owning_program_id, pending_items
 from ..wire.sdk_objects import error_message
 from .errors import InconclusiveError
 from .paused_run import PausedRun
@@ -87,7 +87,7 @@ def describe_program_state(run: PausedRun, output: list[Json]) -> str:
 
     program_id = run.waiting_program()["call_id"]
     for item in output:
-        if calling_program(item) == program_id:
+        if calling_program_id(item) == program_id:
             return RESUMES
     if has_program(output):
         return RESTARTS
@@ -120,8 +120,8 @@ def describe_image(run: PausedRun, output: list[Json]) -> str:
 def describe_namespaced_call(run: PausedRun, output: list[Json]) -> str:
     """Say whether the program reached the tool in the namespace `shop`."""
     program_id = run.waiting_program()["call_id"]
-    for call in awaiting(output):
-        if calling_program(call) == program_id and call.get("namespace") == "shop":
+    for call in pending_items(output):
+        if calling_program_id(call) == program_id and call.get("namespace") == "shop":
             return TOOL_IS_CALLED
     return describe_program_state(run, output)
 
@@ -137,7 +137,7 @@ def _find_program_output(run: PausedRun, output: list[Json]) -> Json:
     """Return the item with which the waiting program ended, or an empty dict if it has not ended."""
     program_id = run.waiting_program()["call_id"]
     for item in output:
-        if owning_program(item) == program_id and item["type"] == "program_output":
+        if owning_program_id(item) == program_id and item["type"] == "program_output":
             return item
     return {}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..transcript import Exchange
 from ..wire.json_values import Json, dumps
-from ..wire.kinds import awaiting, calling_program, final_messages
+from ..wire.kinds import calling_program_id, final_messages, pending_items
 from .errors import InconclusiveError
 from .setups import PROGRAM, ProbeSetup
 
@@ -33,7 +33,7 @@ class PausedRun:
 
     def waiting_program(self) -> Json:
         """Return the program item that waits for a tool output. Raise InconclusiveError if there is none."""
-        waiting_ids = {calling_program(call) for call in awaiting(self.output)}
+        waiting_ids = {calling_program_id(call) for call in pending_items(self.output)}
         waiting_ids.discard(None)  # a direct call has no program
         for item in self.output:
             if item["type"] == "program" and item.get("call_id") in waiting_ids:
@@ -63,7 +63,7 @@ class PausedRun:
         if branch and not _is_requested_program(self.waiting_program()["code"]):
             raise InconclusiveError("the model wrote a different program from the one that it was asked to run")
         outputs = []
-        for call in awaiting(self.output):
+        for call in pending_items(self.output):
             output = {"type": "function_call_output", "call_id": call["call_id"], "output": _stock_result(branch)}
             if "caller" in call:
                 output["caller"] = call["caller"]

@@ -20,7 +20,7 @@ _RESPONSE_FIELDS = ("id", "object", "model", "status", "store", "output", "choic
 _ERROR_FIELDS = ("message", "type", "param", "code")
 
 
-def api_key() -> str:
+def read_api_key() -> str:
     """Return the key in OPENAI_API_KEY. Raise PTCError if it is missing, or could not go in an HTTP header."""
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not key:
@@ -32,7 +32,7 @@ def api_key() -> str:
     return key
 
 
-def hidden(value: Any, secrets: Collection[str], accounts: Iterable[str] = ()) -> Any:
+def redact_value(value: Any, secrets: Collection[str], accounts: Iterable[str] = ()) -> Any:
     """Return a copy of a JSON value without the secrets, and without anything that identifies the user's account.
 
     `accounts` are names that the endpoint has used for the account, such as the name of the organization.

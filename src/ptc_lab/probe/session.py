@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..report.sequence_diagram import is_stand_in
-from ..transcript import Exchange, append
+from ..transcript import Exchange, append_exchanges
 from ..wire.errors import IncompleteError, PTCError
 from ..wire.json_values import Json
 from .catalog import BASIC_CONTROLS, PROBES, Probe
@@ -119,7 +119,7 @@ class ProbeSession:
         program_result = quote_first_result(output)
         if observed not in (RESUMES, RESTARTS) and not program_result:
             # The description may rest on an item being absent. That shows nothing if the response was cut short.
-            probe.setup.format.require_whole(exchange["response"] or {})
+            probe.setup.format.require_complete(exchange["response"] or {})
         if probe.is_control and not paused_run.final_output:
             paused_run.final_output = output
         return _compare_with_expected(probe, observed=observed, detail=program_result)
@@ -153,7 +153,7 @@ class ProbeSession:
         """Send a request, and save the exchange under `name`."""
         self.requests_sent += 1
         exchange = self.endpoint.send(setup.format, request)
-        append(self.transcript_path, self.endpoint.redact_exchange(exchange) | {"probe": name})
+        append_exchanges(self.transcript_path, self.endpoint.redact_exchange(exchange) | {"probe": name})
         if is_stand_in(exchange):
             self.endpoint_is_stand_in = True
         if exchange.get("status") in _ACCOUNT_PROBLEM_STATUSES or exchange["response"] is None:
@@ -181,7 +181,7 @@ class ProbeSession:
 def _read_opening(setup: ProbeSetup, exchange: Exchange) -> PausedRun:
     """Return the run that an opening exchange started. Raise if no probe could continue it."""
     paused_run = PausedRun(setup, exchange, read_output(exchange, setup.format))
-    setup.format.require_whole(exchange["response"] or {})
+    setup.format.require_complete(exchange["response"] or {})
     if setup.format.supports_programs:
         paused_run.waiting_program()  # raises if there is none
     return paused_run

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..wire.formats import CHAT, RESPONSES, Format
 from ..wire.json_values import Json
-from ..wire.tools import HOSTED
+from ..wire.tools import HOSTED_TOOL_TYPE
 
 _ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -46,7 +46,7 @@ def _program_request(*tools: Json) -> Json:
     task = f"This tests the program runtime. Run exactly this program, unchanged, then report its result.\n\n{PROGRAM}"
     return {
         "input": [{"role": "user", "content": task}],
-        "tools": [*tools, {"type": HOSTED}],
+        "tools": [*tools, {"type": HOSTED_TOOL_TYPE}],
         "include": ["reasoning.encrypted_content"],
     }
 

@@ -57,7 +57,7 @@ def _is_ours(path: Path, *editions: str | None) -> bool:
 def _retire(folder: Path, given: dict[str, str], course: set[str]) -> Iterator[str]:
     """Lessons that the course no longer has under that name."""
     for path in sorted(folder.iterdir()):
-        name = path.name.replace(contents.NEW, ".py")
+        name = path.name.replace(contents.NEW_VERSION_SUFFIX, ".py")
         if name in course or name not in UNRECORDED | given:
             continue
         successor = RENAMED.get(path.name)
@@ -74,7 +74,7 @@ def _retire(folder: Path, given: dict[str, str], course: set[str]) -> Iterator[s
 
 def _update(lesson: Path, folder: Path, given: dict[str, str]) -> Iterator[str]:
     name, latest = lesson.name, str(fingerprint(lesson))
-    mine, beside = folder / name, folder / f"{lesson.stem}{contents.NEW}"
+    mine, beside = folder / name, folder / f"{lesson.stem}{contents.NEW_VERSION_SUFFIX}"
     last = given.get(name, UNRECORDED.get(name))
     editions = (latest, last, UNRECORDED.get(name))
     if not os.path.lexists(mine) or _is_ours(mine, *editions):

@@ -68,7 +68,7 @@ def _run_notebook(notebook: Path) -> list[object]:
 def _render_cells(notebook: Path, cell_outputs: Sequence[object]) -> Markup:
     """Return the HTML of all cells: for each, its code unless that is hidden, and then its output."""
     outputs = list(cell_outputs)
-    sources = visible_sources(notebook)
+    sources = visible_cell_sources(notebook)
     setup_cells = len(sources) - len(outputs)  # a setup cell comes first, and has no output
     sources = sources[setup_cells:]
 
@@ -129,7 +129,7 @@ class _CellInFile:
     """The cell's code, as a slice of the file's lines."""
 
 
-def visible_sources(notebook: Path) -> list[str | None]:
+def visible_cell_sources(notebook: Path) -> list[str | None]:
     """Return the code of each cell as marimo shows it, or None for a cell whose code is hidden."""
     text = notebook.read_text(encoding="utf-8-sig")
     lines = text.split("\n")

@@ -7,9 +7,10 @@ from pathlib import Path
 from markupsafe import Markup
 
 from .. import assets, contents
+from ..checker.findings import UNGRADED_RULES
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
-from ..wire.responses import KNOWN
+from ..wire.responses import KNOWN_TYPES
 from .browser_python import PythonBundle, get_bundle
 from .errors import BuildError, PythonUnavailableError
 from .minify import minify_css, minify_js
@@ -30,7 +31,7 @@ def build(
     lessons: Path | None = None,
     *,
     url: str | None = None,
-    say: Callable[[str], None] = print,
+    log: Callable[[str], None] = print,
 ) -> Path:
     """Build the site into the folder `out`, and return the path of its home page.
 
@@ -40,7 +41,7 @@ def build(
     Every file is rendered before any is written, so a `BuildError` leaves the previous site in place.
     """
     base_url = _normalize_base_url(url)
-    files = _render_site(lessons or assets.LESSONS, base_url, say)
+    files = _render_site(lessons or assets.LESSONS, base_url, log)
     write_site(out, files)
     return out / HOME_PAGE
 
@@ -79,7 +80,7 @@ def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]
         html = template.render(
             page=page,
             pages=pages,
-            parts=contents.PARTS,
+            parts=contents.PART_TITLES,
             base_url=base_url,
             preview_image=PREVIEW_IMAGE,
             python=python if _needs_python(page) else None,
@@ -95,8 +96,8 @@ def _render_lessons(folder: Path, log: Callable[[str], None]) -> list[SitePage]:
     If the reader has edited a lesson, `ptc-lab learn` puts a later release's version beside it, as NAME.new.py. The
     page shows the reader's version. If that no longer runs, it shows the new one.
     """
-    readers_versions = contents.lessons(folder, new=False)
-    latest_versions = contents.lessons(folder, new=True)
+    readers_versions = contents.lessons(folder, prefer_new=False)
+    latest_versions = contents.lessons(folder, prefer_new=True)
 
     pages = []
     for readers_version, latest_version in zip(readers_versions, latest_versions, strict=True):
@@ -114,7 +115,7 @@ def _render_lessons(folder: Path, log: Callable[[str], None]) -> list[SitePage]:
 def _render_reference() -> SitePage:
     """Return the page that lists every item type and every rule."""
     template = TEMPLATES.get_template("reference.html")
-    body = template.render(items=KNOWN, rules=RULES.values(), grades=GRADES)
+    body = template.render(items=KNOWN_TYPES, rules=RULES.values(), grades=GRADES, ungraded=UNGRADED_RULES)
     return SitePage(
         file_name="reference.html",
         title="Reference",

@@ -21,7 +21,7 @@ _HOST = "127.0.0.1"
 _POLL_SECONDS = 0.1
 
 
-def edit(folder: Path, say: Callable[[str], None]) -> int:
+def open_in_marimo(folder: Path, log: Callable[[str], None]) -> int:
     """Run marimo on the lessons in `folder` until the user quits it, and return its exit code.
 
     marimo is started on the whole folder, because if it is started on one notebook it refuses links to the others. It
@@ -44,7 +44,7 @@ def edit(folder: Path, say: Callable[[str], None]) -> int:
             try:
                 if not has_opened_browser and _is_listening(port):
                     has_opened_browser = True
-                    say(f"The course starts at {url}")
+                    log(f"The course starts at {url}")
                     # With some browsers, `webbrowser.open` does not return until the browser is closed.
                     Thread(target=webbrowser.open, args=[url], daemon=True).start()
                 time.sleep(_POLL_SECONDS)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container
 
 from ..wire.json_values import Json
-from ..wire.kinds import is_assistant_message, is_reference, pending_call_id
+from ..wire.kinds import is_assistant_message, is_item_reference, pending_call_id
 from .history import History
 from .identity import Trait, is_same_call, looks_random, main_id, text_without_spacing, traits_of, traits_of_all
 from .matching import Step
@@ -160,7 +160,7 @@ class AgentCopy:
         for position in positions:
             if position in self._index_at:
                 item = self._history.items[self._index_at[position]]
-                message = originals[position] if is_reference(item) else item
+                message = originals[position] if is_item_reference(item) else item
                 agent_messages.append(message)
                 any_differs |= text_without_spacing([message]) != text_without_spacing([originals[position]])
         original_text = text_without_spacing(originals[position] for position in positions)
@@ -173,7 +173,7 @@ class AgentCopy:
         for version in record.versions:
             if item == version[position]:
                 return item
-        if is_reference(item) and record.stored_by_endpoint:
+        if is_item_reference(item) and record.stored_by_endpoint:
             return item
         if pending_call_id(item) and not is_same_call(item, original):
             return item

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 
 from pydantic import PydanticUserError
 
-from ..contract.deferred_tools import LOADERS, loaded
+from ..contract.deferred_tools import TOOL_LOADING_TYPES, loaded_tools
 from ..wire import schema
 from ..wire.json_values import Json
-from ..wire.kinds import PROGRAM_ITEMS, calling_program
+from ..wire.kinds import PROGRAM_ITEM_TYPES, calling_program_id
 from ..wire.sdk_objects import without
-from ..wire.tools import HOSTED, allows, flatten, script_name
+from ..wire.tools import HOSTED_TOOL_TYPE, allows_caller, flatten_namespaces, name_in_program
 from .errors import schema_for_custom_tool
 
 Programmatic = Collection[str] | Mapping[str, object]
@@ -45,7 +45,7 @@ def _read_schema(given: object, place: str) -> Json | None:
     if isinstance(given, str | int | float | list | tuple):
         raise ValueError(complaint)
     try:
-        return schema.derive(given, "serialization")
+        return schema.from_type(given, "serialization")
     except PydanticUserError:
         raise ValueError(complaint) from None
 
@@ -54,7 +54,7 @@ def read_json_schema(given: Json, place: str) -> Json:
     """Check a JSON Schema for a tool's result. `place` says where it came from, for the error."""
     if given and given.keys().isdisjoint(("type", "properties", "anyOf", "oneOf", "allOf", "enum", "const", "$ref")):
         raise ValueError(f'{place}: this has no "type". Give a JSON Schema, and not an example of a result')
-    return schema.checked(given, place)
+    return schema.checked_copy(given, place)
 
 
 class RequestTools:
@@ -65,19 +65,19 @@ class RequestTools:
         self.names_found: set[str] = set()
         """Those of the user's names that the request declares."""
         self.agent_tools: list[Json] = request.get("tools") or []
-        loaded_tools = loaded(items)  # by `additional_tools` items and by tool searches
-        self.agent_asked_for_programs = _has_hosted_tool(self.agent_tools + loaded_tools)
+        tools_in_items = loaded_tools(items)  # by `additional_tools` items and by tool searches
+        self.agent_asked_for_programs = _has_hosted_tool(self.agent_tools + tools_in_items)
 
         self.tools = self._enable_all(self.agent_tools)
         """The request's `tools` as they go to the endpoint."""
-        loaded_tools = self._enable_all(loaded_tools)
+        tools_in_items = self._enable_all(tools_in_items)
         self.ptc_is_enabled = self.agent_asked_for_programs or bool(self.names_found)
         if self.ptc_is_enabled and not self.agent_asked_for_programs:
-            self.tools.append({"type": HOSTED})
+            self.tools.append({"type": HOSTED_TOOL_TYPE})
 
         self._definitions: dict[str, Json] = {}
-        for namespace, tool in flatten(self.tools + loaded_tools):
-            self._definitions[script_name(namespace, tool)] = tool
+        for namespace, tool in flatten_namespaces(self.tools + tools_in_items):
+            self._definitions[name_in_program(namespace, tool)] = tool
 
     @property
     def is_empty(self) -> bool:
@@ -85,17 +85,17 @@ class RequestTools:
 
     def definition_for(self, call: Json) -> Json | None:
         """Return the definition of the tool that a call names."""
-        return self._definitions.get(script_name(call.get("namespace"), call))
+        return self._definitions.get(name_in_program(call.get("namespace"), call))
 
     def has_added_schema(self, call: Json) -> bool:
         """Tell whether the `output_schema` of a call's tool is the repair's, so that the agent does not know of it."""
-        return self._schemas.get(script_name(call.get("namespace"), call)) is not None
+        return self._schemas.get(name_in_program(call.get("namespace"), call)) is not None
 
     def enable_in_items(self, items: list[Json]) -> list[Json]:
         """Return a history in which the named tools are enabled inside the items that declare tools."""
         enabled = []
         for item in items:
-            if item.get("type") in LOADERS and item.get("tools"):
+            if item.get("type") in TOOL_LOADING_TYPES and item.get("tools"):
                 item = item | {"tools": self._enable_all(item["tools"])}
             enabled.append(item)
         return enabled
@@ -106,12 +106,12 @@ class RequestTools:
     def _enable(self, tool: Json, namespace: str | None) -> Json:
         if tool.get("type") == "namespace" and tool.get("tools"):
             return tool | {"tools": self._enable_all(tool["tools"], tool.get("name"))}
-        name = script_name(namespace, tool)
+        name = name_in_program(namespace, tool)
         if tool.get("type") not in ("function", "custom") or name not in self._schemas:
             return tool
 
         self.names_found.add(name)
-        if not allows(tool, "programmatic"):
+        if not allows_caller(tool, "programmatic"):
             callers = tool.get("allowed_callers") or ["direct"]
             tool = tool | {"allowed_callers": [*callers, "programmatic"]}
         if (output_schema := self._schemas[name]) is not None:
@@ -122,14 +122,14 @@ class RequestTools:
 
 
 def _has_hosted_tool(tools: list[Json]) -> bool:
-    return any(tool.get("type") == HOSTED for tool in tools)
+    return any(tool.get("type") == HOSTED_TOOL_TYPE for tool in tools)
 
 
 def hide_program(item: Json, *, is_finished: bool = True) -> Json | None:
     """Return a response's item as an agent from before PTC expects it, or None if that agent must not see it."""
-    if item.get("type") in PROGRAM_ITEMS:
+    if item.get("type") in PROGRAM_ITEM_TYPES:
         return None
-    if not calling_program(item):
+    if not calling_program_id(item):
         return item
     plain_item = without(item, "caller")
     if is_finished and "status" in item:

@@ -8,7 +8,7 @@ from ..wire.kinds import (
     answered_call_id,
     input_items,
     is_assistant_message,
-    is_reference,
+    is_item_reference,
     may_end_turn,
     pending_call_id,
 )
@@ -35,7 +35,7 @@ class History:
 
     def resolve(self, item: Json) -> Json:
         """Return the item that an `item_reference` stands for, if it is known. Return any other item as it is."""
-        if is_reference(item):
+        if is_item_reference(item):
             return self._originals.get(str(item.get("id")), item)
         return item
 
@@ -177,7 +177,7 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
     answered_since_reference: set[str] = set()
     has_seen_reference = False
     for index, item in enumerate(items):
-        if is_reference(item):
+        if is_item_reference(item):
             has_seen_reference = True
             while answered_since_reference:
                 del latest_call[answered_since_reference.pop()]

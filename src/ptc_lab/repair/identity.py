@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ..wire.json_values import Json, loads
-from ..wire.kinds import PROGRAM_ITEMS, answered_call_id, is_assistant_message, pending_call_id, text_of
+from ..wire.kinds import PROGRAM_ITEM_TYPES, answered_call_id, is_assistant_message, pending_call_id, text_of
 from .encoding import digest
 
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++)++\d{0,3}")
@@ -96,7 +96,7 @@ def traits_of_all(items: Iterable[Json]) -> set[Trait]:
 
 def main_id(item: Json) -> str | None:
     """Return the id that an agent is least likely to drop from a call or a program item, or None for other items."""
-    if item.get("type") in PROGRAM_ITEMS:
+    if item.get("type") in PROGRAM_ITEM_TYPES:
         return item.get("call_id")
     return pending_call_id(item)
 

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from ..wire.json_values import Json, dumps, is_json
-from ..wire.kinds import OUTPUTS, answered_call_id, calling_program
-from ..wire.schema import resolve, types_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, answered_call_id, calling_program_id
+from ..wire.schema import resolve_ref, types_of
 from .enable_ptc import RequestTools
 from .errors import log, schema_for_image_result
 from .history import History, is_from_agent, pair_outputs_with_calls
@@ -32,7 +32,7 @@ def convert_results(
     history_has_program = bool(matches.runs)
     converted = list(items)
     for index, item in enumerate(items):
-        if item.get("type") not in OUTPUTS:
+        if item.get("type") not in CALL_OUTPUT_TYPES:
             continue
         if index in call_of_output:
             call = resolved[call_of_output[index]]
@@ -40,7 +40,7 @@ def convert_results(
             call = matches.calls.get(answered_call_id(item), {})
         output_schema = (tools.definition_for(call) or {}).get("output_schema")
         is_added_schema = tools.has_added_schema(call)
-        is_for_a_program = calling_program(item) is not None
+        is_for_a_program = calling_program_id(item) is not None
 
         text = _text_of_result(item.get("output"))
         if text is None:
@@ -119,7 +119,7 @@ def _top_types(output_schema: Json) -> set[str]:
     choices = output_schema.get("anyOf") or output_schema.get("oneOf")
     for choice in choices if isinstance(choices, list) else [output_schema]:
         if isinstance(choice, dict) and "$ref" in choice:
-            choice = resolve(choice["$ref"], output_schema)
+            choice = resolve_ref(choice["$ref"], output_schema)
         if isinstance(choice, dict):
             types.update(map(str, types_of(choice)))
             values = choice["enum"] if isinstance(choice.get("enum"), list) else [choice.get("const")]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, calling_program, is_reference, may_end_turn, pending_call_id
+from ..wire.kinds import answered_call_id, calling_program_id, is_item_reference, may_end_turn, pending_call_id
 from .history import History
 from .identity import Trait, digest_of_output, digest_of_outputs, traits_of_all
 from .memory import Memory
@@ -176,7 +176,7 @@ class _Matcher:
             return candidates[0]
         history = self._history
         programs = [record for record in candidates if not record.is_note]
-        if programs and calling_program(history.items[index]):
+        if programs and calling_program_id(history.items[index]):
             candidates = programs
         elif 0 < len(programs) < len(candidates):
             # A note keeps no text to compare, so nearby text would always decide for the program. We ignore it.
@@ -221,7 +221,7 @@ class _Matcher:
                 continue
             for output in step.record.tool_outputs:
                 for index in history.indexes_by_id.get(output.get("id", ""), []):
-                    if is_reference(history.items[index]):
+                    if is_item_reference(history.items[index]):
                         parent.output_indexes.setdefault(str(answered_call_id(output)), index)
 
     def _group_into_runs(self) -> list[Run]:

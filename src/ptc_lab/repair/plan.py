@@ -7,8 +7,8 @@ current turn cannot be left: without its program, the model would start over and
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ..wire.kinds import answered_call_id, awaiting, calling_program, owning_program, pending_call_id
-from ..wire.tools import allows
+from ..wire.kinds import answered_call_id, calling_program_id, owning_program_id, pending_call_id, pending_items
+from ..wire.tools import allows_caller
 from . import errors
 from .enable_ptc import RequestTools
 from .errors import RepairError
@@ -131,10 +131,10 @@ def _lost_call(step: Step, history: History) -> str | None:
     call_ids_in_history: set[str | None] = set(step.output_indexes)
     call_ids_in_history.update(pending_call_id(history.items[index]) for index in step.indexes)
 
-    calls_by_version = [awaiting(version) for version in step.record.versions]
+    calls_by_version = [pending_items(version) for version in step.record.versions]
     for versions_of_call in zip(*calls_by_version, strict=False):
         call_ids = [pending_call_id(call) for call in versions_of_call]
-        if calling_program(versions_of_call[0]) and call_ids_in_history.isdisjoint(call_ids):
+        if calling_program_id(versions_of_call[0]) and call_ids_in_history.isdisjoint(call_ids):
             return call_ids[0]
     return None
 
@@ -142,7 +142,7 @@ def _lost_call(step: Step, history: History) -> str | None:
 def _refuse_ambiguous_items(history: History, matches: Matches, programs_sent: set[str]) -> None:
     for index in sorted(matches.ambiguous):
         item = history.items[index]
-        needs_no_memory = owning_program(item) in programs_sent
+        needs_no_memory = owning_program_id(item) in programs_sent
         if index >= history.current_turn_start and not needs_no_memory:
             raise errors.ambiguous_item(main_id(item) or answered_call_id(item) or f"input[{index}]")
 
@@ -169,7 +169,7 @@ def _start_of_unfinished_work(history: History, tools: RequestTools) -> int:
             user_has_written = True
         elif user_has_written and pending_call_id(item):
             tool = tools.definition_for(item)
-            if tool is not None and not allows(tool, "programmatic"):
+            if tool is not None and not allows_caller(tool, "programmatic"):
                 return index + 1
     return history.current_turn_start
 
@@ -181,7 +181,7 @@ def _origin_of_call(
     call_index = history.call_of_output.get(output_index)
     call = {} if call_index is None else history.items[call_index]
 
-    if program := calling_program(call) or calling_program(history.items[output_index]):
+    if program := calling_program_id(call) or calling_program_id(history.items[output_index]):
         has_its_program = program in programs_sent or history.continues_on_server
         return _Origin.MODEL_OR_KEPT_PROGRAM if has_its_program else _Origin.FORGOTTEN_PROGRAM
     if not tools.ptc_is_enabled or call.get("caller") == {"type": "direct"}:
@@ -190,10 +190,10 @@ def _origin_of_call(
         return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names
 
     tool = tools.definition_for(call)
-    if tool is None or not allows(tool, "programmatic"):
+    if tool is None or not allows_caller(tool, "programmatic"):
         return _Origin.MODEL_OR_KEPT_PROGRAM
     # In recorded API traffic, only a program's calls are still "in_progress" in a finished response.
-    cannot_be_direct = not allows(tool, "direct") or call.get("status") == "in_progress"
+    cannot_be_direct = not allows_caller(tool, "direct") or call.get("status") == "in_progress"
     if cannot_be_direct or _follows_a_waiting_program(output_index, history, plan):
         return _Origin.FORGOTTEN_PROGRAM
     return _Origin.UNSURE

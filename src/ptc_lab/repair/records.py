@@ -6,7 +6,14 @@ from functools import cached_property
 
 from ..transcript.secrets import clean_body
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, awaiting, calling_program, is_reference, owning_program, pending_call_id
+from ..wire.kinds import (
+    answered_call_id,
+    calling_program_id,
+    is_item_reference,
+    owning_program_id,
+    pending_call_id,
+    pending_items,
+)
 from ..wire.sdk_objects import without
 from .encoding import digest
 from .identity import digest_of_outputs, is_same_call, looks_random, main_id
@@ -54,7 +61,7 @@ class Record:
     @cached_property
     def calls(self) -> dict[str | None, Json]:
         """The items that await the agent, of all versions, by call id. A note has only a few fields of each."""
-        awaited = self.direct_calls + awaiting(self.items_of_all_versions)
+        awaited = self.direct_calls + pending_items(self.items_of_all_versions)
         return {pending_call_id(call): call for call in awaited}
 
     def made_call(self, call: Json) -> bool:
@@ -88,7 +95,7 @@ def make_record(
     """Make the record of a response. Of one that has no part of a program, keep no content."""
     if not program_ids(response.items):
         calls: list[Json] = []
-        for call in awaiting(response.items + response.streamed_items):
+        for call in pending_items(response.items + response.streamed_items):
             calls.append({name: call[name] for name in ("type", "id", "call_id", "name", "namespace") if name in call})
         return Record(id="direct calls", items=[], prefix_hash=prefix_hash, direct_calls=calls)
 
@@ -117,7 +124,7 @@ def without_credentials(items: Iterable[Json]) -> list[Json]:
 
 def program_ids(items: Iterable[Json]) -> set[str]:
     """Return the call_id of each program that has a part among the items."""
-    return {program for item in items if (program := owning_program(item))}
+    return {program for item in items if (program := owning_program_id(item))}
 
 
 def started_program_ids(items: Iterable[Json]) -> set[str]:
@@ -146,7 +153,7 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
 
     if not record.is_note:
         keys.append(record_key(record.id))
-    has_program_call = any(calling_program(item) for item in awaiting(response.items))
+    has_program_call = any(calling_program_id(item) for item in pending_items(response.items))
     if parent is not None and not has_program_call:
         # A lossy agent keeps no id of an ending, so it is also filed under the response before it.
         keys.append(key_of_endings(parent))
@@ -161,7 +168,7 @@ def key_of_item(item: Json, prefix_hash: str) -> str | None:
     own_id = item.get("id")
     if main_id(item) and own_id and not looks_random(str(identifier)) and looks_random(own_id):
         return _item_key(own_id, {}, prefix_hash)  # it tells conversations apart where a counted call_id cannot
-    if identifier is None and (is_reference(item) or item.get("type") == "reasoning"):
+    if identifier is None and (is_item_reference(item) or item.get("type") == "reasoning"):
         identifier = item.get("id")
     return None if identifier is None else _item_key(identifier, item, prefix_hash)
 

@@ -7,7 +7,7 @@ waiting program has read goes as it was first sent. Everything else stays as it 
 from collections import Counter, defaultdict
 
 from ..wire.json_values import Json
-from ..wire.kinds import OUTPUTS, answered_call_id, calling_program, is_reference
+from ..wire.kinds import CALL_OUTPUT_TYPES, answered_call_id, calling_program_id, is_item_reference
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
 from .matching import Run, Step
@@ -77,7 +77,7 @@ class _HistoryBuilder:
 
         for call_id, index in step.output_indexes.items():
             output = self._history.items[index]
-            if call_id in first_sent and calling_program(calls.get(call_id, {})) in waiting:
+            if call_id in first_sent and calling_program_id(calls.get(call_id, {})) in waiting:
                 output = self._as_first_sent(output, first_sent[call_id])
             output = _with_caller(output, calls.get(call_id), self._changes)
             place = index if index in span else span.start
@@ -91,7 +91,7 @@ class _HistoryBuilder:
         Agents shorten old results to save tokens. The endpoint seems to run a program again from its start at each
         pause, so the program would go on with other values.
         """
-        if is_reference(output) or "output" not in first_sent or output.get("output") == first_sent["output"]:
+        if is_item_reference(output) or "output" not in first_sent or output.get("output") == first_sent["output"]:
             return output
         self._changes["output"] += 1
         return output | {"output": first_sent["output"]}
@@ -109,14 +109,14 @@ def _copy_callers_to_outputs(items: list[Json], changes: Counter[str]) -> list[J
     """Give each output the `caller` of its call, where the history holds that program. This needs no memory."""
     programs = started_program_ids(items)
     for output_index, call_index in pair_outputs_with_calls(items).items():
-        if calling_program(items[call_index]) in programs:
+        if calling_program_id(items[call_index]) in programs:
             items[output_index] = _with_caller(items[output_index], items[call_index], changes)
     return items
 
 
 def _with_caller(output: Json, call: Json | None, changes: Counter[str]) -> Json:
     """Return a tool output with its call's `caller`, by which the endpoint finds the program to resume."""
-    if call is None or not calling_program(call) or output.get("type") not in OUTPUTS:
+    if call is None or not calling_program_id(call) or output.get("type") not in CALL_OUTPUT_TYPES:
         return output
     if output.get("caller") == call["caller"]:
         return output

@@ -7,7 +7,7 @@ from ..contract import validation
 from ..store import Location, StoreError, open_store
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import awaiting, has_program, owning_program
+from ..wire.kinds import has_program, owning_program_id, pending_items
 from ..wire.sdk_objects import error_message
 from . import errors
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
@@ -188,7 +188,7 @@ class RepairSession:
         """Raise RepairError if an item of the response shows that the model is starting over."""
         if item.get("type") == "program" and self._error_if_new_program is not None:
             raise self._error_if_new_program
-        if owning_program(item):
+        if owning_program_id(item):
             self._error_if_new_program = None  # the waiting program went on, so a later one is new work
 
     def _refuse_abandoned_calls(self, output: list[Json]) -> None:
@@ -197,7 +197,7 @@ class RepairSession:
             return
         for run in self._plan.abandoned_runs:
             already_made = {name_and_arguments(call) for call in run.calls_sent}
-            for call in awaiting(output):
+            for call in pending_items(output):
                 if name_and_arguments(call) in already_made and not self._user_has_insisted(run):
                     raise errors.abandoned_call_repeated(call.get("name"))
 
@@ -255,7 +255,7 @@ class RepairSession:
         output = self._response.items
         if not output:
             return self._plan.waiting_run is not None
-        return output[-1].get("type") == "program_output" and not awaiting(output)
+        return output[-1].get("type") == "program_output" and not pending_items(output)
 
     def _prepare_follow_up(self) -> None:
         log.info("asked again, since the response had neither a call nor a message")
@@ -276,7 +276,7 @@ class RepairSession:
         programs = program_ids(output)
         # Without PTC a note is needed only for a stored response: a later request may enable PTC and continue it by id.
         needs_note = self._tools.ptc_is_enabled or self._response.stored_by_endpoint
-        if not programs and not (needs_note and awaiting(output)):
+        if not programs and not (needs_note and pending_items(output)):
             return
 
         parent, tool_outputs = None, []
@@ -289,7 +289,7 @@ class RepairSession:
         try:
             self._memory.save(record, keys_of_response(self._response, record, parent))
         except StoreError as error:
-            agent_has_calls_to_run = bool(waiting_program_ids(output) or awaiting(output))
+            agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
             if agent_has_calls_to_run and (programs or self._tools.ptc_is_enabled):
                 raise  # better to fail now than to refuse the next request, after the tools have run
             log.error("a response was passed on but not remembered: %s", error)

@@ -4,7 +4,7 @@ from ..contract import validation
 from ..wire import sse
 from ..wire.errors import PTCError
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program, pending_call_id
+from ..wire.kinds import owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
 from .errors import ERROR_CODE, report_refusal
@@ -151,7 +151,7 @@ class StreamRewriter:
 
     def _hold_if_program_call(self, item: Json) -> None:
         """Start to hold frames back at the first call of a response that has a part of a program."""
-        self._has_program_item |= owning_program(item) is not None
+        self._has_program_item |= owning_program_id(item) is not None
         if self._has_program_item and pending_call_id(item) and self._held_calls is None:
             self._held_calls = []
 

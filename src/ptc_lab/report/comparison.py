@@ -16,7 +16,7 @@ from ..wire import responses as fixed_parser
 from ..wire.errors import ParseError
 from ..wire.items import Call
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, awaiting, input_items
+from ..wire.kinds import answered_call_id, input_items, pending_items
 from .item_tracking import AnsweredResponse, build_side
 from .sides import Side
 
@@ -35,17 +35,17 @@ class Comparison:
     """The items of the response."""
     sides: tuple[Side, Side]
     """First the version that may lose something, and then the fixed one."""
-    before: Sequence[Json] = ()
+    leading_messages: Sequence[Json] = ()
     """The user's messages with which both requests start."""
-    after: Sequence[Json] = ()
+    trailing_messages: Sequence[Json] = ()
     """The user's messages with which both requests end."""
 
     def request(self, side: Side) -> list[Json]:
         """Return the whole input of one side's request, with the user's messages."""
-        return [*self.before, *side.request, *self.after]
+        return [*self.leading_messages, *side.request, *self.trailing_messages]
 
 
-def compare(response: object) -> Comparison:
+def compare_response(response: object) -> Comparison:
     """Put one response through both parsers. Each call gets a placeholder as its result.
 
     Raises ParseError if the response is malformed or is an error.
@@ -61,7 +61,7 @@ def compare_file(name: str, data: bytes, notes: list[str] | None = None) -> Comp
     """Put the response in a file through both parsers. If the reader skips entries of the file, `notes` is told why."""
     response = read_response(name, data, notes)
     try:
-        return compare(response)
+        return compare_response(response)
     except ParseError as error:
         raise ParseError(f"{name}: {error}") from None
 
@@ -75,17 +75,17 @@ def compare_run(transcript: Sequence[Exchange], number: int) -> Comparison:
     results = _results_in(_input_of(transcript[-1]))  # the last request holds the result of every call
 
     follow_up = []
-    if not awaiting(outputs[-1]):  # the run has ended, so there is a next request only if the user writes again
+    if not pending_items(outputs[-1]):  # the run has ended, so there is a next request only if the user writes again
         follow_up.append({"role": "user", "content": "Thanks. Now the same again."})
     return Comparison(
         output=outputs[-1],
         sides=_sides_of_both_parsers(outputs, results),
-        before=_input_of(transcript[0]),
-        after=follow_up,
+        leading_messages=_input_of(transcript[0]),
+        trailing_messages=follow_up,
     )
 
 
-def compare_sent(name: str, output: list[Json], sent: list[Json]) -> Comparison:
+def compare_client_request(name: str, output: list[Json], sent: list[Json]) -> Comparison:
     """Compare what the client `name` really sent after its first response with what the fixed parser sends."""
     results = _results_in(sent)
     responses = _with_tool_outputs([output], results)

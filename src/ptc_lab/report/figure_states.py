@@ -17,9 +17,13 @@ class Switch:
     """A control that is on or off. Its value is True or False."""
 
     label: str
+    """The text beside the control."""
     start: bool = False
+    """Whether it is on at first."""
     kind = "switch"
+    """Tells the template which kind of control to draw."""
     values = (False, True)
+    """Off and on."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,13 @@ class Choice:
     """A control that picks one of several texts. It starts at the first, unless `start` names another."""
 
     label: str
+    """The text beside the control."""
     values: Sequence[str]
+    """The texts to pick from."""
     start: str | None = None
+    """The text that is picked at first."""
     kind = "choice"
+    """Tells the template which kind of control to draw."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +45,19 @@ class Steps:
     """A slider over whole numbers. It starts at the first, unless `start` names another."""
 
     label: str
+    """The text beside the control."""
     values: Sequence[int]
+    """The numbers at which the slider stops."""
     start: int | None = None
+    """The number at which it stands at first."""
     buttons: bool = True
     """Whether the site shows Back and Next buttons beside the slider."""
     kind = "steps"
+    """Tells the template which kind of control to draw."""
 
 
 @dataclass(frozen=True)
-class States:
+class InteractiveFigure:
     """A figure with controls, and the function that draws it.
 
     A state is a list with one index for each control. The index says which of that control's `values` is chosen.
@@ -54,6 +66,7 @@ class States:
     name: str
     """The figure's id on its page."""
     controls: Mapping[str, Switch | Choice | Steps]
+    """The controls, each under the name of the argument that `render` receives."""
     render: Callable[..., Panes | None]
     """Takes the value of each control as a keyword argument, and returns the panes to show.
 
@@ -99,7 +112,7 @@ class States:
             return None
         return {name: _pane_html(pane) for name, pane in panes.items()}
 
-    def every_state(self, *, linked: bool = True) -> Figure:
+    def with_all_states(self, *, linked: bool = True) -> Figure:
         """Return the figure for a static page, with all of its states in it.
 
         A `linked` figure keeps its state in the page's URL, so that the reader can share it.

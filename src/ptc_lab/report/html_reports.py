@@ -43,12 +43,12 @@ def check_page(transcript: Sequence[Exchange], findings: Findings, files: Sequen
         title="What the client sent back",
         files=", ".join(files),
         intro=intro,
-        figures=[sequence_diagram.report(transcript, findings, "The run", links=False)],
+        figures=[sequence_diagram.findings_with_diagram(transcript, findings, "The run", links=False)],
         grades=GRADES if shows_a_grade else {},
     )
 
 
-def write(path: Path, page: str) -> None:
+def save_page(path: Path, page: str) -> None:
     """Save a page. It may replace an earlier report, but raises PTCError for any other file, such as the transcript."""
     if path.is_file() and not _may_be_replaced(path):
         raise PTCError(f"{path}: this file exists and is not a PTC Lab report, so it is left alone. Name another file")

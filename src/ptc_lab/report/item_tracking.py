@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ..contract import Ledger, Replay, Turn, Violation, compare
-from ..contract.losses import Unanswered
+from ..contract import Ledger, Replay, SentResponse, Violation, find_violations
+from ..contract.losses import UnansweredCall
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, awaiting, is_assistant_message, pending_call_id, text_of
+from ..wire.kinds import answered_call_id, is_assistant_message, pending_call_id, pending_items, text_of
 from .sides import Side, TrackedItem, is_dropped_item
 
 
@@ -30,7 +30,7 @@ def build_side(name: str, responses: list[AnsweredResponse], request: list[Json]
         name=name,
         request=request,
         violations=violations,
-        fates=tracker.look_up(last_response.output),
+        response_items=tracker.look_up(last_response.output),
         tool_outputs=tracker.look_up(last_response.tool_outputs),
         earlier_items=tracker.look_up(_correct_request(earlier_responses)),
         extra_items=extra_items,
@@ -62,7 +62,7 @@ class _ItemTracker:
     def find_in_request(self, request: list[Json], replay: Replay) -> list[Json]:
         """Record where the request has each tracked item. Return the items of the request that match none."""
         extra_items = []
-        for index, (item, sent) in enumerate(zip(request, replay.sent, strict=True)):
+        for index, (item, sent) in enumerate(zip(request, replay.originals, strict=True)):
             tracked: TrackedItem | None
             if sent is not None:
                 tracked = self._by_identity[id(sent.item)]
@@ -76,7 +76,7 @@ class _ItemTracker:
                 matches = self._messages_merged_into(item)
 
             for match in matches:
-                match.back = item
+                match.sent_back = item
                 match.request_index = index
             if not matches:
                 extra_items.append(item)
@@ -87,7 +87,7 @@ class _ItemTracker:
         for violation in violations:
             tracked = self._by_identity.get(id(violation.loss.item))
             if tracked is None:
-                tracked = self._by_request_index.get(violation.loss.at)
+                tracked = self._by_request_index.get(violation.loss.index)
             if tracked is not None:
                 tracked.violations.append(violation)
 
@@ -95,7 +95,7 @@ class _ItemTracker:
         """Return the messages that an unmatched item stands for. Today's parser joins a response's messages in one."""
         if not is_assistant_message(item):
             return []
-        return [message for message in self._last_messages if message.back is None]
+        return [message for message in self._last_messages if message.sent_back is None]
 
 
 def _correct_request(responses: list[AnsweredResponse]) -> list[Json]:
@@ -114,18 +114,18 @@ def _match_with_responses(request: list[Json], responses: list[AnsweredResponse]
     previous_turn = None
     last_call_id = None
     for response in responses:
-        turn = Turn(response.output, parent=previous_turn, tools=[])
-        ledger.add(turn, cue=last_call_id)
+        turn = SentResponse(response.output, parent=previous_turn, tools=[])
+        ledger.add(turn, last_client_item=last_call_id)
         turns.append(turn)
         previous_turn = turn
-        calls = awaiting(response.output)
+        calls = pending_items(response.output)
         if calls:
             last_call_id = pending_call_id(calls[-1])
 
     replay = Replay({"input": request}, ledger)
     for turn in turns:
         # The rules look only at the responses that a request quotes. A parser may have dropped all of one.
-        replay.drawn.setdefault(turn, 0)
+        replay.replayed_responses.setdefault(turn, 0)
     return replay
 
 
@@ -136,13 +136,13 @@ def _violations_by_client(replay: Replay, responses: list[AnsweredResponse]) -> 
     violations are left out.
     """
     correct_replay = _match_with_responses(_correct_request(responses), responses)
-    unavoidable = {(rule, loss.sentence()) for rule, loss in compare(correct_replay)}
+    unavoidable = {(rule, loss.sentence()) for rule, loss in find_violations(correct_replay)}
 
     violations = []
-    for violation in compare(replay):
+    for violation in find_violations(replay):
         rule, loss = violation
         # A comparison is about what is sent back. Whether the client answers every call is another question.
-        if not isinstance(loss, Unanswered) and (rule, loss.sentence()) not in unavoidable:
+        if not isinstance(loss, UnansweredCall) and (rule, loss.sentence()) not in unavoidable:
             violations.append(violation)
     return _with_stranded_reasoning_explained(violations)
 

@@ -28,6 +28,7 @@ class Figure:
     """A piece of finished HTML. Jinja inserts it without escaping, and marimo displays it."""
 
     html: str
+    """The HTML. Any text of the user's in it has been escaped."""
 
     def __html__(self) -> str:
         return self.html
@@ -89,7 +90,7 @@ def _item_class(item_type: str) -> str:
     return TERM_CLASSES.get(item_type, "other")
 
 
-def grade(name: Any, source: str = "") -> Markup:
+def grade_badge(name: Any, source: str = "") -> Markup:
     """Return the badge for a grade, such as "recorded". It links to the evidence that `source` cites."""
     if name == "assumed":
         source = ""  # an assumption has no evidence to show
@@ -113,7 +114,7 @@ def _evidence_url(grade_name: str, source: str) -> str:
 # JSON
 
 
-def as_json(value: object, width: int = 46, indent: str = "") -> str:
+def format_json(value: object, width: int = 46, indent: str = "") -> str:
     """Return a value as indented JSON. A list or an object that fits in `width` characters stays on one line."""
     one_line = json.dumps(value, ensure_ascii=False)
     if len(indent) + len(one_line) <= width or not isinstance(value, dict | list):
@@ -124,11 +125,11 @@ def as_json(value: object, width: int = 46, indent: str = "") -> str:
     if isinstance(value, list):
         opening, closing = "[]"
         for element in value:
-            lines.append(inner_indent + as_json(element, width, inner_indent))
+            lines.append(inner_indent + format_json(element, width, inner_indent))
     else:
         opening, closing = "{}"
         for key, member in value.items():
-            lines.append(f"{inner_indent}{json.dumps(key)}: {as_json(member, width, inner_indent)}")
+            lines.append(f"{inner_indent}{json.dumps(key)}: {format_json(member, width, inner_indent)}")
     body = ",\n".join(lines)
     return f"{opening}\n{body}\n{indent}{closing}"
 
@@ -169,7 +170,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(
     cited=parse_citations,
-    grade=grade,
+    grade=grade_badge,
     json=inline_json,
     lesson_title=contents.title_of,
     look=_item_class,
@@ -198,7 +199,7 @@ class _CodeLine(NamedTuple):
 
 
 def code(
-    source: str, language: str = "python", *, mark: Collection[int] = (), note: str = "", title: str = ""
+    source: str, language: str = "python", *, marked_lines: Collection[int] = (), note: str = "", title: str = ""
 ) -> Figure:
     """Return a block of highlighted code.
 
@@ -209,7 +210,7 @@ def code(
     for html, text in zip(highlight(source, language), source_lines, strict=False):
         indent = len(text) - len(text.lstrip(" "))
         lines.append(_CodeLine(html, indent))
-    return draw("parts.code", lines=lines, marked=mark, note=note, title=title)
+    return draw("parts.code", lines=lines, marked=marked_lines, note=note, title=title)
 
 
 def note(text: object) -> Figure:

@@ -21,7 +21,7 @@ _EXCERPT_LINES = 4
 _TODAY_HANDLES = {"message": "texts +=", "reasoning": "last one wins", "function_call": "calls.append"}
 _TODAY_DROPS = "continue"
 # In `responses.parse_output`: the lines that run for every item.
-_FIXED_HANDLES = ("KNOWN.get", "model.validated")
+_FIXED_HANDLES = ("KNOWN_TYPES.get", "model.validated")
 # In `Call.result`.
 _TESTS_FOR_CALLER = "self.caller is"
 _COPIES_CALLER = 'fields["caller"]'
@@ -35,7 +35,7 @@ def parsing_excerpts(item: Json | None) -> Figure:
             _excerpt(responses.parse_output, "parse_output"),
         )
     todays_snippet = _TODAY_HANDLES.get(item["type"], _TODAY_DROPS)
-    model = responses.KNOWN.get(item["type"], Item)
+    model = responses.KNOWN_TYPES.get(item["type"], Item)
     return pair(
         _excerpt(today.parse_output, "today.parse_output", (todays_snippet,)),
         _excerpt(responses.parse_output, f"parse_output, where model is {model.__name__}", _FIXED_HANDLES),
@@ -69,7 +69,7 @@ def _excerpt(function: Callable[..., object], title: str, snippets: tuple[str, .
         start = max(marked_indexes[-1] + 1 - _EXCERPT_LINES, 0)
     excerpt = dedent("\n".join(lines[start : start + _EXCERPT_LINES]))
     marked_numbers = [index - start + 1 for index in marked_indexes]
-    return code(excerpt, mark=marked_numbers, title=title)
+    return code(excerpt, marked_lines=marked_numbers, title=title)
 
 
 def _index_of_line(lines: list[str], snippet: str) -> int:

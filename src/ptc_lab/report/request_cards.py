@@ -47,8 +47,8 @@ def diff_card(item: TrackedItem, abbreviate: Callable[[str], str], other_side: T
     fields = []
     for name in _field_names(item):
         value = item.original.get(name)
-        if item.back is not None and name in item.back:
-            value = item.back[name]
+        if item.sent_back is not None and name in item.sent_back:
+            value = item.sent_back[name]
         tag = _diff_tag(name, item, other_side)
         fields.append(CardField(tag, _format_key(name), _format_value(name, value, abbreviate)))
     return ItemCard(item.original.get("type", "message"), fields)
@@ -56,23 +56,23 @@ def diff_card(item: TrackedItem, abbreviate: Callable[[str], str], other_side: T
 
 def plain_card(item: Json, abbreviate: Callable[[str], str]) -> ItemCard:
     """Return the card for an item that is not compared, such as a user's message."""
-    return diff_card(TrackedItem(item, back=item), abbreviate)
+    return diff_card(TrackedItem(item, sent_back=item), abbreviate)
 
 
 def _field_names(item: TrackedItem) -> list[str]:
     """Return the fields to show, with `type` first. A field whose loss is harmless is left out."""
-    if item.back is None:
+    if item.sent_back is None:
         shown = set(item.original)
     else:
-        shown = {*item.back, *item.lost}
-    in_order = dict.fromkeys(["type", *item.original, *(item.back or {})])
+        shown = {*item.sent_back, *item.lost_fields}
+    in_order = dict.fromkeys(["type", *item.original, *(item.sent_back or {})])
     return [name for name in in_order if name in shown]
 
 
 def _diff_tag(name: str, item: TrackedItem, other_side: TrackedItem | None) -> DiffTag:
     if not item.has_field(name):
         return "del"
-    if other_side is not None and (other_side.back is None or name in other_side.lost):
+    if other_side is not None and (other_side.sent_back is None or name in other_side.lost_fields):
         return "ins"
     if name in item.changed_fields:
         return "mark"

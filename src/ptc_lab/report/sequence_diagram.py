@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 from ..assets import STAND_IN_MODEL
 from ..checker import Finding, Findings, check
 from ..contract import validation
-from ..contract.ledger import cue_of
+from ..contract.ledger import client_item_key
 from ..transcript import Exchange, Source
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import OUTPUTS, calling_program, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, calling_program_id, text_of
 from ..wire.sdk_objects import error_message
 from .markup import Figure, draw, pair, shorten, with_terms
 from .wording import repair_advice
@@ -87,15 +87,17 @@ class _ResponseStatus(NamedTuple):
     problem: str | None = None
 
 
-def report(transcript: Sequence[Exchange], findings: Findings, title: str, *, links: bool = True) -> Figure:
+def findings_with_diagram(
+    transcript: Sequence[Exchange], findings: Findings, title: str, *, links: bool = True
+) -> Figure:
     """Return the findings, beside the diagram of the run that they are about. `links` adds links to the lessons."""
-    diagram = sequence(transcript, title, ending=summary_html(findings), findings=findings)
+    figure = diagram(transcript, title, ending=summary_html(findings), findings=findings)
     if not findings:
-        return diagram
-    return pair(diagnosis(findings, links=links), diagram)
+        return figure
+    return pair(finding_cards(findings, links=links), figure)
 
 
-def diagnosis(findings: Sequence[Finding], *, links: bool = True) -> Figure:
+def finding_cards(findings: Sequence[Finding], *, links: bool = True) -> Figure:
     """Return a card for each finding, and advice on the repair if it would help. `links` adds links to the lessons."""
     advice = []
     if any(finding.mendable for finding in findings):
@@ -103,17 +105,17 @@ def diagnosis(findings: Sequence[Finding], *, links: bool = True) -> Figure:
     return draw("sequence.diagnosis", findings=findings, advice=advice, links=links)
 
 
-def sequence(
+def diagram(
     transcript: Sequence[Exchange],
     title: str = "",
     *,
     ending: str = "",
-    grade: str | None = None,
+    grade_badge: str | None = None,
     findings: Findings | None = None,
 ) -> Figure:
     """Return the sequence diagram of a run, with its errors marked.
 
-    `ending` is the line under the diagram. For a run on the stand-in, `grade` is the badge that says how well it is
+    `ending` is the line under the diagram. For a run on the stand-in, `grade_badge` says how well it is
     known that the real API does the same. If `findings` is not given, the transcript is checked here.
     """
     if findings is None:
@@ -140,7 +142,7 @@ def sequence(
         exchanges=exchanges,
         ending=ending,
         tone=_tone_of(findings),
-        grade_badge=grade,
+        grade_badge=grade_badge,
     )
 
 
@@ -151,7 +153,7 @@ def summary_html(findings: Findings) -> str:
     return with_terms(findings.summary())
 
 
-def own_items(request: Json) -> SplitHistory:
+def split_history(request: Json) -> SplitHistory:
     """Split a request's input into the history that it sends back, and the items that the client has just added."""
     items = format_of(request).history(request)
     first_added = len(items)
@@ -170,7 +172,7 @@ def is_stand_in(exchange: Exchange) -> bool:
 
 
 def _is_from_client(item: Json) -> bool:
-    return cue_of(item) is not None
+    return client_item_key(item) is not None
 
 
 def _positions_to_draw(transcript: Sequence[Exchange], findings: Findings) -> list[int]:
@@ -205,7 +207,7 @@ def _request_arrow(exchange: Exchange, error_labels: list[str]) -> RequestArrow 
     request = exchange.get("request")
     if not request or validation.request_problem(request):
         return None
-    history = own_items(request)
+    history = split_history(request)
     shown_items = [item for item in history.added if item.get("role") not in ("system", "developer")]
     return RequestArrow(len(history.replayed), _count_chips(shown_items), error_labels)
 
@@ -256,11 +258,13 @@ def _chip_for(item: Json, is_only_item: bool) -> Chip:
     item_type = str(item.get("type") or "message")
     if item_type == "message":
         detail = shorten(text_of(item.get("content")), _MAX_MESSAGE_LENGTH)
-    elif item_type in OUTPUTS and is_only_item:  # several outputs show no results, so that they can share a chip
+    elif (
+        item_type in CALL_OUTPUT_TYPES and is_only_item
+    ):  # several outputs show no results, so that they can share a chip
         detail = shorten(text_of(item.get("output")), _MAX_RESULT_LENGTH)
     else:
         detail = str(item.get("name") or "")
-    return Chip(item_type, detail, has_caller=calling_program(item) is not None)
+    return Chip(item_type, detail, has_caller=calling_program_id(item) is not None)
 
 
 def _tone_of(findings: Findings) -> Tone:

@@ -14,7 +14,7 @@ class _LongId(NamedTuple):
     body: str
 
 
-def abbreviator(everything: str) -> Callable[[str], str]:
+def make_id_shortener(everything: str) -> Callable[[str], str]:
     """Return a function that shortens the long ids in a text, so that "fc_0742d3...9abc" becomes "fc_…9abc".
 
     `everything` is all the text that the figure shows. Ids that differ there still differ once they are shortened.

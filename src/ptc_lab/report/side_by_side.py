@@ -11,12 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..wire import responses
-from ..wire.kinds import calling_program
+from ..wire.kinds import calling_program_id
 from .comparison import Comparison
 from .markup import Figure, Panes, code, draw, fold, pair
 from .parser_excerpts import parsing_excerpts, tool_output_excerpts
 from .request_cards import ItemCard, diff_card, plain_card
-from .short_ids import abbreviator
+from .short_ids import make_id_shortener
 from .sides import Side, TrackedItem
 from .wording import LOSS_LEGEND, LOSS_SYMBOLS
 
@@ -40,7 +40,7 @@ class ItemPlacement:
     """The row of that program. None if there is none, or if it came in an earlier response."""
 
 
-def steps_in(comparison: Comparison) -> int:
+def last_step(comparison: Comparison) -> int:
     """Return the number of the last step. Each item takes one step, and the tool outputs together take one more."""
     _, fixed_side = comparison.sides
     steps = _drawn_item_count(comparison)
@@ -51,8 +51,8 @@ def steps_in(comparison: Comparison) -> int:
 
 def diagram(comparison: Comparison, step: int | None = None) -> Figure:
     """Return both panels as they are after `step`, with that step's item emphasised. Without it, show the end."""
-    last_step = steps_in(comparison)
-    reached_step = last_step if step is None else step
+    final_step = last_step(comparison)
+    reached_step = final_step if step is None else step
 
     def panel(side: Side) -> Figure:
         return draw(
@@ -61,7 +61,7 @@ def diagram(comparison: Comparison, step: int | None = None) -> Figure:
             placements=_place_items(side),
             reached_step=reached_step,
             current_step=step,
-            is_finished=reached_step == last_step,
+            is_finished=reached_step == final_step,
             hidden_count=len(comparison.output) - _drawn_item_count(comparison),
             symbol=LOSS_SYMBOLS[side.loss_level],
         )
@@ -81,7 +81,7 @@ def next_requests(comparison: Comparison) -> Figure:
     left_items = left_side.earlier_items + _drawn_items(left_side)
     fixed_items = fixed_side.earlier_items + _drawn_items(fixed_side)
     originals = [item.original for item in fixed_items]
-    abbreviate = abbreviator(json.dumps(originals, ensure_ascii=False))
+    abbreviate = make_id_shortener(json.dumps(originals, ensure_ascii=False))
 
     left_cards = []
     for item in left_side.earlier_items + _in_request_order(left_side):
@@ -96,12 +96,12 @@ def next_requests(comparison: Comparison) -> Figure:
     )
 
 
-def stepped(comparison: Comparison, step: int, requests: Figure | None = None) -> Panes | None:
+def panes_at_step(comparison: Comparison, step: int, requests: Figure | None = None) -> Panes | None:
     """Return the panes of the figure at one step, with the parsers' source. Return None for a step past the end.
 
     `requests` is the result of `next_requests`. It is the same at every step, so a caller may draw it once and pass it.
     """
-    if step > steps_in(comparison):
+    if step > last_step(comparison):
         return None
     todays_side, fixed_side = comparison.sides
 
@@ -110,8 +110,8 @@ def stepped(comparison: Comparison, step: int, requests: Figure | None = None) -
         source = parsing_excerpts(None)
     elif step <= _drawn_item_count(comparison):
         item = comparison.output[step - 1]
-        todays_verdict = todays_side.fates[step - 1].verdict
-        fixed_verdict = fixed_side.fates[step - 1].verdict
+        todays_verdict = todays_side.response_items[step - 1].verdict
+        fixed_verdict = fixed_side.response_items[step - 1].verdict
         status = f"`{item['type']}` today: {todays_verdict}. Fixed: {fixed_verdict}."
         source = parsing_excerpts(item)
     else:
@@ -123,7 +123,7 @@ def stepped(comparison: Comparison, step: int, requests: Figure | None = None) -
     return {"status": status, "flow": diagram(comparison, step), "source": source, "requests": requests}
 
 
-def whole(comparison: Comparison) -> Panes:
+def panes_without_steps(comparison: Comparison) -> Panes:
     """Return the panes of the figure at its end, with no steps and no source. This suits another project's client."""
     client_side, _ = comparison.sides
     return {
@@ -145,7 +145,7 @@ def _drawn_item_count(comparison: Comparison) -> int:
 
 def _drawn_items(side: Side) -> list[TrackedItem]:
     """Return the items of the response that are drawn, followed by the tool outputs for the calls among them."""
-    items = side.fates[:MAX_ITEMS]
+    items = side.response_items[:MAX_ITEMS]
     call_ids = set()
     for item in items:
         call_id = item.original.get("call_id")
@@ -156,7 +156,7 @@ def _drawn_items(side: Side) -> list[TrackedItem]:
 
 
 def _place_items(side: Side) -> list[ItemPlacement]:
-    response_items = side.fates[:MAX_ITEMS]
+    response_items = side.response_items[:MAX_ITEMS]
     request_rows = _request_rows(response_items)
     program_rows: dict[str | None, int] = {}
     for row, item in enumerate(response_items):
@@ -171,7 +171,7 @@ def _place_items(side: Side) -> list[ItemPlacement]:
         else:
             response_row = None
             step = len(response_items) + 1
-        program_id = calling_program(item.original)
+        program_id = calling_program_id(item.original)
         placements.append(
             ItemPlacement(
                 item=item,
@@ -191,7 +191,7 @@ def _request_rows(items: list[TrackedItem]) -> dict[int, int]:
     A dropped item keeps its own row, which shows the gap. The others fill the remaining rows in the order in which
     they are sent. Messages that were merged into one share a row.
     """
-    kept_rows = [row for row, item in enumerate(items) if item.back is not None]
+    kept_rows = [row for row, item in enumerate(items) if item.sent_back is not None]
     request_indexes = sorted({items[row].request_index for row in kept_rows})
     request_rows = {}
     for row in kept_rows:
@@ -211,10 +211,10 @@ def _request_listing(
 ) -> Figure:
     """Return one side's whole request: the given cards, and around them the items that are not compared."""
     all_cards = []
-    for item in comparison.before:
+    for item in comparison.leading_messages:
         all_cards.append(plain_card(item, abbreviate))
     all_cards += cards
-    for item in [*side.extra_items[:MAX_ITEMS], *comparison.after]:
+    for item in [*side.extra_items[:MAX_ITEMS], *comparison.trailing_messages]:
         all_cards.append(plain_card(item, abbreviate))
     return draw("side_by_side.request", f"{side.name}: the next request's input", all_cards)
 
@@ -223,7 +223,7 @@ def _status_at_start(comparison: Comparison) -> str:
     if not comparison.output:
         return "This response holds no item."
     todays_side, _ = comparison.sides
-    if any(item.back is None for item in todays_side.earlier_items):
+    if any(item.sent_back is None for item in todays_side.earlier_items):
         # An agent that had dropped an item would not have received this response.
         return "Suppose that today's loop got this far. Step to the first item."
     return "Step to the first item."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..contract import Violation
-from ..contract.losses import Altered, Loss, Misplaced, Missing
+from ..contract.losses import ChangedField, Loss, MisplacedItem, MissingItem
 from ..wire.json_values import Json
 
 LossLevel = Literal["error", "warning", "whole"]
@@ -17,7 +17,7 @@ class TrackedItem:
 
     original: Json
     """The item as the API sent it. For a tool output, the one that a correct client would send."""
-    back: Json | None = None
+    sent_back: Json | None = None
     """The item as the parser sent it back. None if it was dropped."""
     request_index: int = 0
     """The index of `back` in the next request."""
@@ -26,12 +26,12 @@ class TrackedItem:
     @property
     def loss_level(self) -> LossLevel:
         """Return how bad the item's worst loss is. A dropped item is a warning, even if no rule minds."""
-        if self.back is None and not self.violations:
+        if self.sent_back is None and not self.violations:
             return "warning"
         return _worst_level(self.violations)
 
     @property
-    def lost(self) -> list[str]:
+    def lost_fields(self) -> list[str]:
         """Return the names of the fields that were dropped. A field that no rule needs is left out."""
         return [name for name in self._altered_fields() if not self.has_field(name)]
 
@@ -43,7 +43,7 @@ class TrackedItem:
     @property
     def verdict(self) -> str:
         """Return what became of the item in a few words, such as "dropped" or "loses caller"."""
-        if self.back is None:
+        if self.sent_back is None:
             return "dropped"
         if not self.violations:
             return "kept whole"
@@ -53,12 +53,12 @@ class TrackedItem:
 
     def has_field(self, name: str) -> bool:
         """Tell whether the item was sent back with this field."""
-        return self.back is not None and name in self.back
+        return self.sent_back is not None and name in self.sent_back
 
     def _altered_fields(self) -> list[str]:
         names = []
         for violation in self.violations:
-            if isinstance(violation.loss, Altered):
+            if isinstance(violation.loss, ChangedField):
                 names.append(str(violation.loss.field))
         return names
 
@@ -72,7 +72,7 @@ class Side:
     """The input items of that request, without the user's messages."""
     violations: list[Violation]
     """The rules that the request breaks."""
-    fates: list[TrackedItem]
+    response_items: list[TrackedItem]
     """The items of the response."""
     tool_outputs: list[TrackedItem]
     """The tool output for each call of the response."""
@@ -115,7 +115,7 @@ class Side:
 
 def is_dropped_item(loss: Loss) -> bool:
     """Tell whether a loss is that of a whole item, which a known response sent."""
-    return isinstance(loss, Missing) and loss.turn is not None
+    return isinstance(loss, MissingItem) and loss.response is not None
 
 
 def _is_error(violation: Violation) -> bool:
@@ -139,15 +139,15 @@ def _names_of_losses(violations: list[Violation]) -> list[str]:
 
 def _name_of_loss(loss: Loss) -> str:
     """Return the words that complete "The parser loses ..."."""
-    if isinstance(loss, Missing):
+    if isinstance(loss, MissingItem):
         return str(loss.item["type"])
-    if isinstance(loss, Misplaced):
+    if isinstance(loss, MisplacedItem):
         return "the order"
-    if isinstance(loss, Altered) and loss.absent:
+    if isinstance(loss, ChangedField) and loss.absent:
         return loss.part or str(loss.field)
-    if isinstance(loss, Altered):
+    if isinstance(loss, ChangedField):
         return f"the exact {loss.field}"
-    return loss.mark
+    return loss.summary
 
 
 def _join_with_and(names: list[str]) -> str:

@@ -44,7 +44,7 @@ def _escape_sequence(match: re.Match[str]) -> str:
     return match.group().encode("unicode_escape").decode()
 
 
-def entry(heading: str, text: str, hang: str = "") -> str:
+def labelled_text(heading: str, text: str, hang: str = "") -> str:
     """Return a short heading with a text beside it, wrapped to the terminal. `hang` indents all lines but the first."""
     width = max(shutil.get_terminal_size().columns - len(_TEXT_INDENT), _MIN_TEXT_WIDTH)
     lines = textwrap.wrap(
@@ -88,22 +88,22 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         consequences.append(f"and {finding.more} more like these")
     heading = "Also"
     for consequence in consequences:
-        yield entry(heading, consequence, hang="  ")
+        yield labelled_text(heading, consequence, hang="  ")
         heading = ""
 
     reaction = finding.rule.reaction
     if finding.grade:
         reaction += f" [{finding.grade}]"
-    yield entry("The API", reaction)
-    yield entry("Fix", finding.repair)
-    yield entry("Lesson", f"{finding.rule.link} (to open the course, run `ptc-lab site --open`)")
+    yield labelled_text("The API", reaction)
+    yield labelled_text("Fix", finding.repair)
+    yield labelled_text("Lesson", f"{finding.rule.link} (to open the course, run `ptc-lab site --open`)")
 
 
 def advice_lines(paragraphs: list[AdviceParagraph]) -> Iterator[str]:
     """Yield advice under the heading "Tip". Its code is never wrapped, so that it can be copied."""
     heading = "Tip"
     for paragraph in paragraphs:
-        yield entry(heading, paragraph.text)
+        yield labelled_text(heading, paragraph.text)
         heading = ""
         if paragraph.code:
             yield f"{_TEXT_INDENT}  {printable(paragraph.code)}"
@@ -123,10 +123,10 @@ def _grade_explanations(findings: list[Finding]) -> list[str]:
     lines = []
     for grade, meaning in GRADES.items():
         if grade in shown_grades:
-            lines.append(entry("", f"[{grade}] {meaning}", hang="  "))
+            lines.append(labelled_text("", f"[{grade}] {meaning}", hang="  "))
     if not lines:
         return []
-    return [entry("Grades", "A word in brackets says how the API's reaction is known."), *lines, ""]
+    return [labelled_text("Grades", "A word in brackets says how the API's reaction is known."), *lines, ""]
 
 
 # ptc-lab compare
@@ -140,8 +140,8 @@ class _TableCell(NamedTuple):
 def comparison_text(comparison: "Comparison") -> str:
     """Return the whole output of `ptc-lab compare`: a table of what becomes of each item, and then a summary."""
     todays_side, fixed_side = comparison.sides
-    todays_items = todays_side.fates + todays_side.tool_outputs
-    fixed_items = fixed_side.fates + fixed_side.tool_outputs
+    todays_items = todays_side.response_items + todays_side.tool_outputs
+    fixed_items = fixed_side.response_items + fixed_side.tool_outputs
 
     rows = [[_TableCell("The response"), _TableCell(todays_side.name), _TableCell(fixed_side.name)]]
     for index, fixed_item in enumerate(fixed_items[:MAX_ROWS]):

@@ -14,10 +14,10 @@ from contextlib import closing, contextmanager
 import httpx2
 import openai
 
-from ..transcript.secrets import credentials_in
+from ..transcript.secrets import find_credentials
 from .api import MODEL, RecordTarget, StandIn
-from .runtime import SHARED, Runtime
-from .scenarios import SCENARIOS, Scenario, choose, lowest, script
+from .runtime import SHARED_RUNTIME, ProgramRuntime
+from .scenarios import SCENARIOS, Scenario, choose_scenario, lowest, script
 from .warehouse import Warehouse
 
 __all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "client", "lowest", "script", "serve"]
@@ -32,7 +32,7 @@ def transport(api: StandIn) -> httpx2.MockTransport:
     """Return an HTTP transport that passes each request straight to `api`, without a socket."""
 
     def handle(request: httpx2.Request) -> httpx2.Response:
-        credentials = credentials_in(request.headers.multi_items(), str(request.url))
+        credentials = find_credentials(request.headers.multi_items(), str(request.url))
         reply = api.handle(request.method, request.url.path, request.content, credentials=credentials)
         return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
 
@@ -55,7 +55,7 @@ def client(
     With a `seed`, the same request always gets the same ids and timestamps. `record` is a file to append the
     transcript to, or a function to call with each exchange.
     """
-    api = StandIn(choose(scenario, program), SHARED, seed=seed, record=record)
+    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record)
     http_client = httpx2.Client(transport=transport(api))
     return openai.OpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
 
@@ -68,7 +68,7 @@ def async_client(
     record: RecordTarget = None,
 ) -> openai.AsyncOpenAI:
     """Return a real async `openai` client that talks to a stand-in inside this process. See `client` for options."""
-    api = StandIn(choose(scenario, program), SHARED, seed=seed, record=record)
+    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record)
     http_client = httpx2.AsyncClient(transport=transport(api))
     return openai.AsyncOpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
 
@@ -87,10 +87,10 @@ def serve(
     By default it takes a free port. See `client` for the other options.
     """
     # These load starlette and uvicorn, which are slow to import. A client inside this process needs neither.
-    from ..http.server import listening
+    from ..http.server import serve_in_background
     from .server import application
 
-    with closing(Runtime()) as runtime:
-        api = StandIn(choose(scenario, program), runtime, seed=seed, record=record)
-        with listening(application(api), port) as url:
+    with closing(ProgramRuntime()) as runtime:
+        api = StandIn(choose_scenario(scenario, program), runtime, seed=seed, record=record)
+        with serve_in_background(application(api), port) as url:
             yield url

@@ -15,21 +15,21 @@ from functools import partial
 from pydantic_core import to_json
 
 from ..assets import STAND_IN_MODEL
-from ..contract import Replay, Violation, compare, deciding
-from ..transcript import Exchange, append, exchange
-from ..transcript.format import prepare
+from ..contract import Replay, Violation, decisive_violation, find_violations
+from ..transcript import Exchange, append_exchanges, make_exchange
+from ..transcript.format import prepare_transcript_file
 from ..transcript.secret_values import hide_secrets
-from ..transcript.secrets import credentials_in
+from ..transcript.secrets import find_credentials
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
 from . import limits
-from .errors import Refusal, explain_violation, log, ours, refusal_for, safe_for_log
+from .errors import Refusal, explain_violation, log, refusal_for, safe_for_log, stand_in_refusal
 from .item_factory import ItemFactory
 from .rebuild_ledger import rebuild_ledger
 from .response_store import ResponseStore
 from .routes import ROUTES
-from .runtime import Runtime
+from .runtime import ProgramRuntime
 from .scenarios import Scenario
 from .scripted_model import ScriptedModel
 from .usage import estimate_usage
@@ -70,7 +70,7 @@ class Reply:
     media_type: str = "application/json"
 
 
-def refused(refusal: Refusal, credentials: Collection[str] = ()) -> Reply:
+def refusal_reply(refusal: Refusal, credentials: Collection[str] = ()) -> Reply:
     """Log a refusal, and return it as an HTTP response. The `credentials` are kept out of the log."""
     explanation = hide_secrets(refusal.explanation, credentials)
     log.warning("%d: %s", refusal.status, safe_for_log(explanation))
@@ -83,7 +83,7 @@ class StandIn:
     def __init__(
         self,
         scenario: Scenario,
-        runtime: Runtime,
+        runtime: ProgramRuntime,
         seed: int | None = None,
         record: RecordTarget = None,
     ) -> None:
@@ -91,7 +91,7 @@ class StandIn:
         self.runtime = runtime
         self.seed = seed
         if isinstance(record, str | os.PathLike):
-            record = partial(append, prepare(record))
+            record = partial(append_exchanges, prepare_transcript_file(record))
         self.record = record
         self.store = ResponseStore()
         """The stored responses that all HTTP requests share."""
@@ -104,7 +104,7 @@ class StandIn:
         route = ROUTES.get(path)
         if method != "POST" or route is None:
             served = " and POST ".join(ROUTES)
-            return refused(ours(f"it serves POST {served} only", status=404))
+            return refusal_reply(stand_in_refusal(f"it serves POST {served} only", status=404))
 
         request = None
         try:
@@ -113,16 +113,16 @@ class StandIn:
             response = self.create_response(request, request_format=route.format, store=self.store, body=body)
         except Refusal as refusal:
             if self.record:
-                self.record(exchange(request, refusal.body, refusal.status, secrets=credentials))
-            credentials_in_body = credentials_in((), body=request)
-            return refused(refusal, {*credentials, *credentials_in_body})
+                self.record(make_exchange(request, refusal.body, refusal.status, secrets=credentials))
+            credentials_in_body = find_credentials((), body=request)
+            return refusal_reply(refusal, {*credentials, *credentials_in_body})
 
         response = route.convert_response(response)
         events = None
         if request.get("stream"):
             events = route.make_events(response, request)
         if self.record:
-            self.record(exchange(request, response, events=events, secrets=credentials))
+            self.record(make_exchange(request, response, events=events, secrets=credentials))
 
         if events is None:
             return Reply(200, to_json(response))
@@ -150,7 +150,7 @@ class StandIn:
 
         if request_format.can_store and response["store"]:
             size = len(body) + len(to_json(response["output"]))
-            store.keep(response, replay.items, size)
+            store.add(response, replay.items, size)
         return response
 
     def _generate(self, request: Json, history: list[Json], body: bytes, violation: Violation | None) -> Json:
@@ -194,7 +194,7 @@ class StandIn:
 def _check_body_size(body: bytes) -> None:
     if len(body) > limits.BODY_BYTES:
         megabytes = limits.BODY_BYTES // limits.MEGABYTE
-        raise ours(f"the body is larger than the limit of {megabytes} MB", status=413)
+        raise stand_in_refusal(f"the body is larger than the limit of {megabytes} MB", status=413)
 
 
 def _enforce_contract(replay: Replay) -> Violation | None:
@@ -202,8 +202,8 @@ def _enforce_contract(replay: Replay) -> Violation | None:
 
     Some mistakes get no error, such as a dropped program. Return the one that decides what the model does, if any.
     """
-    violations = compare(replay)
-    deciding_violation = deciding(violations)
+    violations = find_violations(replay)
+    deciding_violation = decisive_violation(violations)
     if deciding_violation and deciding_violation.rule.effect == "refusal":
         raise refusal_for(deciding_violation)
 
@@ -218,9 +218,9 @@ def _read_controls(request: Json) -> Controls:
     """Return the request's `tool_choice` and `parallel_tool_calls`, or raise a Refusal if they are not valid."""
     try:
         controls = Controls(request.get("tool_choice"), request.get("parallel_tool_calls"))
-        controls.request(request["tools"], RESPONSES)  # called only to check that the choice fits the tools
+        controls.request_fields(request["tools"], RESPONSES)  # called only to check that the choice fits the tools
     except ValueError as error:
-        raise ours(str(error), param="tool_choice") from None
+        raise stand_in_refusal(str(error), param="tool_choice") from None
     return controls
 
 

@@ -6,11 +6,11 @@ first. And `tool_choice` must permit it.
 
 from typing import NamedTuple
 
-from ..contract.deferred_tools import in_reach
+from ..contract.deferred_tools import callable_tools
 from ..wire.controls import Controls
 from ..wire.json_values import Json
-from ..wire.tools import HOSTED, allows, flatten, script_name
-from .errors import ours
+from ..wire.tools import HOSTED_TOOL_TYPE, allows_caller, flatten_namespaces, name_in_program
+from .errors import stand_in_refusal
 from .item_factory import PlannedCall
 
 NOT_LISTED = "is not listed in tool_choice's allowed_tools"
@@ -24,7 +24,7 @@ class ToolInNamespace(NamedTuple):
     definition: Json
 
 
-class Toolbox:
+class AvailableTools:
     """The tools that are available after `items`, for a request that declares the tools in `declared`.
 
     Every tool name here is the one that a program uses, such as `crm__refund` for a tool in a namespace.
@@ -33,20 +33,20 @@ class Toolbox:
     def __init__(self, declared: list[Json], items: list[Json], controls: Controls) -> None:
         self._declared = declared
         self._controls = controls
-        self._loaded_definitions = in_reach(declared, items)
+        self._loaded_definitions = callable_tools(declared, items)
 
         self.loaded = _tools_by_name(self._loaded_definitions)
         """The tools that were never deferred, and the deferred ones that an item has loaded."""
         self.known = _tools_by_name(declared) | self.loaded
         """The loaded tools, and the deferred ones that are not loaded yet."""
-        self.hosted = any(tool.get("type") == HOSTED for tool in self._loaded_definitions)
+        self.has_hosted_tool = any(tool.get("type") == HOSTED_TOOL_TYPE for tool in self._loaded_definitions)
         """Whether the hosted tool is there, without which the model writes no program."""
 
         self._forced_name: str | None = None
         """The tool that `tool_choice` names. The model can call it without a search (assumed)."""
-        if controls.named is not None:
+        if controls.forced_tool_name is not None:
             namespace, definition = controls.forced_tool(declared)
-            self._forced_name = script_name(namespace, definition)
+            self._forced_name = name_in_program(namespace, definition)
 
     def permits(self, name: str) -> bool:
         """Tell whether `tool_choice` permits a known tool. Only a list of `allowed_tools` can exclude one."""
@@ -67,7 +67,7 @@ class Toolbox:
             elif name not in self.loaded:
                 why_not = f"{_NOT_LOADED}, before the program starts"
             tools[name] = {
-                "allowed": why_not is None and allows(definition, "programmatic"),
+                "allowed": why_not is None and allows_caller(definition, "programmatic"),
                 "whyNot": why_not,
                 "custom": self.is_custom(name),
                 "parsed": definition.get("output_schema") is not None,
@@ -87,12 +87,14 @@ class Toolbox:
         is_forced = name == self._forced_name
         another_is_forced = self._forced_name is not None and not is_forced
         if name not in self.known or another_is_forced:
-            raise ours(f"the script calls {name} next, which tool_choice or `tools` rules out", param="tool_choice")
+            raise stand_in_refusal(
+                f"the script calls {name} next, which tool_choice or `tools` rules out", param="tool_choice"
+            )
         if name not in self.loaded and not is_forced:
-            raise ours(f"the script calls {name} next, which {_NOT_LOADED}", param="tools")
-        if not allows(self.known[name].definition, "direct"):
-            cause = "the script calls it directly" if self.hosted else "the request does not enable PTC"
-            raise ours(f"{name} is for programs only, and {cause}", param="tools")
+            raise stand_in_refusal(f"the script calls {name} next, which {_NOT_LOADED}", param="tools")
+        if not allows_caller(self.known[name].definition, "direct"):
+            cause = "the script calls it directly" if self.has_hosted_tool else "the request does not enable PTC"
+            raise stand_in_refusal(f"{name} is for programs only, and {cause}", param="tools")
 
     def mcp_server(self, label: str) -> Json:
         """Return the definition of the MCP server with this label, or raise a Refusal if it cannot be called."""
@@ -100,16 +102,16 @@ class Toolbox:
         if server is not None:
             return server
         if _find_mcp_server(self._declared, label) is not None:
-            raise ours(f"the script calls the MCP server {label} next, which {_NOT_LOADED}", param="tools")
-        raise ours(f"the script calls the MCP server {label} next, which `tools` lacks", param="tools")
+            raise stand_in_refusal(f"the script calls the MCP server {label} next, which {_NOT_LOADED}", param="tools")
+        raise stand_in_refusal(f"the script calls the MCP server {label} next, which `tools` lacks", param="tools")
 
 
 def _tools_by_name(definitions: list[Json]) -> dict[str, ToolInNamespace]:
     """Return the functions and custom tools among some definitions, by the name that a program uses."""
     tools = {}
-    for namespace, definition in flatten(definitions):
+    for namespace, definition in flatten_namespaces(definitions):
         if definition.get("type") in ("function", "custom") and "name" in definition:
-            tools[script_name(namespace, definition)] = ToolInNamespace(namespace, definition)
+            tools[name_in_program(namespace, definition)] = ToolInNamespace(namespace, definition)
     return tools
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from ..wire.json_values import Json, dumps, is_json, loads
-from ..wire.kinds import OUTPUTS, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, text_of
 from .scenarios import Scenario
 from .script_progress import ScriptProgress, parse_result
 
@@ -46,7 +46,7 @@ def continue_directly(scenario: Scenario, progress: ScriptProgress) -> list[Dire
 def _outputs_by_call(progress: ScriptProgress) -> dict[str, list[Any]]:
     """Return the parsed outputs of the turn's calls, by `_call_key`. The same call may have been made several times."""
     outputs_by_call_id = {}
-    for item in progress.items_of_type(*OUTPUTS):
+    for item in progress.items_of_type(*CALL_OUTPUT_TYPES):
         outputs_by_call_id[item.get("call_id")] = item.get("output")
 
     outputs_by_call = defaultdict(list)

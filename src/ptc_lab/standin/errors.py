@@ -36,7 +36,7 @@ class Refusal(Exception):
         self.body: Json = {"error": error}
 
 
-def ours(message: str, *, param: str | None = None, status: int = 400) -> Refusal:
+def stand_in_refusal(message: str, *, param: str | None = None, status: int = 400) -> Refusal:
     """Return a Refusal that says that it comes from the stand-in. Use it where the real API's error is not known."""
     return Refusal(f"PTC Lab stand-in: {message}", param=param, code="ptc_lab", status=status)
 
@@ -44,7 +44,7 @@ def ours(message: str, *, param: str | None = None, status: int = 400) -> Refusa
 def explain_violation(violation: Violation) -> str:
     """Say which rule a request breaks, how sure the stand-in's reaction is, and how to fix the client."""
     rule = violation.rule
-    return f"rule {rule.id}: the request {violation.loss.sentence()}. The reaction is {rule.grade}. {rule.repair}"
+    return f"rule {rule.id}: the request {violation.loss.sentence()}. The reaction is {rule.grade}. {rule.fix}"
 
 
 def refusal_for(violation: Violation) -> Refusal:
@@ -52,7 +52,7 @@ def refusal_for(violation: Violation) -> Refusal:
     explanation = explain_violation(violation)
     refusal = _real_api_refusal(violation)
     if refusal is None:
-        return ours(f"{explanation} This 400 is PTC Lab's own, not OpenAI's.", param="input")
+        return stand_in_refusal(f"{explanation} This 400 is PTC Lab's own, not OpenAI's.", param="input")
     refusal.explanation = explanation
     return refusal
 
@@ -61,19 +61,19 @@ def _real_api_refusal(violation: Violation) -> Refusal | None:
     """Return the error that the real API gives for a violation, or None if its words are not known."""
     rule = violation.rule
     loss = violation.loss
-    if rule.wording is None:
+    if rule.api_message is None:
         return None
 
     param = "input"
-    if "{index}" in rule.wording:
-        param = f"input[{loss.at}].{loss.field}"
-    facts = {**loss.item, "index": loss.at, "field": loss.field, "param": param}
-    if loss.facts:
-        facts.update(loss.facts)
+    if "{index}" in rule.api_message:
+        param = f"input[{loss.index}].{loss.field}"
+    facts = {**loss.item, "index": loss.index, "field": loss.field, "param": param}
+    if loss.message_values:
+        facts.update(loss.message_values)
 
     known_facts = {name: value for name, value in facts.items() if value is not None}
     try:
-        message = rule.wording.format_map(known_facts)
+        message = rule.api_message.format_map(known_facts)
     except KeyError:
         # The real message quotes something that this item lacks, such as an id.
         return None

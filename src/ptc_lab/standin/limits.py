@@ -2,16 +2,16 @@
 
 MEGABYTE = 2**20
 
-SECONDS = 2.0
+PROGRAM_SECONDS = 2.0
 """How long a program may run between two pauses, or when it is run again from its start."""
 
 MEMORY_BYTES = 256 * MEGABYTE
 """How much memory a program may use."""
 
-CALLS = 20_000
+PROGRAM_CALLS = 20_000
 """How many tool calls a program may make."""
 
-OUTPUT = 4 * 2**20
+PROGRAM_OUTPUT_CHARACTERS = 4 * 2**20
 """How many characters a program may produce, counting both the arguments of its calls and its result."""
 
 WORKERS = 8

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from ..contract import Ledger, Turn
+from ..contract import Ledger, SentResponse
 from ..contract.ledger import compaction_key
-from ..contract.rules.items import ADDED_TO_CALLS
+from ..contract.rules.items import SDK_ADDED_CALL_FIELDS
 from ..wire.json_values import Json
-from ..wire.kinds import OUTPUTS, calling_program
+from ..wire.kinds import CALL_OUTPUT_TYPES, calling_program_id
 from .stamped_ids import (
     HAS_NAMESPACE,
     HAS_PROGRAM,
@@ -25,9 +25,9 @@ from .stamped_ids import (
     Stamp,
     call_checksum,
     fingerprint,
+    frozen_time_of,
     program_output_checksum,
     read_stamp,
-    time_of,
 )
 
 _UNKNOWN = "(not as it was sent)"
@@ -57,7 +57,7 @@ class _StampGroup:
         if item_type == "program_output":
             if not self.program_output:
                 self.program_output = item
-        elif item_type in OUTPUTS:
+        elif item_type in CALL_OUTPUT_TYPES:
             if stamp.number not in self.calls:
                 self.calls[stamp.number] = _StampedCall(stamp, {})
         elif stamp.number > 0:
@@ -85,8 +85,8 @@ def rebuild_ledger(history: list[Json]) -> Ledger:
         if next_group is not None and _program_output_was_dropped(group, next_group):
             output.append({"type": "program_output", "id": _UNKNOWN, "call_id": group.stamp.call_id})
 
-        entry = Turn(output, previous_entry)
-        entry.done = _fields_in_done_events(group)
+        entry = SentResponse(output, previous_entry)
+        entry.done_items = _fields_in_done_events(group)
         entry.compaction = compaction
         ledger.add(entry)
         previous_entry = entry
@@ -106,7 +106,7 @@ def _collect_groups(history: list[Json]) -> list[_StampGroup]:
     for item in history:
         item_stamp = _stamp_of(item)
         # An item without a stamp may still name a program as its caller, which shows that this program was sent.
-        stamp = item_stamp or read_stamp(calling_program(item))
+        stamp = item_stamp or read_stamp(calling_program_id(item))
         if stamp is None:
             continue
         if stamp.group_id not in groups:
@@ -173,7 +173,7 @@ def _rebuild_program(group: _StampGroup, stage: str = "completed") -> Json:
         "id": group.stamp.item_id("cm"),
         "call_id": group.stamp.call_id,
     }
-    program["fingerprint"] = fingerprint(program, time_of(program), stage)
+    program["fingerprint"] = fingerprint(program, frozen_time_of(program), stage)
     return program
 
 
@@ -207,7 +207,7 @@ def _count_calls(group: _StampGroup) -> int:
 def _rebuild_call(stamped_call: _StampedCall, caller: Json | None) -> Json:
     stamp, item = stamped_call
     call = {"type": "function_call", **item, "call_id": stamp.call_id, "caller": caller}
-    for field_name in ADDED_TO_CALLS:
+    for field_name in SDK_ADDED_CALL_FIELDS:
         call.pop(field_name, None)
 
     if stamp.flags & HAS_NAMESPACE and not item.get("namespace"):

@@ -5,9 +5,9 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from ..contract import RULES, Violation
-from ..contract.losses import Invalid
+from ..contract.losses import InvalidValue
 from ..wire.json_values import Json
-from ..wire.kinds import input_items, is_reference
+from ..wire.kinds import input_items, is_item_reference
 from . import limits
 from .errors import Refusal, refusal_for
 
@@ -50,11 +50,11 @@ class ResponseStore:
         """
         items = input_items(request.get("input") or [])
         for index, item in enumerate(items):
-            if is_reference(item) and item.get("id"):
+            if is_item_reference(item) and item.get("id"):
                 items[index] = self._find_item(item["id"])
         return {**request, "input": items}
 
-    def keep(self, response: Json, history: list[Json], size: int) -> None:
+    def add(self, response: Json, history: list[Json], size: int) -> None:
         """Store a response with the items that came before it. `size` is the bytes of its request and its output."""
         # The items of the history are shared or already counted, so only the list that points to them is new.
         size += _POINTER_BYTES * len(history)
@@ -82,5 +82,7 @@ class ResponseStore:
 def _not_stored(unknown_id: str, *, rule_id: str, param: str) -> Refusal:
     """Return the Refusal for a request that names a response or an item that the store does not have."""
     item = {"type": "reference", "id": unknown_id}
-    loss = Invalid(item=item, at=0, field="id", why="names nothing that is stored", facts={"param": param})
+    loss = InvalidValue(
+        item=item, index=0, field="id", problem="names nothing that is stored", message_values={"param": param}
+    )
     return refusal_for(Violation(RULES[rule_id], loss))

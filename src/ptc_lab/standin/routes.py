@@ -46,7 +46,7 @@ ROUTES = {
         format=RESPONSES,
         parse_request=validation.parse_responses_request,
         convert_response=lambda response: response,
-        make_events=lambda response, _request: stream_events.stream(response),
+        make_events=lambda response, _request: stream_events.to_events(response),
         encode_stream=_encode_responses_stream,
     ),
     f"/v1{CHAT.path}": ApiRoute(

@@ -55,7 +55,7 @@ class ProgramReport(BaseModel):
     """How many of the program's calls have got their output."""
 
 
-class Runtime:
+class ProgramRuntime:
     """A pool of worker processes, which are started when needed and then reused. Threads may share it."""
 
     def __init__(self) -> None:
@@ -74,8 +74,8 @@ class Runtime:
             "tools": tools,
             "seed": seed,
             "now": now * 1000,
-            "maxCalls": limits.CALLS,
-            "maxOutput": limits.OUTPUT,
+            "maxCalls": limits.PROGRAM_CALLS,
+            "maxOutput": limits.PROGRAM_OUTPUT_CHARACTERS,
             "history": history,  # must be last, so that a worker can see that one job continues another
         }
         job_line = json.dumps(job).encode() + b"\n"
@@ -121,7 +121,7 @@ class Runtime:
                 environment[name] = os.environ[name]
         # -P keeps this folder off the worker's import path, where its modules could hide others of the same name.
         worker = subprocess.Popen(
-            [sys.executable, "-P", _WORKER_SCRIPT, str(limits.SECONDS), str(limits.MEMORY_BYTES)],
+            [sys.executable, "-P", _WORKER_SCRIPT, str(limits.PROGRAM_SECONDS), str(limits.MEMORY_BYTES)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -150,13 +150,13 @@ def _send_job(worker: _Worker, job_line: bytes) -> bytes:
 
 def _report_lost_worker(elapsed_seconds: float) -> ProgramReport:
     """Return the report for a program whose worker gave no valid report."""
-    if elapsed_seconds >= limits.SECONDS:
-        cause = f"The program ran past the time limit of {limits.SECONDS:g} s."
+    if elapsed_seconds >= limits.PROGRAM_SECONDS:
+        cause = f"The program ran past the time limit of {limits.PROGRAM_SECONDS:g} s."
     else:
         cause = "The program broke the engine."
     return ProgramReport(status="incomplete", result=cause)
 
 
-SHARED = Runtime()
+SHARED_RUNTIME = ProgramRuntime()
 """The runtime of all clients inside this process. Nothing says when such a client is done, so it is closed at exit."""
-atexit.register(SHARED.close)
+atexit.register(SHARED_RUNTIME.close)

@@ -17,7 +17,7 @@ from ..wire.json_values import Json
 from .script_steps import ProgramStep, ScriptStep, parse_step
 from .warehouse import first_skus
 
-Steps = Generator[list[tuple[str, Json]], list[Any], Any]
+DirectWork = Generator[list[tuple[str, Json]], list[Any], Any]
 """A generator that does a task with direct calls.
 
 It yields the calls of one response, each as a tool's name and its arguments, and is sent their parsed outputs. It
@@ -30,13 +30,14 @@ class Scenario:
     """What the scripted model does in each turn. What the user's message says makes no difference."""
 
     name: str
+    """The name by which `--scenario` selects it."""
     task: str
     """A user message that fits the scenario."""
     tools: tuple[str, ...]
     """The names of the tools that the request must declare. It is empty for a script or a bare program."""
     program: str
     """The JavaScript that the model writes. For a script, this is its first program."""
-    direct: Callable[[], Steps] | None = None
+    direct: Callable[[], DirectWork] | None = None
     """Does the same work as the program with direct calls."""
     answer: Callable[[Any], str] | None = None
     """Makes the final message from the parsed result. Without it, the final message is the result itself."""
@@ -85,7 +86,7 @@ def _first_program(steps: list[ScriptStep]) -> str:
     return ""
 
 
-def choose(scenario: str | Scenario | None, program: str | None) -> Scenario:
+def choose_scenario(scenario: str | Scenario | None, program: str | None) -> Scenario:
     """Return the scenario that the options `scenario` and `program` ask for, or raise ValueError."""
     if program is not None:
         if scenario is not None:
@@ -125,7 +126,7 @@ const skus = {json.dumps(skus)};
 rows.sort((a, b) => a.units - b.units);
 text(rows.slice(0, 2).map(r => [r.sku, r.units]));"""
 
-    def lowest_directly() -> Steps:
+    def lowest_directly() -> DirectWork:
         calls = [("get_stock", {"sku": sku}) for sku in skus]
         rows = []
         if one_by_one:
@@ -154,7 +155,7 @@ def _lowest_answer(rows: Any) -> str:
 # The scenario "dependent": the second call depends on the output of the first.
 
 
-def _dependent_directly() -> Steps:
+def _dependent_directly() -> DirectWork:
     (demand,) = yield [("get_demand", {"sku": "bolt"})]
     if demand["units"] == 0:
         return {"missing": 0}
@@ -182,7 +183,7 @@ text({missing});""",
 # The scenario "order": a call with a side effect, which happens twice if the program starts over.
 
 
-def _order_directly() -> Steps:
+def _order_directly() -> DirectWork:
     (order,) = yield [("place_order", {"sku": "bolt", "units": 40})]
     (stock,) = yield [("get_stock", {"sku": order["sku"]})]
     return {"id": order["order_id"], "total": stock["units"] + order["units"]}
@@ -204,7 +205,7 @@ text({id: order.order_id, total: stock.units + order.units});""",
 # The scenario "failing": one call returns an error, because the warehouse has no sprockets.
 
 
-def _failing_directly() -> Steps:
+def _failing_directly() -> DirectWork:
     skus = ["bolt", "sprocket"]
     rows = yield [("get_stock", {"sku": sku}) for sku in skus]
     result = []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..wire.json_values import dumps
-from .errors import Refusal, ours
+from .errors import Refusal, stand_in_refusal
 from .script_progress import parse_result
 from .script_steps import StepArguments, encode_arguments
 
@@ -36,4 +36,4 @@ def _parse_results(results: list[str]) -> list[Any]:
 
 def _script_failure(path: str, error: Exception, results: list[str]) -> Refusal:
     cause = f"{type(error).__name__}: {error}"
-    return ours(f"the script's {path} failed with {cause}. The results so far: {dumps(results)[:500]}")
+    return stand_in_refusal(f"the script's {path} failed with {cause}. The results so far: {dumps(results)[:500]}")

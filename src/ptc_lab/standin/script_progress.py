@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..wire.json_values import Json, dumps, loads
-from ..wire.kinds import CALLS, OUTPUTS, calling_program, ends_turn, text_of
-from ..wire.tools import flatten, script_name
+from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, calling_program_id, ends_turn, text_of
+from ..wire.tools import flatten_namespaces, name_in_program
 from .script_steps import CallStep, McpStep, ProgramStep, ScriptStep, SearchStep
 from .stamped_ids import HAS_PROGRAM, read_stamp
 
 _DENIED_RESULT = dumps({"error": "The call was not approved."})
-_MODEL_ACTIONS = CALLS | {"program", "tool_search_call", "mcp_approval_request", "mcp_call"}
+_MODEL_ACTIONS = CALL_TYPES | {"program", "tool_search_call", "mcp_approval_request", "mcp_call"}
 """The types of item that show that the model took a step."""
 
 
@@ -63,13 +63,13 @@ class ScriptProgress:
                 if later_program_was_dropped or self._has_ended(item):
                     return None
                 return item
-            if latest_caller is None and item.get("type") in CALLS:
-                latest_caller = calling_program(item)
+            if latest_caller is None and item.get("type") in CALL_TYPES:
+                latest_caller = calling_program_id(item)
         return None
 
     def would_repeat_calls(self) -> bool:
         """Tell whether a program that is written now is a restart, which repeats calls that were already made."""
-        calls = self.items_of_type(*CALLS)
+        calls = self.items_of_type(*CALL_TYPES)
         if len(self.steps) == 1:
             return bool(calls)
 
@@ -132,7 +132,7 @@ class ScriptProgress:
 
     def _direct_calls(self) -> Iterator[Json]:
         for item in self._turn:
-            if item.get("type") in CALLS and not _original_caller(item):
+            if item.get("type") in CALL_TYPES and not _original_caller(item):
                 yield item
 
     def _mcp_attempts(self) -> Iterator[Json]:
@@ -149,12 +149,12 @@ class ScriptProgress:
     def _call_result(self, step: CallStep, direct_calls: Iterator[Json]) -> str | None:
         """Return the output of the next direct call to the step's tool, or None if there is no such call."""
         for call in direct_calls:
-            if script_name(call.get("namespace"), call) == step.name:
+            if name_in_program(call.get("namespace"), call) == step.name:
                 return self._output_text(call)
         return None
 
     def _output_text(self, call: Json) -> str:
-        for output in self.items_of_type(*OUTPUTS):
+        for output in self.items_of_type(*CALL_OUTPUT_TYPES):
             if output.get("call_id") == call["call_id"]:
                 return text_of(output.get("output"))
         return ""
@@ -199,7 +199,7 @@ def _current_turn(history: list[Json]) -> list[Json]:
 
 def _original_caller(call: Json) -> str | None:
     """Return the `call_id` of the program that made a call. If the client dropped `caller`, the stamp still tells."""
-    program_id = calling_program(call)
+    program_id = calling_program_id(call)
     if program_id:
         return program_id
     stamp = read_stamp(call.get("call_id"))
@@ -227,6 +227,6 @@ def _search_result(search_output: Json | None) -> str | None:
     if search_output is None:
         return None
     names = []
-    for namespace, tool in flatten(search_output.get("tools") or ()):
-        names.append(tool.get("server_label") or script_name(namespace, tool))
+    for namespace, tool in flatten_namespaces(search_output.get("tools") or ()):
+        names.append(tool.get("server_label") or name_in_program(namespace, tool))
     return dumps(names)

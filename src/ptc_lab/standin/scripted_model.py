@@ -7,22 +7,22 @@ model, it runs a program, and resumes it when the client sends tool outputs.
 import re
 
 from ..contract import RULES, Violation
-from ..contract.deferred_tools import SEARCH, client_searches, search_tool
+from ..contract.deferred_tools import SEARCH_TOOL_TYPE, client_runs_search, find_search_tool
 from ..wire.controls import Controls
 from ..wire.json_values import Json, loads
-from ..wire.kinds import CALLS, OUTPUTS, calling_program, is_final, pending_call_id
-from ..wire.tools import HOSTED, allows, script_name
-from .available_tools import NOT_LISTED, Toolbox
+from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, calling_program_id, is_final_message, pending_call_id
+from ..wire.tools import HOSTED_TOOL_TYPE, allows_caller, name_in_program
+from .available_tools import NOT_LISTED, AvailableTools
 from .direct_work import BAD_OUTPUT_ERRORS, DirectCall, continue_directly
-from .errors import log, ours
+from .errors import log, stand_in_refusal
 from .item_factory import ItemFactory
 from .mcp_calls import mcp_step_items
-from .runtime import AnsweredCall, ProgramReport, Runtime
+from .runtime import AnsweredCall, ProgramReport, ProgramRuntime
 from .scenarios import Scenario
 from .script_functions import make_answer, make_arguments
 from .script_progress import ScriptProgress
 from .script_steps import CallStep, McpStep, ProgramStep, SearchStep
-from .stamped_ids import seed_of, time_of
+from .stamped_ids import frozen_time_of, random_seed_of
 from .tool_search import client_search_arguments, names_to_search_for, run_hosted_search
 
 
@@ -37,7 +37,7 @@ class ScriptedModel:
         self,
         *,
         scenario: Scenario,
-        runtime: Runtime,
+        runtime: ProgramRuntime,
         factory: ItemFactory,
         declared_tools: list[Json],
         history: list[Json],
@@ -68,11 +68,11 @@ class ScriptedModel:
     def _set_history(self, history: list[Json]) -> None:
         """Set the conversation so far, and work out from it which tools are loaded and which steps are finished."""
         self._history = history
-        self._tools = Toolbox(self._declared_tools, history, self._controls)
+        self._tools = AvailableTools(self._declared_tools, history, self._controls)
         self._progress = ScriptProgress(self._steps, history)
 
     def _ends_response(self, item: Json) -> bool:
-        if pending_call_id(item) or is_final(item):
+        if pending_call_id(item) or is_final_message(item):
             return True
         return self._scenario.late and item["type"] == "program_output"
 
@@ -103,14 +103,16 @@ class ScriptedModel:
                 return self._take_program_step(step)
 
     def _take_search_step(self, step: SearchStep) -> list[Json]:
-        search_definition = search_tool(self._declared_tools)
+        search_definition = find_search_tool(self._declared_tools)
         if search_definition is None:
-            raise ours(f"the script searches next, but `tools` lacks {{'type': '{SEARCH}'}}", param="tools")
-        if not self._controls.permits(SEARCH):
-            return self._end_turn_as_not_listed(SEARCH)
+            raise stand_in_refusal(
+                f"the script searches next, but `tools` lacks {{'type': '{SEARCH_TOOL_TYPE}'}}", param="tools"
+            )
+        if not self._controls.permits(SEARCH_TOOL_TYPE):
+            return self._end_turn_as_not_listed(SEARCH_TOOL_TYPE)
 
         names = list(step.names)
-        if not client_searches(self._declared_tools):
+        if not client_runs_search(self._declared_tools):
             found_tools = run_hosted_search(names, self._declared_tools)
             return self._factory.hosted_search(names, found_tools)
         if step.arguments is None:
@@ -137,7 +139,7 @@ class ScriptedModel:
     def _take_program_step(self, step: ProgramStep) -> list[Json]:
         """Write the step's program if the request allows one. Otherwise make direct calls, or end the turn."""
         # A `tool_choice` that names a tool forces a direct call, so there is no search and no program.
-        if self._controls.named is None:
+        if self._controls.forced_tool_name is None:
             deferred_names = self._tools_to_load_first()
             if deferred_names:
                 return self._take_search_step(SearchStep(deferred_names))
@@ -151,8 +153,8 @@ class ScriptedModel:
         )
         if self._scenario.direct:
             return self._work_without_program()
-        if not self._controls.permits(HOSTED):
-            return self._end_turn_as_not_listed(HOSTED)
+        if not self._controls.permits(HOSTED_TOOL_TYPE):
+            return self._end_turn_as_not_listed(HOSTED_TOOL_TYPE)
         return self._end_turn("The request does not enable PTC, so I neither ran the program nor made a call.")
 
     def _tools_to_load_first(self) -> tuple[str, ...]:
@@ -160,7 +162,7 @@ class ScriptedModel:
 
         A script searches only where it has a search step. Any other scenario searches by itself, once in a turn.
         """
-        if self._is_script or search_tool(self._declared_tools) is None:
+        if self._is_script or find_search_tool(self._declared_tools) is None:
             return ()
         if self._progress.items_of_type("tool_search_output"):
             return ()
@@ -170,7 +172,7 @@ class ScriptedModel:
         """Raise a Refusal if the request lacks a tool that a built-in scenario needs."""
         missing_names = [name for name in self._scenario.tools if name not in self._tools.known]
         if missing_names:
-            raise ours(
+            raise stand_in_refusal(
                 f"the scenario {self._scenario.name!r} needs the tools {', '.join(missing_names)}, which the request "
                 "lacks. To use your own tools, give it a program",
                 param="tools",
@@ -178,21 +180,23 @@ class ScriptedModel:
 
     def _should_write_program(self) -> bool:
         """Tell whether the request enables PTC for the tools that the scenario uses."""
-        is_forced = self._controls.tool_choice == {"type": HOSTED}
-        if is_forced and not self._tools.hosted:
-            raise ours("tool_choice forces a program, but the hosted tool is not in `tools`", param="tool_choice")
-        if not self._tools.hosted or not self._controls.permits(HOSTED):
+        is_forced = self._controls.tool_choice == {"type": HOSTED_TOOL_TYPE}
+        if is_forced and not self._tools.has_hosted_tool:
+            raise stand_in_refusal(
+                "tool_choice forces a program, but the hosted tool is not in `tools`", param="tool_choice"
+            )
+        if not self._tools.has_hosted_tool or not self._controls.permits(HOSTED_TOOL_TYPE):
             return False
 
         # A script or a bare program does not say which tools it uses, so all tools count.
         names = self._scenario.tools or self._tools.known
         definitions = [self._tools.known[name].definition for name in names]
-        allows_programs = [allows(definition, "programmatic") for definition in definitions]
+        allows_programs = [allows_caller(definition, "programmatic") for definition in definitions]
         if is_forced or all(allows_programs):
             return True
 
         # Programs may call only some of the tools, or none. The model prefers direct calls if they can do the task.
-        all_allow_direct_calls = all(allows(definition, "direct") for definition in definitions)
+        all_allow_direct_calls = all(allows_caller(definition, "direct") for definition in definitions)
         if self._scenario.tools and all_allow_direct_calls:
             return False
         return any(allows_programs)
@@ -218,7 +222,9 @@ class ScriptedModel:
 
     def _run_program(self, program: Json, history: list[Json]) -> list[Json]:
         """Run or resume a program. Return the calls at which it pauses, or else its `program_output`."""
-        report = resumed(self._runtime, program, tools=self._declared_tools, items=history, controls=self._controls)
+        report = replay_program(
+            self._runtime, program, tools=self._declared_tools, items=history, controls=self._controls
+        )
         program_id = program["call_id"]
 
         # A program can tamper with the harness, so its report is checked before it becomes items.
@@ -284,7 +290,7 @@ def _log_restart(violation: Violation | None) -> None:
         "so the calls are made again. The reaction is %s. %s",
         rule.id,
         rule.grade,
-        rule.repair,
+        rule.fix,
     )
 
 
@@ -294,8 +300,8 @@ def _add_json_parse(code: str, tool_name: str) -> str:
     return re.sub(call_pattern, r"\g<0>.then(JSON.parse)", code)
 
 
-def resumed(
-    runtime: Runtime, program: Json, tools: list[Json], items: list[Json], controls: Controls | None = None
+def replay_program(
+    runtime: ProgramRuntime, program: Json, tools: list[Json], items: list[Json], controls: Controls | None = None
 ) -> ProgramReport:
     """Run a program from its start, give its calls the outputs in `items`, and return how far it gets.
 
@@ -303,9 +309,13 @@ def resumed(
     """
     program_id = program["call_id"]
     answered_calls = _answered_calls(program_id, items)
-    available = Toolbox(tools, _items_before(program_id, items), controls or Controls())
+    available = AvailableTools(tools, _items_before(program_id, items), controls or Controls())
     report = runtime.run(
-        program["code"], available.for_harness(), answered_calls, seed=seed_of(program), now=time_of(program)
+        program["code"],
+        available.for_harness(),
+        answered_calls,
+        seed=random_seed_of(program),
+        now=frozen_time_of(program),
     )
 
     # Either can happen if the client changed an earlier output, so that the program now takes another path.
@@ -323,13 +333,13 @@ def _answered_calls(program_id: str, items: list[Json]) -> list[AnsweredCall]:
     """Return the calls that a program has made so far, each with its output."""
     outputs_by_call_id = {}
     for item in items:
-        if item.get("type") in OUTPUTS:
+        if item.get("type") in CALL_OUTPUT_TYPES:
             outputs_by_call_id[item.get("call_id")] = item.get("output")
 
     calls = []
     for item in items:
-        if item.get("type") in CALLS and calling_program(item) == program_id:
-            name = script_name(item.get("namespace"), item)
+        if item.get("type") in CALL_TYPES and calling_program_id(item) == program_id:
+            name = name_in_program(item.get("namespace"), item)
             arguments = item.get("arguments", item.get("input"))
             calls.append(AnsweredCall(name, arguments, outputs_by_call_id.get(item["call_id"])))
     return calls

@@ -8,11 +8,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..http.server import NOT_FOR_PAGES, body_of, is_from_a_page
-from ..transcript.secrets import credentials_in
+from ..http.server import WEB_PAGE_REJECTION, is_from_web_page, read_body
+from ..transcript.secrets import find_credentials
 from . import limits
-from .api import Reply, StandIn, refused
-from .errors import ours
+from .api import Reply, StandIn, refusal_reply
+from .errors import stand_in_refusal
 
 
 def application(api: StandIn) -> ASGIApp:
@@ -31,15 +31,15 @@ def application(api: StandIn) -> ASGIApp:
 
 async def _handle(api: StandIn, request: Request) -> Reply:
     """Check the request's headers, read its body, and return the stand-in's reply."""
-    if is_from_a_page(request):
-        return refused(ours(NOT_FOR_PAGES, status=403))
+    if is_from_web_page(request):
+        return refusal_reply(stand_in_refusal(WEB_PAGE_REJECTION, status=403))
     content_type = request.headers.get("content-type", "")
     if request.method == "POST" and not content_type.startswith("application/json"):
-        return refused(ours("send the body with Content-Type: application/json"))
+        return refusal_reply(stand_in_refusal("send the body with Content-Type: application/json"))
 
-    body = await body_of(request, limits.BODY_BYTES)
+    body = await read_body(request, limits.BODY_BYTES)
     query = request.scope["query_string"].decode("latin-1")
-    credentials = credentials_in(request.headers.items(), f"?{query}")
+    credentials = find_credentials(request.headers.items(), f"?{query}")
     # `handle` blocks while a program runs. On a thread, it does not delay other requests.
     return await run_in_threadpool(
         api.handle, method=request.method, path=request.scope["path"], body=body, credentials=credentials

@@ -157,12 +157,12 @@ def fingerprint(program: Json, now: int, stage: str = "completed") -> str:
     return f"standin.{program_hash}.{now}"
 
 
-def seed_of(program: Json) -> int:
+def random_seed_of(program: Json) -> int:
     """Return the seed of a program's `Math.random`. It comes from the `call_id`, so it is the same on every resume."""
     return int(digest(program["call_id"])[:8], 16)
 
 
-def time_of(program: Json) -> int:
+def frozen_time_of(program: Json) -> int:
     """Return the Unix time that a program's `Date` always shows. It is the end of the fingerprint, or else 0."""
     _, _, timestamp = str(program.get("fingerprint")).rpartition(".")
     if timestamp.isdecimal() and len(timestamp) <= _MAX_TIME_DIGITS:

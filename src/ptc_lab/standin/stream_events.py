@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..wire.json_values import Json
-from .stamped_ids import digest, fingerprint, time_of
+from .stamped_ids import digest, fingerprint, frozen_time_of
 
 _WORD = re.compile(r"\W*\w+|\W+")
 _LONG_TEXT = 4000
@@ -22,7 +22,7 @@ class _ItemStages(NamedTuple):
     events_between: Sequence[Json] = ()
 
 
-def stream(response: Json) -> list[Json]:
+def to_events(response: Json) -> list[Json]:
     """Return all the events that stream a response, in order."""
     unfinished: Json = {**response, "status": "in_progress", "completed_at": None, "output": [], "usage": None}
     events: list[Json] = [
@@ -62,7 +62,7 @@ def _item_events(item: Json, output_index: int) -> list[Json]:
 
 def _program_stages(item: Json) -> _ItemStages:
     # As recorded, each stage has its own fingerprint. A client cannot send `added` back, since its code is empty.
-    now = time_of(item)
+    now = frozen_time_of(item)
     added = {**item, "code": "", "fingerprint": fingerprint(item, now, "added")}
     done = {**item, "fingerprint": fingerprint(item, now, "done")}
     return _ItemStages(added=added, done=done)

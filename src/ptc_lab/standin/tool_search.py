@@ -2,15 +2,15 @@
 
 import re
 
-from ..contract.deferred_tools import client_searches
+from ..contract.deferred_tools import client_runs_search
 from ..wire.json_values import Json
-from ..wire.tools import flatten, script_name
-from .available_tools import Toolbox
-from .errors import ours
+from ..wire.tools import flatten_namespaces, name_in_program
+from .available_tools import AvailableTools
+from .errors import stand_in_refusal
 from .scenarios import Scenario
 
 
-def names_to_search_for(scenario: Scenario, declared_tools: list[Json], available: Toolbox) -> tuple[str, ...]:
+def names_to_search_for(scenario: Scenario, declared_tools: list[Json], available: AvailableTools) -> tuple[str, ...]:
     """Return the names of the tools that a scenario needs, that are not loaded, and that a search could load."""
     needed_names = list(scenario.tools)
     if not needed_names:
@@ -19,13 +19,13 @@ def names_to_search_for(scenario: Scenario, declared_tools: list[Json], availabl
     names = []
     for name in dict.fromkeys(needed_names):  # without repeats, and in order
         # A client that runs the search may load tools that the request does not declare.
-        could_be_found = name in available.known or client_searches(declared_tools)
+        could_be_found = name in available.known or client_runs_search(declared_tools)
         if could_be_found and name not in available.loaded:
             names.append(name)
     return tuple(names)
 
 
-def _tool_names_in_code(code: str, available: Toolbox) -> list[str]:
+def _tool_names_in_code(code: str, available: AvailableTools) -> list[str]:
     """Guess which tools a program calls: each known tool that it mentions, and each name that follows `tools.`."""
     # A hyphen may be part of a tool's name or a minus sign, so both readings count.
     words = set(re.findall(r"[\w$-]+", code))
@@ -44,8 +44,8 @@ def run_hosted_search(names: list[str], declared_tools: list[Json]) -> list[Json
     found: list[Json] = []
     for definition in declared_tools:
         matching_tools = []
-        for namespace, tool in flatten([definition]):
-            names_of_tool = {namespace, tool.get("name"), tool.get("server_label"), script_name(namespace, tool)}
+        for namespace, tool in flatten_namespaces([definition]):
+            names_of_tool = {namespace, tool.get("name"), tool.get("server_label"), name_in_program(namespace, tool)}
             if tool.get("defer_loading") and names_of_tool & wanted_names:
                 matched_names |= names_of_tool
                 matching_tools.append(tool)
@@ -60,7 +60,9 @@ def run_hosted_search(names: list[str], declared_tools: list[Json]) -> list[Json
     unmatched_names = wanted_names - matched_names
     if unmatched_names:
         name = min(unmatched_names)
-        raise ours(f"the script searches for {name}, which names nothing deferred in `tools`", param="tools")
+        raise stand_in_refusal(
+            f"the script searches for {name}, which names nothing deferred in `tools`", param="tools"
+        )
     return found
 
 

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterable
 
-from ..contract.deferred_tools import loaded, up_front
+from ..contract.deferred_tools import loaded_tools, without_deferred_tools
 from ..wire.json_values import Json
-from ..wire.kinds import calling_program, is_resume, text_of
+from ..wire.kinds import calling_program_id, only_resumes_program, text_of
 
 _TOKEN = re.compile(r" ?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]{1,3}|\n\s*")
 """What counts as one token: up to 8 letters, up to 3 digits, up to 3 signs, or a line break with its indentation."""
@@ -22,7 +22,7 @@ def estimate_usage(request: Json, history: list[Json], output: list[Json]) -> Js
     """Return the `usage` of a response. One that only resumes a program uses no tokens, since the model is not run."""
     input_tokens = 0
     output_tokens = 0
-    if not is_resume(output):
+    if not only_resumes_program(output):
         # The model does not write a program_output. It reads it, although that item is in the response's output.
         program_outputs = []
         model_output = []
@@ -57,7 +57,7 @@ def _count_item_tokens(items: Iterable[Json]) -> int:
     """
     count = 0
     for item in items:
-        if calling_program(item):
+        if calling_program_id(item):
             continue
         for field in _TEXT_FIELDS:
             if field in item:
@@ -68,7 +68,7 @@ def _count_item_tokens(items: Iterable[Json]) -> int:
 def _count_tool_tokens(declared_tools: list[Json], items: list[Json]) -> int:
     """Count the tokens in the tools that the request declares, and in those that the items load."""
     visible_tools = [_visible_part(tool) for tool in declared_tools]
-    visible_tools += loaded(items)
+    visible_tools += loaded_tools(items)
     count = 0
     for tool in visible_tools:
         count += _count_tokens(json.dumps(tool, separators=(",", ":")))
@@ -77,7 +77,7 @@ def _count_tool_tokens(declared_tools: list[Json], items: list[Json]) -> int:
 
 def _visible_part(tool: Json) -> Json:
     """Return what the model sees of a declared tool before any tool search."""
-    not_deferred = up_front([tool])
+    not_deferred = without_deferred_tools([tool])
     if not_deferred:
         return not_deferred[0]
     return {field: tool[field] for field in _SUMMARY_FIELDS if field in tool}

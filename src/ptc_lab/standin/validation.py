@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from ..contract.validation import REQUEST_SHAPES, shape_problem
 from ..wire.formats import CHAT, RESPONSES, Format
 from ..wire.json_values import Json
-from .errors import ours
+from .errors import stand_in_refusal
 
 
 class _CommonRequestFields(TypedDict, total=False):
@@ -107,12 +107,14 @@ def parse_responses_request(body: bytes) -> Json:
     """Return the Responses request in a body, or raise a Refusal."""
     request = _parse_body(body, RESPONSES, _StrictResponsesRequest)
     if CHAT.history_key in request:
-        raise ours("`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages")
+        raise stand_in_refusal(
+            "`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages"
+        )
     if not request.get("input") and not request.get("previous_response_id"):
-        raise ours("the request needs an `input`", param="input")
+        raise stand_in_refusal("the request needs an `input`", param="input")
     for name in ("conversation", "background"):
         if request.get(name):
-            raise ours(f"`{name}` is not imitated", param=name)
+            raise stand_in_refusal(f"`{name}` is not imitated", param=name)
     if isinstance(request.get("input"), list):
         _check_field_types(request["input"])
     return request
@@ -122,7 +124,7 @@ def parse_chat_request(body: bytes) -> Json:
     """Return the Chat Completions request in a body, or raise a Refusal."""
     request = _parse_body(body, CHAT, _StrictChatRequest)
     if any("allowed_callers" in tool for tool in CHAT.tools(request)):
-        raise ours("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
+        raise stand_in_refusal("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
     return request
 
 
@@ -131,12 +133,12 @@ def _parse_body(body: bytes, request_format: Format, strict_shape: type) -> Json
     try:
         request: Json = from_json(body, allow_inf_nan=False)
     except ValueError as error:
-        raise ours(f"the body is not JSON of at most 200 levels: {error}") from None
+        raise stand_in_refusal(f"the body is not JSON of at most 200 levels: {error}") from None
     # The strict shape goes first because its errors say more, such as which values a field can have.
     for shape in (strict_shape, REQUEST_SHAPES[request_format]):
         problem = shape_problem(request, shape, "request")
         if problem:
-            raise ours(problem)
+            raise stand_in_refusal(problem)
     return request
 
 
@@ -148,4 +150,4 @@ def _check_field_types(items: list[Json]) -> None:
             value = item.get(name)
             if value is not None and not isinstance(value, expected_type):
                 param = f"input[{index}].{name}"
-                raise ours(f"{param} has the wrong type", param=param)
+                raise stand_in_refusal(f"{param} has the wrong type", param=param)

@@ -50,7 +50,7 @@ def first_skus(count: int) -> list[str]:
     return skus[:count]
 
 
-def notes(words: int) -> str:
+def filler_text(words: int) -> str:
     """Return a filler text with this many words."""
     endless_words = cycle(_FILLER_SENTENCE.split())
     return " ".join(islice(endless_words, words))
@@ -75,7 +75,7 @@ class Warehouse:
     def __init__(self, note_words: int = 0) -> None:
         self.orders: list[Order] = []
         """Every order that was placed. It shows whether `place_order` ran more often than it should."""
-        self._notes = notes(note_words)
+        self._notes = filler_text(note_words)
         self._orders_lock = threading.Lock()
 
     # The docstrings of these three methods are the tools' descriptions, which are sent to the model.

@@ -12,11 +12,11 @@ import openai
 
 from .. import standin
 from ..loop import run
-from ..standin.scenarios import choose
+from ..standin.scenarios import choose_scenario
 from ..wire.errors import TurnLimitError
 from ..wire.json_values import Json
 from ..wire.sdk_objects import without
-from ..wire.tools import HOSTED
+from ..wire.tools import HOSTED_TOOL_TYPE
 from .scenario_run import ScenarioRun
 
 RequestEdit = Callable[[Json], Json]
@@ -38,7 +38,7 @@ def trial(
     The run is seeded, so it is the same every time. A refused request or the turn limit does not raise an error,
     because lessons show those runs too.
     """
-    chosen_scenario = choose(scenario, None)
+    chosen_scenario = choose_scenario(scenario, None)
     warehouse = standin.Warehouse(note_words)
     default_options: dict[str, Any] = {
         "tools": warehouse.tools(*chosen_scenario.tools, callers=callers),
@@ -63,7 +63,7 @@ def trial(
 
 def program_trial(code: str, **options: Any) -> ScenarioRun:
     """Run a `trial` in which the scripted model writes this JavaScript program."""
-    return trial(choose(None, code), **options)
+    return trial(choose_scenario(None, code), **options)
 
 
 def fetch_output(client: openai.OpenAI, request: Json) -> list[Json]:
@@ -103,9 +103,9 @@ def _to_plain_text(json_object: str) -> str:
 
 def without_hosted_tool(tools: list[Json]) -> list[Json]:
     """Return the tool definitions without the hosted tool, which is the one that turns PTC on."""
-    return [tool for tool in tools if tool["type"] != HOSTED]
+    return [tool for tool in tools if tool["type"] != HOSTED_TOOL_TYPE]
 
 
 def with_hosted_tool(tools: list[Json]) -> list[Json]:
     """Return the tool definitions with the hosted tool at the end, even if programs may call none of them."""
-    return [*without_hosted_tool(tools), {"type": HOSTED}]
+    return [*without_hosted_tool(tools), {"type": HOSTED_TOOL_TYPE}]

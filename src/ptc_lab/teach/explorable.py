@@ -9,14 +9,14 @@ from typing import Any
 
 import marimo as mo
 
-from ..report.figure_states import Choice, States, Steps, Switch
+from ..report.figure_states import Choice, InteractiveFigure, Steps, Switch
 from ..report.markup import draw
 
 _MAX_RADIO_BUTTONS = 6
 """marimo's row of radio buttons does not wrap, so a longer list of options becomes a dropdown."""
 
 
-class Explorable(States):
+class Explorable(InteractiveFigure):
     """A figure with `Switch`, `Choice` and `Steps` controls. `States` describes the arguments.
 
     Call `ui` in one cell and `view` in the next, because marimo cannot read a control in the cell that creates it.
@@ -69,7 +69,7 @@ class ExplorableView:
 
     def __html__(self) -> str:
         """Return the HTML for the site, which holds every state."""
-        return self.figure.every_state().html
+        return self.figure.with_all_states().html
 
     def _render_panes(self, values: dict[str, Any]) -> dict[str, str]:
         """Render the panes for these values. If the step is past the end of the example, render its last step."""

@@ -40,12 +40,12 @@ def navigation(file: str) -> NotebookOnly:
     notebook = Path(file)
     lessons = contents.lessons(notebook.parent)
     current_index = _find_lesson_index(lessons, notebook)
-    return NotebookOnly(draw("parts.navigation", lessons, current_index, contents.PARTS))
+    return NotebookOnly(draw("parts.navigation", lessons, current_index, contents.PART_TITLES))
 
 
 def _find_lesson_index(lessons: list[contents.Lesson], notebook: Path) -> int | None:
     """Return the notebook's index in the course. NAME.py and NAME.new.py count as the same lesson."""
-    name = notebook.name.removesuffix(contents.NEW).removesuffix(".py")
+    name = notebook.name.removesuffix(contents.NEW_VERSION_SUFFIX).removesuffix(".py")
     for index, lesson in enumerate(lessons):
         lesson_name = lesson.notebook.name.partition(".")[0]
         if lesson_name == name:

@@ -8,10 +8,10 @@ from ..checker import Finding, Findings, Outcome, check
 from ..contract import Grade
 from ..report import markup
 from ..report.markup import Figure, note, pair
-from ..report.sequence_diagram import diagnosis, sequence
+from ..report.sequence_diagram import diagram, finding_cards
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, is_resume
+from ..wire.kinds import CALL_TYPES, only_resumes_program
 
 _OUTCOME_PHRASES: dict[Outcome, str] = {
     "finished": "finishes",
@@ -71,7 +71,7 @@ class ScenarioRun:
     @property
     def calls(self) -> list[Json]:
         """Every tool call in the run, whether the model or a program made it."""
-        return self.items_of_type(*CALLS)
+        return self.items_of_type(*CALL_TYPES)
 
     @property
     def input_tokens(self) -> int:
@@ -85,7 +85,7 @@ class ScenarioRun:
     @property
     def model_call_count(self) -> int:
         """How many times the model was called. A request that only resumes a program does not count."""
-        return sum(not is_resume(output) for output in self.outputs)
+        return sum(not only_resumes_program(output) for output in self.outputs)
 
     @property
     def deciding_finding(self) -> Finding | None:
@@ -150,7 +150,7 @@ class ScenarioRun:
     def report(self) -> Figure:
         """Draw the diagram, with the checker's findings beside it if there are any."""
         if self.transcript and self.findings:
-            return pair(self.diagram(), diagnosis(self.findings))
+            return pair(self.diagram(), finding_cards(self.findings))
         return self.diagram()
 
     def _sequence_diagram(self, title: str) -> Figure:
@@ -158,5 +158,5 @@ class ScenarioRun:
             return Figure("")
         finding = self.deciding_finding
         evidence = finding.rule.source if finding else ""
-        badge = markup.grade(self.grade, evidence)
-        return sequence(self.transcript, title, ending=self.verdict, grade=badge, findings=self.findings)
+        badge = markup.grade_badge(self.grade, evidence)
+        return diagram(self.transcript, title, ending=self.verdict, grade_badge=badge, findings=self.findings)

@@ -12,7 +12,7 @@ from markdown.extensions.tables import TableExtension
 from markdown.extensions.toc import TocExtension
 
 from ..contract import RULES
-from ..report.markup import Figure, code, draw, grade, term
+from ..report.markup import Figure, code, draw, grade_badge, term
 
 # These patterns are applied to the HTML that Markdown produces.
 _GRADE_MARK = re.compile(r"\[\[(?P<name>[a-z-]+)\s*(?P<source>.*?)\]\]", re.DOTALL)
@@ -37,12 +37,12 @@ def prose(source: str) -> Figure:
 def _render_grade(match: re.Match[str]) -> str:
     rule = RULES.get(match["name"])
     if rule is not None:
-        return grade(rule.grade, rule.source)
+        return grade_badge(rule.grade, rule.source)
 
     # Markdown has curled the apostrophes of the source's name, and the name may span two lines.
     source = html.unescape(match["source"]).replace("’", "'")
     source = " ".join(source.split())
-    return grade(match["name"], source)
+    return grade_badge(match["name"], source)
 
 
 def _render_term(match: re.Match[str]) -> str:
@@ -60,6 +60,7 @@ class Guess:
     """One of the answers that the reader can pick in a prediction."""
 
     text: str
+    """The answer as the reader sees it. Backticks mark code."""
     right: bool
     """Compute this by running the library, so that the lesson cannot go out of date unnoticed."""
     why: str = ""

@@ -14,7 +14,7 @@ import httpx2
 import openai
 
 from .. import standin
-from ..standin.scenarios import choose
+from ..standin.scenarios import choose_scenario
 from ..transcript import Exchange
 from ..user_input.exceptions import StopUserCode, describes_refusal
 from ..wire.json_values import Json
@@ -132,8 +132,8 @@ class _LimitedRecorder:
 
 def _resolve_scenario(source: ScenarioSource) -> standin.Scenario:
     if callable(source):
-        return choose(source(), None)
-    return choose(source, None)
+        return choose_scenario(source(), None)
+    return choose_scenario(source, None)
 
 
 def _create_setup(

@@ -9,6 +9,6 @@
 Throughout, a `location` is the text with which an error message starts, such as "run.jsonl, line 3".
 """
 
-from .format import Exchange, Source, Transcript, append, exchange
+from .format import Exchange, Source, Transcript, append_exchanges, make_exchange
 
-__all__ = ["Exchange", "Source", "Transcript", "append", "exchange"]
+__all__ = ["Exchange", "Source", "Transcript", "append_exchanges", "make_exchange"]

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from .archive_layouts import ArchiveLayout, value_at
-from .bodies import decompress, explain_invalid_body, text_of
+from .bodies import decode_text, decompress, explain_invalid_body
 from .json_text import parse_json, try_parse_json
-from .secrets import credentials_in
+from .secrets import find_credentials
 
 _DECODERS: dict[str, Callable[[str], bytes]] = {"base64": base64.b64decode, "hex": bytes.fromhex}
 _START_OF_GZIP = b"\x1f\x8b"
@@ -65,7 +65,7 @@ class ArchiveEntry:
     def credentials(self) -> set[str]:
         """Return the secrets in the request's headers and URL."""
         headers = self._find(self._layout.request_headers).value
-        return credentials_in(_header_pairs(headers), self.url())
+        return find_credentials(_header_pairs(headers), self.url())
 
     def request(self) -> Json:
         """Return the request's body, parsed."""
@@ -134,7 +134,7 @@ class ArchiveEntry:
             body = decompress(body, location, self._budget.remaining_bytes)
             self._budget.remaining_bytes -= len(body)
         try:
-            return text_of(body, location)
+            return decode_text(body, location)
         except ParseError:
             raise ParseError(
                 f"{location}: the body is not text, gzip or deflate; "

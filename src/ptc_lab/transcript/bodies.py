@@ -10,26 +10,25 @@ from ..wire.errors import ParseError, StreamError
 from ..wire.formats import format_of_stream
 from ..wire.json_values import Json
 from ..wire.stream import DONE, FailedStreamError
-from .format import Exchange, exchange
+from .format import Exchange, make_exchange
 from .json_text import NOT_UNICODE, Unreadable, try_parse_json
-from .limits import MAX_BYTES as MAX_BYTES
-from .limits import MAX_MEGABYTES, LimitError
+from .limits import MAX_BYTES, MAX_MEGABYTES, LimitError
 from .secret_values import hide_secrets
-from .secrets import credentials_in
+from .secrets import find_credentials
 from .sse_text import sse_values
 
 _GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32  # zlib then detects the format from the header
 _MAX_ERROR_PAGE_LENGTH = 500
 
 
-def text_of(data: bytes, place: str, errors: str = "strict") -> str:
+def decode_text(data: bytes, location: str, errors: str = "strict") -> str:
     """Decode a body or a file as UTF-8, UTF-16 or UTF-32. `errors` means what it does in `bytes.decode`."""
     if len(data) > MAX_BYTES:
-        raise LimitError(f"{place}: larger than the limit of {MAX_MEGABYTES} MB")
+        raise LimitError(f"{location}: larger than the limit of {MAX_MEGABYTES} MB")
     try:
         return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        raise ParseError(f"{place}: byte {error.start} {NOT_UNICODE}") from None
+        raise ParseError(f"{location}: byte {error.start} {NOT_UNICODE}") from None
 
 
 def decompress(data: bytes, location: str, max_bytes: int) -> bytes:
@@ -44,12 +43,14 @@ def decompress(data: bytes, location: str, max_bytes: int) -> bytes:
     return body
 
 
-def http_exchange(request: Any, body: str, status: int, place: str, *, secrets: Collection[str] = ()) -> Exchange:
+def exchange_from_http(
+    request: Any, body: str, status: int, location: str, *, secrets: Collection[str] = ()
+) -> Exchange:
     """Make an exchange from a request and the body of its reply. An unreadable body gives a damaged exchange."""
     try:
-        return exchange_within_limits(request, body, status=status, location=place, secrets=secrets)
+        return exchange_within_limits(request, body, status=status, location=location, secrets=secrets)
     except LimitError as error:
-        return exchange(request, None, status=status, damage=str(error), secrets=secrets)
+        return make_exchange(request, None, status=status, damage=str(error), secrets=secrets)
 
 
 def exchange_within_limits(
@@ -66,16 +67,16 @@ def exchange_within_limits(
 
     response = try_parse_json(body, location)
     if isinstance(response, dict):
-        return exchange(request, response, status=status, secrets=secrets)
+        return make_exchange(request, response, status=status, secrets=secrets)
     if is_success:
         damage = explain_invalid_body(body, response, location)
-        return exchange(request, None, status=status, damage=damage, secrets=secrets)
+        return make_exchange(request, None, status=status, damage=damage, secrets=secrets)
 
     # This is an error page, as from a proxy. Hide secrets before it is shortened: half of one could not be found.
-    request_secrets = {*secrets, *credentials_in(headers=(), body=request)}
+    request_secrets = {*secrets, *find_credentials(headers=(), body=request)}
     page = hide_secrets(body, request_secrets).strip()
     message = page[:_MAX_ERROR_PAGE_LENGTH] or "no body"
-    return exchange(request, error_body(message), status=status, secrets=secrets)
+    return make_exchange(request, error_body(message), status=status, secrets=secrets)
 
 
 def stream_exchange(
@@ -109,8 +110,8 @@ def stream_exchange(
             damage = f"{location}: {error}"
         else:
             damage = f"{unreadable.cause}; the stream is cut off there"
-        return exchange(request, None, events=events or None, damage=damage, secrets=secrets)
-    return exchange(request, response, events=events, secrets=secrets)
+        return make_exchange(request, None, events=events or None, damage=damage, secrets=secrets)
+    return make_exchange(request, response, events=events, secrets=secrets)
 
 
 def error_body(message: str) -> Json:

@@ -10,7 +10,7 @@ from ..wire.sdk_objects import error_message, without
 from ..wire.stream import DONE
 from .archive_layouts import find_layout
 from .bodies import error_body, stream_exchange
-from .format import Exchange, exchange
+from .format import Exchange, make_exchange
 from .http_archives import ArchiveReader
 from .json_text import LocatedValue, Unreadable, find_end_of_value, try_parse_json
 from .saved_streams import START_OF_TRANSCRIPT_LINE, SavedStream, is_saved_keep_alive, is_stream_event
@@ -114,15 +114,15 @@ def _classify_body(body: Any, location: str) -> Fragment:
     """Recognize a request or a response that was saved on its own."""
     match body:
         case {"output": _} | {"choices": _}:
-            return Fragment("response", exchange(None, body), location)
+            return Fragment("response", make_exchange(None, body), location)
         case {"error": dict() | str()}:
             return Fragment("response", _read_error_body(body), location)
         case {"type": "response.create"}:  # a request that was sent over a WebSocket
-            return Fragment("request", exchange(without(body, "type"), None), location)
+            return Fragment("request", make_exchange(without(body, "type"), None), location)
         case {"input": _} | {"messages": _} | {"model": _, "previous_response_id": _} | {"prompt": {"id": _}}:
-            return Fragment("request", exchange(body, None), location)
+            return Fragment("request", make_exchange(body, None), location)
     damage = f"{location}: this is neither a request nor a response. {EXPECTED_FILES}"
-    return Fragment("unreadable", exchange(None, None, damage=damage), location)
+    return Fragment("unreadable", make_exchange(None, None, damage=damage), location)
 
 
 def _read_transcript_line(line: Json, location: str) -> Exchange:
@@ -135,23 +135,23 @@ def _read_transcript_line(line: Json, location: str) -> Exchange:
     is_valid = isinstance(response, dict | None) and status in range(100, 600) and isinstance(events, list | None)
     if not is_valid:
         damage = f"{location}: `response` must be an object, `status` an HTTP status, and `events` a list"
-        return exchange(request, None, damage=damage)
+        return make_exchange(request, None, damage=damage)
     status = int(status)  # it may be written as 200.0
 
     if line.get("damage"):
-        return exchange(request, None, status=status, events=events, damage=str(line["damage"]))
+        return make_exchange(request, None, status=status, events=events, damage=str(line["damage"]))
     if response is None and events is not None:
         return stream_exchange(request, events, location=location)
     message = error_message(response)
     if message and _DAMAGE_IN_FIRST_RELEASE.match(message):
-        return exchange(request, None, status=status, events=events or None, damage=f"{location}: {message}")
-    return exchange(request, response, status=status, events=events)
+        return make_exchange(request, None, status=status, events=events or None, damage=f"{location}: {message}")
+    return make_exchange(request, response, status=status, events=events)
 
 
 def _read_broken_line(line: Unreadable, location: str) -> Fragment:
     """Return broken JSON as a damaged exchange. If it is a half-written line of a transcript, keep its request."""
     request = _recover_request(line.text, location)
-    damaged = exchange(request, None, damage=line.cause)
+    damaged = make_exchange(request, None, damage=line.cause)
     if request:
         return Fragment("exchange", damaged, location)
     return Fragment("unreadable", damaged, location)
@@ -176,7 +176,7 @@ def _read_error_body(body: Json) -> Exchange:
     if isinstance(error, str):
         printed = _PRINTED_ERROR.match(error)
         if printed:
-            return exchange(None, error_body(printed["message"]), status=int(printed["status"]))
+            return make_exchange(None, error_body(printed["message"]), status=int(printed["status"]))
     if isinstance(body.get("status"), int):  # an error that came over a WebSocket
-        return exchange(None, {"error": error}, status=body["status"])
-    return exchange(None, body)
+        return make_exchange(None, {"error": error}, status=body["status"])
+    return make_exchange(None, body)

@@ -58,10 +58,10 @@ class Transcript(list[Exchange]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Append the exchanges to a file. Whatever the file already holds is kept."""
-        append(path, *self)
+        append_exchanges(path, *self)
 
 
-def exchange(
+def make_exchange(
     request: Any,
     response: Any,
     status: int = 200,
@@ -104,17 +104,17 @@ def exchange(
     return result
 
 
-def prepare(path: str | os.PathLike[str]) -> Path:
+def prepare_transcript_file(path: str | os.PathLike[str]) -> Path:
     """Create a transcript's file if it is missing, and return its absolute path.
 
     Call this before the first request. An unwritable path then fails early, and a later `chdir` does not matter.
     """
     absolute_path = Path(path).absolute()
-    append(absolute_path)
+    append_exchanges(absolute_path)
     return absolute_path
 
 
-def append(path: str | os.PathLike[str], *exchanges: Exchange) -> None:
+def append_exchanges(path: str | os.PathLike[str], *exchanges: Exchange) -> None:
     """Add exchanges to a file. Only its owner can read a new file, since it holds prompts and tool results."""
     text = "".join(map(_to_line, exchanges))
     with _append_lock, open(path, "a+b", opener=_open_for_owner_only) as file:

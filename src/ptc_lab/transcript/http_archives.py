@@ -8,13 +8,13 @@ import re
 from collections import Counter
 
 from ..wire.errors import ParseError
-from ..wire.formats import format_at
+from ..wire.formats import format_of_path
 from ..wire.json_values import Json
 from . import unsupported
 from .archive_entry import ArchiveEntry, DecompressionBudget
 from .archive_layouts import ArchiveLayout, value_at
 from .bodies import exchange_within_limits
-from .format import Exchange, exchange
+from .format import Exchange, make_exchange
 from .limits import MAX_BYTES, LimitError
 from .routes import is_finished_response, is_model_call, is_response_fetch
 
@@ -53,7 +53,7 @@ class ArchiveReader:
             except LimitError:
                 raise
             except ParseError as error:
-                result = exchange(None, None, damage=str(error))
+                result = make_exchange(None, None, damage=str(error))
             if result is not None:
                 exchanges.append(result)
         return self._without_followed_redirects(exchanges)
@@ -75,7 +75,7 @@ class ArchiveReader:
             return _read_model_call(entry)
         if is_response_fetch(method, url):
             return self._read_response_fetch(entry, path)
-        if method == "GET" and format_at(path) and entry.is_websocket():
+        if method == "GET" and format_of_path(path) and entry.is_websocket():
             raise ParseError(f"{entry.location}: this is {unsupported.WEBSOCKET}")
         if method == "POST":
             _reject_other_model_apis(entry, path)
@@ -119,7 +119,7 @@ def _read_model_call(entry: ArchiveEntry) -> Exchange:
     except LimitError:
         raise
     except ParseError as error:
-        return exchange(request, None, damage=str(error), secrets=entry.credentials())
+        return make_exchange(request, None, damage=str(error), secrets=entry.credentials())
 
 
 def _read_reply(entry: ArchiveEntry, request: Json | None) -> Exchange:

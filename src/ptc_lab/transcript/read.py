@@ -18,7 +18,7 @@ from ..wire.formats import format_of
 from ..wire.kinds import has_program
 from ..wire.sdk_objects import error_message
 from .archive_layouts import looks_like_yaml_archive, merge_httpmock_documents
-from .bodies import text_of
+from .bodies import decode_text
 from .body_order import FileFragment
 from .classify import EXPECTED_FILES, Fragment, find_fragments
 from .format import Exchange, Source, Transcript
@@ -40,10 +40,10 @@ def read(*paths: str | os.PathLike[str]) -> Transcript:
 
     A file may be a transcript, a cassette, a HAR file, a stream's events, or a request or response body.
     """
-    return read_bytes((str(path), load(path)) for path in paths)
+    return read_bytes((str(path), load_file(path)) for path in paths)
 
 
-def load(path: str | os.PathLike[str]) -> bytes:
+def load_file(path: str | os.PathLike[str]) -> bytes:
     """Return a file's content, or raise ParseError. Of a file that is too large, read only enough to show that."""
     try:
         if Path(path).is_dir():
@@ -57,13 +57,15 @@ def load(path: str | os.PathLike[str]) -> bytes:
 def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
     """Read files that are already in memory, as `read` does. Each is a pair of its name and its content."""
     transcript = Transcript()
-    for source, exchange in entries(files, transcript.notes):
+    for source, exchange in iter_exchanges(files, transcript.notes):
         transcript.append(exchange)
         transcript.sources.append(source)
     return transcript
 
 
-def entries(files: Iterable[tuple[str, bytes]], notes: list[str] | None = None) -> Iterator[tuple[Source, Exchange]]:
+def iter_exchanges(
+    files: Iterable[tuple[str, bytes]], notes: list[str] | None = None
+) -> Iterator[tuple[Source, Exchange]]:
     """Yield the source of each exchange, and the exchange. A transcript's lines are parsed one at a time.
 
     Sentences about the skipped entries of a cassette or HAR file are added to `notes`.
@@ -88,7 +90,7 @@ def read_response(name: str, data: bytes, notes: list[str] | None = None) -> Any
     Raise ParseError if there is none, or if that one is damaged, an error or in the Chat Completions format.
     """
     exchanges = []
-    for _, exchange in entries([(name, data)], notes):
+    for _, exchange in iter_exchanges([(name, data)], notes):
         if exchange["response"] is not None or "damage" in exchange:
             exchanges.append(exchange)
     if not exchanges:
@@ -173,7 +175,7 @@ def _values_in_file(file_name: str, data: bytes) -> Iterable[LocatedValue]:
         raise ParseError(f"{file_name}: this is {description}")
 
     # Keep undecodable bytes, so that a line that was cut in the middle of a character damages only its own exchange.
-    text = text_of(data, file_name, errors="surrogateescape")
+    text = decode_text(data, file_name, errors="surrogateescape")
     text = sse.without_leading_comments(text)
     if not text or text.isspace():
         raise ParseError(f"{file_name}: the file is empty")
@@ -199,6 +201,6 @@ def _values_in_file(file_name: str, data: bytes) -> Iterable[LocatedValue]:
 def _yaml_values(file_name: str, data: bytes) -> list[LocatedValue]:
     from .yaml_text import yaml_documents  # PyYAML is slow to import, and most files do not need it
 
-    text = text_of(data, file_name)  # decoded strictly, since YAML cannot be read in part
+    text = decode_text(data, file_name)  # decoded strictly, since YAML cannot be read in part
     documents = merge_httpmock_documents(yaml_documents(text, file_name))
     return [LocatedValue(document, file_name) for document in documents]

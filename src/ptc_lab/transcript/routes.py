@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from ..wire.formats import format_at
+from ..wire.formats import format_of_path
 
 _STORED_RESPONSE_PATH = re.compile(r"/responses/[^/]+/?$")
 _FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
@@ -11,7 +11,7 @@ _FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
 
 def is_model_call(method: str, url: str) -> bool:
     """Tell whether a request is a POST to the Responses API or the Chat Completions API."""
-    return method.upper() == "POST" and format_at(urlsplit(url).path) is not None
+    return method.upper() == "POST" and format_of_path(urlsplit(url).path) is not None
 
 
 def is_response_fetch(method: str, url: str) -> bool:

@@ -34,7 +34,7 @@ def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
     """Replace each of the secrets in a text, or in all the texts of a JSON value."""
     spellings: set[str] = set()
     for secret in without_dummy_keys(secrets):
-        spellings |= spellings_of(secret)
+        spellings |= encoded_forms_of(secret)
     if not spellings or not _may_contain(value, spellings):
         return value
 
@@ -118,7 +118,7 @@ def without_dummy_keys(secrets: Iterable[str]) -> set[str]:
     return {secret for secret in secrets if not _DUMMY_KEY.fullmatch(secret)}
 
 
-def spellings_of(secret: str) -> set[str]:
+def encoded_forms_of(secret: str) -> set[str]:
     """Return a secret as it is, as a URL holds it, and as JSON inside a string holds it."""
     in_url = quote(secret, safe="", errors="replace")
     in_json = json.dumps(secret)[1:-1]

@@ -91,7 +91,7 @@ def hide_keys(text: str) -> str:
     return _OPENAI_KEY.sub(f"sk-{HIDDEN}", text)
 
 
-def credentials_in(headers: Iterable[tuple[str, str]], url: str = "", body: object = None) -> set[str]:
+def find_credentials(headers: Iterable[tuple[str, str]], url: str = "", body: object = None) -> set[str]:
     """Return the secret values of a request that are worth searching for. A dummy key such as "none" is not."""
     cleaner = FieldCleaner()
     cleaner.body(body)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..checker import Findings, check
 from ..report import sequence_diagram, side_by_side
 from ..report.comparison import compare_file
-from ..report.figure_states import States, Steps
+from ..report.figure_states import InteractiveFigure, Steps
 from ..report.markup import Figure, Panes, draw
 from ..transcript import Transcript
 from ..transcript.read import read_bytes
@@ -27,10 +27,10 @@ class CheckedTranscript:
 
     def report(self) -> Figure:
         """Draw the findings beside a sequence diagram of the run."""
-        return sequence_diagram.report(self.transcript, self.findings, "Your run")
+        return sequence_diagram.findings_with_diagram(self.transcript, self.findings, "Your run")
 
 
-def compare_response(name: str, content: bytes) -> States:
+def compare_response(name: str, content: bytes) -> InteractiveFigure:
     """Return a figure that steps a saved response through both parsers. It opens at its last step."""
     notes: list[str] = []
     comparison = compare_file(name, content, notes)
@@ -42,15 +42,15 @@ def compare_response(name: str, content: bytes) -> States:
     requests_pane = side_by_side.next_requests(comparison)
 
     def render(step: int) -> Panes | None:
-        panes = side_by_side.stepped(comparison, step, requests_pane)
+        panes = side_by_side.panes_at_step(comparison, step, requests_pane)
         if panes is None:
             return None
         return {"from": source_pane, **panes}
 
-    last_step = side_by_side.steps_in(comparison)
+    last_step = side_by_side.last_step(comparison)
     slider_end = max(last_step, 1)  # A slider needs two positions, even if the response has no items.
     slider = Steps("Step", range(slider_end + 1), start=last_step)
-    return States("own", {"step": slider}, render)
+    return InteractiveFigure("own", {"step": slider}, render)
 
 
 def check_transcript(files: Iterable[UploadedFile]) -> CheckedTranscript:

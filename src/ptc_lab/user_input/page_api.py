@@ -40,7 +40,7 @@ def respond(task: str, files: list[UploadedFile]) -> str:
 def _compare(files: list[UploadedFile]) -> Json:
     """Step the response in the first file through both parsers."""
     name, content = files[0]
-    figure = compare_response(name, content).every_state(linked=False)
+    figure = compare_response(name, content).with_all_states(linked=False)
     return {"html": figure.html, "status": ""}
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from ..checker import Findings, check
 from ..report.markup import Figure, draw
-from ..report.short_ids import abbreviator
+from ..report.short_ids import make_id_shortener
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALLS, final_messages
+from ..wire.kinds import CALL_TYPES, final_messages
 
 TIMEOUT_SECONDS = 3.0
 RECORDED_LOOP_CHECK = "In two tasks in a row, the checker finds no loss"
@@ -143,7 +143,7 @@ def run_two_tasks(
         for _request in range(3):
             output = deepcopy(send({"input": history, "tools": tools, "store": False}))
             # Read the output first, because `replay` may change it.
-            calls = [item for item in output if item["type"] in CALLS]
+            calls = [item for item in output if item["type"] in CALL_TYPES]
             has_ended = bool(final_messages(output))
             history += replay(output)
             history += [answer(call, run_tool(call)) for call in calls]
@@ -177,5 +177,5 @@ def check_recorded_loop(replay: ReplayFunction, answer: AnswerFunction, samples:
 def describe_first_finding(findings: Findings) -> str:
     """Return the first finding as a sentence, with its ids shortened. There must be at least one."""
     message = findings[0].message
-    shorten_ids = abbreviator(message)
+    shorten_ids = make_id_shortener(message)
     return shorten_ids(f"{message[0].upper()}{message[1:]}.")

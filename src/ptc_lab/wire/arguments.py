@@ -22,7 +22,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from .json_values import Json
-from .schema import derive, resolve, types_of
+from .schema import from_type, resolve_ref, types_of
 
 _Path = tuple[str | int, ...]
 """The keys and indexes that lead to a value in the arguments."""
@@ -68,11 +68,11 @@ class _SchemaWithClasses(GenerateJsonSchema):
         return super().dataclass_schema(schema) | {_CLASS_KEYWORD: schema["cls"]}
 
 
-class StrictReader:
+class StrictJsonReader:
     """Prepares strict-mode JSON for one pydantic model."""
 
     def __init__(self, model: type[BaseModel]) -> None:
-        self._root_schema = derive(model, "validation", _SchemaWithClasses)
+        self._root_schema = from_type(model, "validation", _SchemaWithClasses)
         self._adapters: dict[type, TypeAdapter[Any]] = {}
 
     def read(self, arguments: Json) -> Any:
@@ -141,7 +141,7 @@ class StrictReader:
         if not isinstance(schema, dict):
             return []  # the value has a property that its schema does not declare
         if "$ref" in schema:
-            return self._members(resolve(schema["$ref"], self._root_schema))
+            return self._members(resolve_ref(schema["$ref"], self._root_schema))
         if "anyOf" not in schema:
             return [schema]
         members = []

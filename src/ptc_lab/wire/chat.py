@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from .chat_stream import ChunkReader
-from .errors import ParseError, explain
-from .failures import reported_failure, require_whole
+from .errors import ParseError, describe_validation_error
+from .failures import reported_failure, require_complete
 from .items import Call, CallOutput, CustomToolCall, FunctionCall, Item, Message
 from .json_values import Json
-from .kinds import PROGRAM_ITEMS
-from .sdk_objects import plain, without
+from .kinds import PROGRAM_ITEM_TYPES
+from .sdk_objects import to_plain, without
 from .stream import OnEvent, Progress
-from .tools import HOSTED, SEARCH, AnyTool, allows, checked_definitions
+from .tools import HOSTED_TOOL_TYPE, SEARCH_TOOL_TYPE, AnyTool, allows_caller, checked_definitions
 
 __all__ = ["parse_output", "parse_stream", "to_messages", "to_tools"]
 
@@ -57,7 +57,7 @@ def parse_output(response: object) -> list[Item]:
     `response` is a completion or its message, as a dict or an `openai` object. Only the first choice is read. Raises
     ParseError if the completion failed or is malformed.
     """
-    body = plain(response)
+    body = to_plain(response)
     failure = reported_failure(body)
     if failure:
         raise ParseError(f"this is an API error, not a completion: {failure}")
@@ -82,7 +82,7 @@ def parse_stream(chunks: Iterable[object], on_event: OnEvent | None = None) -> l
     you never get part of a completion.
     """
     completion = ChatReader(on_event).finish(chunks)
-    return parse_output(require_whole(completion))
+    return parse_output(require_complete(completion))
 
 
 class ChatReader(ChunkReader):
@@ -144,7 +144,7 @@ def _validate(model: type[Item], fields: Json, path: str) -> Item:
     try:
         return model.validated(fields)
     except ValidationError as error:
-        raise ParseError(explain(error, path)) from None
+        raise ParseError(describe_validation_error(error, path)) from None
 
 
 # From items to messages
@@ -228,7 +228,7 @@ class _MessageGroup:
 
 def _is_part_of_program(item: Item) -> bool:
     caller = getattr(item, "caller", None)
-    return item.type in PROGRAM_ITEMS or bool(getattr(caller, "caller_id", None))
+    return item.type in PROGRAM_ITEM_TYPES or bool(getattr(caller, "caller_id", None))
 
 
 def _to_chat_message(message: Message) -> Json:
@@ -269,10 +269,10 @@ def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
         if tool_type == "namespace":
             name = definition.get("name")
             raise ValueError(f"tools: Chat Completions has no namespaces, such as {name!r}. Use the Responses API")
-        if tool_type == HOSTED or not allows(definition, "direct"):
-            raise ValueError(f"tools: {definition.get('name', HOSTED)} is for programs only, and {_NO_PTC}")
+        if tool_type == HOSTED_TOOL_TYPE or not allows_caller(definition, "direct"):
+            raise ValueError(f"tools: {definition.get('name', HOSTED_TOOL_TYPE)} is for programs only, and {_NO_PTC}")
 
-        is_hosted_search = tool_type == SEARCH and definition.get("execution") != "client"
+        is_hosted_search = tool_type == SEARCH_TOOL_TYPE and definition.get("execution") != "client"
         if tool_type in ("function", "custom") and "name" in definition:
             chat_tools.append(_to_chat_definition(definition))
         elif not is_hosted_search:

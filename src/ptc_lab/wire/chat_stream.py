@@ -14,7 +14,7 @@ from .failures import unfinished_reason
 from .json_values import Json, is_json, same_json
 from .kinds import text_of
 from .sdk_objects import without
-from .stream import OnEvent, Progress, Reader
+from .stream import OnEvent, Progress, StreamReader
 
 _COMPLETION_FIELDS = ("id", "created", "model", "usage")
 """The fields of a chunk that describe the whole completion."""
@@ -24,7 +24,7 @@ _MAX_LENGTH_RATIO = 16
 """How many times longer spacing and escapes can make one JSON text than another for the same value."""
 
 
-class ChunkReader(Reader):
+class ChunkReader(StreamReader):
     """Reads the chunks of one completion. Only the first choice is read."""
 
     def __init__(self, on_event: OnEvent | None = None) -> None:

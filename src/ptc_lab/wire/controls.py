@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 from .errors import ControlError
 from .formats import Format
 from .json_values import Json
-from .kinds import CALLS, awaiting, calling_program, has_program
+from .kinds import CALL_TYPES, calling_program_id, has_program, pending_items
 from .sdk_objects import without
-from .tools import HOSTED, allows, flatten, name_of
+from .tools import HOSTED_TOOL_TYPE, allows_caller, flatten_namespaces, tool_name
 
 MAX_TOOL_CALLS = 128
 """The default for `max_tool_calls`, and also its largest value."""
@@ -59,24 +59,24 @@ class Controls:
         return {}
 
     @property
-    def named(self) -> str | None:
+    def forced_tool_name(self) -> str | None:
         """The name of the function or custom tool that `tool_choice` forces, or None if it forces no such tool."""
         choice = self._choice_fields
         if choice.get("type") not in ("function", "custom"):
             return None
-        return name_of(choice) or ""
+        return tool_name(choice) or ""
 
     def forced_tool(self, tools: list[Json]) -> tuple[str | None, Json]:
         """Return the namespace and the definition of the tool that `tool_choice` forces.
 
         A tool outside any namespace is preferred. Raises ValueError if no tool fits, or if several do.
         """
-        name = self.named
+        name = self.forced_tool_name
         chosen_namespace = self._choice_fields.get("namespace")
         by_namespace: dict[str | None, Json] = {}
-        for namespace, definition in flatten(tools):
-            is_chosen = name_of(definition) == name and chosen_namespace in (None, namespace)
-            if is_chosen and allows(definition, "direct"):
+        for namespace, definition in flatten_namespaces(tools):
+            is_chosen = tool_name(definition) == name and chosen_namespace in (None, namespace)
+            if is_chosen and allows_caller(definition, "direct"):
                 by_namespace[namespace] = definition
 
         if not by_namespace:
@@ -96,7 +96,7 @@ class Controls:
         fields = choice.get("allowed_tools") or choice  # Chat Completions nests the fields
         match fields:
             case {"tools": [*tools]} if all(isinstance(tool, dict) for tool in tools):
-                return {_AllowedTool(tool.get("type"), name_of(tool)) for tool in tools}
+                return {_AllowedTool(tool.get("type"), tool_name(tool)) for tool in tools}
         raise ValueError("tool_choice: allowed_tools needs `tools`, a list such as [{'type': 'function', 'name': ...}]")
 
     def permits(self, tool_type: str, name: str | None = None, namespace: str | None = None) -> bool:
@@ -106,7 +106,7 @@ class Controls:
             return True
         return _AllowedTool(tool_type, name) in allowed or _AllowedTool("namespace", namespace) in allowed
 
-    def relaxed(self) -> Self:
+    def without_forced_call(self) -> Self:
         """Return the controls for the requests after the model's first response.
 
         They no longer force a call. If they did, the model could never give its final message.
@@ -123,15 +123,15 @@ class Controls:
 
     # Writing a request
 
-    def request(self, tools: list[Json], api_format: Format) -> Json:
+    def request_fields(self, tools: list[Json], api_format: Format) -> Json:
         """Return a request's `tools`, `tool_choice` and `parallel_tool_calls`. `max_tool_calls` is never sent."""
-        if self._allowed_tools and _AllowedTool("function", HOSTED) in self._allowed_tools:
-            raise ValueError(f"tool_choice: list the hosted tool by its type, as {{'type': '{HOSTED}'}}")
+        if self._allowed_tools and _AllowedTool("function", HOSTED_TOOL_TYPE) in self._allowed_tools:
+            raise ValueError(f"tool_choice: list the hosted tool by its type, as {{'type': '{HOSTED_TOOL_TYPE}'}}")
         if self.tool_choice == "none":
             return api_format.fields_for_no_tools()
 
         fields: Json
-        if self.named is not None:
+        if self.forced_tool_name is not None:
             fields = self._fields_for_forced_tool(tools, api_format)
         elif tools:
             fields = {"tools": tools}
@@ -156,19 +156,19 @@ class Controls:
             return {"tools": [{**group, "tools": [definition]}], "tool_choice": "required"}
         if definition.get("type") == "custom":
             return {"tools": [definition], "tool_choice": self.tool_choice}
-        return {"tools": [definition], "tool_choice": api_format.tool_choice_for(str(self.named))}
+        return {"tools": [definition], "tool_choice": api_format.tool_choice_for(str(self.forced_tool_name))}
 
     # Checking a response
 
-    def enforce(self, output: Sequence[Json]) -> None:
+    def check_response(self, output: Sequence[Json]) -> None:
         """Raise ControlError if a response's items do not obey the controls."""
-        calls = [item for item in awaiting(output) if item["type"] in CALLS]
+        calls = [item for item in pending_items(output) if item["type"] in CALL_TYPES]
         if self._allowed_tools is not None:
-            if has_program(output) and not self.permits(HOSTED):
-                raise ControlError(f"allowed_tools does not list {HOSTED}, but the response has a program")
+            if has_program(output) and not self.permits(HOSTED_TOOL_TYPE):
+                raise ControlError(f"allowed_tools does not list {HOSTED_TOOL_TYPE}, but the response has a program")
             for call in calls:
                 self._require_allowed(call)
-        direct_calls = [call for call in calls if not calling_program(call)]
+        direct_calls = [call for call in calls if not calling_program_id(call)]
         self._check_direct_calls(direct_calls)
 
     def _require_allowed(self, call: Json) -> None:
@@ -186,10 +186,10 @@ class Controls:
         names = [str(call.get("name", call["type"])) for call in calls]
         if names and self.tool_choice == "none":
             raise ControlError(f"tool_choice is 'none', but the response calls {names[0]}")
-        if self.named is not None and set(names) != {self.named}:
+        if self.forced_tool_name is not None and set(names) != {self.forced_tool_name}:
             distinct_names = dict.fromkeys(names)
             called = ", ".join(distinct_names) or "nothing"
-            raise ControlError(f"tool_choice names {self.named}, but the response calls {called}")
+            raise ControlError(f"tool_choice names {self.forced_tool_name}, but the response calls {called}")
         if len(calls) > 1 and self.parallel_tool_calls is False:
             raise ControlError(f"parallel_tool_calls is false, but the response makes {len(calls)} calls")
         if len(calls) > self.max_tool_calls:

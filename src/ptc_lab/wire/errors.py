@@ -80,7 +80,7 @@ class EndpointsFailedError(PTCError):
     """The error from each endpoint that was tried, in order."""
 
 
-def explain(error: ValidationError, path: str) -> str:
+def describe_validation_error(error: ValidationError, path: str) -> str:
     """Return one line that describes a pydantic error, such as "output[1].call_id: this field is missing".
 
     `path` says where the validated value is, and may be empty. Of several problems, the most deeply nested one is

@@ -6,7 +6,7 @@ The parsers, the loop and the checker all ask here, so they agree. Every functio
 
 from .errors import IncompleteError, ParseError
 from .json_values import Json, is_json
-from .kinds import CALLS, calling_program
+from .kinds import CALL_TYPES, calling_program_id
 from .sdk_objects import error_message
 
 _FAILED_STATUSES = ("failed", "error")
@@ -29,16 +29,16 @@ _UNFINISHED_REASONS = frozenset(
 _REASON_FIELDS = ("finish_reason", "native_finish_reason")
 
 
-def require_whole(response: Json) -> Json:
+def require_complete(response: Json) -> Json:
     """Return the response. Raise ParseError if it failed, and IncompleteError if it was cut short."""
-    if cause := failure_of(response):
+    if cause := failure_reason(response):
         raise ParseError(f"this is an API error, not a response: {cause}")
-    if cause := shortfall_of(response):
+    if cause := incomplete_reason(response):
         raise IncompleteError(f"the response is not complete: {cause}")
     return response
 
 
-def failure_of(response: object) -> str | None:
+def failure_reason(response: object) -> str | None:
     """Return why a response or a completion failed, or None if it did not."""
     if cause := reported_failure(response):
         return cause
@@ -83,7 +83,7 @@ def _stated_cause(body: Json) -> str | None:
     return None
 
 
-def shortfall_of(response: object) -> str | None:
+def incomplete_reason(response: object) -> str | None:
     """Return why a response or a completion is cut short, or None if nothing shows that it is."""
     if not isinstance(response, dict):
         return None
@@ -106,9 +106,9 @@ def _is_cut_short(item: Json) -> bool:
     kind = item.get("type")
     status = item.get("status")
     if status == "incomplete":
-        return kind == "message" or (isinstance(kind, str) and kind in CALLS)
+        return kind == "message" or (isinstance(kind, str) and kind in CALL_TYPES)
     # A program's calls always say in_progress, and some gateways leave that status on a finished direct call.
-    if status == "in_progress" and kind == "function_call" and not calling_program(item):
+    if status == "in_progress" and kind == "function_call" and not calling_program_id(item):
         return not is_json(str(item.get("arguments")))
     return False
 

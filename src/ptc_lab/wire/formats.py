@@ -15,7 +15,7 @@ from .items import Item
 from .json_values import Json
 from .kinds import input_items
 from .sdk_objects import without
-from .stream import OnEvent, Reader
+from .stream import OnEvent, StreamReader
 from .tools import AnyTool, to_tools
 
 
@@ -108,12 +108,12 @@ class Format(ABC):
         """Return what a response holds, as parsed items. Raise ParseError if it is not a response."""
 
     @abstractmethod
-    def reader(self, on_event: OnEvent | None) -> Reader:
+    def reader(self, on_event: OnEvent | None) -> StreamReader:
         """Return a new reader for one response's stream."""
 
-    def require_whole(self, response: Json) -> Json:
+    def require_complete(self, response: Json) -> Json:
         """Return the response. Raise ParseError if it failed or was cut short."""
-        return failures.require_whole(response)
+        return failures.require_complete(response)
 
     @abstractmethod
     def refuse_unread_calls(self, request: Json, response: Json, events: list[Json] | None) -> None:
@@ -184,7 +184,7 @@ class ResponsesFormat(Format):
     def parse_output(self, response: object) -> list[Item]:
         return responses.parse_output(response)
 
-    def reader(self, on_event: OnEvent | None) -> Reader:
+    def reader(self, on_event: OnEvent | None) -> StreamReader:
         return stream.ResponsesReader(on_event)
 
     def refuse_unread_calls(self, request: Json, response: Json, events: list[Json] | None) -> None:
@@ -269,7 +269,7 @@ class ChatFormat(Format):
     def parse_output(self, response: object) -> list[Item]:
         return chat.parse_output(response)
 
-    def reader(self, on_event: OnEvent | None) -> Reader:
+    def reader(self, on_event: OnEvent | None) -> StreamReader:
         return chat.ChatReader(on_event)
 
     def refuse_unread_calls(self, request: Json, response: Json, events: list[Json] | None) -> None:
@@ -344,7 +344,7 @@ def format_of_stream(events: Iterable[Json]) -> Format:
     return RESPONSES
 
 
-def format_at(path: str) -> Format | None:
+def format_of_path(path: str) -> Format | None:
     """Return the format that a URL's path serves, or None if it serves neither."""
     for candidate in FORMATS.values():
         if path.rstrip("/").endswith(candidate.path):

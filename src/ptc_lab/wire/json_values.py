@@ -59,7 +59,7 @@ def same_json(first: str, second: str) -> bool:
         return False
 
 
-def sendable(text: str) -> str:
+def escape_surrogates(text: str) -> str:
     """Return text that can be encoded as UTF-8. Half of a surrogate pair cannot, so it becomes a backslash escape."""
     if text.isascii():
         return text
@@ -69,7 +69,7 @@ def sendable(text: str) -> str:
 def dumps(value: object) -> str:
     """Return compact JSON text. A Decimal is written as a number, and models and dates as pydantic writes them."""
     try:
-        return sendable(_ENCODER.encode(value))
+        return escape_surrogates(_ENCODER.encode(value))
     except TypeError:
         return _dumps_part_by_part(value)
 

@@ -9,22 +9,22 @@ from typing import Any
 
 from .json_values import Json
 
-CALLS = frozenset(
+CALL_TYPES = frozenset(
     {"function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"}
 )
 """The types of item that ask the client to run a tool."""
-OUTPUTS = frozenset(f"{call_type}_output" for call_type in CALLS)
+CALL_OUTPUT_TYPES = frozenset(f"{call_type}_output" for call_type in CALL_TYPES)
 """The types of the tool outputs for those calls."""
-PROGRAM_ITEMS = frozenset({"program", "program_output"})
+PROGRAM_ITEM_TYPES = frozenset({"program", "program_output"})
 """The types of the items with which a program starts and ends."""
 
-ANSWERED_BY = {
-    **{call_type: f"{call_type}_output" for call_type in CALLS},
+OUTPUT_TYPE_FOR = {
+    **{call_type: f"{call_type}_output" for call_type in CALL_TYPES},
     "mcp_approval_request": "mcp_approval_response",
     "tool_search_call": "tool_search_output",
 }
 """For each type of item that can wait for the client, the type of the item that the client must send."""
-ANSWERS = frozenset(ANSWERED_BY.values())
+CLIENT_OUTPUT_TYPES = frozenset(OUTPUT_TYPE_FOR.values())
 """The types of item that answer another item. These are OUTPUTS, an MCP approval and the output of a tool search."""
 
 
@@ -37,7 +37,7 @@ def pending_call_id(item: Json) -> str | None:
     A tool search that the server runs needs none.
     """
     item_type = item.get("type")
-    if item_type not in ANSWERED_BY or item.get("execution") == "server":
+    if item_type not in OUTPUT_TYPE_FOR or item.get("execution") == "server":
         return None
     if item_type == "mcp_approval_request":
         return item.get("id")
@@ -47,7 +47,7 @@ def pending_call_id(item: Json) -> str | None:
 def answered_call_id(item: Json) -> str | None:
     """Return the id of the call or the approval request that this item answers, or None if it answers nothing."""
     item_type = item.get("type")
-    if item_type not in ANSWERS or item.get("execution") == "server":
+    if item_type not in CLIENT_OUTPUT_TYPES or item.get("execution") == "server":
         return None
     call_id: str | None = item.get("call_id")
     if call_id:
@@ -57,7 +57,7 @@ def answered_call_id(item: Json) -> str | None:
     return item.get("id")  # a local_shell_call_output has the call's id here
 
 
-def awaiting(items: Sequence[Json]) -> list[Json]:
+def pending_items(items: Sequence[Json]) -> list[Json]:
     """Return the items that wait for the client, because no item in the list answers them.
 
     A call to the hosted shell is not among them, since its output comes in the same response.
@@ -71,7 +71,7 @@ def awaiting(items: Sequence[Json]) -> list[Json]:
     return pending
 
 
-def spelled(call: Json) -> str:
+def format_call(call: Json) -> str:
     """Return a call as a person would write it, such as `get_stock({"sku":"bolt"})`."""
     name = call.get("name") or call.get("type")
     arguments = call.get("arguments", call.get("input", ""))
@@ -81,7 +81,7 @@ def spelled(call: Json) -> str:
 # Programs
 
 
-def calling_program(item: Json) -> str | None:
+def calling_program_id(item: Json) -> str | None:
     """Return the `call_id` of the program that an item's `caller` names, or None if it names no program."""
     caller = item.get("caller")
     if isinstance(caller, dict) and caller.get("type") == "program":
@@ -89,14 +89,14 @@ def calling_program(item: Json) -> str | None:
     return None
 
 
-def owning_program(item: Json) -> str | None:
+def owning_program_id(item: Json) -> str | None:
     """Return the `call_id` of the program that an item is part of, or None if it is part of none.
 
     The parts of a program are the `program` item, its calls, their outputs, and its `program_output`.
     """
-    if item.get("type") in PROGRAM_ITEMS:
+    if item.get("type") in PROGRAM_ITEM_TYPES:
         return item.get("call_id") or ""
-    return calling_program(item)
+    return calling_program_id(item)
 
 
 def has_program(items: Iterable[Json]) -> bool:
@@ -104,11 +104,11 @@ def has_program(items: Iterable[Json]) -> bool:
     return any(item.get("type") == "program" for item in items)
 
 
-def is_resume(output: Sequence[Json]) -> bool:
+def only_resumes_program(output: Sequence[Json]) -> bool:
     """Tell whether a response holds only a running program's calls or result, so that the model had no part in it."""
     if not output:
         return False
-    return all(item.get("type") == "program_output" or calling_program(item) for item in output)
+    return all(item.get("type") == "program_output" or calling_program_id(item) for item in output)
 
 
 # Messages
@@ -119,7 +119,7 @@ def is_assistant_message(item: Json) -> bool:
     return item.get("role") == "assistant"
 
 
-def is_final(item: Json) -> bool:
+def is_final_message(item: Json) -> bool:
     """Tell whether an item is a final message: from the assistant, not commentary, and not from a subagent."""
     if not is_assistant_message(item) or item.get("phase") == "commentary":
         return False
@@ -130,7 +130,7 @@ def is_final(item: Json) -> bool:
 
 def ends_turn(item: Json) -> bool:
     """Tell whether an item of a history ends a turn. Some clients insert an empty message, which does not."""
-    if not is_final(item):
+    if not is_final_message(item):
         return False
     return bool(item.get("phase") or text_of(item.get("content")))
 
@@ -142,7 +142,7 @@ def may_end_turn(item: Json) -> bool:
     """
     if ends_turn(item):
         return True
-    return is_reference(item) and str(item.get("id")).startswith("msg_")
+    return is_item_reference(item) and str(item.get("id")).startswith("msg_")
 
 
 def final_messages(output: Sequence[Json]) -> list[Json]:
@@ -153,11 +153,11 @@ def final_messages(output: Sequence[Json]) -> list[Json]:
     """
     messages: list[Json] = []
     for item in output:
-        if item.get("type") in PROGRAM_ITEMS:
+        if item.get("type") in PROGRAM_ITEM_TYPES:
             messages = []
-        elif is_final(item):
+        elif is_final_message(item):
             messages.append(item)
-    if messages and awaiting(output):
+    if messages and pending_items(output):
         return []
     return messages
 
@@ -179,7 +179,7 @@ def text_of(content: object) -> str:
 # A request's input
 
 
-def is_reference(item: Json) -> bool:
+def is_item_reference(item: Json) -> bool:
     """Tell whether an input item only refers to an item that the server has stored. Its `type` is optional."""
     item_type = item.get("type")
     if item_type is None:

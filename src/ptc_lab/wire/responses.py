@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from .errors import ParseError, explain
+from .errors import ParseError, describe_validation_error
 from .failures import reported_failure
 from .items import (
     CustomToolCall,
@@ -22,9 +22,9 @@ from .items import (
     Reasoning,
 )
 from .json_values import Json
-from .sdk_objects import output_of, plain, summary_of
+from .sdk_objects import output_of, summary_of, to_plain
 
-KNOWN: dict[str, type[Item]] = {
+KNOWN_TYPES: dict[str, type[Item]] = {
     "message": Message,
     "reasoning": Reasoning,
     "program": Program,
@@ -49,15 +49,15 @@ def parse_output(response: object) -> list[Item]:
 
     items = []
     for index, raw in enumerate(output_of(response)):
-        model = KNOWN.get(raw["type"], Item)
+        model = KNOWN_TYPES.get(raw["type"], Item)
         try:
             items.append(model.validated(raw))
         except ValidationError as error:
             path = f"output[{index}] ({raw['type']})"
-            raise ParseError(explain(error, path)) from None
+            raise ParseError(describe_validation_error(error, path)) from None
     return items
 
 
 def to_input(items: Iterable[Item | Mapping[str, Any]]) -> list[Json]:
     """Return items as dicts, with every field that came and no other."""
-    return [plain(item) for item in items]
+    return [to_plain(item) for item in items]

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from pydantic import TypeAdapter
 
-from .json_values import Json, dumps, is_json, sendable
-from .schema import derive, subschemas
+from .json_values import Json, dumps, escape_surrogates, is_json
+from .schema import from_type, subschemas
 
 _CONTENT_FIELDS = {
     "input_text": ("text",),
@@ -27,7 +27,7 @@ class ResultType:
     """The Python type of a tool's results. It gives the `output_schema`, and writes values so that they match it."""
 
     def __init__(self, annotation: Any) -> None:
-        self.schema = derive(annotation, "serialization")
+        self.schema = from_type(annotation, "serialization")
         self._validator = TypeAdapter(annotation).validator
         # Pydantic refuses a value of another shape only inside a union. Elsewhere it silently drops unknown fields.
         self._serializer = TypeAdapter(annotation | _NeverMatches).serializer
@@ -83,7 +83,7 @@ def encode_result(value: object, tool: HasOutputSchema | None) -> str | list[Jso
     if tool is not None and tool.output_schema is not None:
         return _encode_with_schema(value, tool.output_schema, tool.result_type)
     if isinstance(value, str):
-        return sendable(value)
+        return escape_surrogates(value)
     if isinstance(value, list) and value and all(map(_is_content_part, value)):
         return [_encode_content_part(part) for part in value]
     return dumps(value)
@@ -91,7 +91,7 @@ def encode_result(value: object, tool: HasOutputSchema | None) -> str | list[Jso
 
 def _encode_with_schema(value: object, schema: Json, result_type: ResultType | None) -> str:
     if isinstance(value, str) and _is_already_json(value, schema):
-        return sendable(value)  # the tool called json.dumps itself, so the text must not be quoted again
+        return escape_surrogates(value)  # the tool called json.dumps itself, so the text must not be quoted again
     if result_type is not None:
         value = result_type.serialize(value)
     return dumps(value)
@@ -120,5 +120,5 @@ def _encode_content_part(part: Json) -> Json:
     encoded = dict(part)
     for key, value in part.items():
         if isinstance(value, str):
-            encoded[key] = sendable(value)
+            encoded[key] = escape_surrogates(value)
     return encoded

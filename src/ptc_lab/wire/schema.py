@@ -87,7 +87,7 @@ def has_lookaround(node: Json) -> bool:
     return _LOOKAROUND.search(without_literals) is not None
 
 
-def resolve(reference: object, root: Json) -> Any:
+def resolve_ref(reference: object, root: Json) -> Any:
     """Return what a `$ref` such as "#/$defs/Box" points at, or None if it points at nothing inside `root`."""
     pointer = str(reference)
     if not pointer.startswith("#"):
@@ -101,12 +101,12 @@ def resolve(reference: object, root: Json) -> Any:
     return node
 
 
-def checked(schema: Json, path: str) -> Json:
+def checked_copy(schema: Json, path: str) -> Json:
     """Return a copy of a handwritten schema. Raise ValueError for the first mistake in it, such as an unknown type."""
     for node, node_path in walk(schema, path):
         _check_types(node, node_path)
         _check_required(node, node_path)
-        if "$ref" in node and resolve(node["$ref"], schema) is None:
+        if "$ref" in node and resolve_ref(node["$ref"], schema) is None:
             raise ValueError(f"{node_path}.$ref: {node['$ref']!r} points at nothing in this schema")
     return deepcopy(schema)
 
@@ -130,7 +130,7 @@ def _check_required(node: Json, path: str) -> None:
             raise ValueError(f"{path}.required: {name!r} is not one of the properties")
 
 
-def derive(
+def from_type(
     annotation: Any,
     mode: Literal["validation", "serialization"],
     generator: type[GenerateJsonSchema] = GenerateJsonSchema,
@@ -142,7 +142,7 @@ def derive(
     schema = TypeAdapter(annotation).json_schema(mode=mode, schema_generator=generator)
     if "$ref" in schema:
         # Pydantic writes a recursive model as a reference, but the API needs the object itself at the top.
-        model_schema = resolve(schema.pop("$ref"), schema)
+        model_schema = resolve_ref(schema.pop("$ref"), schema)
         schema |= deepcopy(model_schema)
 
     for node in subschemas(schema):

@@ -12,7 +12,7 @@ from .json_values import Json
 from .sdk_dumps import is_dumped_item, is_dumped_response, without_padding
 
 
-def plain(value: object) -> Any:
+def to_plain(value: object) -> Any:
     """Return an item or an `openai` object as a dict of the fields that were sent. Return anything else unchanged."""
     if isinstance(value, BaseModel):
         return _sent_fields(value)
@@ -72,7 +72,7 @@ def summary_of(response: object) -> object:
     return {
         "output": getattr(response, "output", None),
         "status": getattr(response, "status", None),
-        "error": plain(getattr(response, "error", None)),
+        "error": to_plain(getattr(response, "error", None)),
     }
 
 
@@ -89,7 +89,7 @@ def output_of(response: object) -> list[Json]:
     items = []
     for index, entry in enumerate(output):
         came_as_dict = isinstance(entry, dict)
-        item = entry if came_as_dict else plain(entry)
+        item = entry if came_as_dict else to_plain(entry)
         if not isinstance(item, dict) or not isinstance(item.get("type"), str):
             raise ParseError(f"output[{index}]: an item is an object with a `type`, and this is not one")
         # Not every dumped item can be recognized. If one is, the other dicts count as dumps too.

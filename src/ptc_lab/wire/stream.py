@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .errors import ParseError, StreamError
-from .failures import reported_failure, require_whole, shortfall_of
+from .failures import incomplete_reason, reported_failure, require_complete
 from .items import Item
 from .json_values import Json
 from .responses import parse_output
-from .sdk_objects import error_message, plain
+from .sdk_objects import error_message, to_plain
 from .streamed_items import StreamedItems
 
 DONE = "[DONE]"
@@ -55,14 +55,14 @@ def parse_stream(events: Iterable[object], on_event: OnEvent | None = None) -> l
     if the stream failed or was cut off, so you never get part of a response.
     """
     response = ResponsesReader(on_event).finish(events)
-    return parse_output(require_whole(response))
+    return parse_output(require_complete(response))
 
 
 class FailedStreamError(StreamError):
     """The server said in the stream that the response failed. The stream itself arrived undamaged."""
 
 
-class Reader(ABC):
+class StreamReader(ABC):
     """Joins the events of one stream into the response that the API would have sent without streaming.
 
     Pass it each event with `feed` or `feed_sse`, and then call `finish`.
@@ -102,7 +102,7 @@ class Reader(ABC):
         """Take one decoded event, as a dict or an `openai` object. It raises the same errors as `feed_sse`."""
         fields: Any = event
         if not isinstance(event, dict):
-            fields = plain(event)
+            fields = to_plain(event)
         if fields == DONE:
             self._saw_done = True
             return
@@ -150,7 +150,7 @@ class Reader(ABC):
         return ()
 
 
-class ResponsesReader(Reader):
+class ResponsesReader(StreamReader):
     """Reads the events of the Responses API."""
 
     def __init__(self, on_event: OnEvent | None = None) -> None:
@@ -202,7 +202,9 @@ class ResponsesReader(Reader):
         try:
             output = self._items.output(self._final_response.get("output") or [])
             response = {**self._final_response, "output": output}
-            if not shortfall_of(response):  # if the response says that it is incomplete, its own reason is more useful
+            if not incomplete_reason(
+                response
+            ):  # if the response says that it is incomplete, its own reason is more useful
                 self._items.require_all(output)
         except ParseError:
             raise

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .json_values import Json
 from .schema import SchemaNode, has_lookaround, subschemas, types_of, walk
 
-FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+STRING_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 """The values that a string's `format` may have."""
 
 # These limits are for the whole schema.
@@ -39,7 +39,7 @@ _ANNOTATION_KEYWORDS = (
 # Finding what the API would refuse
 
 
-def first_fault(schema: Json, path: str) -> str | None:
+def first_strict_problem(schema: Json, path: str) -> str | None:
     """Return the first reason why strict mode would refuse a tool's parameters, or None if it would take them.
 
     This does not raise, even if the parameters are not a schema at all.
@@ -52,7 +52,7 @@ def first_fault(schema: Json, path: str) -> str | None:
         return f"{path}: nested too deeply"
 
 
-def closed(schema: Json, path: str) -> Json:
+def forbid_extra_keys(schema: Json, path: str) -> Json:
     """Return a copy in which every object has `additionalProperties: false`, as strict mode requires.
 
     Raises ValueError if strict mode would still refuse the copy.
@@ -160,13 +160,13 @@ def _is_enum_too_long(values: list[object]) -> bool:
 
 
 def _has_unsupported_format(node: Json) -> bool:
-    return "format" in node and node["format"] not in FORMATS
+    return "format" in node and node["format"] not in STRING_FORMATS
 
 
 # Adapting a derived schema
 
 
-def adapted(schema: Json) -> Json:
+def adapt_to_strict_mode(schema: Json) -> Json:
     """Return a copy of a pydantic model's schema in the form that strict mode takes.
 
     What strict mode cannot express is moved to a description, or left out. That is safe because the pydantic model

@@ -74,12 +74,12 @@ RULES = {rule.id: rule for rule in _RULES_IN_ORDER}
 """Every rule by its id, in the order in which the rules apply."""
 
 
-def rule_behind(message: str) -> Rule | None:
+def rule_for_error_message(message: str) -> Rule | None:
     """Return the rule that an error message is about, or None. The message may be the real API's or the stand-in's."""
     for rule in RULES.values():
         if f"rule {rule.id}:" in message:
             return rule
-        if rule.wording and _longest_fixed_text(rule.wording) in message:
+        if rule.api_message and _longest_fixed_text(rule.api_message) in message:
             return rule
     return None
 

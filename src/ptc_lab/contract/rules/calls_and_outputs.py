@@ -6,9 +6,9 @@ from pydantic_core import from_json
 
 from ...wire.formats import CHAT
 from ...wire.json_values import is_json
-from ...wire.kinds import CALLS, answered_call_id, owning_program, pending_call_id
+from ...wire.kinds import CALL_TYPES, answered_call_id, owning_program_id, pending_call_id
 from ..differences import Differences
-from ..losses import ExtraItem, Invalid, Loss, Unanswered
+from ..losses import ExtraItem, InvalidValue, Loss, UnansweredCall
 from ..replay import Replay
 from ..rule import Rule
 from .common import NUMES_GATEWAY, REJECTED, THE_STAND_IN
@@ -23,13 +23,14 @@ _REJECTED_FOR_DIRECT_CALLS = f"{REJECTED} This has been seen for direct calls, w
     reaction=f"{REJECTED} It does so whether a program or the model itself made the call.",
     grade="recorded",
     source="braintrustdata/lingua at 402dc4d1; vercel/ai at 194aae9a",
-    repairs=(
+    fixes=(
         "If a tool has an output_schema, send each of its outputs as a string of JSON. Do so for an error or a denied "
         'call too, for example {"error": "..."}. Users report that the API accepts such JSON even if it does not '
         "match the schema.",
     ),
     lesson_section="the-two-sided-fix#answer-in-json",
-    wording="Invalid function_call_output.output: expected a JSON string because the function declares output_schema.",
+    api_message="Invalid function_call_output.output: expected a JSON string "
+    "because the function declares output_schema.",
     code="invalid_value",
 )
 def output_not_json(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -46,7 +47,7 @@ def output_not_json(replay: Replay, _: Differences) -> Iterator[Loss]:
         tool_name = call.get("name")
         if (call.get("namespace"), tool_name) in tools_with_schema and not _is_json_text(output.get("output")):
             problem = f"field is not JSON, although the tool {tool_name} has an output_schema"
-            yield Invalid(item=output, at=replay.request_index(index), field="output", why=problem)
+            yield InvalidValue(item=output, index=replay.request_index(index), field="output", problem=problem)
 
 
 def _tools_with_output_schema(replay: Replay) -> set[tuple[str | None, str | None]]:
@@ -79,13 +80,13 @@ def _is_json_text(output: object) -> bool:
     reaction=_REJECTED_FOR_DIRECT_CALLS,
     grade="recorded",
     source=_AGENTIC_API,
-    repairs=(
+    fixes=(
         "Send each call back before its output, with the call_id that the API gave it. Or set previous_response_id to "
         "the id of the response that made the call.",
     ),
     lesson_section="one-exchange#write-the-loop",
-    binding=True,
-    wording="No tool call found for function call output with call_id {call_id}.",
+    required_by_ptc=True,
+    api_message="No tool call found for function call output with call_id {call_id}.",
 )
 def output_without_call(replay: Replay, differences: Differences) -> Iterator[Loss]:
     """Report each output that has no call: as a missing call if the API sent one, and otherwise as an extra output."""
@@ -102,9 +103,9 @@ def output_without_call(replay: Replay, differences: Differences) -> Iterator[Lo
             output = replay.items[index]
             yield ExtraItem(
                 item=output,
-                at=replay.request_index(index),
+                index=replay.request_index(index),
                 reason="but no call with that id",
-                program=owning_program(output),
+                program_id=owning_program_id(output),
             )
 
 
@@ -121,17 +122,17 @@ def _is_unknown_to_server(replay: Replay, call_id: str) -> bool:
     reaction=_REJECTED_FOR_DIRECT_CALLS,
     grade="recorded",
     source=_AGENTIC_API,
-    repairs=(
+    fixes=(
         "Answer every call with an output item that has the same call_id. Do not skip a call whose status is "
         "in_progress: the calls that a program makes have that status.",
     ),
     lesson_section="one-exchange#write-the-loop",
-    binding=True,
-    wording="No tool output found for function call {call_id}.",
+    required_by_ptc=True,
+    api_message="No tool output found for function call {call_id}.",
 )
 def call_without_output(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each tool call that has no output."""
-    return _unanswered_items(replay, CALLS)
+    return _unanswered_items(replay, CALL_TYPES)
 
 
 @Rule(
@@ -140,12 +141,12 @@ def call_without_output(replay: Replay, _: Differences) -> Iterator[Loss]:
     reaction=REJECTED,
     grade="reported",
     source="Several apps, mostly on Azure",
-    repairs=(
+    fixes=(
         "Answer each mcp_approval_request item with an mcp_approval_response item. Set its approval_request_id to the "
         "id of the approval request.",
     ),
     lesson_section="one-exchange#write-the-loop",
-    wording="The following MCP approval requests do not have an approval: {id}",
+    api_message="The following MCP approval requests do not have an approval: {id}",
 )
 def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each MCP approval request that is neither approved nor denied."""
@@ -158,12 +159,12 @@ def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
     reaction=REJECTED,
     grade="reported",
     source="Several gateways",
-    repairs=(
+    fixes=(
         "Answer each tool_search_call item with a tool_search_output item. Give it the same call_id, "
         '"execution": "client", and the tools that you found.',
     ),
     lesson_section="one-exchange#write-the-loop",
-    wording="No tool output found for tool search call {call_id}.",
+    api_message="No tool output found for tool search call {call_id}.",
 )
 def search_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each tool search that the client should run and that has no output."""
@@ -176,12 +177,12 @@ def _unanswered_items(replay: Replay, item_types: Container[object]) -> Iterator
         index = replay.call_indexes[call_id]
         call = replay.original(index)
         if call.get("type") in item_types and not call.get("async"):
-            yield Unanswered(
+            yield UnansweredCall(
                 item=call,
-                at=replay.request_index(index),
-                program=owning_program(call),
-                turn=replay.response_of(index),
-                facts={"call_id": call_id},
+                index=replay.request_index(index),
+                program_id=owning_program_id(call),
+                response=replay.response_of(index),
+                message_values={"call_id": call_id},
             )
 
 
@@ -192,7 +193,7 @@ def _unanswered_items(replay: Replay, item_types: Container[object]) -> Iterator
     f"{THE_STAND_IN} rejects it with HTTP 400.",
     grade="assumed",
     source=NUMES_GATEWAY,
-    repairs=(
+    fixes=(
         "Directly after an assistant message with tool_calls, send one tool message for each call. Set its "
         "tool_call_id to the id of that call.",
     ),
@@ -203,12 +204,12 @@ def chat_unpaired(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report the calls and tool messages that do not pair up. No other message may stand between the two."""
     waiting_calls: dict[str | None, int] = {}  # from call id to index
     for index, item in enumerate(replay.items):
-        if item.get("type") in CALLS:
+        if item.get("type") in CALL_TYPES:
             waiting_calls[pending_call_id(item)] = index
         elif item.get("type") == "function_call_output":
             call_index = waiting_calls.pop(answered_call_id(item), None)
             if call_index is None:
-                yield ExtraItem(item=item, at=index, reason="but no call with that id directly before it")
+                yield ExtraItem(item=item, index=index, reason="but no call with that id directly before it")
         elif waiting_calls:
             yield from _unanswered_chat_calls(replay, waiting_calls.values())
             waiting_calls = {}
@@ -217,4 +218,4 @@ def chat_unpaired(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 def _unanswered_chat_calls(replay: Replay, indexes: Iterable[int]) -> Iterator[Loss]:
     for index in indexes:
-        yield Unanswered(item=replay.items[index], at=index)
+        yield UnansweredCall(item=replay.items[index], index=index)

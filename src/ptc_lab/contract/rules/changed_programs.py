@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ...wire.json_values import Json
-from ...wire.kinds import calling_program, ends_turn, is_assistant_message, owning_program
+from ...wire.kinds import calling_program_id, ends_turn, is_assistant_message, owning_program_id
 from ..differences import Differences
-from ..losses import ExtraItem, Loss, Misplaced, Missing
+from ..losses import ExtraItem, Loss, MisplacedItem, MissingItem
 from ..replay import Replay
 from ..rule import Rule
 from .common import GUIDE_STATES_RULE, REACTION_UNKNOWN, REPLAY_EVERY_ITEM
@@ -20,22 +20,22 @@ _ESSENTIAL_CALL_FIELDS = ("type", "call_id", "name", "namespace", "arguments", "
     reaction=REACTION_UNKNOWN,
     grade="assumed",
     source=GUIDE_STATES_RULE,
-    repairs=(REPLAY_EVERY_ITEM,),
+    fixes=(REPLAY_EVERY_ITEM,),
     lesson_section="the-same-bug-elsewhere#step-through-a-stream",
-    binding=True,
+    required_by_ptc=True,
 )
 def program_changed(replay: Replay, differences: Differences) -> Iterator[Loss]:
     """Report each item of a program that is missing, changed or made up by the client."""
     reported_program_output = False
     for missing in differences.missing:
-        if missing.program is not None:
+        if missing.program_id is not None:
             yield missing
         if missing.item.get("type") == "program_output":
             reported_program_output = True
 
     for changed in differences.changed:
-        is_minor_call_field = calling_program(changed.item) and changed.field not in _ESSENTIAL_CALL_FIELDS
-        if changed.program is not None and not is_minor_call_field:
+        is_minor_call_field = calling_program_id(changed.item) and changed.field not in _ESSENTIAL_CALL_FIELDS
+        if changed.program_id is not None and not is_minor_call_field:
             yield changed
 
     if not replay.ledger.has_gaps:
@@ -46,14 +46,14 @@ def program_changed(replay: Replay, differences: Differences) -> Iterator[Loss]:
 
 def _invented_items(replay: Replay) -> Iterator[Loss]:
     """Yield a loss for each item that claims to belong to a known program, but that the API never sent."""
-    for index in replay.strangers:
+    for index in replay.unmatched_indexes:
         item = replay.items[index]
-        program_id = owning_program(item)
+        program_id = owning_program_id(item)
         if program_id and replay.ledger.find_program(program_id):
             yield ExtraItem(
                 item=item,
-                at=replay.request_index(index),
-                program=program_id,
+                index=replay.request_index(index),
+                program_id=program_id,
                 reason=f"which the API never sent as part of the program {program_id}",
             )
 
@@ -81,10 +81,10 @@ def _unrecorded_missing_results(replay: Replay) -> Iterator[Loss]:
             continue
         if _was_restarted(replay, index):
             continue
-        yield Missing(
+        yield MissingItem(
             item={"type": "program_output", "call_id": program_id},
-            at=replay.request_index(message_index),
-            program=program_id,
+            index=replay.request_index(message_index),
+            program_id=program_id,
             evidence="although it has the final message that comes after that program",
         )
 
@@ -98,7 +98,7 @@ def _programs_without_result(replay: Replay) -> dict[str | None, int]:
     if replay.previous_response:
         # The `program` item may be on the server, where we cannot see it. Its first visible call stands for it.
         for index, item in enumerate(replay.previous_response.output):
-            program_id = calling_program(item)
+            program_id = calling_program_id(item)
             if program_id:
                 indexes.setdefault(program_id, index)
 
@@ -119,8 +119,8 @@ def _api_sent_no_result(replay: Replay, program_id: str, *, program_index: int, 
 def _was_restarted(replay: Replay, program_index: int) -> bool:
     """Tell whether a later program of the same turn has the same code. If so, this one was abandoned unfinished."""
     program = replay.items[program_index]
-    program_id = owning_program(program)
-    last_index = max(index for index, item in enumerate(replay.items) if owning_program(item) == program_id)
+    program_id = owning_program_id(program)
+    last_index = max(index for index, item in enumerate(replay.items) if owning_program_id(item) == program_id)
 
     for item in replay.items[last_index + 1 :]:
         if ends_turn(item):
@@ -136,12 +136,12 @@ def _was_restarted(replay: Replay, program_index: int) -> bool:
     reaction=REACTION_UNKNOWN,
     grade="assumed",
     source=GUIDE_STATES_RULE,
-    repairs=(
+    fixes=(
         "Keep the conversation as one list of items, in the order in which they arrived. Do not group them by type, "
         "and put each tool output after its call.",
     ),
     lesson_section="the-dropped-item#step-it-through-both-parsers",
-    binding=True,
+    required_by_ptc=True,
 )
 def reordered(replay: Replay, differences: Differences) -> Iterator[Loss]:
     """Report reordered program or reasoning items, an output before its call, and a call before its program."""
@@ -160,18 +160,18 @@ def reordered(replay: Replay, differences: Differences) -> Iterator[Loss]:
         program_indexes[program.get("call_id")] = index
     if not program_indexes:
         return
-    for index in replay.strangers:
-        program_id = owning_program(replay.items[index])
+    for index in replay.unmatched_indexes:
+        program_id = owning_program_id(replay.items[index])
         if program_id and program_id in program_indexes and program_indexes[program_id] > index:
             yield _must_come_before(replay, program_indexes[program_id], index)
 
 
-def _order_matters(loss: Misplaced) -> bool:
+def _order_matters(loss: MisplacedItem) -> bool:
     """Tell whether swapping these two items is an error. If not, the rule `detail-lost` warns of it."""
     if _may_move(loss.item) or _may_move(loss.other_item):
         return False
     involves_reasoning = "reasoning" in (loss.item.get("type"), loss.other_item.get("type"))
-    return involves_reasoning or loss.program is not None
+    return involves_reasoning or loss.program_id is not None
 
 
 def _may_move(item: Json) -> bool:
@@ -179,15 +179,15 @@ def _may_move(item: Json) -> bool:
     if is_assistant_message(item):
         return True
     is_search_or_mcp = str(item.get("type")).startswith(("tool_search_", "mcp_"))
-    return is_search_or_mcp and not owning_program(item)
+    return is_search_or_mcp and not owning_program_id(item)
 
 
 def _must_come_before(replay: Replay, index: int, other_index: int) -> Loss:
     item = replay.items[index]
-    return Misplaced(
+    return MisplacedItem(
         item=item,
-        at=replay.request_index(index),
+        index=replay.request_index(index),
         other_item=replay.items[other_index],
         other_index=replay.request_index(other_index),
-        program=owning_program(item),
+        program_id=owning_program_id(item),
     )

@@ -1,7 +1,7 @@
 """Texts and helpers that the rules of several modules share."""
 
-from ...wire.kinds import owning_program
-from ..losses import Altered
+from ...wire.kinds import owning_program_id
+from ..losses import ChangedField
 from ..replay import Replay
 
 # Reactions
@@ -30,15 +30,15 @@ COPY_CALLER = (
 )
 
 
-def absent_field(replay: Replay, index: int, field: str) -> Altered:
+def absent_field(replay: Replay, index: int, field: str) -> ChangedField:
     """Return the loss for an item that lacks a field. `index` is an index into `replay.items`."""
     item = replay.original(index)
-    return Altered(
+    return ChangedField(
         item=item,
-        at=replay.request_index(index),
+        index=replay.request_index(index),
         field=field,
         expected=item.get(field),
         absent=True,
-        program=owning_program(item),
-        turn=replay.response_of(index),
+        program_id=owning_program_id(item),
+        response=replay.response_of(index),
     )

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...wire.json_values import Json
-from ...wire.kinds import ANSWERS, is_assistant_message
+from ...wire.kinds import CLIENT_OUTPUT_TYPES, is_assistant_message
 from ..differences import Differences
-from ..ledger import cue_of
-from ..losses import ExtraField, ExtraItem, Invalid, Loss
+from ..ledger import client_item_key
+from ..losses import ExtraField, ExtraItem, InvalidValue, Loss
 from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED, absent_field
 
-ADDED_TO_CALLS = ("async_", "parsed_arguments")
+SDK_ADDED_CALL_FIELDS = ("async_", "parsed_arguments")
 """The fields that the `openai` package adds to calls. The API never sends them."""
 
 _REQUIRED_FIELDS = {
@@ -35,20 +35,20 @@ _REQUIRED_FIELDS = {
     "fields async_, parsed_arguments and parsed, the same reaction is only assumed.",
     grade="reported",
     source="openai/openai-python 3008; 1jehuang/jcode 1028",
-    repairs=(
+    fixes=(
         "Send back only the fields that the API sent. Convert items with item.to_dict(), not item.model_dump(). If you "
         "use responses.stream() or responses.parse(), also remove the fields parsed_arguments and parsed.",
     ),
     lesson_section="one-exchange#write-the-loop",
-    wording="Unknown parameter: 'input[{index}].{field}'.",
+    api_message="Unknown parameter: 'input[{index}].{field}'.",
     code="unknown_parameter",
 )
 def unknown_field(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each field that the `openai` package is known to add, unless this endpoint really sent it."""
     for index, field in sorted(_fields_added_by_sdk(replay)):
-        sent = replay.sent[index]
+        sent = replay.originals[index]
         if sent is None or field not in sent.item:
-            yield ExtraField(item=replay.items[index], at=replay.request_index(index), field=field)
+            yield ExtraField(item=replay.items[index], index=replay.request_index(index), field=field)
 
 
 class _AddedField(NamedTuple):
@@ -61,7 +61,7 @@ def _fields_added_by_sdk(replay: Replay) -> Iterator[_AddedField]:
         if "status" in reasoning and reasoning["status"] is None:
             yield _AddedField(index, "status")
 
-    for field in ADDED_TO_CALLS:
+    for field in SDK_ADDED_CALL_FIELDS:
         for index in replay.call_indexes.values():
             if field in replay.items[index]:
                 yield _AddedField(index, field)
@@ -81,10 +81,10 @@ def _fields_added_by_sdk(replay: Replay) -> Iterator[_AddedField]:
     "required too.",
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a",
-    repairs=("When you store items and send them back, keep every field, including id.",),
+    fixes=("When you store items and send them back, keep every field, including id.",),
     lesson_section="one-exchange#every-field",
-    binding=True,
-    wording="Missing required parameter: 'input[{index}].{field}'.",
+    required_by_ptc=True,
+    api_message="Missing required parameter: 'input[{index}].{field}'.",
     code="missing_required_parameter",
 )
 def missing_field(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -102,10 +102,10 @@ def missing_field(replay: Replay, _: Differences) -> Iterator[Loss]:
     reaction=REJECTED,
     grade="recorded",
     source="braintrustdata/lingua at 402dc4d1",
-    repairs=("Send the program item back with the id that the API gave it. Do not generate a new id.",),
+    fixes=("Send the program item back with the id that the API gave it. Do not generate a new id.",),
     lesson_section="one-exchange#every-field",
-    binding=True,
-    wording="Invalid 'input[{index}].id': '{id}'. Expected an ID that begins with 'cm'.",
+    required_by_ptc=True,
+    api_message="Invalid 'input[{index}].id': '{id}'. Expected an ID that begins with 'cm'.",
     code="invalid_value",
 )
 def program_id(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -115,13 +115,13 @@ def program_id(replay: Replay, _: Differences) -> Iterator[Loss]:
         if item_id is None or item_id.startswith("cm"):
             continue
 
-        sent = replay.sent[index]
+        sent = replay.originals[index]
         if sent is None:
             problem = f'is {item_id}, but must start with "cm"'
-            yield Invalid(item=program, at=replay.request_index(index), field="id", why=problem)
+            yield InvalidValue(item=program, index=replay.request_index(index), field="id", problem=problem)
         elif sent.item.get("id") != item_id:
             loss = absent_field(replay, index, "id")
-            yield replace(loss, absent=False, facts={"id": item_id})
+            yield replace(loss, absent=False, message_values={"id": item_id})
 
 
 @Rule(
@@ -130,12 +130,12 @@ def program_id(replay: Replay, _: Differences) -> Iterator[Loss]:
     reaction=f"{REJECTED} This has been seen for items that have an id.",
     grade="reported",
     source="earendil-works/pi 5151; vercel/ai 13307",
-    repairs=(
+    fixes=(
         "Add each item to the conversation only once. With previous_response_id, the server already has the earlier "
         "items, so send only the new ones.",
     ),
     lesson_section="one-exchange#write-the-loop",
-    wording="Duplicate item found with id {id}. Remove duplicate items from your input and try again.",
+    api_message="Duplicate item found with id {id}. Remove duplicate items from your input and try again.",
 )
 def duplicate_item(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each item that has the id, or the type and call id, of an earlier item."""
@@ -157,7 +157,7 @@ def duplicate_item(replay: Replay, _: Differences) -> Iterator[Loss]:
             seen_call_ids.add(key)
 
         if is_duplicate or (replay.previous_response and _is_already_on_server(replay, index, item)):
-            yield ExtraItem(item=item, at=replay.request_index(index), reason="which is already in the conversation")
+            yield ExtraItem(item=item, index=replay.request_index(index), reason="which is already in the conversation")
 
 
 def _is_already_on_server(replay: Replay, index: int, item: Json) -> bool:
@@ -167,10 +167,10 @@ def _is_already_on_server(replay: Replay, index: int, item: Json) -> bool:
     if not item.get("id") and not item.get("call_id"):
         return False
 
-    if item.get("type") in ANSWERS:
-        sent = replay.ledger.calls.get(cue_of(item) or "")  # an output is as old as its call
+    if item.get("type") in CLIENT_OUTPUT_TYPES:
+        sent = replay.ledger.calls.get(client_item_key(item) or "")  # an output is as old as its call
     else:
-        sent = replay.sent[index]
+        sent = replay.originals[index]
     if sent is None or sent.item.get("async"):
         return False  # the output of an async call may come several responses later
     return sent.response.precedes(replay.previous_response)

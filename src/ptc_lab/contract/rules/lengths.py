@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...wire.formats import CHAT, RESPONSES
 from ..differences import Differences
-from ..losses import Invalid, Loss
+from ..losses import InvalidValue, Loss
 from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED
@@ -27,9 +27,10 @@ _TEXT_FIELDS = {
     f"in Chat Completions, and {_MAX_NAMESPACED_NAME_LENGTH} in a namespace.",
     grade="reported",
     source="OpenAI's OpenAPI file; NousResearch/hermes-agent PR 72006",
-    repairs=("Send back the call ids that the API gave. Shorten a long tool output or tool name before you send it.",),
+    fixes=("Send back the call ids that the API gave. Shorten a long tool output or tool name before you send it.",),
     lesson_section="one-exchange#every-field",
-    wording="Invalid '{param}': string too long. Expected a string with maximum length {limit}, but got a string with "
+    api_message="Invalid '{param}': string too long. Expected a string with maximum length {limit}, "
+    "but got a string with "
     "length {length} instead.",
     code="string_above_max_length",
     formats=(RESPONSES, CHAT),
@@ -77,10 +78,10 @@ def _over_limit(value: str, limit: int, *, subject: str | None, index: int, path
     """Return the loss for the value at `path`. It names the item by its position, as the id may be the long value."""
     position = path.partition(".")[0]
     field = path.rpartition(".")[2]
-    return Invalid(
+    return InvalidValue(
         item={"type": f"{subject} at {position}"},
-        at=index,
+        index=index,
         field=field,
-        why=f"has {len(value):,} characters, but the limit is {limit:,}",
-        facts={"param": path, "limit": limit, "length": len(value)},
+        problem=f"has {len(value):,} characters, but the limit is {limit:,}",
+        message_values={"param": path, "limit": limit, "length": len(value)},
     )

@@ -7,8 +7,8 @@ top-level tool that a search has loaded, it has the tool's name.
 from collections.abc import Iterator
 
 from ...wire.json_values import Json
-from ...wire.kinds import CALLS
-from ..deferred_tools import loaded
+from ...wire.kinds import CALL_TYPES
+from ..deferred_tools import loaded_tools
 from ..differences import Differences
 from ..losses import Loss
 from ..replay import Replay
@@ -22,10 +22,10 @@ from .common import REJECTED, REPLAY_EVERY_ITEM, absent_field
     reaction=REJECTED,
     grade="reported",
     source="vercel/ai PR 15193",
-    repairs=(REPLAY_EVERY_ITEM,),
+    fixes=(REPLAY_EVERY_ITEM,),
     lesson_section="the-dropped-item#step-it-through-both-parsers",
-    binding=True,
-    wording="Missing namespace for function_call '{name}'.",
+    required_by_ptc=True,
+    api_message="Missing namespace for function_call '{name}'.",
 )
 def namespace_dropped(replay: Replay, differences: Differences) -> Iterator[Loss]:
     """Report each call without a namespace, if its original had one or its tool needs one."""
@@ -49,8 +49,8 @@ def namespace_dropped(replay: Replay, differences: Differences) -> Iterator[Loss
 
 def _unknown_calls_without_namespace(replay: Replay) -> Iterator[tuple[int, Json]]:
     """Yield the index and the call, for each call that has no namespace and no original to compare with."""
-    for index, call in replay.items_of_type(*CALLS):
-        if not call.get("namespace") and replay.sent[index] is None:
+    for index, call in replay.items_of_type(*CALL_TYPES):
+        if not call.get("namespace") and replay.originals[index] is None:
             yield index, call
 
 
@@ -68,18 +68,18 @@ def _names_only_in_namespaces(replay: Replay) -> set[str | None]:
 
 def _deferred_tool_load_indexes(replay: Replay) -> dict[str | None, int]:
     """Return the name of each deferred top-level tool that is loaded, with the index of the item that first did so."""
-    if not replay.loaders:
+    if not replay.tool_loading_items:
         return {}
 
     loading_items = []
     if replay.previous_response:
-        for item in replay.previous_response.loaders:
+        for item in replay.previous_response.tool_loading_items:
             loading_items.append((-1, item))  # it is on the server, before all the items that we can see
     loading_items += replay.items_of_type("tool_search_output")
 
     load_indexes: dict[str | None, int] = {}
     for index, item in loading_items:
-        for tool in loaded([item]):
+        for tool in loaded_tools([item]):
             if tool.get("defer_loading") and tool.get("name"):
                 load_indexes.setdefault(tool["name"], index)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...wire.kinds import OUTPUTS
+from ...wire.kinds import CALL_OUTPUT_TYPES
 from ..differences import Differences
-from ..losses import Loss, Missing
+from ..losses import Loss, MissingItem
 from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED, REPLAY_EVERY_ITEM
@@ -20,9 +20,9 @@ _TYPE_IN_ERROR_MESSAGE = {"program": "code_mode", "function_call": "function_cal
     reaction=REJECTED,
     grade="reported",
     source="continuedev/continue 8933",
-    repairs=(REPLAY_EVERY_ITEM,),
+    fixes=(REPLAY_EVERY_ITEM,),
     lesson_section="the-dropped-item#step-it-through-both-parsers",
-    wording="Item '{id}' of type 'reasoning' was provided without its required following item.",
+    api_message="Item '{id}' of type 'reasoning' was provided without its required following item.",
 )
 def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each reasoning item with an id that is not followed by an item from the API."""
@@ -31,21 +31,21 @@ def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
             continue
         next_index = index + 1
         if next_index == len(replay.items) or _is_written_by_client(replay, next_index):
-            yield Missing(
+            yield MissingItem(
                 item={"type": "next item"},
-                at=replay.request_index(next_index),
+                index=replay.request_index(next_index),
                 evidence=f"which must follow the reasoning {reasoning['id']}",
-                facts={"id": reasoning["id"]},
+                message_values={"id": reasoning["id"]},
             )
 
 
 def _is_written_by_client(replay: Replay, index: int) -> bool:
     """Tell whether an item is a tool output or a message that the client wrote, such as the user's."""
-    if replay.sent[index]:
+    if replay.originals[index]:
         return False
     item = replay.items[index]
     is_client_message = "role" in item and item["role"] != "assistant"
-    return is_client_message or item.get("type") in OUTPUTS
+    return is_client_message or item.get("type") in CALL_OUTPUT_TYPES
 
 
 @Rule(
@@ -54,21 +54,21 @@ def _is_written_by_client(replay: Replay, index: int) -> bool:
     reaction=REJECTED,
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a; continuedev/continue 12056",
-    repairs=(REPLAY_EVERY_ITEM,),
+    fixes=(REPLAY_EVERY_ITEM,),
     lesson_section="the-dropped-item#step-it-through-both-parsers",
-    wording="Item '{id}' of type '{kind}' was provided without its required 'reasoning' item: '{reasoning}'.",
+    api_message="Item '{id}' of type '{kind}' was provided without its required 'reasoning' item: '{reasoning}'.",
 )
 def reasoning_dropped(replay: Replay, differences: Differences) -> Iterator[Loss]:
     """Report each missing reasoning item whose next item is a program or a function call that has kept its id."""
     for loss in differences.missing:
         reasoning = loss.item
-        if reasoning.get("type") != "reasoning" or not reasoning.get("id") or loss.turn is None:
+        if reasoning.get("type") != "reasoning" or not reasoning.get("id") or loss.response is None:
             continue
-        next_index = differences.kept[loss.turn].get(loss.output_index + 1)
+        next_index = differences.kept[loss.response].get(loss.output_index + 1)
         if next_index is None:
             continue
 
         next_item = replay.items[next_index]
         if next_item.get("id") and next_item.get("type") in _TYPE_IN_ERROR_MESSAGE:
             type_name = _TYPE_IN_ERROR_MESSAGE[next_item["type"]]
-            yield replace(loss, facts={"id": next_item["id"], "kind": type_name, "reasoning": reasoning["id"]})
+            yield replace(loss, message_values={"id": next_item["id"], "kind": type_name, "reasoning": reasoning["id"]})

@@ -13,7 +13,7 @@ started_over = Rule(
     reaction="The model starts over like this when the API has not received the waiting program.",
     grade="recorded",
     source="braintrustdata/lingua at bf50db60",
-    repairs=(
+    fixes=(
         "If the request has no other problem, a gateway or proxy between your client and the API drops items. Record "
         "the traffic after each one to find out which, and fix it there.",
         REPLAY_EVERY_ITEM,
@@ -29,7 +29,7 @@ request_failed = Rule(
     reaction="The endpoint returned an error, which is in your recording.",
     grade="recorded",
     source="Your own traffic",
-    repairs=(
+    fixes=(
         "Read the error message. If it names an item type, a gateway between your client and the API may not support "
         "program items.",
     ),
@@ -44,7 +44,7 @@ response_incomplete = Rule(
     "missing.",
     grade="recorded",
     source="Your own traffic",
-    repairs=(
+    fixes=(
         "Do not run the calls of such a response, and do not use its text as the final answer. Raise the limit on "
         "output tokens, or send the request again.",
     ),
@@ -59,7 +59,7 @@ program_incomplete = Rule(
     "program's result.",
     grade="documented",
     source="OpenAI's OpenAPI file",
-    repairs=(
+    fixes=(
         "Look for the cause in the result field of the program_output item. Check that the request declares each tool "
         "that the program calls, and that each tool returns what the program expects.",
     ),
@@ -74,7 +74,7 @@ stopped_early = Rule(
     "program_output item.",
     grade="documented",
     source="OpenAI's guide",
-    repairs=("Answer every call, and keep sending requests until a response has a final message and no call.",),
+    fixes=("Answer every call, and keep sending requests until a response has a final message and no call.",),
     lesson_section="one-exchange#when-to-stop",
     effect="none",
 )
@@ -85,7 +85,7 @@ record_damaged = Rule(
     reaction="The problem is in the recording, not in the API. The other requests and responses were checked.",
     grade="recorded",
     source="Your own traffic",
-    repairs=("Record the run again, so that this request and its response can be checked too.",),
+    fixes=("Record the run again, so that this request and its response can be checked too.",),
     lesson_section="check-your-stack#read-a-diagnosis",
     effect="none",
 )

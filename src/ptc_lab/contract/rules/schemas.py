@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ...wire.formats import CHAT, RESPONSES
 from ...wire.json_values import Json
-from ...wire.strict import FORMATS, MAX_ENUM_VALUES, first_fault
-from ...wire.tools import flatten, is_async_for_programs
+from ...wire.strict import MAX_ENUM_VALUES, STRING_FORMATS, first_strict_problem
+from ...wire.tools import flatten_namespaces, is_async_for_programs
 from ..differences import Differences
-from ..losses import Invalid, Loss
+from ..losses import InvalidValue, Loss
 from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED, THE_STAND_IN
@@ -18,11 +18,12 @@ from .common import REJECTED, THE_STAND_IN
     mistake="A tool has strict set to true, but strict mode does not support its parameters schema",
     reaction=f"{REJECTED} Its error message is not known. In strict mode, the root of the schema must be one object, "
     "every property must be required, and every object must set additionalProperties to false. A schema can have at "
-    f"most {MAX_ENUM_VALUES:,} enum values. The only string formats are {', '.join(FORMATS)}. Users report that the "
+    f"most {MAX_ENUM_VALUES:,} enum values. The only string formats are {', '.join(STRING_FORMATS)}. "
+    "Users report that the "
     "API also rejects uniqueItems, patterns with lookahead or lookbehind, and other keys beside a $ref.",
     grade="documented",
     source="OpenAI's guides to function calling and structured outputs",
-    repairs=(
+    fixes=(
         "Use only what strict mode supports in the schema, and check the other constraints in the tool's code. Or set "
         "strict to false.",
     ),
@@ -37,14 +38,14 @@ def strict_schema(replay: Replay, _: Differences) -> Iterator[Loss]:
     for index, tool in _tools_with_index(replay):
         if tool.get("strict") is not True or not tool.get("parameters"):
             continue
-        problem = first_fault(tool["parameters"], "parameters")
+        problem = first_strict_problem(tool["parameters"], "parameters")
         if problem:
-            yield Invalid(
+            yield InvalidValue(
                 item={"type": f"tool {tool.get('name')}"},
-                at=index,
+                index=index,
                 field="schema",
-                why=f"is not valid at {problem.rstrip('.')}",
-                facts={"param": f"tools[{index}].parameters"},
+                problem=f"is not valid at {problem.rstrip('.')}",
+                message_values={"param": f"tools[{index}].parameters"},
             )
 
 
@@ -55,24 +56,24 @@ def strict_schema(replay: Replay, _: Differences) -> Iterator[Loss]:
     "with HTTP 400.",
     grade="documented",
     source="OpenAI's guide",
-    repairs=('Remove async from the tool, or remove "programmatic" from its allowed_callers.',),
+    fixes=('Remove async from the tool, or remove "programmatic" from its allowed_callers.',),
     lesson_section="the-request#define-a-tool",
 )
 def async_tool_in_program(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each async tool that programs may call."""
     for index, tool in _tools_with_index(replay):
         if is_async_for_programs(tool):
-            yield Invalid(
+            yield InvalidValue(
                 item={"type": f"tool {tool.get('name')}"},
-                at=index,
+                index=index,
                 field="async",
-                why="field is true, although programs may call the tool",
-                facts={"param": f"tools[{index}].async"},
+                problem="field is true, although programs may call the tool",
+                message_values={"param": f"tools[{index}].async"},
             )
 
 
 def _tools_with_index(replay: Replay) -> Iterator[tuple[int, Json]]:
     """Yield each tool's index in the request's `tools`, and the tool. A namespace's members share its index."""
     for index, entry in enumerate(replay.tools):
-        for _namespace, tool in flatten([entry]):
+        for _namespace, tool in flatten_namespaces([entry]):
             yield index, tool

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..differences import Differences
-from ..losses import Invalid, Loss
+from ..losses import InvalidValue, Loss
 from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED, absent_field
@@ -17,12 +17,12 @@ from .common import REJECTED, absent_field
     "that is not stored.",
     grade="reported",
     source="Accounts of live runs",
-    repairs=(
+    fixes=(
         "Set store to true in each request whose response you will continue with previous_response_id. Or leave out "
         "previous_response_id, and send the whole conversation in input.",
     ),
     lesson_section="one-exchange#every-field",
-    wording="Previous response with id '{id}' not found.",
+    api_message="Previous response with id '{id}' not found.",
     code="previous_response_not_found",
 )
 def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -35,12 +35,12 @@ def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
         return
     response = replay.ledger.responses.get(response_id)
     if response and not response.stored:
-        yield Invalid(
+        yield InvalidValue(
             item={"type": "previous_response_id", "id": response_id},
-            at=0,
+            index=0,
             field="response",
-            why="was not stored",
-            facts={"param": "previous_response_id"},
+            problem="was not stored",
+            message_values={"param": "previous_response_id"},
         )
 
 
@@ -51,24 +51,24 @@ def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
     "seen for reasoning items without encrypted_content.",
     grade="reported",
     source="vercel/ai 7543; earendil-works/pi 3369",
-    repairs=(
+    fixes=(
         'Add "reasoning.encrypted_content" to the include list of each request. Send each item back with all its '
         "fields, not only its id.",
     ),
     lesson_section="one-exchange#every-field",
-    wording="Item with id '{id}' not found. Items are not persisted when `store` is set to false.",
+    api_message="Item with id '{id}' not found. Items are not persisted when `store` is set to false.",
     status=404,
 )
 def item_not_stored(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report references to items that were not stored, and reasoning that has an id but no content."""
     for index in replay.reference_indexes:
-        sent = replay.sent[index]
+        sent = replay.originals[index]
         if sent and not sent.response.stored:
-            yield Invalid(
+            yield InvalidValue(
                 item=sent.item,
-                at=replay.request_index(index),
+                index=replay.request_index(index),
                 field="id",
-                why="is sent alone, although the server has not stored the item",
+                problem="is sent alone, although the server has not stored the item",
             )
 
     if replay.request.get("store") is not False:
@@ -79,5 +79,5 @@ def item_not_stored(replay: Replay, _: Differences) -> Iterator[Loss]:
         if reasoning.get("id") and not reasoning.get("encrypted_content"):
             loss = absent_field(replay, index, "encrypted_content")
             if not loss.expected:
-                loss = replace(loss, turn=None)  # the response had no such field, so do not say that it sent one
+                loss = replace(loss, response=None)  # the response had no such field, so do not say that it sent one
             yield loss

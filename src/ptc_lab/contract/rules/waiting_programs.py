@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ...wire.json_values import Json
-from ...wire.kinds import CALLS, calling_program, final_messages, owning_program
-from ...wire.tools import allows, flatten, script_name
+from ...wire.kinds import CALL_TYPES, calling_program_id, final_messages, owning_program_id
+from ...wire.tools import allows_caller, flatten_namespaces, name_in_program
 from ..differences import Differences
 from ..losses import ExtraItem, Loss, MissingTools
 from ..replay import Replay
@@ -20,7 +20,7 @@ from .common import THE_STAND_IN
     "answer, so the model starts over with a new program.",
     grade="assumed",
     source="No evidence",
-    repairs=(
+    fixes=(
         "Do not add an assistant message to the conversation while a program waits for tool outputs. Keep status "
         'texts out of the conversation, or send them with "phase": "commentary".',
     ),
@@ -39,15 +39,15 @@ def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
 
     response = replay.response_of(message_index)
     for item in replay.items[:message_index]:
-        program_id = owning_program(item)
+        program_id = owning_program_id(item)
         if program_id not in later_program_ids:
             continue
-        if response and program_id in response.programs and not final_messages(response.output):
+        if response and program_id in response.program_ids and not final_messages(response.output):
             continue  # the API itself sent the message while the program waited
         yield ExtraItem(
             item=replay.items[message_index],
-            at=replay.request_index(message_index),
-            program=program_id,
+            index=replay.request_index(message_index),
+            program_id=program_id,
             reason=f"with the role assistant, between the items of the waiting program {program_id}",
         )
         return
@@ -56,13 +56,13 @@ def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
 def _programs_continued_after(replay: Replay, message_index: int) -> set[str | None]:
     """Return the call id of each program that has an item after a message, and that the message can interrupt."""
     later_items = replay.items[message_index + 1 :]
-    program_ids = {owning_program(item) for item in later_items}
+    program_ids = {owning_program_id(item) for item in later_items}
     program_ids.discard(None)
 
     if any(item.get("role") == "user" for item in later_items):
         # A new turn has begun. A program that has ended by now was not interrupted.
         for _, program_output in replay.items_of_type("program_output"):
-            program_ids.discard(owning_program(program_output))
+            program_ids.discard(owning_program_id(program_output))
     return program_ids
 
 
@@ -72,21 +72,21 @@ def _programs_continued_after(replay: Replay, message_index: int) -> set[str | N
     reaction=f"Nobody has published what the API does. On {THE_STAND_IN}, the program fails.",
     grade="assumed",
     source="No evidence",
-    repairs=("Send the same tools, with the same allowed_callers, in every request until the program has ended.",),
+    fixes=("Send the same tools, with the same allowed_callers, in every request until the program has ended.",),
     lesson_section="one-exchange#write-the-loop",
     effect="failure",
-    binding=True,
+    required_by_ptc=True,
 )
 def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each waiting program that uses a tool which this request does not allow programs to call."""
     if replay.request.get("prompt"):
         return  # a saved prompt can bring tools that we cannot see
-    if replay.parent and replay.parent.tools == replay.reach:
+    if replay.parent and replay.parent.tools == replay.callable_tools:
         return  # the tools have not changed
 
     allowed_names = set()
-    for _namespace, tool in flatten(replay.reach):
-        if allows(tool, "programmatic"):
+    for _namespace, tool in flatten_namespaces(replay.callable_tools):
+        if allows_caller(tool, "programmatic"):
             allowed_names.add(tool.get("name"))
 
     for program_id, index in replay.waiting_programs().items():
@@ -96,8 +96,8 @@ def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
             listed_names = ", ".join(omitted_names)
             yield MissingTools(
                 item=replay.items[index],
-                at=replay.request_index(index),
-                program=program_id,
+                index=replay.request_index(index),
+                program_id=program_id,
                 problem=f"does not allow programs to call {listed_names}, which the waiting program {program_id} uses",
             )
 
@@ -105,8 +105,8 @@ def tools_omitted(replay: Replay, _: Differences) -> Iterator[Loss]:
 def _tools_used_by(replay: Replay, program_id: str) -> list[str | None]:
     """Return the names of the tools that a program has called, or may yet call. A name may be repeated."""
     called_names = []
-    for _, call in replay.items_of_type(*CALLS):
-        if calling_program(call) == program_id:
+    for _, call in replay.items_of_type(*CALL_TYPES):
+        if calling_program_id(call) == program_id:
             called_names.append(call.get("name"))
 
     program = replay.ledger.find_program(program_id)
@@ -116,9 +116,9 @@ def _tools_used_by(replay: Replay, program_id: str) -> list[str | None]:
     # We know the program's code and the tools that it started with, so we can include the calls still to come.
     mentioned_words = {*_words_in_code(program.item), *called_names}
     used_names = []
-    for namespace, tool in flatten(program.response.tools):
-        is_mentioned = tool.get("name") in mentioned_words or script_name(namespace, tool) in mentioned_words
-        if is_mentioned and allows(tool, "programmatic"):
+    for namespace, tool in flatten_namespaces(program.response.tools):
+        is_mentioned = tool.get("name") in mentioned_words or name_in_program(namespace, tool) in mentioned_words
+        if is_mentioned and allows_caller(tool, "programmatic"):
             used_names.append(tool.get("name"))
     return used_names
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...wire.formats import CHAT, RESPONSES
-from ...wire.tools import HOSTED, allows
-from ..deferred_tools import client_searches
+from ...wire.tools import HOSTED_TOOL_TYPE, allows_caller
+from ..deferred_tools import client_runs_search
 from ..differences import Differences
 from ..losses import Loss, MissingTools
 from ..replay import Replay
@@ -14,11 +14,11 @@ from .common import GUIDE_STATES_RULE, NUMES_GATEWAY, REPLAY_EVERY_ITEM, THE_STA
 
 @Rule(
     id="hosted-tool-unused",
-    mistake=f"The request has the {HOSTED} tool, but no tool that programs may call",
+    mistake=f"The request has the {HOSTED_TOOL_TYPE} tool, but no tool that programs may call",
     reaction="The API accepts the request. The model calls the tools directly, without a program.",
     grade="reported",
     source="Accounts of live runs",
-    repairs=('Add "programmatic" to the allowed_callers of each tool that programs may call.',),
+    fixes=('Add "programmatic" to the allowed_callers of each tool that programs may call.',),
     lesson_section="the-request#who-may-call-it",
     effect="none",
 )
@@ -28,35 +28,35 @@ def hosted_tool_unused(replay: Replay, _: Differences) -> Iterator[Loss]:
         return
     if len(replay.declared_tools) == 1:
         return  # the hosted tool is alone, which is right for a program that only computes
-    if client_searches(replay.tools):
+    if client_runs_search(replay.tools):
         return  # the client may yet load a tool that programs may call
-    problem = f'has the {HOSTED} tool, but no tool with "programmatic" in its allowed_callers'
-    yield MissingTools(item={}, at=0, field="allowed_callers", problem=problem)
+    problem = f'has the {HOSTED_TOOL_TYPE} tool, but no tool with "programmatic" in its allowed_callers'
+    yield MissingTools(item={}, index=0, field="allowed_callers", problem=problem)
 
 
 @Rule(
     id="hosted-tool-missing",
-    mistake=f"A tool allows programs to call it, but the request has no {HOSTED} tool",
+    mistake=f"A tool allows programs to call it, but the request has no {HOSTED_TOOL_TYPE} tool",
     reaction=f"No program can run. On {THE_STAND_IN}, the model calls the tools directly if they allow that.",
     grade="assumed",
     source=GUIDE_STATES_RULE,
-    repairs=(f'Add {{"type": "{HOSTED}"}} to the tools of each request.',),
+    fixes=(f'Add {{"type": "{HOSTED_TOOL_TYPE}"}} to the tools of each request.',),
     lesson_section="the-request#who-may-call-it",
     effect="none",
 )
 def hosted_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report a request that allows programs to call a tool, but lacks the hosted tool that runs programs."""
     if _has_tool_for_programs(replay) and not _has_hosted_tool(replay):
-        problem = f"allows programs to call a tool, but lacks the {HOSTED} tool that runs programs"
-        yield MissingTools(item={}, at=0, field="tools", problem=problem)
+        problem = f"allows programs to call a tool, but lacks the {HOSTED_TOOL_TYPE} tool that runs programs"
+        yield MissingTools(item={}, index=0, field="tools", problem=problem)
 
 
 def _has_hosted_tool(replay: Replay) -> bool:
-    return any(tool.get("type") == HOSTED for _, tool in replay.declared_tools)
+    return any(tool.get("type") == HOSTED_TOOL_TYPE for _, tool in replay.declared_tools)
 
 
 def _has_tool_for_programs(replay: Replay) -> bool:
-    return any(allows(tool, "programmatic") for _, tool in replay.declared_tools)
+    return any(allows_caller(tool, "programmatic") for _, tool in replay.declared_tools)
 
 
 @Rule(
@@ -66,7 +66,7 @@ def _has_tool_for_programs(replay: Replay) -> bool:
     "endpoint does next.",
     grade="assumed",
     source=NUMES_GATEWAY,
-    repairs=("Send each assistant message back unchanged, including the fields that your code does not know.",),
+    fixes=("Send each assistant message back unchanged, including the fields that your code does not know.",),
     lesson_section="the-same-bug-elsewhere#chat-completions",
     effect="none",
     formats=(CHAT,),
@@ -84,7 +84,7 @@ def reasoning_details_lost(_: Replay, differences: Differences) -> Iterator[Loss
     reaction="The API is not known to reject this. The model continues, but without some of the context that it had.",
     grade="assumed",
     source="OpenAI's guide asks for every item, and its types for phase",
-    repairs=(REPLAY_EVERY_ITEM,),
+    fixes=(REPLAY_EVERY_ITEM,),
     lesson_section="the-dropped-item#step-it-through-both-parsers",
     effect="none",
     formats=(RESPONSES, CHAT),

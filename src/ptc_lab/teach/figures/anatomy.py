@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...report.markup import Figure, draw
-from ...report.sequence_diagram import own_items
-from ...report.short_ids import abbreviator
+from ...report.sequence_diagram import split_history
+from ...report.short_ids import make_id_shortener
 from ...transcript import Exchange
 from ...wire.formats import format_of
 from ...wire.json_values import Json
-from ...wire.responses import KNOWN
+from ...wire.responses import KNOWN_TYPES
 
 MAX_EXCHANGES = 8
 MAX_ITEMS = 8
@@ -79,7 +79,7 @@ def annotated_transcript(transcript: Sequence[Exchange]) -> Figure:
     bodies = []
     for number, exchange in enumerate(transcript[:MAX_EXCHANGES], start=1):
         request = exchange["request"] or {}
-        replayed_items, new_items = own_items(request)
+        replayed_items, new_items = split_history(request)
         bodies.append(_annotate_body("request", number, body=request, items=new_items, replayed_items=replayed_items))
 
         response = exchange["response"] or {}
@@ -87,7 +87,7 @@ def annotated_transcript(transcript: Sequence[Exchange]) -> Figure:
         bodies.append(_annotate_body("response", number, body=response, items=output))
 
     omitted_exchange_count = len(transcript[MAX_EXCHANGES:])
-    shorten_ids = abbreviator(json.dumps(transcript))
+    shorten_ids = make_id_shortener(json.dumps(transcript))
     return draw("anatomy.exchanges", bodies, omitted_exchange_count, shorten_ids)
 
 
@@ -141,7 +141,7 @@ def _type_of(item: Json) -> str:
 
 def _explain_field(item_type: str, name: str) -> str:
     """Return the field's description from the library's class for this item type, or "" if there is none."""
-    item_class = KNOWN.get(item_type)
+    item_class = KNOWN_TYPES.get(item_type)
     if item_class is not None and name in item_class.model_fields:
         description = item_class.model_fields[name].description
         if description:

@@ -10,13 +10,13 @@ import httpx2
 import openai
 
 from ... import standin
-from ...conformance_suite.agents import Ending
-from ...conformance_suite.cases import Case, plan
-from ...conformance_suite.judge import judge
+from ...conformance_suite.agents import AgentExit
+from ...conformance_suite.cases import Case, plan_cases
+from ...conformance_suite.judge import judge_case
 from ...conformance_suite.recording_standin import RecordingStandIn
 from ...report.markup import Figure
-from ...report.short_ids import abbreviator
-from ...standin.runtime import SHARED
+from ...report.short_ids import make_id_shortener
+from ...standin.runtime import SHARED_RUNTIME
 from ...user_input.exceptions import describes_refusal
 from ...user_input.parser_checks import CheckFunction, checklist
 from ...wire.json_values import Json
@@ -34,30 +34,30 @@ def check_agent(agent: Callable[..., object]) -> Figure:
     base_client = standin.client()
 
     checks: dict[str, CheckFunction] = {}
-    for case in plan([_CALL]):
-        name = f"`{case.name}`: {case.about}"
+    for case in plan_cases([_CALL]):
+        name = f"`{case.name}`: {case.description}"
         checks[name] = partial(_run_case, agent, case, base_client=base_client, tools=tools)
     return checklist(run_checks(checks))
 
 
 def _run_case(agent: Callable[..., object], case: Case, *, base_client: openai.OpenAI, tools: list[Json]) -> str:
     """Run the agent on one case. Return why it failed, or "" if it passed."""
-    api = RecordingStandIn(case, SHARED, concurrent=False)
+    api = RecordingStandIn(case, SHARED_RUNTIME, concurrent=False)
     api.seed = 0
     http_client = httpx2.Client(transport=standin.transport(api))
     client = base_client.with_options(http_client=http_client)
 
     problem = attempt(partial(agent, client, tools)).problem
     if not problem:
-        ending = Ending()
+        ending = AgentExit()
     elif describes_refusal(problem):
-        ending = Ending(crash="raised an error")  # The verdict says why the request was refused.
+        ending = AgentExit(crash="raised an error")  # The verdict says why the request was refused.
     else:
         return problem
 
-    verdict = judge(case, api, ending, timeout=TIMEOUT_SECONDS)
+    verdict = judge_case(case, api, ending, timeout=TIMEOUT_SECONDS)
     if verdict.ok:
         return ""
     message = f"{verdict.outcome}: {verdict.cause}."
-    shorten_ids = abbreviator(message)
+    shorten_ids = make_id_shortener(message)
     return shorten_ids(message)

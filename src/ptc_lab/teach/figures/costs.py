@@ -85,7 +85,7 @@ def create_renderer(agent: Callable[..., object]) -> Callable[[int, int, str], P
     @cache
     def measure(call_count: int, note_words: int, one_by_one: bool) -> CostComparison:
         scenario = standin.lowest(call_count, one_by_one=one_by_one)
-        notes = standin.warehouse.notes(note_words)
+        notes = standin.warehouse.filler_text(note_words)
         return CostComparison(
             direct=_run_agent(agent, scenario, caller="direct", notes=notes),
             program=_run_agent(agent, scenario, caller="programmatic", notes=notes),

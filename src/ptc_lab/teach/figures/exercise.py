@@ -21,7 +21,7 @@ from ...user_input.parser_checks import (
     checklist,
 )
 from ...wire.json_values import Json
-from ...wire.kinds import CALLS
+from ...wire.kinds import CALL_TYPES
 from ..experiments import fetch_output, trial
 from ..guard import attempt
 from ..scenario_run import ScenarioRun
@@ -78,7 +78,7 @@ def record_samples() -> ParserSamples:
     run = _run_two_orders(replay=list, answer=answer)
     direct_run = trial("order", callers=None)
     items = [*run.outputs[0], *run.outputs[1], *direct_run.outputs[0]]
-    calls = [item for item in items if item["type"] in CALLS]
+    calls = [item for item in items if item["type"] in CALL_TYPES]
     return ParserSamples(tools=run.request(1)["tools"], outputs=run.outputs, tool_results=tool_results, calls=calls)
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from ... import standin
 from ...report.markup import Figure, Panes, draw, pair
-from ...report.sequence_diagram import diagnosis
+from ...report.sequence_diagram import finding_cards
 from ...wire.tools import to_tools
 from ..experiments import (
     RequestEdit,
@@ -62,7 +62,7 @@ def _explain_ending(run: ScenarioRun) -> Figure:
     finding = run.deciding_finding
     if finding is not None:
         short_finding = replace(finding, consequences=[], more=0, repairs=[])
-        return diagnosis([short_finding], links=False)
+        return finding_cards([short_finding], links=False)
     if run.findings.ok:
         return draw("parts.note", "The program ran once, and the model read only its result.")
     return draw("parts.note", "Nothing asked for a program.")

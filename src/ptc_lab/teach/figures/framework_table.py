@@ -9,15 +9,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...conformance_suite.cases import plan
-from ...conformance_suite.verdict import Outcome
+from ...conformance_suite.cases import plan_cases
+from ...conformance_suite.verdict import CaseOutcome
 from ...contract.rule import GRADES
-from ...recipes import FOLDER, catalog
-from ...report.comparison import Comparison, compare_sent
+from ...recipes import FRAMEWORKS_FOLDER, load_catalog
+from ...report.comparison import Comparison, compare_client_request
 from ...report.markup import Figure, draw
 from ...wire.json_values import Json
 
-_FAILURE_PHRASES: dict[Outcome, str] = {
+_FAILURE_PHRASES: dict[CaseOutcome, str] = {
     "restarted": "starts over",
     "repeated": "runs a call twice",
     "refused": "refused",
@@ -81,7 +81,7 @@ class _FailedRun:
 
 def load_results() -> Json:
     """Read the measurements in frameworks/results.json."""
-    text = (FOLDER / "results.json").read_text(encoding="utf-8")
+    text = (FRAMEWORKS_FOLDER / "results.json").read_text(encoding="utf-8")
     results: Json = json.loads(text)
     return results
 
@@ -89,7 +89,7 @@ def load_results() -> Json:
 def draw_table() -> Figure:
     """Draw how each framework does as it is, and with the repair. Lesson 7 shows this."""
     results = load_results()
-    case_descriptions = {case.name: case.about for case in plan(results["calls"])}
+    case_descriptions = {case.name: case.description for case in plan_cases(results["calls"])}
     rows = []
     for result in results["rows"]:
         row = FrameworkRow(
@@ -106,7 +106,7 @@ def repair_lines() -> dict[str, RepairLine]:
 
     If a framework needs the proxy, the code starts with a comment that gives the proxy's command.
     """
-    return {recipe.name: RepairLine(recipe.language, recipe.to_copy) for recipe in catalog()}
+    return {recipe.name: RepairLine(recipe.language, recipe.snippet) for recipe in load_catalog()}
 
 
 def compare_frameworks() -> dict[str, Comparison]:
@@ -123,7 +123,7 @@ def compare_frameworks() -> dict[str, Comparison]:
             continue
         title = f"{result['name']} {result['version']}"
         sample = result["sample"]
-        comparisons[result["name"]] = compare_sent(title, sample["output"], sample["input"])
+        comparisons[result["name"]] = compare_client_request(title, sample["output"], sample["input"])
     return comparisons
 
 
@@ -141,8 +141,8 @@ def _summarize_failures(runs_by_flow: Json, case_descriptions: dict[str, str]) -
     return failures
 
 
-def _group_failed_runs(runs_by_flow: Json) -> dict[Outcome, list[_FailedRun]]:
-    runs_by_outcome: defaultdict[Outcome, list[_FailedRun]] = defaultdict(list)
+def _group_failed_runs(runs_by_flow: Json) -> dict[CaseOutcome, list[_FailedRun]]:
+    runs_by_outcome: defaultdict[CaseOutcome, list[_FailedRun]] = defaultdict(list)
     for flow, runs_by_mode in runs_by_flow.items():
         for mode, run in runs_by_mode.items():
             if not run["failed"]:

@@ -15,7 +15,7 @@ from ... import standin
 from ...checker import check
 from ...loop import run
 from ...probe.endpoint import MAX_OUTPUT_TOKENS
-from ...probe.redaction import api_key, hidden
+from ...probe.redaction import read_api_key, redact_value
 from ...report import sequence_diagram
 from ...report.markup import Figure, note
 from ...transcript import Exchange
@@ -63,7 +63,7 @@ class LiveButton:
         if not model:
             return self._with_note("Name a model. Nothing was sent.")
         try:
-            key = api_key()
+            key = read_api_key()
         except PTCError as error:
             return self._with_note(f"{error} Set it, and start marimo again.")
 
@@ -99,12 +99,12 @@ def _run_and_report(model: str, key: str) -> Figure:
     if live_run.problem:
         html += note(live_run.problem).html
 
-    transcript = hidden(list(live_run.transcript), [key])
+    transcript = redact_value(list(live_run.transcript), [key])
     if transcript:
         server = client.base_url.host
         if any(sequence_diagram.is_stand_in(exchange) for exchange in transcript):
             server = "the stand-in, not OpenAI"
-        html += sequence_diagram.report(transcript, check(transcript), f"{model} on {server}").html
+        html += sequence_diagram.findings_with_diagram(transcript, check(transcript), f"{model} on {server}").html
     return Figure(html)
 
 
@@ -131,6 +131,6 @@ def _run_order(client: openai.OpenAI, model: str, key: str) -> _LiveRun:
         return _LiveRun(transcript, f"The connection to {host} failed.")
     except (PTCError, openai.OpenAIError) as error:
         transcript = vars(error).get("transcript", [])
-        message = hidden(clean_error(str(error)), [key])
+        message = redact_value(clean_error(str(error)), [key])
         return _LiveRun(transcript, message)
     return _LiveRun(result.transcript)

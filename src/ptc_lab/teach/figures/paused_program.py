@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...report.markup import Figure, Panes, code, draw, pair, shorten
-from ...report.sequence_diagram import own_items
-from ...report.short_ids import abbreviator
-from ...standin.runtime import SHARED
-from ...standin.scripted_model import resumed
+from ...report.sequence_diagram import split_history
+from ...report.short_ids import make_id_shortener
+from ...standin.runtime import SHARED_RUNTIME
+from ...standin.scripted_model import replay_program
 from ...wire.json_values import Json
-from ...wire.kinds import ANSWERS, owning_program, spelled
+from ...wire.kinds import CLIENT_OUTPUT_TYPES, format_call, owning_program_id
 from ..scenario_run import ScenarioRun
 
 MAX_CARDS = 3
@@ -54,7 +54,7 @@ def render(run: ScenarioRun, number: int) -> Panes:
 
     program = run.items_of_type("program")[0]
     output = run.outputs[number - 1]
-    linked_items = [item for item in output if owning_program(item) and item["type"] != "program"]
+    linked_items = [item for item in output if owning_program_id(item) and item["type"] != "program"]
     calls = [item for item in linked_items if item["type"] != "program_output"]
 
     line_numbers: list[int] = []
@@ -66,7 +66,9 @@ def render(run: ScenarioRun, number: int) -> Panes:
     else:
         status = "No program is running. This response comes from the model alone."
 
-    listing = code(program["code"], "js", mark=line_numbers, note="waits here", title="The program, on the API's side")
+    listing = code(
+        program["code"], "js", marked_lines=line_numbers, note="waits here", title="The program, on the API's side"
+    )
     cards = _draw_cards(run, number, program=program, linked_items=linked_items)
     return {"status": f"Response {number}. {status}", "link": pair(listing, cards)}
 
@@ -84,13 +86,13 @@ def waiting_lines(run: ScenarioRun, number: int, program: Json) -> list[int]:
     history += _new_items(request)
 
     tools = request.get("tools") or []
-    report = resumed(SHARED, program, tools, history)
+    report = replay_program(SHARED_RUNTIME, program, tools, history)
     return [call.line for call in report.calls if call.line]
 
 
 def _new_items(request: Json) -> list[Json]:
     """Return the items that the client added in this request, without those that it replays."""
-    _replayed_items, new_items = own_items(request)
+    _replayed_items, new_items = split_history(request)
     return new_items
 
 
@@ -112,7 +114,7 @@ def _describe_pause(calls: list[Json], line_numbers: list[int], *, is_new_progra
 
 def _draw_cards(run: ScenarioRun, number: int, *, program: Json, linked_items: list[Json]) -> Figure:
     """Draw the program, then the tool outputs in this request, then the program's items in this response."""
-    tool_outputs = [item for item in _new_items(run.request(number)) if item.get("type") in ANSWERS]
+    tool_outputs = [item for item in _new_items(run.request(number)) if item.get("type") in CLIENT_OUTPUT_TYPES]
     request_cards = []
     for item in tool_outputs[:MAX_CARDS]:
         if item.get("caller"):
@@ -120,7 +122,7 @@ def _draw_cards(run: ScenarioRun, number: int, *, program: Json, linked_items: l
 
     response_cards = []
     for item in linked_items[:MAX_CARDS]:
-        detail = item["result"] if item["type"] == "program_output" else spelled(item)
+        detail = item["result"] if item["type"] == "program_output" else format_call(item)
         response_cards.append(_create_card(item, f"response {number}", shorten(detail, 200)))
 
     return draw(
@@ -130,7 +132,7 @@ def _draw_cards(run: ScenarioRun, number: int, *, program: Json, linked_items: l
         omitted_output_count=len(tool_outputs[MAX_CARDS:]),
         response_cards=response_cards,
         omitted_call_count=len(linked_items[MAX_CARDS:]),
-        shorten_ids=abbreviator(json.dumps(run.transcript)),
+        shorten_ids=make_id_shortener(json.dumps(run.transcript)),
     )
 
 

@@ -15,7 +15,7 @@ from typing import Self
 from ... import standin
 from ...report.markup import Figure, draw
 from ...standin import limits, warehouse
-from ...standin.stamped_ids import seed_of, time_of
+from ...standin.stamped_ids import frozen_time_of, random_seed_of
 from ...wire.json_values import Json
 from ..experiments import program_trial
 
@@ -126,14 +126,14 @@ def _page_setup() -> Json:
     probe = program_trial("text(Object.getOwnPropertyNames(globalThis).join(' '))", tools=tools)
     program = probe.items_of_type("program")[0]
     job: Json = {"tools": {name: {"allowed": True, "parsed": True} for name in _UNITS}, "history": []}
-    job |= {"seed": seed_of(program), "now": time_of(program) * 1000}
-    job |= {"maxCalls": limits.CALLS, "maxOutput": limits.OUTPUT}
+    job |= {"seed": random_seed_of(program), "now": frozen_time_of(program) * 1000}
+    job |= {"maxCalls": limits.PROGRAM_CALLS, "maxOutput": limits.PROGRAM_OUTPUT_CHARACTERS}
     harness = Path(standin.__file__).with_name("harness.js").read_text(encoding="utf-8")
     return {
         "harness": re.sub(r"^ *(//.*\n)?| // .*", "", harness, flags=re.MULTILINE),  # No comments or indentation.
         "job": job,
         "globals": probe.text,
-        "seconds": limits.SECONDS,
+        "seconds": limits.PROGRAM_SECONDS,
         "maxPauses": MAX_PAUSES,
         "stopped": _STOPPED,
         "units": _UNITS,

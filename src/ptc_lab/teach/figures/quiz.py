@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from ... import assets
 from ...contract import Grade
 from ...report.markup import draw
-from ...wire.errors import ParseError, explain
+from ...wire.errors import ParseError, describe_validation_error
 
 QUESTIONS_FILE = assets.ROOT / "quiz" / "questions.toml"
 QUESTION_COUNT = 5
@@ -75,7 +75,7 @@ def load_questions(path: Path = QUESTIONS_FILE) -> list[QuizQuestion]:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return _QuizFile.model_validate(content).questions
     except ValidationError as error:
-        raise ParseError(f"{path}: {explain(error, '')}") from None
+        raise ParseError(f"{path}: {describe_validation_error(error, '')}") from None
     except ValueError as error:
         raise ParseError(f"{path}: {error}") from None
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ... import standin
 from ...loop import Pending
 from ...report.markup import Figure, Panes, code, draw, note, pair
-from ...report.sequence_diagram import sequence
+from ...report.sequence_diagram import diagram
 from ...wire.decorator import tool
 from ...wire.errors import ToolError
 from ...wire.json_values import Json
@@ -139,7 +139,7 @@ def render(agent: Callable[..., object], *, write: str, approval: bool, key: boo
     problem_note = note(run.problem) if run.problem else Figure("")
     figure = draw("parts.facts", _summarize(shop, final_message), problem_note, program_listing)
     if run.transcript:
-        figure = pair(figure, sequence(run.transcript, "On the stand-in"))
+        figure = pair(figure, diagram(run.transcript, "On the stand-in"))
     return {"status": _describe_result(shop, final_message), "run": figure}
 
 

@@ -77,7 +77,7 @@ class RepairedRun:
         # The first item is the user's message. It is shown, but it is not part of the comparison.
         sides = {"The agent sent": sent_items[1:], "The API received": received_items[1:]}
         comparison = compare_requests(earlier_outputs, **sides)
-        return replace(comparison, before=sent_items[:1])
+        return replace(comparison, leading_messages=sent_items[:1])
 
 
 def run_through_repair(connect: ClientFactory) -> RepairedRun:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from ...report.markup import Figure, draw
-from ...standin.runtime import SHARED
+from ...standin.runtime import SHARED_RUNTIME
 
 
 def draw_table(purposes: Mapping[str, str]) -> Figure:
@@ -20,5 +20,5 @@ def draw_table(purposes: Mapping[str, str]) -> Figure:
 def _find_types(names: list[str]) -> dict[str, str]:
     """Run a program that reports the `typeof` of each name."""
     expressions = ", ".join(f"typeof {name}" for name in names)
-    report = SHARED.run(f"text([{expressions}])", {}, [])
+    report = SHARED_RUNTIME.run(f"text([{expressions}])", {}, [])
     return dict(zip(names, json.loads(report.result), strict=True))

@@ -12,12 +12,12 @@ from typing import Any
 
 from ... import standin
 from ...report.markup import Figure, Panes, code, draw, note, pair, shorten
-from ...report.short_ids import abbreviator
+from ...report.short_ids import make_id_shortener
 from ...wire import chat
 from ...wire.items import Item
 from ...wire.json_values import Json
 from ...wire.responses import to_input
-from ...wire.sdk_objects import plain
+from ...wire.sdk_objects import to_plain
 from ...wire.tools import to_tools
 from ..guard import attempt
 
@@ -100,7 +100,7 @@ def draw_rebuilt_message(completion: Json, known_fields: Collection[str]) -> Fig
     """Draw the assistant's message of a Chat completion, and mark the fields that are not among `known_fields`."""
     (message,) = chat.to_messages(chat.parse_output(completion))
     message = {**message, "tool_calls": ["…"]}
-    shorten_ids = abbreviator(json.dumps(message))
+    shorten_ids = make_id_shortener(json.dumps(message))
 
     field_lines = []
     lost_line_numbers = []
@@ -111,11 +111,11 @@ def draw_rebuilt_message(completion: Json, known_fields: Collection[str]) -> Fig
             lost_line_numbers.append(line_number)
 
     source = "{\n" + ",\n".join(field_lines) + "\n}"
-    return code(source, "json", mark=lost_line_numbers, note="lost if the message is rebuilt")
+    return code(source, "json", marked_lines=lost_line_numbers, note="lost if the message is rebuilt")
 
 
 def _finished_items(events: list[Any]) -> list[_ItemContent]:
-    items = [plain(event.item) for event in events if event.type == "response.output_item.done"]
+    items = [to_plain(event.item) for event in events if event.type == "response.output_item.done"]
     return _extract_contents(items)
 
 
@@ -124,7 +124,7 @@ def _run_collector(collect: Callable[[Any], Any], events: list[Any]) -> list[_It
     items = []
     for item in collect(iter(events)) or []:
         if not isinstance(item, Item):
-            item = plain(item)
+            item = to_plain(item)
         items.append(item)
     return _extract_contents(to_input(items))
 

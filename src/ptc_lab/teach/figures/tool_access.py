@@ -11,19 +11,19 @@ from typing import Any
 import openai
 
 from ... import standin, today
-from ...report.markup import Figure, Panes, as_json, code, draw, note, pair
-from ...standin.scenarios import Scenario, Steps
+from ...report.markup import Figure, Panes, code, draw, format_json, note, pair
+from ...standin.scenarios import DirectWork, Scenario
 from ...transcript import Exchange
 from ...wire.json_values import Json
-from ...wire.kinds import awaiting, calling_program
+from ...wire.kinds import calling_program_id, pending_items
 from ...wire.responses import parse_output, to_input
 from ...wire.sdk_objects import without
-from ...wire.tools import HOSTED, flatten, script_name
+from ...wire.tools import HOSTED_TOOL_TYPE, flatten_namespaces, name_in_program
 from ..experiments import fetch_output, without_hosted_tool
 from ..guard import attempt
 
 MAX_TOOLS = 8
-_PTC_SETTINGS = ("allowed_callers", "output_schema", HOSTED)
+_PTC_SETTINGS = ("allowed_callers", "output_schema", HOSTED_TOOL_TYPE)
 """The lines of the JSON that contain one of these are highlighted."""
 _USER_MESSAGE = {"role": "user", "content": "Go."}
 
@@ -51,25 +51,25 @@ class ToolAccess:
     """Who can call one tool."""
 
     name: str
-    direct: bool
+    model_can_call: bool
     """Whether the model can call the tool directly."""
-    gets: str | None
+    result_type: str | None
     """The JavaScript type of the result that a program receives, or None if no program can call the tool."""
 
     @property
-    def program(self) -> bool:
+    def program_can_call(self) -> bool:
         """Whether a program can call the tool."""
-        return self.gets is not None
+        return self.result_type is not None
 
     def describe(self) -> str:
         """Say in two sentences whether a program and the model can call the tool."""
-        if self.program:
-            article = "an" if self.gets == "object" else "a"
-            about_programs = f"A program can call `{self.name}`, and gets {article} {self.gets}."
+        if self.program_can_call:
+            article = "an" if self.result_type == "object" else "a"
+            about_programs = f"A program can call `{self.name}`, and gets {article} {self.result_type}."
         else:
             about_programs = f"No program can call `{self.name}`."
 
-        if self.direct:
+        if self.model_can_call:
             return f"{about_programs} The model can call it directly."
         return f"{about_programs} The model cannot call it directly."
 
@@ -97,9 +97,11 @@ def render(get_tools: Callable[[], Any], send_request: Callable[..., object], va
 
 def find_access(tools: list[Json], tool: Json, namespace: str | None = None) -> ToolAccess:
     """Find out who can call `tool` in a request that has these `tools`."""
-    name = script_name(namespace, tool)
+    name = name_in_program(namespace, tool)
     client = standin.client(_create_scenario(name, tool), seed=0)
-    return ToolAccess(name, direct=_try_direct_call(client, tools), gets=_try_program_call(client, tools))
+    return ToolAccess(
+        name, model_can_call=_try_direct_call(client, tools), result_type=_try_program_call(client, tools)
+    )
 
 
 def _capture_sent_tools(send_request: Callable[..., object], tools: list[Json]) -> list[Json]:
@@ -116,7 +118,7 @@ def _capture_sent_tools(send_request: Callable[..., object], tools: list[Json]) 
 def _render_access(tools: list[Json]) -> Panes:
     """Return the panes that show who can call each function or custom tool, beside the JSON of all the tools."""
     accesses: list[ToolAccess] = []
-    for namespace, tool in flatten(tools):
+    for namespace, tool in flatten_namespaces(tools):
         if len(accesses) == MAX_TOOLS:
             break
         if tool["type"] in ("function", "custom") and "name" in tool:
@@ -132,18 +134,18 @@ def _render_problem(problem: str | None) -> Panes:
 
 
 def _draw_json(tools: list[Json]) -> Figure:
-    source = as_json(tools, 64)
+    source = format_json(tools, 64)
     marked_line_numbers = []
     for line_number, line in enumerate(source.split("\n"), start=1):
         if any(setting in line for setting in _PTC_SETTINGS):
             marked_line_numbers.append(line_number)
-    return code(source, "json", mark=marked_line_numbers, title="The request's tools")
+    return code(source, "json", marked_lines=marked_line_numbers, title="The request's tools")
 
 
 def _create_scenario(name: str, tool: Json) -> Scenario:
     """Script a model that calls this tool: from a program if that is allowed, and otherwise directly."""
 
-    def call_directly() -> Steps:
+    def call_directly() -> DirectWork:
         results = yield [(name, {})]
         return results
 
@@ -158,14 +160,14 @@ def _try_direct_call(client: openai.OpenAI, tools: list[Json]) -> bool:
         output = _send(client, [_USER_MESSAGE], without_hosted_tool(tools))
     except openai.BadRequestError:
         return False
-    return bool(awaiting(output))
+    return bool(pending_items(output))
 
 
 def _try_program_call(client: openai.OpenAI, tools: list[Json]) -> str | None:
     """Return the JavaScript type that a program receives from the tool, or None if no program calls it."""
     try:
         output = _send(client, [_USER_MESSAGE], tools)
-        if not calling_program(output[-1]):
+        if not calling_program_id(output[-1]):
             return None
         call: Any = parse_output(output)[-1]
         tool_outputs = to_input([call.result({})])

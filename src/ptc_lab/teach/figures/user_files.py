@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from ...report.markup import Figure, draw, note
 from ...transcript import Exchange
-from ...transcript.bodies import MAX_BYTES
+from ...transcript.limits import MAX_BYTES
 from ...user_input import files
 from ...wire.errors import ParseError
 from ...wire.json_values import Json

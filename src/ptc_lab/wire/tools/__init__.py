@@ -7,11 +7,32 @@ A tool is an object that you define once for both formats: a `FunctionTool` (`fu
 
 from .base import AnyTool, BaseTool, Namespace
 from .custom_tool import CustomTool
-from .definitions import HOSTED, SEARCH, allows, flatten, is_async_for_programs, name_of, script_name
+from .definitions import (
+    HOSTED_TOOL_TYPE,
+    SEARCH_TOOL_TYPE,
+    allows_caller,
+    flatten_namespaces,
+    is_async_for_programs,
+    name_in_program,
+    tool_name,
+)
 from .function_tool import FunctionTool
 from .tool_list import checked_definitions, to_definitions, to_tools
 
 __all__ = [
-    "HOSTED", "SEARCH", "AnyTool", "BaseTool", "CustomTool", "FunctionTool", "Namespace", "allows",
-    "checked_definitions", "flatten", "is_async_for_programs", "name_of", "script_name", "to_definitions", "to_tools",
+    "HOSTED_TOOL_TYPE",
+    "SEARCH_TOOL_TYPE",
+    "AnyTool",
+    "BaseTool",
+    "CustomTool",
+    "FunctionTool",
+    "Namespace",
+    "allows_caller",
+    "checked_definitions",
+    "flatten_namespaces",
+    "is_async_for_programs",
+    "name_in_program",
+    "to_definitions",
+    "to_tools",
+    "tool_name",
 ]  # fmt: skip

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from ..json_values import Json
 
-HOSTED = "programmatic_tool_calling"
+HOSTED_TOOL_TYPE = "programmatic_tool_calling"
 """The type of the hosted tool that runs programs. PTC is on when a request has this tool."""
-SEARCH = "tool_search"
+SEARCH_TOOL_TYPE = "tool_search"
 """The type of the tool with which the model finds and loads deferred tools."""
 
 
-def allows(definition: Json, caller: str) -> bool:
+def allows_caller(definition: Json, caller: str) -> bool:
     """Tell whether a tool allows "direct" or "programmatic" calls. Without `allowed_callers`, only direct ones."""
     allowed_callers = definition.get("allowed_callers") or ("direct",)
     return caller in allowed_callers
 
 
-def flatten(definitions: Iterable[Json]) -> Iterator[tuple[str | None, Json]]:
+def flatten_namespaces(definitions: Iterable[Json]) -> Iterator[tuple[str | None, Json]]:
     """Yield `(namespace, definition)` for every tool, including those inside a namespace. The namespace may be None."""
     for definition in definitions:
         if definition.get("type") == "namespace":
@@ -26,7 +26,7 @@ def flatten(definitions: Iterable[Json]) -> Iterator[tuple[str | None, Json]]:
             yield None, definition
 
 
-def name_of(definition: Json) -> str | None:
+def tool_name(definition: Json) -> str | None:
     """Return a tool's name from a definition in either format. Chat Completions nests it under the tool's type."""
     nested = definition.get(str(definition.get("type")))
     if isinstance(nested, dict):
@@ -34,7 +34,7 @@ def name_of(definition: Json) -> str | None:
     return definition.get("name")
 
 
-def script_name(namespace: str | None, tool: Json) -> str:
+def name_in_program(namespace: str | None, tool: Json) -> str:
     """Return the name by which a program calls a tool, given the tool's definition or a call to it.
 
     For a tool in a namespace, the form `namespace__name` is assumed. It has not been seen on the real API.
@@ -47,7 +47,7 @@ def script_name(namespace: str | None, tool: Json) -> str:
 
 def is_async_for_programs(definition: Json) -> bool:
     """Tell whether a tool has `async: true` and also allows programs to call it, which the API forbids."""
-    return definition.get("async") is True and allows(definition, "programmatic")
+    return definition.get("async") is True and allows_caller(definition, "programmatic")
 
 
 def refuse_async_for_programs(definition: Json) -> None:

@@ -6,10 +6,10 @@ from typing import Any, Unpack, get_origin
 from pydantic import BaseModel
 
 from .. import schema
-from ..arguments import StrictReader
+from ..arguments import StrictJsonReader
 from ..json_values import Json
 from ..results import ResultType
-from ..strict import adapted, closed
+from ..strict import adapt_to_strict_mode, forbid_extra_keys
 from .base import BaseTool, ToolOptions
 
 OutputSchema = Json | type[Any] | UnionType | None
@@ -51,11 +51,11 @@ class FunctionTool(BaseTool):
         self.strict = strict
         self.input_schema = _to_parameters(input_schema or {"type": "object"}, f"{name}.input_schema", strict=strict)
         self.input_model = None
-        self._strict_reader: StrictReader | None = None
+        self._strict_reader: StrictJsonReader | None = None
         if isinstance(input_schema, type):
             self.input_model = input_schema
             if strict:
-                self._strict_reader = StrictReader(input_schema)
+                self._strict_reader = StrictJsonReader(input_schema)
 
         required_fields = {
             "type": "function",
@@ -91,21 +91,23 @@ class FunctionTool(BaseTool):
         if is_python_type:
             self.result_type = ResultType(output_schema)
             output_schema = self.result_type.schema
-        self.output_schema = schema.checked(output_schema, f"{self.name}.output_schema")
+        self.output_schema = schema.checked_copy(output_schema, f"{self.name}.output_schema")
         self._definition["output_schema"] = self.output_schema
 
 
 def _to_parameters(input_schema: Json | type[BaseModel], path: str, *, strict: bool) -> Json:
     """Return the `parameters` of a definition, or raise ValueError if the API would refuse them."""
     if isinstance(input_schema, type):
-        parameters = schema.derive(input_schema, "validation")
+        parameters = schema.from_type(input_schema, "validation")
     else:
-        parameters = schema.checked(input_schema, path)
+        parameters = schema.checked_copy(input_schema, path)
     if parameters.get("type") != "object":
         raise ValueError(f"{path}.type: the arguments of a tool are one 'object'. Put anything else in a property")
 
     if not strict:
         return {"properties": {}, **parameters}
     if isinstance(input_schema, type):
-        parameters = adapted(parameters)  # only a model can still enforce what the adapted schema leaves out
-    return closed(parameters, path)
+        parameters = adapt_to_strict_mode(
+            parameters
+        )  # only a model can still enforce what the adapted schema leaves out
+    return forbid_extra_keys(parameters, path)

@@ -5,9 +5,16 @@ from copy import deepcopy
 from typing import Any
 
 from ..json_values import Json
-from ..strict import first_fault
+from ..strict import first_strict_problem
 from .base import AnyTool, BaseTool
-from .definitions import HOSTED, SEARCH, allows, flatten, name_of, refuse_async_for_programs
+from .definitions import (
+    HOSTED_TOOL_TYPE,
+    SEARCH_TOOL_TYPE,
+    allows_caller,
+    flatten_namespaces,
+    refuse_async_for_programs,
+    tool_name,
+)
 
 
 def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
@@ -22,21 +29,21 @@ def to_tools(tools: Iterable[AnyTool]) -> list[Any]:
     definitions = []
     hosted_tools = []
     for definition in checked_definitions(tools):
-        if definition.get("type") == HOSTED:
+        if definition.get("type") == HOSTED_TOOL_TYPE:
             hosted_tools.append(definition)
         else:
             definitions.append(definition)
 
-    every_tool = [definition for _, definition in flatten(definitions)]
+    every_tool = [definition for _, definition in flatten_namespaces(definitions)]
     needs_search = any(definition.get("defer_loading") for definition in every_tool)
-    has_search = any(definition.get("type") == SEARCH for definition in definitions)
+    has_search = any(definition.get("type") == SEARCH_TOOL_TYPE for definition in definitions)
     if needs_search and not has_search:
-        definitions.append({"type": SEARCH})
+        definitions.append({"type": SEARCH_TOOL_TYPE})
 
     if hosted_tools:
         definitions.append(hosted_tools[0])
-    elif any(allows(definition, "programmatic") for definition in every_tool):
-        definitions.append({"type": HOSTED})
+    elif any(allows_caller(definition, "programmatic") for definition in every_tool):
+        definitions.append({"type": HOSTED_TOOL_TYPE})
     return definitions
 
 
@@ -45,7 +52,7 @@ def checked_definitions(tools: Iterable[AnyTool]) -> list[Json]:
     tools = list(tools)
     definitions = to_definitions(tools)
     handwritten = [tool for tool in tools if isinstance(tool, dict)]  # a tool object was checked when it was made
-    for _, definition in flatten(handwritten):
+    for _, definition in flatten_namespaces(handwritten):
         refuse_async_for_programs(definition)
         _check_strict_parameters(definition)
     return definitions
@@ -104,8 +111,8 @@ def _merge_namespace(namespace: Json, addition: Json) -> None:
 
 def _refuse_duplicate_names(definitions: list[Json]) -> None:
     seen = set()
-    for namespace, definition in flatten(definitions):
-        name = name_of(definition)
+    for namespace, definition in flatten_namespaces(definitions):
+        name = tool_name(definition)
         if name and (namespace, name) in seen:
             raise ValueError(f"tools: two tools are named {name!r}. Rename one, or put it in another namespace")
         seen.add((namespace, name))
@@ -118,6 +125,6 @@ def _check_strict_parameters(definition: Json) -> None:
         function = definition["function"]
     if function.get("strict") is not True or not function.get("parameters"):
         return
-    problem = first_fault(function["parameters"], f"{function.get('name')}.parameters")
+    problem = first_strict_problem(function["parameters"], f"{function.get('name')}.parameters")
     if problem:
         raise ValueError(f"{problem}, or set strict to false")

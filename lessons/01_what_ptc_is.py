@@ -8,11 +8,39 @@ app = marimo.App(width="medium", app_title="What PTC is")
 def _():
     from ptc_lab import standin
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach import (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        suggest,
+    )
     from ptc_lab.teach.figures import costs
 
     style()
-    return Choice, Explorable, Guess, MODEL, Steps, code, costs, navigation, predict, prose, remember, standin
+    return (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        MODEL,
+        Steps,
+        code,
+        costs,
+        navigation,
+        predict,
+        prose,
+        remember,
+        standin,
+        suggest,
+    )
 
 
 @app.cell(hide_code=True)
@@ -85,7 +113,7 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def stock_agent(MODEL):
     from pydantic import BaseModel
 
     from ptc_lab import run, tool
@@ -101,12 +129,18 @@ def _(MODEL):
         @tool(allowed_callers=callers)
         def get_stock(sku: str) -> Stock:
             """Units of a part on the shelf."""
-            # Try notes="": a compact result takes away much of the program's lead.
             return Stock(sku=sku, units=SHELF.get(sku, 100), notes=notes)
 
         return run(client, model=MODEL, input=question, tools=[get_stock], max_turns=40)
 
     return (ask,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Leave the notes out of each result", "notes=notes", 'notes=""'),
+    )
 
 
 @app.cell(hide_code=True)

@@ -8,13 +8,14 @@ app = marimo.App(width="medium", app_title="The request")
 def _():
     from ptc_lab import standin, to_tools
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Explorable, Guess, navigation, predict, prose, remember, style
+    from ptc_lab.teach import Choice, Edit, Explorable, Guess, navigation, predict, prose, remember, style, suggest
     from ptc_lab.teach.figures import runtime_globals, tool_access
     from ptc_lab.teach.experiments import with_hosted_tool
 
     style()
     return (
         Choice,
+        Edit,
         Explorable,
         Guess,
         MODEL,
@@ -24,6 +25,7 @@ def _():
         remember,
         runtime_globals,
         standin,
+        suggest,
         to_tools,
         tool_access,
         with_hosted_tool,
@@ -87,7 +89,7 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def tool_definitions(MODEL):
     TOOLS = [
         {"type": "programmatic_tool_calling"},
         {
@@ -95,7 +97,6 @@ def _(MODEL):
             "name": "get_stock",
             "description": "Units of a part on the shelf.",
             "parameters": {"type": "object", "properties": {"sku": {"type": "string"}}},
-            # Try ["direct", "programmatic"]. Then try ["both"].
             "allowed_callers": ["programmatic"],
             "output_schema": {
                 "type": "object",
@@ -108,6 +109,14 @@ def _(MODEL):
         return client.responses.create(model=MODEL, input="Any bolts?", tools=tools)
 
     return TOOLS, ask
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Allow both callers", '["programmatic"]', '["direct", "programmatic"]'),
+        Edit('Write `"both"` instead', '["programmatic"]', '["both"]'),
+    )
 
 
 @app.cell(hide_code=True)

@@ -7,13 +7,27 @@ app = marimo.App(width="medium", app_title="One exchange, annotated")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Explorable, Guess, Steps, code, fold, navigation, predict, prose, remember, style
+    from ptc_lab.teach import (
+        Edit,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        fold,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        suggest,
+    )
     from ptc_lab.teach.figures import anatomy, paused_program, playground
     from ptc_lab.teach.experiments import trial
     from ptc_lab.teach.watch import watch_loop
 
     style()
     return (
+        Edit,
         Explorable,
         Guess,
         MODEL,
@@ -27,6 +41,7 @@ def _():
         predict,
         prose,
         remember,
+        suggest,
         trial,
         watch_loop,
     )
@@ -88,10 +103,10 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def loop(MODEL):
     import json
 
-    TASK = "order"  # Try "lowest", "late" or "failing". Then delete rule 2.
+    TASK = "order"
 
     def agent(client, question, tools, functions):
         history = [{"role": "user", "content": question}]
@@ -118,6 +133,20 @@ def _(MODEL):
                 return response.output_text
 
     return TASK, agent
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("A task with six calls at once", 'TASK = "order"', 'TASK = "lowest"'),
+        Edit("A task whose message comes late", 'TASK = "order"', 'TASK = "late"'),
+        Edit("Break rule 2", "if call.caller:", "if False:"),
+        Edit(
+            "Break rule 1: drop the `program`",
+            "for item in response.output]\n        calls",
+            'for item in response.output if item.type != "program"]\n        calls',
+        ),
+    )
 
 
 @app.cell(hide_code=True)
@@ -185,7 +214,7 @@ def _(prose):
 
 
 @app.cell
-def _():
+def program():
     PROGRAM = r"""
     const scarce = [];
     for (const sku of ["bolt", "nut", "hinge"]) {
@@ -196,6 +225,14 @@ def _():
     text(scarce);
     """
     return (PROGRAM,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Call `console.log`", "text(scarce);", "console.log(scarce);"),
+        Edit("Forget an `await`", "have = await tools", "have = tools"),
+    )
 
 
 @app.cell(hide_code=True)

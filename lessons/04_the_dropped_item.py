@@ -14,6 +14,7 @@ def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import (
         Choice,
+        Edit,
         Explorable,
         Guess,
         NotebookOnly,
@@ -25,6 +26,7 @@ def _():
         prose,
         remember,
         style,
+        suggest,
     )
     from ptc_lab.teach.figures import framework_table, user_files
     from ptc_lab.teach.experiments import trial
@@ -33,6 +35,7 @@ def _():
     style()
     return (
         Choice,
+        Edit,
         Explorable,
         Guess,
         MODEL,
@@ -49,6 +52,7 @@ def _():
         remember,
         side_by_side,
         standin,
+        suggest,
         trial,
         user_files,
         watch_loop,
@@ -121,14 +125,14 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(Choice, Explorable, Steps, examples, side_by_side):
-    last_steps = {name: side_by_side.steps_in(comparison) for name, comparison in examples.items()}
+    last_steps = {name: side_by_side.last_step(comparison) for name, comparison in examples.items()}
     parsers_figure = Explorable(
         "flow",
         {
             "example": Choice("Response, made by the stand-in", list(examples)),
             "step": Steps("Step", range(max(last_steps.values()) + 1)),
         },
-        lambda example, step: side_by_side.stepped(examples[example], step),
+        lambda example, step: side_by_side.panes_at_step(examples[example], step),
         poster={"step": last_steps["A program starts"]},
         length=lambda example: last_steps[example] + 1,
     )
@@ -171,10 +175,10 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def loop_with_parser(MODEL):
     import ptc_lab
 
-    parser = ptc_lab.today  # Try ptc_lab itself, which is the fixed parser.
+    parser = ptc_lab.today
 
     def agent(client, question, tools, functions):
         history = [{"role": "user", "content": question}]
@@ -190,6 +194,13 @@ def _(MODEL):
                 return response.output_text
 
     return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Use the fixed parser", "parser = ptc_lab.today", "parser = ptc_lab"),
+    )
 
 
 @app.cell(hide_code=True)
@@ -218,7 +229,7 @@ def _(Choice, Explorable, framework_table, side_by_side):
     framework_figure = Explorable(
         "whose",
         {"framework": Choice("Framework", list(_comparisons), start="pydantic-ai")},
-        lambda framework: side_by_side.whole(_comparisons[framework]),
+        lambda framework: side_by_side.panes_without_steps(_comparisons[framework]),
     )
     framework_controls = framework_figure.ui()
     return framework_controls, framework_figure

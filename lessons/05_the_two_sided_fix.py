@@ -119,7 +119,7 @@ def _(prose):
 
 
 @app.cell
-def _():
+def parser():
     import json
 
     def replay(output):
@@ -170,7 +170,7 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def loop_from_memory(MODEL):
     def agent(client, question, tools, functions):
         """Run to the end, and return the final message's text."""
         history = [{"role": "user", "content": question}]

@@ -7,12 +7,12 @@ app = marimo.App(width="medium", app_title="The same bug elsewhere")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab import standin
-    from ptc_lab.teach import Explorable, Guess, Steps, navigation, predict, prose, remember, style
+    from ptc_lab.teach import Edit, Explorable, Guess, Steps, navigation, predict, prose, remember, style, suggest
     from ptc_lab.teach.figures import streams
     from ptc_lab.teach.experiments import trial
 
     style()
-    return Explorable, Guess, Steps, navigation, predict, prose, remember, standin, streams, trial
+    return (Edit, Explorable, Guess, Steps, navigation, predict, prose, remember, standin, streams, suggest, trial)
 
 
 @app.cell(hide_code=True)
@@ -72,10 +72,16 @@ def _(prose):
 def collect(stream):
     items = []
     for event in stream:
-        # Try "response.output_item.done".
         if event.type == "response.output_item.added":
             items.append(event.item.to_dict())
     return items
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Collect on `done` instead", "output_item.added", "output_item.done"),
+    )
 
 
 @app.cell(hide_code=True)

@@ -10,13 +10,14 @@ def _():
 
     from ptc_lab.report import sequence_diagram
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Guess, NotebookOnly, navigation, predict, prose, remember, style
+    from ptc_lab.teach import Edit, Guess, NotebookOnly, navigation, predict, prose, remember, style, suggest
     from ptc_lab.teach.figures import conformance_cases, framework_table, user_files
     from ptc_lab.teach.figures.live_button import LiveButton
     from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 
     style()
     return (
+        Edit,
         Guess,
         LiveButton,
         MODEL,
@@ -31,6 +32,7 @@ def _():
         prose,
         remember,
         sequence_diagram,
+        suggest,
         trial,
         user_files,
     )
@@ -63,7 +65,7 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def tested_loop(MODEL):
     from ptc_lab import parse_output, to_input
 
     def agent(client, tools):
@@ -74,11 +76,17 @@ def _(MODEL):
             calls = [item for item in items if item.type == "function_call"]
             answers = [call.result({"units": 12}) for call in calls]
             history += to_input(items + answers)
-            # Try "if response.output_text and not calls".
             if not calls:
                 return response.output_text
 
     return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Stop only at a message", "if not calls:", "if response.output_text and not calls:"),
+    )
 
 
 @app.cell(hide_code=True)
@@ -132,7 +140,7 @@ def _(prose):
 @app.cell(hide_code=True)
 def _(drop_program, sequence_diagram, trial):
     _run = trial("order", drop_program, max_turns=2)
-    sequence_diagram.report(_run.transcript, _run.findings, "The run")
+    sequence_diagram.findings_with_diagram(_run.transcript, _run.findings, "The run")
 
 
 @app.cell(hide_code=True)

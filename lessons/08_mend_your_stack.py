@@ -6,11 +6,38 @@ app = marimo.App(width="medium", app_title="Fix your stack")
 
 @app.cell(hide_code=True)
 def _():
-    from ptc_lab.teach import Choice, Explorable, Guess, Steps, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach import (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        suggest,
+    )
     from ptc_lab.teach.figures import framework_table, repair_demo
 
     style()
-    return Choice, Explorable, Guess, Steps, code, framework_table, navigation, predict, prose, remember, repair_demo
+    return (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        Steps,
+        code,
+        framework_table,
+        navigation,
+        predict,
+        prose,
+        remember,
+        repair_demo,
+        suggest,
+    )
 
 
 @app.cell(hide_code=True)
@@ -37,17 +64,23 @@ def _(prose):
 
 
 @app.cell
-def _():
+def repaired_client():
     from openai import OpenAI
 
     from ptc_lab import repairing
 
     def connect(transport):
-        # Try leaving out "place_order": no program may then call it.
         http = repairing(programmatic=["place_order", "get_stock"], transport=transport)
         return OpenAI(api_key="none", http_client=http)
 
     return (connect,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Do not let programs call `place_order`", '["place_order", "get_stock"]', '["get_stock"]'),
+    )
 
 
 @app.cell(hide_code=True)

@@ -7,11 +7,39 @@ app = marimo.App(width="medium", app_title="Designing for programs")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Explorable, Guess, Switch, code, navigation, predict, prose, remember, style
+    from ptc_lab.teach import (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        Switch,
+        code,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        suggest,
+    )
     from ptc_lab.teach.figures import refunds, tool_search
 
     style()
-    return Choice, Explorable, Guess, MODEL, Switch, code, navigation, predict, prose, refunds, remember, tool_search
+    return (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        MODEL,
+        Switch,
+        code,
+        navigation,
+        predict,
+        prose,
+        refunds,
+        remember,
+        suggest,
+        tool_search,
+    )
 
 
 @app.cell(hide_code=True)
@@ -80,7 +108,7 @@ def _(prose):
 
 
 @app.cell
-def _(MODEL):
+def refund_agent(MODEL):
     from ptc_lab import resume, run, tool
 
     def agent(client, question, shop, design):
@@ -92,7 +120,6 @@ def _(MODEL):
         @tool(allowed_callers=[design.writer], needs_approval=design.approval)
         def refund(ticket: str, cents: int) -> dict[str, int]:
             """Pay a customer back."""
-            # Try object() as the key: one that is new each time protects nothing.
             return shop.pay(cents, key=ticket if design.key else None)
 
         tools = [get_ticket, refund]
@@ -104,6 +131,13 @@ def _(MODEL):
         return result.text
 
     return (agent,)
+
+
+@app.cell(hide_code=True)
+def _(Edit, suggest):
+    suggest(
+        Edit("Use a key that is new each time", "key=ticket if", "key=object() if"),
+    )
 
 
 @app.cell(hide_code=True)

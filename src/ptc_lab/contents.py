@@ -29,14 +29,14 @@ class Lesson:
     number: int | None
     """The lesson's number. It is None for the home page, and for a notebook between two lessons, such as 05b."""
     part: int | None
-    """A key of PARTS, or None for the home page."""
+    """A key of PART_TITLES, or None for the home page."""
 
 
 def lessons(folder: Path = LESSONS, *, prefer_new: bool = True) -> list[Lesson]:
     """Return the lessons in a folder, in the order of the course.
 
     A folder may hold both the reader's edited copy of a lesson and the new version beside it. Then the new version is
-    returned if `new` is true, and the edited copy if it is false.
+    returned if `prefer_new` is true, and the edited copy if it is false.
     """
     by_name: dict[str, Lesson] = {}
     for path in sorted(folder.glob("[0-9][0-9]*.py"), key=_name_without_ending):

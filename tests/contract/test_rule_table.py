@@ -31,8 +31,8 @@ def test_the_example_in_the_guide_to_adding_a_rule_works(monkeypatch):
     rule = rule_module["output_in_progress"]
     monkeypatch.setitem(RULES, rule.id, rule)
 
-    (probe_source,) = re.findall(r"(?m)^\+ +(Probe.*),$", guide)
-    probe = eval(probe_source, vars(catalog))
+    (probe_source,) = re.findall(r"(?ms)^\+ +(Probe\(.*?^\+    \)),$", guide)
+    probe = eval(probe_source.replace("\n+", "\n"), vars(catalog))
     assert probe.rule == rule.id
 
     test_module = {}

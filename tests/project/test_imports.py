@@ -8,9 +8,10 @@ from support.processes import modules_loaded_by
 import ptc_lab
 
 LAYERS = [
-    {"cli"}, {"publish"}, {"teach"}, {"conformance_suite", "probe", "user_input"},
+    {"cli"}, {"publish"}, {"page"}, {"teach"}, {"conformance_suite", "probe", "user_input"},
     {"standin", "report"}, {"loop", "http"},
-    {"checker", "repair"}, {"contract", "store"}, {"transcript", "today"}, {"wire", "contents", "recipes"}, {"assets"},
+    {"checker", "repair"}, {"contract", "store"}, {"transcript", "today"}, {"wire", "contents", "recipes"},
+    {"assets", "cells"},
 ]  # fmt: skip
 
 

@@ -51,7 +51,7 @@ def test_commands_and_names_are_set_as_code(page, code):
 def test_backticks_in_the_texts_of_a_rule_are_set_as_code():
     findings = check(DROPPED)
     rule = replace(findings[0].rule, reaction="It ignores `one`.", fixes=("Send `two`.",))
-    findings[0] = replace(findings[0], rule=rule, fixes=[])
+    findings[0] = replace(findings[0], rule=rule, repairs=[])
     assert {"one", "two"} <= set(code_in(check_page(DROPPED, findings, [])))
 
 

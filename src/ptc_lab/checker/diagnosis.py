@@ -56,7 +56,7 @@ class _FindingsBuilder:
 
         findings.extend(self._groups.in_report_order())
         findings.restarts = self._restarts
-        findings.mended_from = self._start_of_fixed_run()
+        findings.fixed_from = self._start_of_fixed_run()
         findings.outcome = self._outcome()
         findings.ok = findings.outcome == "finished" or (no_program and findings.outcome == "no-program")
         return findings

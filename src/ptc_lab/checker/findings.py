@@ -80,7 +80,7 @@ class Finding:
         return self.rule.grade
 
     @property
-    def mendable(self) -> bool:
+    def is_repairable(self) -> bool:
         """Tell whether this is an error that `repairing()` and `ptc-lab proxy` would undo."""
         return self.severity == "error" and self.rule.id in REPAIRABLE_RULE_IDS
 
@@ -120,7 +120,7 @@ class Findings(list[Finding]):
         """For the position of each request that has errors, a short label for each error, such as "lacks caller"."""
         self.restarts: set[int] = set()
         """The positions of the responses in which the model started over."""
-        self.mended_from: Source | None = None
+        self.fixed_from: Source | None = None
         """Where the last run with a program starts, if it completed and every error is in an earlier run.
 
         Recording appends to a file. So after a fix, the file holds the broken run and then the good one.
@@ -163,11 +163,11 @@ class Findings(list[Finding]):
 
     def _note_on_last_run(self) -> str:
         """Return a sentence to append if the errors are all in earlier runs, and otherwise an empty string."""
-        if self.mended_from is None:
+        if self.fixed_from is None:
             return ""
-        start = f"request {self.mended_from.number}"
-        if self.mended_from.file:
-            start += f" of {self.mended_from.file}"
+        start = f"request {self.fixed_from.number}"
+        if self.fixed_from.file:
+            start += f" of {self.fixed_from.file}"
         return f" The last run with a program, from {start} on, has no error."
 
 

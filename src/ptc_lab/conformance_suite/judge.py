@@ -281,7 +281,7 @@ class _Judge:
         if self.repeats:
             return False  # it would hide the second output, and the tool would still run twice
         if finding:
-            return finding.mendable
+            return finding.is_repairable
         if failure.outcome == "no-program":
             return failure.advice != advice.TOOL_CHOICE  # the repair turns PTC on, but leaves tool_choice alone
         # After a response with only a program_output, the repair asks again on the agent's behalf.

@@ -100,7 +100,7 @@ def findings_with_diagram(
 def finding_cards(findings: Sequence[Finding], *, links: bool = True) -> Figure:
     """Return a card for each finding, and advice on the repair if it would help. `links` adds links to the lessons."""
     advice = []
-    if any(finding.mendable for finding in findings):
+    if any(finding.is_repairable for finding in findings):
         advice = repair_advice()
     return draw("sequence.diagnosis", findings=findings, advice=advice, links=links)
 
@@ -148,7 +148,7 @@ def diagram(
 
 def summary_html(findings: Findings) -> str:
     """Return the summary of a check for a template, with its option names set as code."""
-    if findings.mended_from is not None:
+    if findings.fixed_from is not None:
         return shorten(findings.summary())  # it names the user's file, so any backticks in it are the user's
     return with_terms(findings.summary())
 

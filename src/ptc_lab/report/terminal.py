@@ -73,7 +73,7 @@ def findings_text(findings: Findings) -> str:
     if len(findings) > MAX_ROWS:
         lines.append(f"... and {len(findings) - MAX_ROWS} more findings. --json lists them all.")
 
-    if any(finding.mendable for finding in findings):
+    if any(finding.is_repairable for finding in findings):
         lines += advice_lines(repair_advice())
         lines.append("")
     lines += _grade_explanations(shown)

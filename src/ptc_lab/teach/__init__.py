@@ -15,10 +15,12 @@ from ..report.figure_states import Choice, Steps, Switch
 from ..report.markup import Figure, code, fold, pair
 from .explorable import Explorable
 from .notebook import NotebookOnly, navigation, style
+from .suggestions import Edit, suggest
 from .text import Guess, predict, prose, remember
 
 __all__ = [
     "Choice",
+    "Edit",
     "Explorable",
     "Figure",
     "Guess",
@@ -33,4 +35,5 @@ __all__ = [
     "prose",
     "remember",
     "style",
+    "suggest",
 ]

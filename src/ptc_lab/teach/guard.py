@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import marimo as mo
 
-from ..user_input.exceptions import StopUserCode, describe_exception, describe_timeout
+from .user_errors import StopUserCode, describe_exception, describe_timeout
 
 TIMEOUT_SECONDS = 10.0
 

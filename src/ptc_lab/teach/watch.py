@@ -16,13 +16,13 @@ import openai
 from .. import standin
 from ..standin.scenarios import choose_scenario
 from ..transcript import Exchange
-from ..user_input.exceptions import StopUserCode, describes_refusal
 from ..wire.json_values import Json
 from ..wire.kinds import has_program
 from ..wire.tools import FunctionTool, to_tools
 from .experiments import RequestEdit
 from .guard import Attempt, attempt
 from .scenario_run import ScenarioRun
+from .user_errors import StopUserCode, describes_refusal
 
 MAX_REQUESTS = 80
 MAX_PROGRAMS = 5

@@ -17,12 +17,12 @@ from ...conformance_suite.recording_standin import RecordingStandIn
 from ...report.markup import Figure
 from ...report.short_ids import make_id_shortener
 from ...standin.runtime import SHARED_RUNTIME
-from ...user_input.exceptions import describes_refusal
-from ...user_input.parser_checks import CheckFunction, checklist
 from ...wire.json_values import Json
 from ...wire.tools import to_tools
 from ..guard import TIMEOUT_SECONDS, attempt
+from ..user_errors import describes_refusal
 from .exercise import run_checks
+from .parser_checks import CheckFunction, checklist
 
 _CALL = 'get_stock({"sku": "bolt"})'
 """The call that the programs make, written as for `ptc-lab test --call`."""

@@ -9,9 +9,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from ...report.markup import Figure, draw
-from ...user_input import parser_checks
-from ...user_input.exceptions import describe_timeout
-from ...user_input.parser_checks import (
+from ...wire.json_values import Json
+from ...wire.kinds import CALL_TYPES
+from ..experiments import fetch_output, trial
+from ..guard import attempt
+from ..scenario_run import ScenarioRun
+from ..user_errors import describe_timeout
+from ..watch import AgentSetup, watch_agent, watch_loop
+from . import parser_checks
+from .parser_checks import (
     TIMEOUT_SECONDS,
     AnswerFunction,
     CheckFunction,
@@ -20,12 +26,6 @@ from ...user_input.parser_checks import (
     ReplayFunction,
     checklist,
 )
-from ...wire.json_values import Json
-from ...wire.kinds import CALL_TYPES
-from ..experiments import fetch_output, trial
-from ..guard import attempt
-from ..scenario_run import ScenarioRun
-from ..watch import AgentSetup, watch_agent, watch_loop
 
 SOLUTION = """\
 import json

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from ..checker import Findings, check
-from ..report.markup import Figure, draw
-from ..report.short_ids import make_id_shortener
-from ..transcript import Exchange
-from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, final_messages
+from ...checker import Findings, check
+from ...report.markup import Figure, draw
+from ...report.short_ids import make_id_shortener
+from ...transcript import Exchange
+from ...wire.json_values import Json
+from ...wire.kinds import CALL_TYPES, final_messages
 
 TIMEOUT_SECONDS = 3.0
 RECORDED_LOOP_CHECK = "In two tasks in a row, the checker finds no loss"

@@ -143,8 +143,8 @@ def _(Edit, suggest):
         Edit("Break rule 2", "if call.caller:", "if False:"),
         Edit(
             "Break rule 1: drop the `program`",
-            "for item in response.output]\n        calls",
-            'for item in response.output if item.type != "program"]\n        calls',
+            "in response.output]",
+            'in response.output if item.type != "program"]',
         ),
     )
 

@@ -31,9 +31,9 @@ def _(prose):
 
 
 @app.cell(hide_code=True)
-def _(compare, side_by_side, trial):
+def _(compare_response, side_by_side, trial):
     _first_output = trial("order").outputs[0]
-    side_by_side.diagram(compare(_first_output))
+    side_by_side.diagram(compare_response(_first_output))
 
 
 @app.cell(hide_code=True)

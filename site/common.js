@@ -34,6 +34,13 @@ function element(tag, className = "", ...children) {
   return node;
 }
 
+// Returns an error message that a screen reader announces. Each part is text or an element.
+function alertElement(...parts) {
+  const message = element("p", "problem", ...parts);
+  message.role = "alert";
+  return message;
+}
+
 // Copies text to the clipboard, and shows for a moment on the button whether that worked.
 async function copyToClipboard(button, text) {
   // Only the first click sees the true label. A quick second click would see "Copied".

@@ -13,8 +13,17 @@ function statesInAddress() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
+// Returns the state of each figure on the page, by its id.
+function explorableStates() {
+  const figures = [...document.querySelectorAll(".explorable[data-state]")];
+  return Object.fromEntries(figures.map((figure) => [figure.id, figure.dataset.state.split(".").map(Number)]));
+}
+
 // Connects a figure's controls to its panes, and shows its first state.
-function setUpExplorable(figure) {
+//
+// A figure that Python has redrawn in the page holds only one state. `renderState` then resolves to the panes of any
+// other, as HTML by name, or to null if it fails.
+function setUpExplorable(figure, renderState) {
   const form = figure.querySelector("form");
   const shareButton = figure.querySelector("[data-share]");
   const panes = figure.querySelectorAll("[data-pane]");
@@ -27,6 +36,9 @@ function setUpExplorable(figure) {
 
   let currentState = [];
   let currentTemplates = [];
+  // The key of the state whose panes Python drew last, and whether it is drawing another.
+  let renderedKey = figure.dataset.start;
+  let isRendering = false;
 
   // Returns the controls in order. A group of radio buttons shares a name, and counts as one control.
   function findControls() {
@@ -87,14 +99,43 @@ function setUpExplorable(figure) {
     addCopyButtons(figure);
   }
 
+  // Has Python draw the current state. While it works, the reader may move on. The states in between are skipped.
+  async function renderPanes() {
+    if (isRendering) {
+      return;
+    }
+    isRendering = true;
+    while (figure.isConnected && renderedKey !== figure.dataset.state) {
+      figure.ariaBusy = true;
+      const key = figure.dataset.state;
+      const htmlByName = await renderState(currentState);
+      if (htmlByName === null) {
+        break;
+      }
+      for (const pane of panes) {
+        pane.innerHTML = htmlByName[pane.dataset.pane] ?? "";
+      }
+      addCopyButtons(figure);
+      renderedKey = key;
+    }
+    // If Python failed, the panes still show another state than the controls do.
+    figure.ariaBusy = renderedKey !== figure.dataset.state;
+    isRendering = false;
+  }
+
   // Shows a state. If its step is past the end of its example, shows the example's last step.
   function showState(state) {
     while (!stateExists(state)) {
       state[stepIndex] -= 1;
     }
     updateControls(state);
-    updatePanes(state);
     currentState = state;
+    figure.dataset.state = state.join(".");
+    if (renderState) {
+      renderPanes();
+    } else {
+      updatePanes(state);
+    }
   }
 
   // Writes the figure's state into the page's address, without adding an entry to the browser's history.
@@ -108,7 +149,7 @@ function setUpExplorable(figure) {
 
   // Shows the state that the page's address holds for this figure, or else the figure's first state.
   function restoreFromAddress() {
-    let key = statesInAddress().get(figure.id);
+    let key = shareButton ? statesInAddress().get(figure.id) : null;
     if (!Object.hasOwn(templatesByState, key)) {
       key = figure.dataset.start;
     }
@@ -148,13 +189,19 @@ function setUpExplorable(figure) {
     };
   }
 
-  // A figure of the reader's own file has no share button, because a link could not bring the file back.
+  // A figure of the reader's own file or code has no share button, because a link could not bring that back.
   if (shareButton) {
     shareButton.onclick = () => {
       saveToAddress();
       copyToClipboard(shareButton, location.href);
     };
-    addEventListener("hashchange", restoreFromAddress);
+    addEventListener("hashchange", () => {
+      // A link to a section of the page says nothing about the figures, so they stay as they are.
+      const isLinkToSection = location.hash.length > 1 && !location.hash.includes("=");
+      if (!isLinkToSection) {
+        restoreFromAddress();
+      }
+    });
   }
   restoreFromAddress();
 }

@@ -27,7 +27,7 @@ jobs:
           python-version: "3.11"
       - id: pages
         uses: actions/configure-pages@v5
-      - run: python build.py --url "$SITE_URL"
+      - run: python build.py --url "$SITE_URL" --repo "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
         env:
           SITE_URL: ${{ steps.pages.outputs.base_url }}
       - run: test -f _site/python-licences.txt # a failed download must not replace a whole site

@@ -1,5 +1,6 @@
-"""The paths of the course's files, such as the lessons and the site's templates, and the stand-in's model name."""
+"""The paths of the course's files, such as the lessons and the templates, and two facts that every layer needs."""
 
+import sys
 from pathlib import Path
 
 
@@ -19,3 +20,6 @@ SITE = ROOT / "site"
 
 STAND_IN_MODEL = "ptc-lab-scripted"
 """The `model` in the stand-in's responses. Figures look for it to label a run as not from the real API."""
+
+IN_BROWSER: bool = sys.platform == "emscripten"
+"""Whether this is the Python inside a page of the site, which has no threads, processes or sockets."""

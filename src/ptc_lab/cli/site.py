@@ -18,8 +18,9 @@ from ._terminal import print_line
     metavar="URL",
     help="The address at which you will publish the site. With it, a shared link shows a preview image.",
 )
+@click.option("--repo", metavar="URL", help="The address of the repository. The pages give it for getting the code.")
 @click.option("--open", "open_browser", is_flag=True, help="Open the site in your browser when it is built.")
-def command(*, out: Path, lessons: Path | None, url: str | None, open_browser: bool) -> None:
+def command(*, out: Path, lessons: Path | None, url: str | None, repo: str | None, open_browser: bool) -> None:
     """Build the course as a website that you can read or publish.
 
     The site is a folder of plain files. Open it from disk, or copy it to any static host. The first build downloads
@@ -34,7 +35,7 @@ def command(*, out: Path, lessons: Path | None, url: str | None, open_browser: b
 
     from ..publish import build
 
-    home_page = build(out, lessons, url=url, log=print_line)
+    home_page = build(out, lessons, url=url, repo=repo, log=print_line)
     home_url = home_page.resolve().as_uri()
     click.echo(f"Built {home_url}")
     if open_browser:

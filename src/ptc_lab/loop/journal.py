@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from ..assets import IN_BROWSER
 from ..repair.encoding import digest
 from ..repair.migration import entries_from_version_1
 from ..store import Entry, Location, Store, StoreError, open_store
@@ -186,7 +187,7 @@ class Journal:
     def _start_running(self) -> None:
         with self._lock:
             self._running_calls += 1
-            if not self._has_heartbeat:
+            if not self._has_heartbeat and not IN_BROWSER:  # a page has no threads, and no other process to tell
                 self._has_heartbeat = True
                 threading.Thread(target=self._send_heartbeats, name="ptc-lab journal", daemon=True).start()
 

@@ -20,6 +20,7 @@ from contextvars import Context, ContextVar, copy_context
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
+from ..assets import IN_BROWSER
 from ..wire.items import Call
 from .dispatch import Job
 from .event_loops import background_loop, mark_blocked_by_run, suspect_stuck
@@ -94,7 +95,10 @@ class ToolRunner:
         # Start workers until they have emptied the queue. A worker that finishes a call takes the next, so quick tools
         # need few threads, and slow ones get a thread each.
         while self._queued:
-            threading.Thread(target=self._work, name="ptc-lab tool", daemon=True).start()
+            if IN_BROWSER:
+                self._work()  # a page has no threads, so its calls run one after another
+            else:
+                threading.Thread(target=self._work, name="ptc-lab tool", daemon=True).start()
         return bool(self._running)
 
     def wait(self) -> None:

@@ -1,17 +1,17 @@
 """Run a lesson's notebook, and turn its cells into the HTML of one page."""
 
-import ast
+import re
 import runpy
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import dedent
 
 from markupsafe import Markup
 
+from ..cells import UNNAMED, Cell, dependents, read_cells
 from ..contents import Lesson
+from ..page.outputs import UnsupportedOutputError, output_html
+from ..report.highlighting import highlight
 from ..report.markup import draw
-from ..teach import NotebookOnly, code, prose
 from .errors import BuildError
 
 
@@ -26,17 +26,37 @@ class SitePage:
     body: Markup
     notebook_name: str = ""
     """The file name of the lesson's notebook. It is empty for the reference page, which has no notebook."""
+    notebook_text: str = ""
+    """The notebook's file. The page loads it when the reader first runs a cell."""
     lesson_number: int | None = None
     part: int | None = None
-    """The part of the course that the page belongs to, as a key of `contents.PARTS`."""
+    """The part of the course that the page belongs to, as a key of `contents.PART_TITLES`."""
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether the page has code that the reader can edit. site/figures/cells.html draws that."""
+        return "data-cell=" in self.body
+
+    @property
+    def has_file_form(self) -> bool:
+        """Whether the page takes a file from the reader. site/figures/user_input.html draws that form."""
+        return 'class="own"' in self.body
+
+    @property
+    def exercises(self) -> list[str]:
+        """The names of the page's exercises, which the table of contents ticks off."""
+        names = re.findall(r'data-exercise="([\w-]+)"', self.body)
+        if 'class="quiz"' in self.body:
+            names.append("quiz")
+        return list(dict.fromkeys(names))
 
 
 def render_lesson(lesson: Lesson) -> SitePage:
     """Run a lesson's notebook and return its page. Raise `BuildError` if a cell fails or cannot be shown."""
     notebook = lesson.notebook
     try:
-        outputs = _run_notebook(notebook)
-        body = _render_cells(notebook, outputs)
+        notebook_text = notebook.read_text(encoding="utf-8-sig")
+        body = _render_cells(notebook, read_cells(notebook_text), _run_notebook(notebook))
     except BuildError:
         raise
     except Exception as error:
@@ -53,6 +73,7 @@ def render_lesson(lesson: Lesson) -> SitePage:
         summary=first_paragraph.striptags(),
         body=body,
         notebook_name=notebook.name,
+        notebook_text=notebook_text,
         lesson_number=lesson.number,
         part=lesson.part,
     )
@@ -65,112 +86,28 @@ def _run_notebook(notebook: Path) -> list[object]:
     return list(outputs)
 
 
-def _render_cells(notebook: Path, cell_outputs: Sequence[object]) -> Markup:
-    """Return the HTML of all cells: for each, its code unless that is hidden, and then its output."""
-    outputs = list(cell_outputs)
-    sources = visible_cell_sources(notebook)
-    setup_cells = len(sources) - len(outputs)  # a setup cell comes first, and has no output
-    sources = sources[setup_cells:]
+def _render_cells(notebook: Path, cells: list[Cell], outputs: list[object]) -> Markup:
+    """Return the HTML of all cells: for each, an editor unless its code is hidden, and then its output."""
+    if cells and cells[0].is_setup:
+        outputs = [None, *outputs]  # marimo gives no output for a setup cell
+    redraws = {index: [index, *dependents(cells, index)] for index, cell in enumerate(cells) if _is_editable(cell)}
+    replaceable = {index for indexes in redraws.values() for index in indexes}
 
     fragments = []
-    for index, source in enumerate(sources):
-        if source:
-            editor = _editor_for(source, outputs, index + 1)
-            if editor is None:
-                fragments.append(draw("parts.cell", code(source)).html)
-            else:
-                outputs[index + 1] = editor
-        fragments.append(_render_output(outputs[index], location=f"{notebook}, cell {index + 1}"))
+    for index, (cell, output) in enumerate(zip(cells, outputs, strict=True)):
+        if _is_editable(cell):
+            name = f"{index + 1}" if cell.name == UNNAMED else cell.name
+            settings = {"name": name, "index": index, "redraws": redraws[index]}
+            fragments.append(draw("cells.editor", cell.code, highlight(cell.code, "python"), settings).html)
+        try:
+            html = output_html(output)
+        except UnsupportedOutputError as error:
+            raise BuildError(f"{notebook}, cell {index + 1}: {error}") from None
+        if index in replaceable:
+            html = draw("cells.replaceable_output", index, html).html
+        fragments.append(html)
     return Markup("\n".join(fragments))
 
 
-def _editor_for(source: str, outputs: Sequence[object], index: int) -> object | None:
-    """Return `outputs[index]` as a figure that shows `source` in an editor, or None if it has no editor.
-
-    In a notebook, the reader edits one cell and the next cell shows the result. A page has no cells to edit, so an
-    exercise or a playground takes over the code of the cell above it.
-    """
-    if index >= len(outputs):
-        return None
-    with_source = getattr(outputs[index], "with_source", None)
-    if with_source is None:
-        return None
-    editor: object = with_source(source)
-    return editor
-
-
-def _render_output(output: object, location: str) -> str:
-    """Return the HTML for one cell's output. `location` names the cell in an error."""
-    if isinstance(output, NotebookOnly):
-        output = output.on_site
-        if callable(output):
-            output = output()
-
-    if output is None:
-        return ""
-    if hasattr(output, "__html__"):
-        return str(output.__html__())
-    if hasattr(output, "_repr_markdown_"):
-        # The HTML of `mo.md(...)` needs marimo's styles, which a page lacks. So render its Markdown again.
-        return prose(output._repr_markdown_()).html
-    raise BuildError(
-        f"{location}: a page cannot show a value of type {type(output).__name__}. "
-        "Use a figure from ptc_lab.teach, or wrap the value in NotebookOnly(...)"
-    )
-
-
-@dataclass(frozen=True)
-class _CellInFile:
-    """Where a notebook's file holds one cell."""
-
-    declaration: str
-    """The expression that makes it a cell, such as `app.cell(hide_code=True)` or `app.setup`."""
-    code_lines: slice
-    """The cell's code, as a slice of the file's lines."""
-
-
-def visible_cell_sources(notebook: Path) -> list[str | None]:
-    """Return the code of each cell as marimo shows it, or None for a cell whose code is hidden."""
-    text = notebook.read_text(encoding="utf-8-sig")
-    lines = text.split("\n")
-
-    sources: list[str | None] = []
-    for statement in ast.parse(text).body:
-        cell = _find_cell(statement, lines)
-        if cell is None or not cell.declaration.startswith("app."):
-            continue
-        if "hide_code=True" in cell.declaration:
-            sources.append(None)
-        else:
-            source = "\n".join(lines[cell.code_lines])
-            sources.append(dedent(source).strip("\n"))
-    return sources
-
-
-def _find_cell(statement: ast.stmt, lines: list[str]) -> _CellInFile | None:
-    """Return the cell that a top-level statement holds, or None if the statement does not have a cell's form.
-
-    Line numbers start at 1, so a slice that starts at a line's number begins just below that line.
-    """
-    if isinstance(statement, ast.With):  # `with app.setup:`
-        declaration = ast.unparse(statement.items[0])
-        return _CellInFile(declaration, slice(statement.lineno, statement.end_lineno))
-
-    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return None
-    if not statement.decorator_list:
-        return None
-    decorator = statement.decorator_list[0]
-    declaration = ast.unparse(decorator)
-    if not declaration.startswith("app.cell"):
-        # `@app.function` and `@app.class_definition` show the whole definition.
-        return _CellInFile(declaration, slice(decorator.lineno, statement.end_lineno))
-
-    # `@app.cell` shows the function's body, without the signature and the `return` that marimo generates.
-    signature_end = statement.lineno
-    while not lines[signature_end - 1].rstrip().endswith(":"):
-        signature_end += 1
-    body_end = statement.end_lineno
-    if isinstance(statement.body[-1], ast.Return):
-        body_end = statement.body[-1].lineno - 1
-    return _CellInFile(declaration, slice(signature_end, body_end))
+def _is_editable(cell: Cell) -> bool:
+    return bool(cell.code) and not cell.is_hidden and not cell.is_setup

@@ -11,7 +11,7 @@ from ..checker.findings import UNGRADED_RULES
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
 from ..wire.responses import KNOWN_TYPES
-from .browser_python import PythonBundle, get_bundle
+from .browser_python import PythonBundle, get_bundle, text_as_script
 from .errors import BuildError, PythonUnavailableError
 from .minify import minify_css, minify_js
 from .notebook_to_html import SitePage, render_lesson
@@ -24,6 +24,8 @@ PREVIEW_IMAGE = "preview.png"
 
 _FOLDER_URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 """A host and an optional path, with no user name, query or fragment."""
+_REPO_URL = re.compile(r"https?://[\w.:-]+(/[\w.~%+/-]*)?", re.ASCII)
+"""The same, with only characters that are safe in the `git clone` command that the pages show."""
 
 
 def build(
@@ -31,17 +33,19 @@ def build(
     lessons: Path | None = None,
     *,
     url: str | None = None,
+    repo: str | None = None,
     log: Callable[[str], None] = print,
 ) -> Path:
     """Build the site into the folder `out`, and return the path of its home page.
 
     `lessons` is a folder of notebooks, by default the course's. `url` is where the site will be published, which only
-    link previews need. `say` receives each progress message and warning.
+    link previews need. `repo` is the address at which readers can get the code. `log` receives
+    each progress message and warning.
 
     Every file is rendered before any is written, so a `BuildError` leaves the previous site in place.
     """
     base_url = _normalize_base_url(url)
-    files = _render_site(lessons or assets.LESSONS, base_url, log)
+    files = _render_site(lessons or assets.LESSONS, log, base_url=base_url, repo_url=_checked_repo_url(repo))
     write_site(out, files)
     return out / HOME_PAGE
 
@@ -56,7 +60,16 @@ def _normalize_base_url(url: str | None) -> str:
     return folder_url.rstrip("/") + "/"
 
 
-def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]) -> dict[str, bytes]:
+def _checked_repo_url(url: str | None) -> str:
+    """Return the repository's address, or an empty string if none was given."""
+    if url is None:
+        return ""
+    if not _REPO_URL.fullmatch(url):
+        raise BuildError("--repo: expected a web address with no user name, such as https://example.com/you/ptc-lab")
+    return url.rstrip("/")
+
+
+def _render_site(lessons_folder: Path, log: Callable[[str], None], *, base_url: str, repo_url: str) -> dict[str, bytes]:
     """Return the content of every file of the site, by name."""
     pages = _render_lessons(lessons_folder, log)
     if not any(page.file_name == HOME_PAGE for page in pages):
@@ -68,7 +81,7 @@ def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]
 
     files = _static_files()
     python = None
-    if any(_needs_python(page) for page in pages):
+    if any(page.has_cells or page.has_file_form for page in pages):
         python = _get_python_or_warn(log)
     if python:
         files |= python.files
@@ -77,13 +90,19 @@ def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]
     for page in pages:
         if page.file_name in files:
             raise BuildError(f"{lessons_folder}: two pages would be named {page.file_name}. Rename one notebook")
+        lesson_script = ""
+        if python and page.has_cells:
+            lesson_script, script = text_as_script(page.notebook_text)
+            files[lesson_script] = script
         html = template.render(
             page=page,
             pages=pages,
             parts=contents.PART_TITLES,
             base_url=base_url,
             preview_image=PREVIEW_IMAGE,
-            python=python if _needs_python(page) else None,
+            repo_url=repo_url,
+            python=python if page.has_cells or page.has_file_form else None,
+            lesson_script=lesson_script,
         )
         validate_page(html, source_name=page.notebook_name or page.file_name)
         files[page.file_name] = html.encode()
@@ -135,11 +154,6 @@ def _static_files() -> dict[str, bytes]:
     return files
 
 
-def _needs_python(page: SitePage) -> bool:
-    """Tell whether the page takes a file or code from the reader. site/figures/own.html draws that form."""
-    return 'class="own"' in page.body
-
-
 def _get_python_or_warn(log: Callable[[str], None]) -> PythonBundle | None:
     """Return the Python for the pages. If it is unavailable, as with no network, warn and return None."""
     try:
@@ -147,7 +161,7 @@ def _get_python_or_warn(log: Callable[[str], None]) -> PythonBundle | None:
     except PythonUnavailableError as error:
         log(f"The site has no Python: {error}")
         log(
-            "Pages that would check a reader's file or code will show a terminal command instead. "
+            "Its cells cannot be run, and its forms for checking a file show a terminal command instead. "
             "To add Python, fix the problem and build again."
         )
         return None

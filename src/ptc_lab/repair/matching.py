@@ -318,8 +318,9 @@ class _Matcher:
     ) -> Record | None:
         """Return the one response that fits the history, or None if there is none or the evidence leaves two.
 
-        Retries and forks can give several responses the same key. Of those we prefer the one that followed the
-        history's tool outputs, then the one with its prefix hash, then the one of which it holds the most traits.
+        Retries and forks can give several responses the same key. We first prefer one that followed the history's
+        tool outputs, and then one whose prefix hash matches. Last, we count the traits (ids and texts) that each shares
+        with the history.
         A unique trait counts anywhere in the history. Any other counts only if it is among those `nearby`.
         """
         if len(candidates) < 2:

@@ -1,10 +1,10 @@
 """Interactive figures that work on a static page.
 
 Each control of such a figure has only a few values. So every state can be drawn beforehand, and the page's script
-(site/course.js) only has to show the one that the reader chooses.
+(site/explorable.js) only has to show the one that the reader chooses.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -102,15 +102,53 @@ class InteractiveFigure:
     def panes(self, state: Sequence[int]) -> dict[str, str] | None:
         """Return the HTML of each pane in a state, or None if that is a step past the end of its example."""
         values = self.values(state)
-        if self.length is not None:
-            example = values.copy()
-            example.popitem()  # the last control is the step
-            if state[-1] >= self.length(**example):
-                return None
+        if self._is_past_the_end(state):
+            return None
         panes = self.render(**values)
         if panes is None:
             return None
         return {name: _pane_html(pane) for name, pane in panes.items()}
+
+    def nearest_panes(self, state: Sequence[int]) -> dict[str, str]:
+        """Return the panes of a state. If its step is past the end of its example, return those of the last step."""
+        *example, step = state
+        while step >= 0:
+            panes = self.panes([*example, step])
+            if panes is not None:
+                return panes
+            step -= 1
+        return {}
+
+    def _is_past_the_end(self, state: Sequence[int]) -> bool:
+        if self.length is None:
+            return False
+        example = self.values(state)
+        example.popitem()  # the last control is the step
+        return state[-1] >= self.length(**example)
+
+    def _all_states(self) -> Iterator[tuple[int, ...]]:
+        return product(*(range(len(control.values)) for control in self.controls.values()))
+
+    def with_one_state(self, state: Sequence[int] | None) -> Figure:
+        """Return the figure for a page in which Python runs, with only one state drawn. The page asks for the others.
+
+        `state` is where the reader left the controls. After an edit a control may be shorter, and then goes to its end.
+        """
+        if state is None or len(state) != len(self.controls):
+            state = self.state({})
+        last_indexes = [len(control.values) - 1 for control in self.controls.values()]
+        state = [min(index, last_index) for index, last_index in zip(state, last_indexes, strict=True)]
+        keys = [_state_key(other) for other in self._all_states() if not self._is_past_the_end(other)]
+        return draw(
+            "parts.explorable",
+            figure=self,
+            start_key=_state_key(state),
+            poster_values=self.values(state),
+            poster_panes=self.nearest_panes(state),
+            pane_indexes_by_state=dict.fromkeys(keys, ()),
+            stored_panes=[],
+            linked=False,
+        )
 
     def with_all_states(self, *, linked: bool = True) -> Figure:
         """Return the figure for a static page, with all of its states in it.
@@ -120,8 +158,7 @@ class InteractiveFigure:
         # Many states share a pane. So each distinct pane is stored once, and a state lists the indexes of its panes.
         index_by_html: dict[str, int] = {}
         pane_indexes_by_state: dict[str, list[int]] = {}
-        index_ranges = [range(len(control.values)) for control in self.controls.values()]
-        for state in product(*index_ranges):
+        for state in self._all_states():
             panes = self.panes(state)
             if panes is None:
                 continue

@@ -1,9 +1,8 @@
 // Runs one program against the tool outputs that are known so far.
 //
-// Two hosts load this file: the stand-in's worker (QuickJS) and the lesson's playground (a browser worker). Keep the
-// code small, because a page includes it. Line comments are free, since the page leaves them out.
+// It runs on QuickJS: in worker.py, and on the site in site/python_worker.js.
 //
-// harness(job, locateError) starts the program, and returns the function step.
+// harness(job) starts the program, and returns the function step.
 //
 //   job.code        The program.
 //   job.tools       For each tool's name: {allowed, whyNot, custom, parsed}. A program may call the tool if it is
@@ -14,11 +13,10 @@
 //   job.now         The time that Date shows, in milliseconds.
 //   job.maxCalls    The most tool calls that the program may make.
 //   job.maxOutput   The most characters that it may produce, in arguments and output together.
-//   locateError     Optional. Returns the line of a syntax error, for an engine that leaves it out of the stack.
 //
 // The host calls step() each time the microtask queue is empty, until it returns a report as JSON text. ProgramReport
 // in runtime.py describes the report. After a pause, step(newHistory) goes on, given more history as JSON text.
-function harness(job, locateError) {
+function harness(job) {
   "use strict";
   // Saved now, because the program could replace them.
   const { parse, stringify } = JSON;
@@ -32,11 +30,11 @@ function harness(job, locateError) {
   let characterCount = 0;
   let ending = null; // {status, result}, once the program has ended
 
-  // Returns the line of the program at which an error arose, or null. `knownLine` is preferred to the stack.
-  function lineOf(error, knownLine) {
+  // Returns the line of the program at which an error arose, or null.
+  function lineOf(error) {
     const frames = String(error?.stack).matchAll(/:(\d+):\d+\)?$/gm);
     const stackLines = [...frames].map((frame) => frame[1]);
-    const line = [knownLine, ...stackLines].find((number) => number > LINE_OFFSET);
+    const line = stackLines.find((number) => number > LINE_OFFSET);
     if (!line) return null;
     // An unclosed bracket is reported after the program's last line.
     const lastLine = job.code.trimEnd().split("\n").length;
@@ -52,11 +50,11 @@ function harness(job, locateError) {
   }
 
   // Ends the program because it threw `error`, which can be any value.
-  function failOnThrow(error, knownLine) {
+  function failOnThrow(error) {
     try {
       if (error === null) return fail("The program threw null, which is how the engine reports running out of memory.");
       const cause = error instanceof Error ? String(error) : `Uncaught ${stringify(error)}`;
-      fail(cause, lineOf(error, knownLine));
+      fail(cause, lineOf(error));
     } catch {
       fail("The program threw a value that cannot be shown.");
     }
@@ -165,7 +163,7 @@ function harness(job, locateError) {
     // If an extra "{" at the end cures the error, its cause is a stray "}", and this finds that line.
     if (error) braceLine = compile(`${job.code}\n{`).braceLine;
     if (braceLine) return fail("SyntaxError: unexpected '}'", braceLine);
-    if (error) return failOnThrow(error, locateError?.(error));
+    if (error) return failOnThrow(error);
 
     defineGlobals();
     makeRepeatable();

@@ -12,11 +12,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from ..assets import IN_BROWSER
 from ..wire.json_values import Json
 from . import limits
 
@@ -78,8 +80,10 @@ class ProgramRuntime:
             "maxOutput": limits.PROGRAM_OUTPUT_CHARACTERS,
             "history": history,  # must be last, so that a worker can see that one job continues another
         }
-        job_line = json.dumps(job).encode() + b"\n"
+        return self._execute(json.dumps(job))
 
+    def _execute(self, job: str) -> ProgramReport:
+        job_line = job.encode() + b"\n"
         with self._free_slots:
             worker = self._take_worker()
             start_time = time.monotonic()
@@ -157,6 +161,22 @@ def _report_lost_worker(elapsed_seconds: float) -> ProgramReport:
     return ProgramReport(status="incomplete", result=cause)
 
 
-SHARED_RUNTIME = ProgramRuntime()
+class BrowserRuntime(ProgramRuntime):
+    """Runs programs inside a page, on the same engine compiled to WebAssembly. site/python_worker.js provides it."""
+
+    def _execute(self, job: str) -> ProgramReport:
+        harness = Path(__file__).with_name("harness.js").read_text(encoding="utf-8")
+        start_time = time.monotonic()
+        report = import_module("page_worker").runProgram(harness, job, limits.PROGRAM_SECONDS, limits.MEMORY_BYTES)
+        try:
+            return ProgramReport.model_validate_json(report)
+        except ValidationError:
+            return _report_lost_worker(elapsed_seconds=time.monotonic() - start_time)
+
+    def warm_up(self) -> None:
+        """Do nothing, since the page has loaded the engine already."""
+
+
+SHARED_RUNTIME = BrowserRuntime() if IN_BROWSER else ProgramRuntime()
 """The runtime of all clients inside this process. Nothing says when such a client is done, so it is closed at exit."""
 atexit.register(SHARED_RUNTIME.close)

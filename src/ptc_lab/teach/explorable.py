@@ -1,7 +1,7 @@
 """Figures with controls that the reader can change.
 
-In a notebook the controls are marimo's, and only the selected state is rendered. The site has no Python behind its
-figures, so it renders every state when it is built.
+In a notebook the controls are marimo's, and only the selected state is rendered. A page of the site must work
+without Python, so every state is rendered when the site is built.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +15,9 @@ from ..report.markup import draw
 _MAX_RADIO_BUTTONS = 6
 """marimo's row of radio buttons does not wrap, so a longer list of options becomes a dropdown."""
 
+_last_values: dict[str, dict[str, Any]] = {}
+"""The values of each figure's controls, by the figure's name. After an edit, marimo creates the controls again."""
+
 
 class Explorable(InteractiveFigure):
     """A figure with `Switch`, `Choice` and `Steps` controls. `States` describes the arguments.
@@ -25,12 +28,21 @@ class Explorable(InteractiveFigure):
     def ui(self) -> mo.ui.dictionary:
         """Create the marimo controls, by name.
 
+        They start where the reader left them.
         For a figure with a `length`, the last control is left out. `slider` creates that one.
         """
         names = list(self.controls)
         if self.length:
             names.pop()
-        return mo.ui.dictionary({name: _create_widget(self.controls[name]) for name in names})
+        return mo.ui.dictionary({name: _create_widget(self._with_last_value(name)) for name in names})
+
+    def _with_last_value(self, name: str) -> Switch | Choice | Steps:
+        """Return a control that starts at the value it was last shown with, if it still has that value."""
+        control = self.controls[name]
+        last_value = _last_values.get(self.name, {}).get(name)
+        if last_value is None or last_value not in control.values:
+            return control
+        return replace(control, start=last_value)
 
     def slider(self, knobs: mo.ui.dictionary) -> Any:
         """Create the slider of a figure with a `length`, sized for the example that is selected.
@@ -64,21 +76,13 @@ class ExplorableView:
             values[slider_name] = self.slider.value
             widgets.append(self.slider)
 
+        _last_values[self.figure.name] = values
         control_row = mo.hstack(widgets, justify="start", wrap=True, gap=1.5)
-        return mo.vstack([control_row, draw("parts.panes", self._render_panes(values))])
+        return mo.vstack([control_row, draw("parts.panes", self.figure.nearest_panes(self.figure.state(values)))])
 
     def __html__(self) -> str:
         """Return the HTML for the site, which holds every state."""
         return self.figure.with_all_states().html
-
-    def _render_panes(self, values: dict[str, Any]) -> dict[str, str]:
-        """Render the panes for these values. If the step is past the end of the example, render its last step."""
-        state = self.figure.state(values)
-        panes = self.figure.panes(state)
-        while panes is None:
-            state[-1] -= 1
-            panes = self.figure.panes(state)
-        return panes
 
 
 def _create_widget(control: Switch | Choice | Steps) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..wire.sdk_objects import error_message
 
+CELL_FILE_PREFIX = "<cell "
 _REFUSAL_PREFIX = "The stand-in refused a request"
 _MAX_MESSAGE_LENGTH = 200
 _LIBRARY_PATHS = (

@@ -54,7 +54,7 @@ def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
 
 
 def _programs_continued_after(replay: Replay, message_index: int) -> set[str | None]:
-    """Return the call id of each program that has an item after a message, and that the message can interrupt."""
+    """Return the ids of the programs that have items after a message. If the user wrote since, omit finished ones."""
     later_items = replay.items[message_index + 1 :]
     program_ids = {owning_program_id(item) for item in later_items}
     program_ids.discard(None)

@@ -36,7 +36,7 @@ class PythonBundle:
     """Everything that the site needs to run Python in a page."""
 
     manifest: Json
-    """What site/python.js reads: `archives` lists each archive's scripts, and `megabytes` is the download size."""
+    """What site/python.js reads: for each archive, its `scripts` and its download size in `megabytes`."""
     files: FileContents
     """The scripts and the licence text, to be written into the site."""
 
@@ -73,33 +73,40 @@ def _cache_key(library_files: FileContents) -> str:
 
 
 def _make_bundle(packed: packing.PackedPython) -> PythonBundle:
-    engine_scripts = _split_into_scripts(packed.engine)
-    library_scripts = _split_into_scripts(packed.library)
-    scripts = engine_scripts | library_scripts
+    archives = {"engine": packed.engine, "library": packed.library, "lessons": packed.lessons}
+    files = {"python-licences.txt": packed.licences}
+    manifest = {}
+    for name, archive in archives.items():
+        scripts = _split_into_scripts(archive)
+        files |= scripts
+        download_bytes = sum(len(gzip.compress(script, _SERVER_GZIP_LEVEL)) for script in scripts.values())
+        manifest[name] = {"scripts": list(scripts), "megabytes": round(download_bytes / 1e6, 2)}
+    return PythonBundle(manifest, files)
 
-    download_bytes = 0
-    for script in scripts.values():
-        download_bytes += len(gzip.compress(script, _SERVER_GZIP_LEVEL))
 
-    manifest = {
-        "archives": [list(engine_scripts), list(library_scripts)],
-        "megabytes": round(download_bytes / 1e6, 1),
-    }
-    return PythonBundle(manifest, files={"python-licences.txt": packed.licences} | scripts)
+def text_as_script(text: str) -> tuple[str, bytes]:
+    """Return the name and the content of a script that carries a text, for `python.loadText` in site/python.js."""
+    return _make_script(json.dumps(text).encode(), prefix="cells")
+
+
+def _make_script(javascript_string: bytes, *, prefix: str) -> tuple[str, bytes]:
+    """Return a script that leaves a string on its own element, and a name that holds the script's hash.
+
+    With such names, a browser's cache can never mix the files of two builds.
+    """
+    script = b"document.currentScript.payload=" + javascript_string
+    digest = hashlib.sha256(script).hexdigest()[:12]
+    return f"{prefix}-{digest}.js", script
 
 
 def _split_into_scripts(archive: bytes) -> FileContents:
-    """Return the scripts that carry an archive, in order.
-
-    Each script is named by its hash, so a browser's cache can never mix chunks from two builds.
-    """
+    """Return the scripts that carry an archive, in order."""
     compressed = gzip.compress(archive, mtime=0)  # with no date in it, every build gives the same bytes
     scripts = {}
     for start in range(0, len(compressed), _CHUNK_BYTES):
         chunk = compressed[start : start + _CHUNK_BYTES]
-        script = b'document.currentScript.bytes="%s"' % base64.b64encode(chunk)
-        digest = hashlib.sha256(script).hexdigest()[:12]
-        scripts[f"python-{digest}.js"] = script
+        name, script = _make_script(b'"%s"' % base64.b64encode(chunk), prefix="python")
+        scripts[name] = script
     return scripts
 
 

@@ -1,5 +1,5 @@
 // Runs bytecode.py inside Pyodide, under Node.js.
-// packing.py starts this script in a folder that holds Pyodide's files, stdlib.zip and packages.zip.
+// packing.py starts this script in a folder that holds Pyodide's files, stdlib.zip, packages.zip and lessons.zip.
 import { readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
@@ -14,13 +14,15 @@ const pyodide = await loadPyodide({
 });
 
 // Pyodide has its own file system, in memory. So the input is copied in, and the output is copied out.
-for (const name of ["stdlib.zip", "packages.zip"]) {
+for (const name of ["stdlib.zip", "packages.zip", "lessons.zip"]) {
   pyodide.FS.writeFile(name, readFileSync(name));
 }
 try {
   const script = readFileSync(new URL("bytecode.py", import.meta.url), "utf8");
   pyodide.runPython(script);
-  writeFileSync("compiled.zip", pyodide.FS.readFile("compiled.zip"));
+  for (const name of ["compiled-packages.zip", "compiled-lessons.zip"]) {
+    writeFileSync(name, pyodide.FS.readFile(name));
+  }
 } catch (error) {
   // The build shows one line of this output, so print the line of the traceback that names the exception.
   const exceptionLine = error.message.match(/^\w+Error\b.*/m)?.[0];

@@ -1,7 +1,8 @@
 """Compile the modules and templates when the site is built, so that a reader does not wait for that in the browser.
 
 This script runs inside Pyodide, started by bytecode.mjs, so it can import only the standard library at first. It reads
-stdlib.zip and packages.zip from the working folder, and writes compiled.zip there.
+stdlib.zip, packages.zip and lessons.zip from the working folder, and writes compiled-packages.zip and
+compiled-lessons.zip there.
 """
 
 import importlib
@@ -25,17 +26,23 @@ PYC_HEADER = MAGIC_NUMBER + PYC_FLAGS + UNUSED_SOURCE_HASH
 KEEP_EVERYTHING = 0
 DROP_DOCSTRINGS_AND_ASSERTS = 2
 
+SHOWN_MODULES = ("ptc_lab/today.py", "ptc_lab/wire/responses.py")
+"""These keep their source, because the side-by-side figure shows the code of the two parsers."""
+
 
 def main() -> None:
-    """Write compiled.zip. The standard library is one file in it, and the rest have their paths in Pyodide."""
-    stdlib = compile_stdlib()
-    packages = compile_packages()
+    """Write the two archives. The standard library is one file, and the rest have their paths in Pyodide."""
+    packages = compile_packages("packages.zip", our_optimize=DROP_DOCSTRINGS_AND_ASSERTS)
     install(packages)
-    templates = compile_templates()
+    write_archive("compiled-packages.zip", {"python_stdlib.zip": compile_stdlib()} | packages | compile_templates())
+    # The docstring of a tool is its description, so the lessons' part of this library keeps its docstrings.
+    write_archive("compiled-lessons.zip", compile_packages("lessons.zip", our_optimize=KEEP_EVERYTHING))
 
-    with zipfile.ZipFile("compiled.zip", "w") as archive:
-        archive.writestr("python_stdlib.zip", stdlib)
-        for path, content in (packages | templates).items():
+
+def write_archive(name: str, files: dict[str, bytes]) -> None:
+    """Write the files to a new ZIP archive."""
+    with zipfile.ZipFile(name, "w") as archive:
+        for path, content in files.items():
             archive.writestr(path, content)
 
 
@@ -50,20 +57,21 @@ def compile_stdlib() -> bytes:
     return buffer.getvalue()
 
 
-def compile_packages() -> dict[str, bytes]:
-    """Return the files of this library and of the wheels, by absolute path, with each module compiled."""
+def compile_packages(archive_name: str, *, our_optimize: int) -> dict[str, bytes]:
+    """Return the files of an archive by absolute path, with each module compiled. `our_optimize` is for `ptc_lab`."""
     files = {}
-    with zipfile.ZipFile("packages.zip") as sources:
+    with zipfile.ZipFile(archive_name) as sources:
         for name in sources.namelist():
             path = f"{PACKAGES_FOLDER}/{name}"
             content = sources.read(name)
             is_module = name.endswith(".py") and not name.startswith("ptc_lab/course/")
             if not is_module:
                 files[path] = content
-            elif name.startswith("ptc_lab/"):
-                # This library keeps its source, because the side-by-side figure shows the code of the parsers.
+            elif name in SHOWN_MODULES:
                 files[path] = content
                 files[cache_from_source(path)] = compile_module(content, path, KEEP_EVERYTHING)
+            elif name.startswith("ptc_lab/"):
+                files[f"{path}c"] = compile_module(content, path, our_optimize)
             else:
                 files[f"{path}c"] = compile_module(content, path, DROP_DOCSTRINGS_AND_ASSERTS)
     return files

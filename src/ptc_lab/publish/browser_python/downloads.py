@@ -1,4 +1,4 @@
-"""Download Pyodide, the wheels and, if the machine lacks it, Node.js. Each download is cached and has a pinned hash.
+"""Download Pyodide, QuickJS, the wheels and, if the machine lacks it, Node.js. Each is cached and has a pinned hash.
 
 The downloads go through npm and pip, so that the user's mirror and proxy settings apply.
 """
@@ -18,9 +18,8 @@ import platformdirs
 
 from ..errors import PythonUnavailableError
 
-PYODIDE_PACKAGE = "pyodide@314.0.8"
-PYODIDE_SHA256 = "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb"
 WHEEL_PINS = Path(__file__).with_name("wheels.txt")
+LESSON_WHEEL_PINS = Path(__file__).with_name("lesson_wheels.txt")
 NODE_PINS = Path(__file__).with_name("node.txt")
 
 Command = Sequence[str | Path]
@@ -39,6 +38,26 @@ _MAX_CAUSE_LENGTH = 300
 
 
 @dataclass(frozen=True)
+class NpmPackage:
+    """One version of an npm package, and the hash of its file."""
+
+    name_and_version: str
+    sha256: str
+
+
+PYODIDE = NpmPackage("pyodide@314.0.8", "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb")
+QUICKJS_TYPES = NpmPackage(
+    "@jitl/quickjs-ffi-types@0.32.0", "d7bf18745d8fb2144587fcfd15982a1a87347f6675538615623c3267c51965b1"
+)
+QUICKJS_CORE = NpmPackage(
+    "quickjs-emscripten-core@0.32.0", "2ea4461a54e87217adf3f2b327c130d8f6b034e334f9e7d87c0580d0406a206e"
+)
+QUICKJS_ENGINE = NpmPackage(
+    "@jitl/quickjs-ng-wasmfile-release-sync@0.32.0", "feb879d9c539f03717afe939d798defc40632642e91eccccbcabe54fafbe0025"
+)
+
+
+@dataclass(frozen=True)
 class NodeCommands:
     """The commands that start Node.js and npm."""
 
@@ -54,28 +73,28 @@ def cache_folder() -> Path:
     return folder
 
 
-def get_wheels() -> list[Path]:
-    """Return the paths of the wheels that wheels.txt pins, in its order. Download them unless they are cached."""
+def get_wheels(pins: Path) -> list[Path]:
+    """Return the paths of the wheels that a requirements file pins, in its order. Download them unless cached."""
 
     def download(folder: Path) -> None:
         options = [*_FOR_PYODIDE, *_ONLY_PINNED_WHEELS]
-        command: Command = [*_PIP, "download", *options, "--dest", folder, "--requirement", WHEEL_PINS]
+        command: Command = [*_PIP, "download", *options, "--dest", folder, "--requirement", pins]
         run_command(command, purpose="download the wheels")
 
-    hashes = re.findall(r"sha256:(\w+)", WHEEL_PINS.read_text(encoding="utf-8"))
+    hashes = re.findall(r"sha256:(\w+)", pins.read_text(encoding="utf-8"))
     return _get_pinned_files("wheels", hashes, download)
 
 
-def get_pyodide() -> Path:
-    """Return the path of Pyodide's npm package, a gzipped tar file. Download it unless it is cached."""
+def get_npm_package(package: NpmPackage) -> Path:
+    """Return the path of an npm package, a gzipped tar file. Download it unless it is cached."""
 
     def download(folder: Path) -> None:
         options = ["--fetch-retries=0", "--fetch-timeout=60000", "--ignore-scripts"]
-        command = [*get_node().npm, "pack", PYODIDE_PACKAGE, *options]
-        run_command(command, purpose=f"download {PYODIDE_PACKAGE}", cwd=folder)
+        command = [*get_node().npm, "pack", package.name_and_version, *options]
+        run_command(command, purpose=f"download {package.name_and_version}", cwd=folder)
 
-    [package] = _get_pinned_files("pyodide", [PYODIDE_SHA256], download)
-    return package
+    [path] = _get_pinned_files("npm", [package.sha256], download)
+    return path
 
 
 def get_node() -> NodeCommands:

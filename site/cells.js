@@ -1,0 +1,283 @@
+// Makes a lesson's code cells editable, runs them in Python, and redraws the figures that depend on them.
+//
+// The HTML is in figures/cells.html, and the Python side is in ptc_lab/page/. Each output that an edit can change lies
+// between two empty <template> elements, and the first of them has the index of its cell in `data-output`.
+"use strict";
+{
+  // Python stops an endless loop by itself. This limit is for code that it cannot interrupt, such as a long sleep.
+  const LAST_RESORT_SECONDS = 30;
+
+  const EDITED_MESSAGE = "You have edited this cell. Run it to redraw the figure below.";
+
+  const lessonScript = document.currentScript.dataset.lesson;
+  const cells = [];
+  // The code of each cell, by index, from which the figures on the page were drawn.
+  const drawnCode = {};
+  let hasPreloaded = false;
+
+  // ----- Outputs -----
+
+  // Returns the elements that make up a cell's output.
+  function outputElements(index) {
+    const elements = [];
+    let node = document.querySelector(`template[data-output="${index}"]`)?.nextElementSibling;
+    while (node && !node.matches("template[data-output-end]")) {
+      elements.push(node);
+      node = node.nextElementSibling;
+    }
+    return elements;
+  }
+
+  // Replaces a cell's output. The HTML is safe, because Jinja has escaped everything that came from the reader.
+  function replaceOutput(index, html, cell) {
+    const start = document.querySelector(`template[data-output="${index}"]`);
+    if (!start) {
+      return;
+    }
+    for (const old of outputElements(index)) {
+      old.remove();
+    }
+    start.insertAdjacentHTML("afterend", html);
+    for (const root of outputElements(index)) {
+      if (root.matches(".explorable")) {
+        setUpExplorable(root, (state) => renderState(index, state, cell));
+      }
+      addCopyButtons(root);
+    }
+  }
+
+  // Greys out each output that was drawn from other code than the editors hold.
+  function markStaleOutputs() {
+    const changedCells = cells.filter((cell) => cell.editor.code() !== drawnCode[cell.index]);
+    const staleIndexes = new Set(changedCells.flatMap((cell) => cell.redraws));
+    for (const index of cells.flatMap((cell) => cell.redraws)) {
+      for (const root of outputElements(index)) {
+        root.classList.toggle("stale", staleIndexes.has(index));
+      }
+    }
+  }
+
+  // ----- Python -----
+
+  // Sends Python a task about this lesson, and resolves to its result.
+  async function sendTask(request, cell) {
+    const files = async () => {
+      if (request.action === "prepare" && cell.isRunning) {
+        return null;
+      }
+      if (request.action === "run") {
+        cell.status.show("Running…");
+      }
+      const notebook = await python.loadText(lessonScript);
+      return [textFile("notebook", notebook), textFile("request", JSON.stringify(request))];
+    };
+    return python.run("lesson", files, { needsLessons: true, seconds: LAST_RESORT_SECONDS, status: cell.status });
+  }
+
+  // Starts Python while the reader is still typing. Only the first call does anything.
+  function preload(cell) {
+    if (hasPreloaded) {
+      return;
+    }
+    hasPreloaded = true;
+    // If this fails, the reader's own run will say why.
+    sendTask({ action: "prepare", index: cell.index }, cell).catch(() => {});
+  }
+
+  // Resolves to the panes of a figure in another state, or to null if Python failed.
+  async function renderState(index, state, cell) {
+    try {
+      const result = await sendTask({ action: "render", code: drawnCode, index, state }, cell);
+      showMessages(cell, result);
+      return result.panes;
+    } catch (error) {
+      showFailure(cell, error);
+      return null;
+    }
+  }
+
+  // Runs a cell, with the code that all the editors now hold, and shows what has changed.
+  async function runCell(cell) {
+    if (cell.isRunning) {
+      cell.mustRunAgain = true;
+      return;
+    }
+    cell.isRunning = true;
+    cell.root.ariaBusy = true;
+    cell.status.show("Running…");
+    const code = Object.fromEntries(cells.map((each) => [each.index, each.editor.code()]));
+    const changed = cells.filter((each) => each === cell || code[each.index] !== drawnCode[each.index]);
+    const request = { action: "run", code, run: changed.map((each) => each.index), states: explorableStates() };
+    try {
+      showRun(cell, code, await sendTask(request, cell));
+    } catch (error) {
+      showFailure(cell, error);
+    }
+    cell.isRunning = false;
+    if (cell.mustRunAgain) {
+      cell.mustRunAgain = false;
+      await runCell(cell);
+    }
+    cell.root.ariaBusy = false;
+  }
+
+  // Shows the result of a run of `code`.
+  function showRun(cell, code, result) {
+    for (const [index, html] of Object.entries(result.outputs)) {
+      replaceOutput(index, html, cell);
+    }
+    for (const other of cells) {
+      if (!(other.index in result.problems)) {
+        drawnCode[other.index] = code[other.index];
+      }
+      if (other !== cell) {
+        other.status.show("");
+      }
+    }
+    showMessages(cell, result);
+    markStaleOutputs();
+    exercises.saveResults();
+    const hasFailed = Object.keys(result.problems).length > 0;
+    if (cell.editor.code() !== code[cell.index]) {
+      cell.status.show(EDITED_MESSAGE);
+    } else {
+      cell.status.show(hasFailed ? "The figure below was not redrawn." : "Done. The figure below shows this code's run.");
+    }
+  }
+
+  // Shows what the code printed below `cell`, each error below its own cell, and marks the lines that raised one.
+  function showMessages(cell, result) {
+    for (const other of cells) {
+      const messages = [];
+      if (other === cell && result.printed) {
+        const printed = element("pre", "printed", result.printed);
+        printed.tabIndex = 0;
+        messages.push(element("p", "aside", "Your code printed:"), printed);
+      }
+      if (other.index in result.problems) {
+        messages.push(alertElement(result.problems[other.index]));
+      }
+      other.messages.replaceChildren(...messages);
+      other.editor.markLine(result.errorLines[other.index]);
+    }
+  }
+
+  // Shows that Python itself failed, or had to be ended.
+  function showFailure(cell, error) {
+    let message = `Python stopped: ${error.message}. Press Run to try again.`;
+    if (error.name === "LoadError") {
+      message = `Python could not load: ${error.message}. Press Run to try again.`;
+    } else if (error.name === "TimeoutError") {
+      message = `Your code was still running after ${LAST_RESORT_SECONDS} seconds, so we stopped it.`;
+    }
+    cell.messages.replaceChildren(alertElement(message));
+    cell.status.show("");
+  }
+
+  // ----- One cell -----
+
+  // Connects a cell's editor and buttons, and shows the reader's saved edit.
+  function setUpCell(root) {
+    const { name, index, redraws } = JSON.parse(root.dataset.cell);
+    const resetButton = root.querySelector("[data-reset]");
+    const undoButton = root.querySelector("[data-undo]");
+    const runButton = root.querySelector("[data-run]");
+    const original = root.querySelector("textarea").defaultValue;
+    const saved = savedCell(name);
+    const cell = {
+      root,
+      index,
+      redraws,
+      status: statusLine(root.querySelector(".busy")),
+      messages: root.querySelector(".cell-messages"),
+      editor: codeEditor(root.querySelector(".editor"), { onEdit: saveEdit, onRun: () => runCell(cell) }),
+      applySuggestion,
+    };
+    // The code that Undo brings back, or null.
+    let codeForUndo = null;
+    const suggestedVersions = new Set();
+
+    // Updates the buttons, the status line and the figures after the code has changed.
+    function showChange() {
+      resetButton.hidden = cell.editor.code() === original;
+      undoButton.hidden = codeForUndo === null;
+      const isDrawn = cell.editor.code() === drawnCode[index];
+      cell.status.show(isDrawn ? "" : EDITED_MESSAGE);
+      markStaleOutputs();
+    }
+
+    // Saves the code in the editor.
+    function saveEdit() {
+      const code = cell.editor.code();
+      saved.write({ code: code === original ? null : code, undo: codeForUndo });
+      showChange();
+    }
+
+    // Puts the saved code in the editor.
+    function loadEdit() {
+      const { code, undo } = saved.read();
+      codeForUndo = undo;
+      cell.editor.setCode(code ?? original);
+      showChange();
+    }
+
+    // Puts other code in the editor, so that Undo can bring the old code back, and redraws the figures.
+    function replaceCode(code) {
+      // One click makes the original or a suggested version again, so those must not push the reader's work out of Undo.
+      const current = cell.editor.code();
+      const isReadersWork = current !== original && !suggestedVersions.has(current);
+      if (isReadersWork || codeForUndo === null || codeForUndo === code) {
+        codeForUndo = current === original ? null : current;
+      }
+      cell.editor.setCode(code);
+      cell.messages.replaceChildren();
+      saveEdit();
+      if (code !== drawnCode[index]) {
+        runCell(cell);
+      }
+    }
+
+    // Makes a suggested edit. If the reader has changed that passage, the edit starts from the original code.
+    function applySuggestion(oldText, newText) {
+      const current = cell.editor.code();
+      const suggested = original.replace(oldText, () => newText);
+      suggestedVersions.add(suggested);
+      if (current === suggested || (current.includes(newText) && newText.includes(oldText))) {
+        runCell(cell);
+      } else if (current.includes(oldText)) {
+        replaceCode(current.replace(oldText, () => newText));
+      } else {
+        replaceCode(suggested);
+      }
+    }
+
+    runButton.onclick = () => runCell(cell);
+    // Each of these buttons may hide itself, and a hidden button cannot keep the keyboard's focus.
+    resetButton.onclick = () => {
+      replaceCode(original);
+      undoButton.focus();
+    };
+    undoButton.onclick = () => {
+      replaceCode(codeForUndo);
+      runButton.focus();
+    };
+    root.querySelector("textarea").addEventListener("focus", () => preload(cell));
+    saved.onChangeInOtherTab(loadEdit);
+
+    cells.push(cell);
+    drawnCode[index] = original;
+    loadEdit();
+  }
+
+  // Returns the last cell above an element.
+  function cellAbove(target) {
+    return cells.findLast((cell) => cell.root.compareDocumentPosition(target) & Node.DOCUMENT_POSITION_FOLLOWING);
+  }
+
+  for (const root of document.querySelectorAll("[data-cell]")) {
+    setUpCell(root);
+  }
+  for (const button of document.querySelectorAll("button[data-old]")) {
+    button.onclick = () => cellAbove(button).applySuggestion(button.dataset.old, button.dataset.new);
+  }
+}

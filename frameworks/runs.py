@@ -14,10 +14,10 @@ from environments import FinishedProcess, MeasurementError, ScriptRunner, proces
 from offline import EXIT_REMOTE_HOST
 
 import ptc_lab
-from ptc_lab.conformance_suite import ConformanceRun
 from ptc_lab.conformance_suite.agents import AgentExit
 from ptc_lab.conformance_suite.cases import Case, plan_cases
 from ptc_lab.conformance_suite.program import FINISHED, ON_PURPOSE
+from ptc_lab.conformance_suite.runner import ConformanceRun
 from ptc_lab.conformance_suite.verdict import Verdict
 from ptc_lab.recipes import TEST_CALLS, Recipe
 

@@ -38,7 +38,9 @@ function pythonWorker() {
   // Tells the page about an error. Of a Python traceback, it sends only the last line that names an exception.
   function replyWithFailure(error) {
     const text = String(error);
-    const exceptionLines = text.match(/^\w+Error\b.*/gm);
+    // The whole traceback goes to the browser's console, for a bug report.
+    console.error(text);
+    const exceptionLines = text.match(/^[\w.]+Error\b.*/gm);
     reply({ failure: exceptionLines?.at(-1) ?? text });
   }
 

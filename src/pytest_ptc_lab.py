@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ptc_lab.conformance_suite import Report
+    from ptc_lab.conformance_suite.report import Report
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def ptc_conformance() -> Callable[..., "Report"]:
 
     It takes the arguments of `ptc_lab.conformance`. Unless every case passes, it fails the test and shows the report.
     """
-    from ptc_lab.conformance_suite import conformance
+    from ptc_lab.conformance_suite.runner import conformance
 
     def assert_conformance(*arguments: Any, **options: Any) -> "Report":
         report = conformance(*arguments, **options)

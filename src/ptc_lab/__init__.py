@@ -51,7 +51,7 @@ from .wire.tools import CustomTool, FunctionTool, Namespace, to_tools
 
 if TYPE_CHECKING:
     from . import standin
-    from .conformance_suite import conformance
+    from .conformance_suite.runner import conformance
     from .http.record import async_recording, recording
     from .http.repair import async_repairing, repairing
     from .loop import Endpoint, Failure, Pending, Result, Usage, aresume, arun, current_call, resume, run
@@ -67,7 +67,7 @@ __all__ = [
 ]  # fmt: skip
 
 _LAZY_NAMES = {
-    ".conformance_suite": ("conformance",),
+    ".conformance_suite.runner": ("conformance",),
     ".http.record": ("async_recording", "recording"),
     ".http.repair": ("async_repairing", "repairing"),
     ".loop": ("Endpoint", "Failure", "Pending", "Result", "Usage", "aresume", "arun", "current_call", "resume", "run"),

@@ -16,12 +16,13 @@ import pytest
 from support.plain_agent import Agent
 
 from ptc_lab import conformance
-from ptc_lab.conformance_suite import ConformanceRun, recording_standin
+from ptc_lab.conformance_suite import recording_standin
 from ptc_lab.conformance_suite.agents import run_function
 from ptc_lab.conformance_suite.cases import plan_cases
 from ptc_lab.conformance_suite.conversations import Conversations
 from ptc_lab.conformance_suite.printed_data import is_unparsable_data
 from ptc_lab.conformance_suite.program import FINISHED
+from ptc_lab.conformance_suite.runner import ConformanceRun
 from ptc_lab.conformance_suite.structured import structured_answer
 from ptc_lab.http.server import serve_in_background
 

@@ -46,8 +46,10 @@ def offline(tmp_path, monkeypatch):
 def test_the_wheels_are_those_that_the_library_is_tested_with():
     lock = tomllib.loads((ROOT / "uv.lock").read_text())
     locked_packages = {package["name"]: package for package in lock["package"]}
-    pins = re.findall(r"(\S+)==(\S+) --hash=(\S+)", downloads.WHEEL_PINS.read_text())
-    assert len(pins) == 9
+    pins = re.findall(
+        r"(\S+)==(\S+) --hash=(\S+)", downloads.WHEEL_PINS.read_text() + downloads.LESSON_WHEEL_PINS.read_text()
+    )
+    assert len(pins) == 21
     for name, version, digest in pins:
         package = locked_packages[name]
         assert package["version"] == version
@@ -57,8 +59,9 @@ def test_the_wheels_are_those_that_the_library_is_tested_with():
 def test_every_part_has_its_licence_in_the_site(site):
     licences = (site / "python-licences.txt").read_text(encoding="utf-8")
     headings = set(re.findall(r"^======== (\w+)", licences, re.MULTILINE))
-    wheel_names = {wheel.name.split("-")[0] for wheel in downloads.get_wheels()}
-    assert {"Pyodide", "CPython", "Emscripten"} <= headings
+    wheels = downloads.get_wheels(downloads.WHEEL_PINS) + downloads.get_wheels(downloads.LESSON_WHEEL_PINS)
+    wheel_names = {wheel.name.split("-")[0] for wheel in wheels}
+    assert {"Pyodide", "CPython", "Emscripten", "quickjs"} <= headings
     assert wheel_names <= headings
 
 
@@ -94,5 +97,5 @@ def test_a_download_with_another_hash_is_not_kept(offline, tmp_path, monkeypatch
     monkeypatch.setattr(downloads, "get_node", lambda: downloads.NodeCommands(node=[], npm=[]))
     monkeypatch.setattr(downloads, "run_command", download_something_else)
     with pytest.raises(PythonUnavailableError, match="pinned hash"):
-        downloads.get_pyodide()
-    assert list((tmp_path / "cache" / "pyodide").iterdir()) == []
+        downloads.get_npm_package(downloads.PYODIDE)
+    assert list((tmp_path / "cache" / "npm").iterdir()) == []

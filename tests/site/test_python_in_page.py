@@ -12,10 +12,9 @@ from markupsafe import Markup
 from playwright.sync_api import expect
 from support import CALLER, USER, P, call, message
 
-from ptc_lab.teach.figures import exercise
 from ptc_lab.transcript.limits import MAX_BYTES
 
-PAGES = {"compare": "the-dropped-item.html", "check": "check-your-stack.html", "exercise": "the-two-sided-fix.html"}
+PAGES = {"compare": "the-dropped-item.html", "check": "check-your-stack.html"}
 MARKUP = "<img src=x onerror=alert(1)></script></template>{{7*7}}`<b>`\u202e"
 
 
@@ -49,7 +48,7 @@ def compare_with_command(page, cli, task, paths, report):
         written = report.read_text(encoding="utf-8")
         # The download is the same text, but a browser allows only so many of them in a second.
         assert page.evaluate("last.report") == written, paths
-        assert page.inner_text(".busy") in command.output
+        assert page.inner_text(".own .busy") in command.output
     else:
         written = Markup(report.read_text(encoding="utf-8")).striptags()
         outcome.locator(".falling").evaluate_all("all => all.forEach((copy) => copy.remove())")
@@ -131,7 +130,7 @@ def test_thousands_of_requests_in_a_chain_do_not_overflow_the_browsers_stack(too
             if is_chained:
                 previous_id = response["id"]
         drop(page, "many.jsonl", "\n".join(map(json.dumps, run)))
-        assert "in 12000 requests" in page.inner_text(".busy")
+        assert "in 12000 requests" in page.inner_text(".own .busy")
 
 
 def drop(page, name, text):
@@ -193,7 +192,7 @@ def test_over_http_it_loads_on_first_touch_once_for_all_pages_and_no_request_car
         assert not page.workers
         assert not [path for _, path, *_ in served if "python-" in path]
         page.focus("#own-text")
-        expect(page.locator("progress")).to_be_visible()
+        expect(page.locator(".own progress")).to_be_visible()
         page.fill("#own-text", json.dumps({"request": {"input": "Marmalade"}, "response": {"output": []}}))
         assert "Marmalade" in wait_for_result(page).inner_text()
         assert "Marmalade" in download_report(page)
@@ -205,13 +204,15 @@ def test_over_http_it_loads_on_first_touch_once_for_all_pages_and_no_request_car
     assert {request.url.removeprefix(url) for request in requests} <= {path.name for path in site.iterdir()}
     assert "Marmalade" not in str(served)
 
-    scripts = sorted(site.glob("python-*.js"))
+    archives = json.loads(re.search(r"data-archives='(.*?)'", (site / PAGES["check"]).read_text(encoding="utf-8"))[1])
+    scripts = sorted(site / name for name in archives["engine"]["scripts"] + archives["library"]["scripts"])
     sent = [path.rpartition("/")[2] for _, path, status, _ in served if "python-" in path and status == 200]
     assert sorted(sent) == [script.name for script in scripts]
 
     gzipped_bytes = sum(len(gzip.compress(script.read_bytes(), 6)) for script in scripts)
-    assert stated_megabytes == round(gzipped_bytes / 1e6, 1)
-    assert stated_megabytes <= 8
+    assert stated_megabytes == pytest.approx(gzipped_bytes / 1e6, abs=0.06)
+    assert stated_megabytes <= 7.6
+    assert sum(archive["megabytes"] for archive in archives.values()) <= 10.4  # which leaves room for the page itself
 
 
 @pytest.mark.parametrize("damage", ["gone", "garbled"])
@@ -229,15 +230,13 @@ def test_if_python_cannot_load_the_page_gives_the_command_and_can_try_again(brow
         page.click("[data-sample]")
         expected_error = re.compile("Python could not load.*ptc-lab check FILE", re.DOTALL)
         expect(wait_for_result(page).locator(".problem")).to_have_text(expected_error)
-        expect(page.locator("progress")).to_be_hidden()
+        expect(page.locator(".own progress")).to_be_hidden()
         shutil.copy(site / script.name, script)
         page.click("[data-sample]")
         expect(page.locator("[data-save]")).to_be_visible(timeout=60_000)
 
 
-@pytest.mark.parametrize(
-    ("task", "command"), [("compare", "compare FILE"), ("check", "check FILE"), ("exercise", "learn")]
-)
+@pytest.mark.parametrize(("task", "command"), [("compare", "compare FILE"), ("check", "check FILE")])
 def test_without_javascript_the_page_gives_the_command(visit, task, command):
     form = visit(PAGES[task], java_script_enabled=False).locator(".own")
     assert "JavaScript is off" in form.inner_text()
@@ -249,64 +248,8 @@ def test_without_javascript_the_page_gives_the_command(visit, task, command):
 @pytest.mark.parametrize("task", PAGES)
 def test_a_result_is_accessible_and_fits(tool, task, scheme, width):
     page = tool(task, width, color_scheme=scheme)
-    page.click(".own :is([data-sample], [data-run])")
+    page.click("[data-sample]")
     assert not wait_for_result(page).locator(".problem").count()
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def run_code(page, source):
-    """Put code in the exercise's editor, check it, and return the result."""
-    page.fill("#own-code", source)
-    page.press("#own-code", "Control+Enter")
-    return wait_for_result(page)
-
-
-def test_the_exercise_names_lines_stops_loops_and_keeps_the_work(tool):
-    page = tool("exercise")
-    solution = exercise.SOLUTION
-    starter = page.input_value("#own-code")
-    for edit, expected_text in [
-        ("return list(output", "Python cannot read line 5"),
-        ("return output[99]", "IndexError: list index out of range. See line 5: return output[99]"),
-        ("return json.loads('')", "See line 5"),
-        ("return replay(output)", "RecursionError"),
-        ("import requests", "No module named 'requests'. See line 5"),
-        ("raise SystemExit", "SystemExit. See line 5"),
-    ]:
-        assert expected_text in run_code(page, solution.replace("return list(output)", edit)).inner_text()
-        expect(page.locator(".at-fault")).to_contain_text(edit)
-    endless = solution.replace("return list(output)", "while True:\n        try: 1 / 0\n        except: pass")
-    assert "endless loop" in run_code(page, endless).inner_text()
-    assert not page.locator(".own .met").count()
-    work = f"{solution}import copy, dataclasses, itertools, pprint, random, re, time, typing\nprint({MARKUP!r})"
-    expect(run_code(page, work).locator(".met")).to_have_count(5)
-    expect(page.locator(".printed")).to_have_text(MARKUP)
-
-    page.reload()
-    assert page.input_value("#own-code") == work
-    assert page.inner_text(".busy") == "This code is not checked yet."
-    page.click(".own [data-reset]")
-    page.reload()
-    assert page.input_value("#own-code") == starter
-    page.click(".own [data-undo]")
-    assert page.input_value("#own-code") == work
-
-
-def test_the_editor_indents_and_does_not_hold_the_keyboard(visit):
-    page = visit(PAGES["exercise"])
-    page.focus("#own-code")
-    page.keyboard.press("Tab")
-    expect(page.locator(".own [data-run]")).to_be_focused()
-    page.fill("#own-code", "")
-    page.keyboard.type("if a:\nb\nc")
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Control+a")
-    page.keyboard.press("Tab")
-    assert page.input_value("#own-code") == "    if a:\n        b\n    c"
-    page.keyboard.press("Control+z")
-    assert page.input_value("#own-code") == "if a:\n    b\nc"
-    page.keyboard.press("Escape")
-    page.keyboard.press("Tab")
-    expect(page.locator(".own [data-run]")).to_be_focused()

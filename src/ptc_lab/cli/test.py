@@ -11,7 +11,7 @@ from ..wire.errors import PTCError
 from ._inputs import PATH, read_programmatic_options
 
 if TYPE_CHECKING:
-    from ..conformance_suite import ConformanceRun
+    from ..conformance_suite.runner import ConformanceRun
 
 EXIT_CASE_FAILED = 1
 
@@ -60,7 +60,12 @@ EXIT_CASE_FAILED = 1
     show_default=True,
     help="How long the agent may take for one case.",
 )
-@click.option("--record", type=PATH, help="Append the traffic, after any repair, to this file for `ptc-lab check`.")
+@click.option(
+    "--record",
+    type=PATH,
+    help="Append the traffic, after any repair, to this file for `ptc-lab check`. "
+    "That reports the program of the case `failing` as incomplete, which is on purpose.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON. Progress goes to standard error.")
 def command(
     *,
@@ -95,9 +100,9 @@ def command(
       1  A case failed.
       2  The test could not run, or you interrupted it.
     """
-    from ..conformance_suite import ConformanceRun
     from ..conformance_suite.agents import command_runner
     from ..conformance_suite.cases import plan_cases
+    from ..conformance_suite.runner import ConformanceRun
 
     runner = command_runner(agent_command)
     cases = plan_cases(calls, case_names)

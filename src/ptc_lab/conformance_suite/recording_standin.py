@@ -4,10 +4,7 @@ import itertools
 import threading
 from collections.abc import Collection, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
-
-from starlette.datastructures import Headers
-from starlette.types import Message, Receive, Scope, Send
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..contract import Violation
 from ..http.proxy import upstream_path
@@ -30,6 +27,9 @@ from .schemas import UnusableSchemaError
 from .structured import NoAnswerError, structured_answer
 from .traffic import response_items
 from .verdict import CaseFailure
+
+if TYPE_CHECKING:  # a page of the site uses this module, and has no starlette
+    from starlette.types import Message, Receive, Scope, Send
 
 MAX_TURNS = 10
 MAX_TASKS = 100
@@ -102,11 +102,11 @@ class RecordingStandIn(StandIn):
         self._setup_failure: CaseFailure | None = None
         self._first_replies: list[_FirstReply] = []
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
         """Serve one HTTP request as an ASGI application, and remember the reason if it gets an error."""
         status = 200
 
-        async def watch(message: Message) -> None:
+        async def watch(message: "Message") -> None:
             nonlocal status
             status = message.get("status", status)
             if status != 200 and message.get("body"):
@@ -114,7 +114,7 @@ class RecordingStandIn(StandIn):
                 self.last_refusal = f"{scope['method']} {scope['path'][:200]} got a {status}: {reason[:300]}"
             await send(message)
 
-        _is_http_retry.set(Headers(scope=scope).get("x-stainless-retry-count", "0") != "0")
+        _is_http_retry.set(dict(scope.get("headers", ())).get(b"x-stainless-retry-count", b"0") != b"0")
         await application(self)(scope, receive, watch)
 
     def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:

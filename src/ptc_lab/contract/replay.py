@@ -27,8 +27,8 @@ class Replay:
     """A request's items and tools, matched with the ledger and indexed for the rules.
 
     A request can continue a conversation that the server stores, through `previous_response_id` or `conversation`.
-    `items` then starts with stored items. The stand-in knows all of them, and passes them as `held`. The checker
-    does not, so it sees only the output of the previous response.
+    `items` then starts with stored items. The stand-in knows all of them, and passes them as `stored_history`.
+    The checker does not, so it sees only the output of the previous response.
 
     Every index here is an index into `items`. "Call" means any item that the client must answer, and "output" the
     item that answers it, so MCP approvals and tool searches are included.

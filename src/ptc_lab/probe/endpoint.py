@@ -69,7 +69,8 @@ class ProbedEndpoint:
 
         text = reply.text
         if reply.status >= 300:
-            # `http_exchange` shortens an error page. If that cut the key in two, we could not find the key afterwards.
+            # `exchange_from_http` shortens an error page. If that cut the key in two, we could not find the
+            # key afterwards.
             text = self.redact(text)
         return exchange_from_http(request, text, reply.status, "the response")
 

@@ -20,7 +20,7 @@ _last_values: dict[str, dict[str, Any]] = {}
 
 
 class Explorable(InteractiveFigure):
-    """A figure with `Switch`, `Choice` and `Steps` controls. `States` describes the arguments.
+    """A figure with `Switch`, `Choice` and `Steps` controls. `InteractiveFigure` describes the arguments.
 
     Call `ui` in one cell and `view` in the next, because marimo cannot read a control in the cell that creates it.
     """

@@ -1,6 +1,5 @@
 """Run the reader's code safely. An exception or an endless loop becomes a message, and no request leaves the lesson."""
 
-import ctypes
 import signal
 import sys
 import threading
@@ -78,6 +77,8 @@ def _stop_thread(thread: threading.Thread) -> None:
     Once is not enough, because a bare `except` in the reader's code would catch it. Sooner or later, one is raised
     outside that `try`.
     """
+    import ctypes  # a page has neither this module nor threads
+
     thread_id = ctypes.c_ulong(thread.ident or 0)
     while thread.is_alive():
         ctypes.pythonapi.PyThreadState_SetAsyncExc(thread_id, ctypes.py_object(StopUserCode))

@@ -56,7 +56,7 @@ def exchange_from_http(
 def exchange_within_limits(
     request: Json | None, body: str, *, status: int, location: str, secrets: Collection[str]
 ) -> Exchange:
-    """Make an exchange as `http_exchange` does, but raise LimitError if the body exceeds a limit."""
+    """Make an exchange as `exchange_from_http` does, but raise LimitError if the body exceeds a limit."""
     is_success = status < 300
     body = sse.without_leading_comments(body)
 

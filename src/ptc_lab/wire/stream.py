@@ -1,6 +1,7 @@
 """Read a streamed response, and report its progress while it arrives.
 
-`Reader` does what both formats need: it skips keep-alives, notices failures, and refuses a stream that was cut off.
+`StreamReader` does what both formats need: it skips keep-alives, notices failures, and refuses a stream that
+was cut off.
 `ResponsesReader` reads the events of the Responses API. The reader for Chat Completions is in `chat_stream.py`.
 """
 

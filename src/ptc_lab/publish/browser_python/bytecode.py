@@ -26,8 +26,8 @@ PYC_HEADER = MAGIC_NUMBER + PYC_FLAGS + UNUSED_SOURCE_HASH
 KEEP_EVERYTHING = 0
 DROP_DOCSTRINGS_AND_ASSERTS = 2
 
-SHOWN_MODULES = ("ptc_lab/today.py", "ptc_lab/wire/responses.py")
-"""These keep their source, because the side-by-side figure shows the code of the two parsers."""
+MODULES_WITH_SOURCE = ("ptc_lab/today.py", "ptc_lab/wire/responses.py", "anyio/__init__.py", "anyio/abc/__init__.py")
+"""The side-by-side figure shows the code of the two parsers, and anyio reads its own source to import lazily."""
 
 
 def main() -> None:
@@ -67,7 +67,7 @@ def compile_packages(archive_name: str, *, our_optimize: int) -> dict[str, bytes
             is_module = name.endswith(".py") and not name.startswith("ptc_lab/course/")
             if not is_module:
                 files[path] = content
-            elif name in SHOWN_MODULES:
+            elif name in MODULES_WITH_SOURCE:
                 files[path] = content
                 files[cache_from_source(path)] = compile_module(content, path, KEEP_EVERYTHING)
             elif name.startswith("ptc_lab/"):

@@ -10,14 +10,17 @@ _LIBRARY_FOR_FILES = r"""
     ptc_lab/(__init__|assets|contents|today)\.py
     ptc_lab/(checker|contract|report|transcript|user_input|wire|course)/
 """
-_LIBRARY_UNUSED = r"ptc_lab/(cli|publish|probe)/ ptc_lab/standin/worker\.py"
+_LIBRARY_UNUSED = r"""
+    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/(server|worker)\.py ptc_lab/http/(proxy|server)
+    ptc_lab/conformance_suite/(proxy|report|runner)\.py ptc_lab/report/terminal\.py
+"""
 
 _STDLIB_FOR_LESSONS = r"""
-    argparse ctypes getpass gettext gzip http/ mimetypes netrc platform sqlite3 symtable tomllib xml/(__init__|etree/)
+    getpass gzip http/ mimetypes netrc platform sqlite3 symtable tomllib xml/(__init__|etree/)
 """
 """Only whole packages can be listed here, because the rest of the standard library is in a ZIP file."""
 _STDLIB_UNUSED = r"""
-    _pydatetime _pyio _pyrepl antigravity asyncio/windows_ bdb cProfile cmd compileall
+    _pydatetime _pyio _pyrepl antigravity argparse asyncio/windows_ bdb cProfile cmd compileall ctypes gettext
     concurrent/futures/(process|interpreter) concurrent/interpreters configparser dbm doctest filecmp
     fileinput ftplib getopt http/server imaplib email/(mime|_header_value|headerregistry)
     logging/(config|handlers) mailbox modulefinder multiprocessing optparse pdb pickletools
@@ -36,11 +39,11 @@ _WHEEL_PARTS_UNUSED = r"""
     openai/resources/(?!__init__|chat/|responses/)
     openai/types/(admin|audio|beta|containers|conversations|evals|fine_tuning|live|realtime|safety|skills|uploads)/
     openai/types/(vector_stores|webhooks)/
-    openai/lib/(beta|live)/
-    anyio/(_backends/_trio|pytest_plugin)
+    openai/lib/(beta/|live/|browser|computer|responses_tool_runner|responses_websocket/|_assistants|_realtime)
+    anyio/(_backends/|pytest_plugin)
     idna/uts46data
 """
-_RUNTIME_FILES = re.compile(r".*(\.py|emscripten\.so)$|jsonschema_specifications/schemas/")
+_RUNTIME_FILES = re.compile(r".*(\.py|emscripten\.so)$|jsonschema_specifications/schemas/|httpx2-.*/METADATA$")
 
 
 def _any_of(*word_lists: str) -> re.Pattern[str]:

@@ -168,7 +168,7 @@ class PlaygroundView:
     def __html__(self) -> str:
         """Return the HTML for the site."""
         program = self.program.strip("\n") or STARTER
-        return draw("playground.page", program, GOALS, run=play(program), setup=_page_setup()).html
+        return self._display_().html
 
 
 def view(get_program: Callable[[], object]) -> PlaygroundView:

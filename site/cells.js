@@ -124,7 +124,7 @@
   // Shows the result of a run of `code`.
   function showRun(cell, code, result) {
     for (const [index, html] of Object.entries(result.outputs)) {
-      replaceOutput(index, html, cell);
+      replaceOutput(Number(index), html, cell);
     }
     for (const other of cells) {
       if (!(other.index in result.problems)) {

@@ -182,9 +182,13 @@ function pythonWorker() {
       context.dispose();
       runtime.dispose();
       return performance.now() > deadline ? "" : report;
-    } catch {
+    } catch (error) {
       // The engine's memory may be in any state now, so the next task gets a new engine.
       mustReplaceQuickJs = true;
+      // The browser's stack can run out before the engine's own limit is reached.
+      if (/call stack|recursion/i.test(error)) {
+        return JSON.stringify({ status: "incomplete", result: "RangeError: Maximum call stack size exceeded" });
+      }
       return "";
     }
   }

@@ -24,7 +24,7 @@ LESSONS_WITH_CODE = [
 
 
 def wait(page):
-    page.wait_for_function("!document.querySelector('[aria-busy=true]')", timeout=120_000)
+    page.wait_for_function("!document.querySelector('[aria-busy=true]')", timeout=60_000)
 
 
 def code_in(page, name):

@@ -91,14 +91,14 @@ class LessonRunner:
         """Return the index of the cell that defines a name, or None if none does.
 
         The cell that the lesson's author gave the name to comes first, so that a variable of the reader's cannot
-        replace one that a figure needs. It also counts if it no longer compiles, so that its error is passed on.
+        replace one that a figure needs. If no cell defines the name any more, that cell still counts, so that its
+        error is passed on.
         """
-        for cells in (self._original_cells, self.cells):
-            for index, cell in enumerate(cells):
-                is_current = name in self.cells[index].defines or not self.cells[index].compiles
-                if name in cell.defines and is_current:
-                    return index
-        return None
+        originals = [index for index, cell in enumerate(self._original_cells) if name in cell.defines]
+        current = [index for index, cell in enumerate(self.cells) if name in cell.defines]
+        unchanged = [index for index in originals if index in current]
+        candidates = unchanged or current or originals
+        return candidates[0] if candidates else None
 
 
 def _execute(code: str, file_name: str, namespace: dict[str, Any]) -> object:

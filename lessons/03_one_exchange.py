@@ -193,7 +193,7 @@ def _(prose):
 
 @app.cell(hide_code=True)
 def _(agent_run, anatomy):
-    anatomy.annotated_transcript(agent_run.transcript)
+    anatomy.annotated_transcript(agent_run)
 
 
 @app.cell(hide_code=True)
@@ -230,14 +230,22 @@ def program():
 @app.cell(hide_code=True)
 def _(Edit, suggest):
     suggest(
+        Edit("Add a fourth part", '"hinge"]', '"hinge", "washer"]'),
         Edit("Call `console.log`", "text(scarce);", "console.log(scarce);"),
         Edit("Forget an `await`", "have = await tools", "have = tools"),
     )
 
 
 @app.cell(hide_code=True)
-def _(PROGRAM, playground):
-    playground.view(lambda: PROGRAM)
+def _():
+    # This has a cell of its own, so that an edit of the program does not reset it.
+    goals_met = set()
+    return (goals_met,)
+
+
+@app.cell(hide_code=True)
+def _(PROGRAM, goals_met, playground):
+    playground.view(lambda: PROGRAM, goals_met)
 
 
 @app.cell(hide_code=True)

@@ -9,9 +9,24 @@ def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Explorable, Guess, Switch, code, fold, navigation, predict, prose, remember, style
     from ptc_lab.teach.figures import exercise, fix_switches
+    from ptc_lab.teach.figures.checklist import draw_checklist
 
     style()
-    return Explorable, Guess, MODEL, Switch, code, exercise, fix_switches, fold, navigation, predict, prose, remember
+    return (
+        Explorable,
+        Guess,
+        MODEL,
+        Switch,
+        code,
+        draw_checklist,
+        exercise,
+        fix_switches,
+        fold,
+        navigation,
+        predict,
+        prose,
+        remember,
+    )
 
 
 @app.cell(hide_code=True)
@@ -139,10 +154,10 @@ def parser():
 
 
 @app.cell(hide_code=True)
-def _(answer, exercise, replay):
+def _(answer, draw_checklist, exercise, replay):
     # The lambdas delay the lookup of the reader's functions, so that renaming one gives a note.
     _results = exercise.check_parser(lambda output: replay(output), lambda call, value: answer(call, value))
-    exercise.editable(_results)
+    draw_checklist("parser", _results)
 
 
 @app.cell(hide_code=True)
@@ -164,8 +179,8 @@ def _(prose):
     ## From memory
 
     Now finish the loop without looking back. You may use `replay`, `answer` and `json` from above. If you get
-    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3. This one talks to the stand-in, so
-    it runs only in [the notebook](#get-ptc-lab).
+    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3. One check goes beyond them: a
+    tool raises an exception, and your loop has to send the error as JSON and go on.
     """)
 
 
@@ -182,9 +197,9 @@ def loop_from_memory(MODEL):
 
 
 @app.cell(hide_code=True)
-def _(agent, exercise):
+def _(agent, draw_checklist, exercise):
     _results = exercise.check_loop(lambda *arguments: agent(*arguments))
-    exercise.checklist(_results)
+    draw_checklist("loop-from-memory", _results)
 
 
 @app.cell(hide_code=True)

@@ -1,5 +1,6 @@
 """The visible cells, edited in ways that the lessons suggest and in ways that they do not."""
 
+import re
 import runpy
 
 import pytest
@@ -7,11 +8,19 @@ from markupsafe import Markup
 from support.notebooks import lesson_file
 
 from ptc_lab import contents
-from ptc_lab.publish.notebook_to_html import visible_cell_sources
-from ptc_lab.teach import NotebookOnly
+from ptc_lab.cells import read_cells
+from ptc_lab.teach import Figure, NotebookOnly
 from ptc_lab.teach.explorable import ExplorableView
 
 pytestmark = pytest.mark.slow
+
+
+def cells_of(number):
+    return read_cells(lesson_file(number).read_text(encoding="utf-8"))
+
+
+def visible_code(number):
+    return [cell.code for cell in cells_of(number) if not cell.is_hidden]
 
 
 @pytest.fixture
@@ -21,7 +30,7 @@ def edited(tmp_path):
     def run(number, *changes):
         text = lesson_file(number).read_text(encoding="utf-8")
         for old, new in zip(changes[::2], changes[1::2], strict=True):
-            assert any(old in (source or "") for source in visible_cell_sources(lesson_file(number))), old
+            assert any(old in code for code in visible_code(number)), old
             text = text.replace(old, new, 1)
         (tmp_path / "lesson.py").write_text(text, encoding="utf-8")
         shown = []
@@ -40,7 +49,11 @@ def edited(tmp_path):
     ("number", "changes", "says"),
     [
         (1, ("notes=notes", 'notes=""'), "The program wins"),
-        (1, ("def get_stock", "def stock_of", "[get_stock]", "[stock_of]"), "nothing to compare"),
+        (
+            1,
+            ("def get_stock", "def stock_of", "[get_stock]", "[stock_of]"),
+            "needs the tools get_stock, which the request lacks",
+        ),
         (1, ("allowed_callers=callers", 'allowed_callers=["direct"]'), "One run should make direct calls"),
         (1, ("def ask", "def query"), "define ask"),
         (2, ('"name": "get_stock"', '"name": "count-parts"'), "A program can call count-parts, and gets an object"),
@@ -51,17 +64,20 @@ def edited(tmp_path):
         (2, ("tools=tools)", "tools=[])"), "nothing to call"),
         (3, ('TASK = "order"', 'TASK = "lowest"'), "Lowest stock"),
         (3, ('TASK = "order"', 'TASK = "late"'), "short of 40"),
-        (3, ('TASK = "order"', 'TASK = "failing"'), "Your code raised NoSuchPartError"),
-        (3, ('TASK = "order"', 'TASK = "mine"'), "no scenario is named"),
+        (3, ('TASK = "order"', 'TASK = "failing"'), "A tool raised NoSuchPartError"),
+        (3, ('TASK = "order"', 'TASK = "mine"'), "No task is named 'mine'"),
         (3, ("if call.caller:", "if False:"), "lacks the caller field of"),
         (3, ("item.to_dict() for", "item.model_dump() for"), "Unknown parameter"),
         (3, ("store=False", "store=True"), "The program waits on line 2"),
         (3, ("range(10)", "range(1)"), "stops midway"),
         (3, ("range(10)", "range(0)"), "sent no request"),
         (3, ("json.dumps(value)", "str(value)"), "expected a JSON string"),
+        (3, ('"hinge"]', '"hinge", "washer"]'), "count the pauses: done"),
         (4, ("parser = ptc_lab.today", "parser = ptc_lab"), "The loop above"),
         (4, ("range(3)", "range(10**9)"), "We stopped your loop"),
         (4, ("items.append(call.result(value))", "pass"), "No tool output found"),
+        (5, ("str(value)", "json.dumps(value)"), "An output is JSON: passes"),
+        (5, ("return response.output_text", "histroy.append(response)"), "name 'histroy' is not defined. See line"),
         (6, ('== "response.output_item.added"', '== "response.output_item.done"'), "holds the finished items"),
         (6, ('== "response.output_item.added"', '== "nothing"'), "lacks an item"),
         (6, ("event.item.to_dict()", "event.items"), "AttributeError"),
@@ -88,8 +104,23 @@ def test_the_order_repeats_with_todays_parser_and_not_with_the_fixed_one(edited)
     assert "orders placed" not in edited(4, "parser = ptc_lab.today", "parser = ptc_lab")
 
 
+def test_a_lesson_that_is_only_opened_has_no_tick_left_by_another_run(edited):
+    assert ": done" in edited(3, "text(scarce);", "console.log(scarce);")
+    assert ": done" not in edited(3)
+
+
+@pytest.mark.parametrize(
+    ("number", "names"), [(3, ["playground"]), (5, ["parser", "loop-from-memory"]), (7, ["five-cases"])]
+)
+def test_each_exercise_has_the_name_under_which_browsers_save_progress(number, names):
+    outputs, _definitions = runpy.run_path(str(lesson_file(number)))["app"].run()
+    html = "".join(output.html for output in outputs if isinstance(output, Figure))
+    assert re.findall(r'<ul class="goals" data-exercise="(.*?)"', html) == names
+
+
 @pytest.mark.parametrize("number", [lesson.number for lesson in contents.lessons() if lesson.number])
 def test_each_lesson_shows_code_with_an_edit_to_try_and_no_scaffolding(number):
-    shown = list(filter(None, visible_cell_sources(lesson_file(number))))
-    assert 1 <= len(shown) <= 2 and "Try" in shown[0]
+    shown = visible_code(number)
+    assert 1 <= len(shown) <= 2
+    assert "Try" in shown[0] or any(cell.code.startswith("suggest(") for cell in cells_of(number))
     assert not any(word in source for source in shown for word in ("teach", "trial(", "mo.", "standin"))

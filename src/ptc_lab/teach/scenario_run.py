@@ -1,6 +1,8 @@
 """The result of running a scenario on the stand-in: what was sent, how the run ended, and a diagram of it."""
 
+import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +10,11 @@ from ..checker import Finding, Findings, Outcome, check
 from ..contract import Grade
 from ..report import markup
 from ..report.markup import Figure, note, pair
-from ..report.sequence_diagram import diagram, finding_cards
+from ..report.sequence_diagram import diagram, finding_cards, split_history
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, only_resumes_program
+from ..wire.kinds import CALL_TYPES, final_messages, format_call, only_resumes_program, pending_items
+from .user_errors import describes_refusal
 
 _OUTCOME_PHRASES: dict[Outcome, str] = {
     "finished": "finishes",
@@ -26,6 +29,7 @@ _EFFECT_BEHIND_OUTCOME = {"restarted": "restart", "refused": "refusal"}
 """For an outcome, the `effect` of the rules that can cause it."""
 _STAND_IN_ONLY_RULES = ("request-failed", "program-incomplete")
 """With these, the stand-in alone decided to refuse the request or to fail the program. The real API may differ."""
+_ITEM_ID = r"[a-z]+_[0-9a-z]{20,}"
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,11 @@ class ScenarioRun:
     text: str = ""
     """The final message, or "" if the run did not get that far."""
     problem: str | None = None
-    """What went wrong in the reader's code, if anything did."""
+    """Why the reader's code did not end normally: an exception, a refused request, or a limit."""
+    was_stopped: bool = False
+    """Whether `problem` only says that the run reached its limit of requests or programs."""
+    tool_problem: str | None = None
+    """How the reader's loop failed to run each call once and send its result, if it did."""
 
     @cached_property
     def findings(self) -> Findings:
@@ -88,6 +96,59 @@ class ScenarioRun:
         return sum(not only_resumes_program(output) for output in self.outputs)
 
     @property
+    def code_problem(self) -> str | None:
+        """The `problem`, if it arose in the reader's own code. A refusal or a limit has its cause in the traffic."""
+        if self.problem is None or self.was_stopped or describes_refusal(self.problem):
+            return None
+        return self.problem
+
+    @cached_property
+    def ignored_final_response(self) -> int | None:
+        """The number of the first response that ended the turn, but was followed by a request with no new question."""
+        for number, output in enumerate(self.outputs[:-1], start=1):
+            next_request = self.request(number + 1)
+            if final_messages(output) and next_request:
+                added_items = split_history(next_request).added
+                if not any(item.get("role") == "user" for item in added_items):
+                    return number
+        return None
+
+    @property
+    def relevant_findings(self) -> list[Finding]:
+        """The findings, without those that would send the reader the wrong way."""
+        hidden_rules = set()
+        if self.problem or self.ignored_final_response:
+            hidden_rules.add("stopped-early")  # The traffic ends early, but the loop did not choose to stop there.
+        if self.problem and describes_refusal(self.problem):
+            hidden_rules.add("request-failed")  # Its advice is about gateways, and the refusal says more.
+        return [finding for finding in self.findings if finding.rule.id not in hidden_rules]
+
+    def describe_traffic_problem(self, *, with_fix: bool) -> str:
+        """Return the first thing that is wrong with the requests, or "". `with_fix` adds the checker's advice."""
+        findings = self.relevant_findings
+        if findings and findings[0].severity == "error":
+            return describe_finding(findings[0], with_fix=with_fix)
+        if self.ignored_final_response:
+            return (
+                f"Response {self.ignored_final_response} has the final message, but your loop sent another request. "
+                "Stop at a response that has a message and no call."
+            )
+        if self.problem and not self.code_problem:
+            return self.problem
+        if any(finding.rule.id == "stopped-early" for finding in findings):
+            return self._describe_early_stop()
+        if findings:
+            return describe_finding(findings[0], with_fix=with_fix)
+        return ""
+
+    def _describe_early_stop(self) -> str:
+        ending = f"Your loop ended after response {len(self.transcript)}"
+        calls = pending_items(self.outputs[-1])
+        if calls:
+            return f"{ending}, and sent no output for its call {format_call(calls[0])}."
+        return f"{ending}, before the final message. If a response has no call and no message, send another request."
+
+    @property
     def deciding_finding(self) -> Finding | None:
         """The finding that explains how the run ended, or None if there are no findings."""
         if not self.findings:
@@ -101,6 +162,8 @@ class ScenarioRun:
     @property
     def grade(self) -> Grade:
         """How good the evidence is that the real API would end this run as the stand-in did."""
+        if self._only_fails_to_stop:
+            return "assumed"
         finding = self.deciding_finding
         if finding is None:
             return "documented"
@@ -111,13 +174,20 @@ class ScenarioRun:
     @property
     def outcome_phrase(self) -> str:
         """The checker's outcome as the words that follow "The run", such as "starts over"."""
+        if self._only_fails_to_stop:
+            return "goes on after the final message"
         return _OUTCOME_PHRASES[self.findings.outcome]
+
+    @property
+    def _only_fails_to_stop(self) -> bool:
+        """Whether the loop went on after the final message. That breaks no rule, so the checker has no word for it."""
+        return self.ignored_final_response is not None and not self.findings.errors
 
     @property
     def verdict_phrase(self) -> str:
         """The verdict as the words that follow "The run", such as "starts over, with 2 orders placed"."""
         phrase = self.outcome_phrase
-        if self.findings.outcome == "no-program":
+        if self.findings.outcome == "no-program" and not self._only_fails_to_stop:
             if not self.calls:
                 return "makes no call at all"
             if self.findings and self.findings[-1].rule.id == "stopped-early":
@@ -137,20 +207,21 @@ class ScenarioRun:
     def diagram(self, title: str = "") -> Figure:
         """Draw the run as a sequence diagram that ends with the verdict and its grade.
 
-        If the reader's code went wrong, a note above the diagram says how. If that code sent no request, the note
-        stands alone.
+        If the reader's code went wrong, notes above the diagram say how. If it sent no request, they stand alone.
         """
-        if not self.problem:
+        notes = []
+        if self.problem and not (self.transcript and describes_refusal(self.problem)):  # An arrow shows a refusal.
+            notes.append(note(self.problem).html)
+        if self.tool_problem:
+            notes.append(note(self.tool_problem).html)
+        if not notes:
             return self._sequence_diagram(title)
-        problem_note = note(self.problem)
-        if not self.transcript:
-            return problem_note
-        return Figure(f"<div>{problem_note.html}{self._sequence_diagram(title).html}</div>")
+        return Figure(f"<div>{''.join(notes)}{self._sequence_diagram(title).html}</div>")
 
     def report(self) -> Figure:
         """Draw the diagram, with the checker's findings beside it if there are any."""
-        if self.transcript and self.findings:
-            return pair(self.diagram(), finding_cards(self.findings))
+        if self.transcript and self.relevant_findings:
+            return pair(self.diagram(), finding_cards(self.relevant_findings))
         return self.diagram()
 
     def _sequence_diagram(self, title: str) -> Figure:
@@ -159,4 +230,28 @@ class ScenarioRun:
         finding = self.deciding_finding
         evidence = finding.rule.source if finding else ""
         badge = markup.grade_badge(self.grade, evidence)
-        return diagram(self.transcript, title, ending=self.verdict, grade_badge=badge, findings=self.findings)
+        return diagram(self.transcript, title, ending=self.verdict, grade_badge=badge, findings=self._marked_findings())
+
+    def _marked_findings(self) -> Findings:
+        """Return the findings for the diagram, which must not show a tick for a mistake that the checker cannot see."""
+        findings = copy(self.findings)
+        if self.ignored_final_response:
+            findings.marks = {self.ignored_final_response + 1: ["sent after the final message"]} | findings.marks
+        if self.ignored_final_response or self.tool_problem or self.problem:
+            findings.ok = False
+        return findings
+
+
+def describe_finding(finding: Finding, *, with_fix: bool) -> str:
+    """Return a finding as a sentence. `with_fix` adds the first step that fixes it."""
+    message = without_ids(finding.message).rstrip(".")
+    sentence = f"{message[0].upper()}{message[1:]}."
+    if with_fix:
+        return f"{sentence} {finding.repairs[0]}"
+    return sentence
+
+
+def without_ids(message: str) -> str:
+    """Return a message of the checker's without the ids of items, which mean nothing away from the transcript."""
+    message = re.sub(f" for {_ITEM_ID}", " for a call", message)
+    return re.sub(f" {_ITEM_ID}", "", message)

@@ -6,23 +6,26 @@ Whatever the agent does, the result is a run that a lesson can draw. An exceptio
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import httpx2
 import openai
 
 from .. import standin
-from ..standin.scenarios import choose_scenario
+from ..standin.api import StandIn
+from ..standin.runtime import SHARED_RUNTIME
 from ..transcript import Exchange
 from ..wire.json_values import Json
 from ..wire.kinds import has_program
 from ..wire.tools import FunctionTool, to_tools
 from .experiments import RequestEdit
-from .guard import Attempt, attempt
+from .guard import attempt
 from .scenario_run import ScenarioRun
-from .user_errors import StopUserCode, describes_refusal
+from .tool_log import ToolLog
+from .user_errors import StopUserCode, require_plain_function
 
 MAX_REQUESTS = 80
 MAX_PROGRAMS = 5
@@ -41,10 +44,8 @@ class AgentSetup:
     """The user's message."""
     tools: list[Json]
     """The tool definitions, as they go in a request."""
-    functions: dict[str, Callable[..., Json]]
-    """The Python function behind each tool, by name. Each returns a dict."""
     warehouse: standin.Warehouse
-    """The warehouse that those functions work on."""
+    """The warehouse whose methods those tools are."""
 
 
 def watch_loop(
@@ -55,12 +56,18 @@ def watch_loop(
     Pass the loop as `lambda: agent`. If the reader renames the function, the NameError is then raised during the run,
     where it becomes a note. With `programs=False`, the tools allow only direct calls.
     """
+    tool_log = ToolLog()
 
     def run_loop(setup: AgentSetup) -> object:
         loop = agent()
-        return loop(setup.client, setup.question, setup.tools, setup.functions)
+        functions = {}
+        for tool in setup.tools:
+            if tool["type"] == "function":
+                functions[tool["name"]] = tool_log.wrap(getattr(setup.warehouse, tool["name"]))
+        return loop(setup.client, setup.question, setup.tools, functions)
 
-    return watch_agent(run_loop, scenario, programs=programs)
+    run = watch_agent(run_loop, scenario, programs=programs)
+    return replace(run, tool_problem=tool_log.first_mistake(run))
 
 
 def watch_agent(
@@ -80,20 +87,34 @@ def watch_agent(
     def run_agent() -> object:
         # The scenario may come from the reader's cell, so choosing it can fail too.
         chosen_scenario = _resolve_scenario(scenario)
-        client = standin.client(chosen_scenario, seed=0, record=recorder.record)
+        client = connect(recorder.create_standin(chosen_scenario))
         if edit_request is not None:
             transport = forwarding_transport(client, edit_request)
             client = client.with_options(http_client=httpx2.Client(transport=transport))
-        return agent(_create_setup(client, chosen_scenario, warehouse=warehouse, programs=programs))
+
+        tool_names = tuple(name for name in chosen_scenario.tools if hasattr(warehouse, name))
+        tools = deepcopy(to_tools(_define_tools(tool_names, programs)))  # The reader's code may change them.
+        return_value = agent(AgentSetup(client, question=chosen_scenario.task, tools=tools, warehouse=warehouse))
+        require_plain_function(return_value)
+        return return_value
 
     result = attempt(run_agent)
     transcript = list(recorder.transcript)  # A copy, because an agent that timed out may still be running.
+    problem = result.problem
+    if not problem and not transcript:
+        problem = "Your code sent no request."
     return ScenarioRun(
         transcript,
         order_count=len(warehouse.orders),
         text=_final_text(result.value),
-        problem=_problem_to_show(result, transcript),
+        problem=problem,
+        was_stopped=problem is not None and problem == recorder.stop_message,
     )
+
+
+def connect(api: StandIn) -> openai.OpenAI:
+    """Return a client whose requests go straight to this stand-in."""
+    return standin.client().with_options(http_client=httpx2.Client(transport=standin.transport(api)))
 
 
 def forwarding_transport(client: openai.OpenAI, edit_request: RequestEdit | None = None) -> httpx2.MockTransport:
@@ -116,41 +137,48 @@ class _LimitedRecorder:
 
     def __init__(self) -> None:
         self.transcript: list[Exchange] = []
+        self.stop_message: str | None = None
+        """What the reader was told, if the run has reached a limit."""
         self._program_count = 0
 
-    def record(self, exchange: Exchange) -> None:
+    def create_standin(self, scenario: standin.Scenario) -> StandIn:
+        """Return a seeded stand-in whose exchanges are recorded here."""
+
+        def record(exchange: Exchange) -> None:
+            # With one seed, a request that is sent twice gets the same ids twice, and the checker mixes the two up.
+            api.seed = len(self.transcript) + 1
+            self._record(exchange)
+
+        api = StandIn(scenario, SHARED_RUNTIME, seed=0, record=record)
+        return api
+
+    def _record(self, exchange: Exchange) -> None:
         """Add an exchange to the transcript. Raise StopUserCode if the run has reached a limit."""
         self.transcript.append(exchange)
         response = exchange["response"] or {}
         if has_program(response.get("output", ())):
             self._program_count += 1
 
-        request_count = len(self.transcript)
-        if request_count >= MAX_REQUESTS or self._program_count >= MAX_PROGRAMS:
-            raise StopUserCode(f"We stopped your loop after {request_count} requests. It has no limit of its own.")
+        if self._program_count >= MAX_PROGRAMS:
+            reason = f"the model had written {self._program_count} programs"
+        elif len(self.transcript) >= MAX_REQUESTS:
+            reason = "it had not ended"
+        else:
+            return
+        self.stop_message = (
+            f"We stopped your loop after {len(self.transcript)} requests, because {reason}. A lesson allows no more."
+        )
+        raise StopUserCode(self.stop_message)
 
 
 def _resolve_scenario(source: ScenarioSource) -> standin.Scenario:
-    if callable(source):
-        return choose_scenario(source(), None)
-    return choose_scenario(source, None)
-
-
-def _create_setup(
-    client: openai.OpenAI, scenario: standin.Scenario, *, warehouse: standin.Warehouse, programs: bool
-) -> AgentSetup:
-    """Give the agent those of the warehouse's tools that the scenario uses."""
-    tool_names = tuple(name for name in scenario.tools if hasattr(warehouse, name))
-    tools = _define_tools(tool_names, programs)
-
-    functions: dict[str, Callable[..., Json]] = {}
-    for tool in tools:
-        method = getattr(warehouse, tool.name)
-        functions[tool.name] = partial(_call_and_dump, method)
-
-    return AgentSetup(
-        client=client, question=scenario.task, tools=to_tools(tools), functions=functions, warehouse=warehouse
-    )
+    scenario = source() if callable(source) else source
+    if isinstance(scenario, standin.Scenario):
+        return scenario
+    if isinstance(scenario, str) and scenario in standin.SCENARIOS:
+        return standin.SCENARIOS[scenario]
+    choices = ", ".join(repr(name) for name in standin.SCENARIOS)
+    raise StopUserCode(f"No task is named {scenario!r:.80}. Choose one of: {choices}.")
 
 
 @cache
@@ -160,26 +188,9 @@ def _define_tools(names: tuple[str, ...], programs: bool) -> list[FunctionTool]:
     return standin.Warehouse().tools(*names, callers=callers)
 
 
-def _call_and_dump(method: Callable[..., Any], /, **arguments: object) -> Json:
-    """Call a method that returns a pydantic model, and return the result as a dict."""
-    result: Json = method(**arguments).model_dump()
-    return result
-
-
 def _final_text(return_value: object) -> str:
     """Return the final message from what the agent returned: the text itself, or a result that has a `text`."""
     text = getattr(return_value, "text", return_value)
     if not text:
         return ""
     return str(text)
-
-
-def _problem_to_show(result: Attempt[object], transcript: list[Exchange]) -> str | None:
-    """Return the note to show with the run, if it needs one."""
-    if result.problem:
-        if describes_refusal(result.problem):
-            return None  # The diagram shows the refusal already.
-        return result.problem
-    if not transcript:
-        return "Your code sent no request, so there is nothing to draw."
-    return None

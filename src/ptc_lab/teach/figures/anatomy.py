@@ -1,17 +1,16 @@
 """Lesson 3: the JSON of every request and response in a run, with an explanation of each field."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...report.markup import Figure, draw
 from ...report.sequence_diagram import split_history
 from ...report.short_ids import make_id_shortener
-from ...transcript import Exchange
 from ...wire.formats import format_of
 from ...wire.json_values import Json
 from ...wire.responses import KNOWN_TYPES
+from ..scenario_run import ScenarioRun
 
 MAX_EXCHANGES = 8
 MAX_ITEMS = 8
@@ -20,10 +19,10 @@ MAX_ITEMS = 8
 _TOP_LEVEL_MEANINGS = {
     "request": {
         "model": "Which model answers. Here it is the stand-in's script.",
-        "store": "false: the API keeps nothing, so each request replays the conversation.",
+        "store": "Whether the API keeps the response. If false, each request has to replay the conversation.",
         "previous_response_id": "The stored response that this request continues. With it, only new items are sent.",
         "include": "Asks for extra fields, such as the encrypted reasoning.",
-        "tools": "Your tools, and the hosted tool.",
+        "tools": "Your tools. For PTC, the list also needs the hosted tool.",
     },
     "response": {
         "id": "Names the response. With store on, previous_response_id would point here.",
@@ -66,38 +65,44 @@ class AnnotatedBody:
     number: int
     anchor: str
     """Its HTML id, such as "request-2"."""
-    replayed_types: list[str]
-    """The types of the items that a request sends back from earlier exchanges. These are only listed."""
     items: list[AnnotatedItem]
     """The items that are new in this request or response."""
     omitted_item_count: int
     top_level_fields: list[AnnotatedField]
+    is_recorded: bool
+    """False for a request that the stand-in could not read."""
+    replayed_types: tuple[str, ...] = ()
+    """The types of the items that a request sends back from earlier exchanges. These are only listed."""
+    replays_everything: bool = False
+    """Whether those are all the items so far, unchanged and in order."""
+    error_labels: tuple[str, ...] = ()
+    """What the checker finds wrong with a request, such as "lacks program"."""
 
 
-def annotated_transcript(transcript: Sequence[Exchange]) -> Figure:
+def annotated_transcript(run: ScenarioRun) -> Figure:
     """Draw each request and response as a folded section that explains its fields."""
     bodies = []
-    for number, exchange in enumerate(transcript[:MAX_EXCHANGES], start=1):
-        request = exchange["request"] or {}
+    items_so_far: list[Json] = []
+    for number, response in enumerate(run.responses[:MAX_EXCHANGES], start=1):
+        request = run.request(number)
         replayed_items, new_items = split_history(request)
-        bodies.append(_annotate_body("request", number, body=request, items=new_items, replayed_items=replayed_items))
-
-        response = exchange["response"] or {}
+        annotated_request = replace(
+            _annotate_body("request", number, body=request, items=new_items),
+            replayed_types=tuple(_type_of(item) for item in replayed_items),
+            replays_everything=replayed_items == items_so_far,
+            error_labels=tuple(run.findings.marks.get(number, ())),
+        )
         output = format_of(response).output(response)
-        bodies.append(_annotate_body("response", number, body=response, items=output))
+        bodies += [annotated_request, _annotate_body("response", number, body=response, items=output)]
+        items_so_far += new_items + output
 
-    omitted_exchange_count = len(transcript[MAX_EXCHANGES:])
-    shorten_ids = make_id_shortener(json.dumps(transcript))
+    omitted_exchange_count = len(run.transcript[MAX_EXCHANGES:])
+    shorten_ids = make_id_shortener(json.dumps(run.transcript))
     return draw("anatomy.exchanges", bodies, omitted_exchange_count, shorten_ids)
 
 
 def _annotate_body(
-    direction: Literal["request", "response"],
-    number: int,
-    *,
-    body: Json,
-    items: list[Json],
-    replayed_items: Sequence[Json] = (),
+    direction: Literal["request", "response"], number: int, *, body: Json, items: list[Json]
 ) -> AnnotatedBody:
     top_level_fields = []
     for name, meaning in _TOP_LEVEL_MEANINGS[direction].items():
@@ -109,10 +114,10 @@ def _annotate_body(
         direction=direction,
         number=number,
         anchor=anchor,
-        replayed_types=[_type_of(item) for item in replayed_items],
         items=_annotate_items(items[:MAX_ITEMS], anchor),
         omitted_item_count=len(items[MAX_ITEMS:]),
         top_level_fields=top_level_fields,
+        is_recorded=bool(body),
     )
 
 
@@ -135,8 +140,9 @@ def _annotate_items(items: list[Json], body_anchor: str) -> list[AnnotatedItem]:
 
 def _type_of(item: Json) -> str:
     """Return an item's type. A message in a request may leave it out."""
-    item_type: str = item.get("type", "message")
-    return item_type
+    if "type" in item:
+        return str(item["type"])
+    return "message" if "role" in item else "no type"
 
 
 def _explain_field(item_type: str, name: str) -> str:

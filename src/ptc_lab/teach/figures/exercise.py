@@ -5,27 +5,23 @@ In the first, the reader fixes `replay(output)` and `answer(call, value)`. In th
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
-from ...report.markup import Figure, draw
+import openai
+
 from ...wire.json_values import Json
-from ...wire.kinds import CALL_TYPES
-from ..experiments import fetch_output, trial
+from ...wire.kinds import final_messages, pending_items, text_of
+from ..experiments import fetch_output
 from ..guard import attempt
 from ..scenario_run import ScenarioRun
-from ..user_errors import describe_timeout
-from ..watch import AgentSetup, watch_agent, watch_loop
-from . import parser_checks
-from .parser_checks import (
-    TIMEOUT_SECONDS,
-    AnswerFunction,
-    CheckFunction,
-    CheckResult,
-    ParserSamples,
-    ReplayFunction,
-    checklist,
-)
+from ..watch import watch_loop
+from . import parser_checks, parser_samples
+from .checklist import Check, CheckResult, run_checks
+from .parser_checks import AnswerFunction, ReplayFunction
+
+TIMEOUT_SECONDS = 3.0
+"""For a check that sends no request."""
+_REQUESTS_PER_ORDER = 3
 
 SOLUTION = """\
 import json
@@ -47,129 +43,98 @@ def answer(call, value):
 """
 
 
-def _run_two_orders(replay: ReplayFunction, answer: AnswerFunction) -> ScenarioRun:
-    """Run the order task twice in a row on the stand-in, with a loop made of the two functions."""
-
-    def agent(setup: AgentSetup) -> None:
-        def run_tool(call: Json) -> Json:
-            function = setup.functions[call["name"]]
-            return function(**json.loads(call["arguments"]))
-
-        send = partial(fetch_output, setup.client)
-        parser_checks.run_two_tasks(replay, answer, tools=setup.tools, send=send, run_tool=run_tool)
-
-    return watch_agent(agent)
-
-
-@cache
-def record_samples() -> ParserSamples:
-    """Run a correct parser on the stand-in, and return the data that the checks give to the reader's parser."""
-    tool_results: dict[str, Json] = {}
-
-    def answer(call: Json, value: Json) -> Json:
-        tool_results[call["call_id"]] = value
-        return {
-            "type": "function_call_output",
-            "output": json.dumps(value),
-            "call_id": call["call_id"],
-            "caller": call["caller"],
-        }
-
-    run = _run_two_orders(replay=list, answer=answer)
-    direct_run = trial("order", callers=None)
-    items = [*run.outputs[0], *run.outputs[1], *direct_run.outputs[0]]
-    calls = [item for item in items if item["type"] in CALL_TYPES]
-    return ParserSamples(tools=run.request(1)["tools"], outputs=run.outputs, tool_results=tool_results, calls=calls)
-
-
-def _describe_problem(run: ScenarioRun) -> str:
-    """Return what went wrong in a run, or "" if its programs finished and the checker found nothing."""
-    if run.transcript and run.findings:
-        return parser_checks.describe_first_finding(run.findings)
-    if run.problem:
-        return run.problem
-    if not run.findings.ok:
-        return run.verdict
-    return ""
-
-
-def run_checks(checks: dict[str, CheckFunction]) -> list[CheckResult]:
-    """Run the checks in order. After an endless loop the rest fail unrun, so that the reader waits only once."""
-    results = []
-    problem = ""
-    for name, check in checks.items():
-        if "endless loop" not in problem:
-            problem = check()
-        results.append(CheckResult(name, passed=not problem, problem=problem))
-    return results
-
-
 def check_parser(replay: ReplayFunction, answer: AnswerFunction) -> list[CheckResult]:
     """Check each of the reader's two functions alone, and then both together on the stand-in."""
+    # The samples are made first, so that the time for that does not count against the reader's code.
+    first_response = parser_samples.first_response()
+    other_responses = parser_samples.other_responses()
+    calls = parser_samples.calls()
+    return run_checks(
+        {
+            "The `program` goes back, in its place": _guarded(parser_checks.check_replay, replay, [first_response]),
+            "So do `program_output`, `message` and whatever is invented next": (
+                _guarded(parser_checks.check_replay, replay, other_responses)
+            ),
+            "An output is JSON": _guarded(parser_checks.check_json, answer, calls),
+            "An output repeats its call's `caller`, if the call has one": (
+                _guarded(parser_checks.check_caller, answer, calls)
+            ),
+            "On the stand-in, two tasks in a row place one order each": partial(_check_two_orders, replay, answer),
+        }
+    )
 
-    def run_with_timeout(check: CheckFunction) -> str:
-        result = attempt(check, TIMEOUT_SECONDS)
+
+def _guarded(check: Callable[..., str], *arguments: object) -> Check:
+    """Return a check that also fails if the reader's code raises an exception, or does not end."""
+
+    def guarded_check() -> str:
+        result = attempt(partial(check, *arguments), TIMEOUT_SECONDS)
         return result.problem or result.value or ""
 
-    def check_two_orders() -> str:
-        run = _run_two_orders(replay, answer)
-        problem = _describe_problem(run)
-        if not problem and run.order_count != 2:
-            return f"The two tasks place {run.order_count} in all."
-        return problem
+    return guarded_check
 
-    checks: dict[str, CheckFunction] = {}
-    for name, check in parser_checks.function_checks(replay, answer, record_samples()).items():
-        checks[name] = partial(run_with_timeout, check)
-    checks["On the stand-in, two tasks in a row place one order each"] = check_two_orders
-    return run_checks(checks)
+
+def _check_two_orders(replay: ReplayFunction, answer: AnswerFunction) -> str:
+    """Run the order task twice in a row on the stand-in, with a loop made of the reader's two functions."""
+
+    def agent(client: openai.OpenAI, question: str, tools: list[Json], functions: Json) -> None:
+        history: list[Json] = []
+        for _task in range(2):  # Only a second task sends back the items that ended the first.
+            history.append({"role": "user", "content": question})
+            for _request in range(_REQUESTS_PER_ORDER):
+                output = fetch_output(client, {"input": history, "tools": tools, "store": False})
+                history += parser_checks.call_replay(replay, output)
+                for call in pending_items(output):
+                    history.append(parser_checks.call_answer(answer, call, _run_tool(call, functions)))
+                if final_messages(output):
+                    break
+            if not final_messages(output):
+                return
+
+    run = watch_loop(lambda: agent)
+    problem = _describe_problem(run)
+    if not problem and not (run.findings.ok and run.order_count == 2):
+        return run.verdict
+    return problem
+
+
+def _run_tool(call: Json, functions: Json) -> object:
+    try:
+        return functions[call["name"]](**json.loads(call["arguments"]))
+    except TypeError as error:  # After a wrong output, the program's next call lacks its arguments.
+        return {"error": str(error)}
 
 
 def check_loop(agent: Callable[..., object]) -> list[CheckResult]:
     """Check the reader's `agent(client, question, tools, functions)`, which must return the final message's text."""
-    checks: dict[str, CheckFunction] = {
+    checks: dict[str, Check] = {
         "One call after another": partial(_check_loop_on, agent, "order"),
         "Six calls in one pause": partial(_check_loop_on, agent, "lowest"),
         "A `message` that comes a response late": partial(_check_loop_on, agent, "late"),
         "Direct calls, with no program": partial(_check_loop_on, agent, "order", programs=False),
+        'A tool that raises: send `{"error": "..."}`, and go on': partial(_check_loop_on, agent, "failing"),
     }
     return run_checks(checks)
 
 
 def _check_loop_on(agent: Callable[..., object], scenario: str, *, programs: bool = True) -> str:
-    """Check that the reader's loop does the same on a scenario as the library's loop does."""
+    """Check that the reader's loop takes a scenario to its end, and returns the final message."""
     run = watch_loop(lambda: agent, scenario, programs=programs)
-    if run.problem or run.findings or (programs and not run.findings.ok):
-        return _describe_problem(run)
+    problem = _describe_problem(run)
+    if problem:
+        return problem
+    if programs and not run.items_of_type("program"):
+        return "The model wrote no program. Send the tools as your loop gets them, so that PTC stays on."
 
-    expected = trial(scenario, callers=["programmatic"] if programs else None)
-    if run.order_count != expected.order_count:
-        return f"It places {run.order_count} orders, not {expected.order_count}."
-    if run.text != expected.text:
-        return f"It should return the final message's text: {expected.text}"
+    messages = final_messages(run.outputs[-1])
+    if not messages:
+        return run.verdict
+    expected_text = text_of(messages[-1]["content"])
+    if run.text != expected_text:
+        return f"Your loop reaches the final message, but does not return its text: {expected_text}"
     return ""
 
 
-@dataclass(frozen=True)
-class EditableChecklist(Figure):
-    """The checklist of the parser exercise. On the site, the cell above it becomes an editor."""
-
-    results: list[CheckResult]
-
-    def with_source(self, source: str) -> Figure:
-        """Draw the site's version: an editor that holds `source`, above the checklist."""
-        # A page has no stand-in, so its last check uses recorded responses and has another name.
-        last_result = self.results[-1]._replace(name=parser_checks.RECORDED_LOOP_CHECK)
-        return draw(
-            "user_input.exercise",
-            source=source,
-            checklist=checklist([*self.results[:-1], last_result]),
-            samples_json=json.dumps(record_samples()),
-            timeout_seconds=TIMEOUT_SECONDS,
-            timeout_message=describe_timeout(TIMEOUT_SECONDS),
-        )
-
-
-def editable(results: list[CheckResult]) -> EditableChecklist:
-    """Draw the results of `check_parser` as a checklist that has an editor on the site."""
-    return EditableChecklist(checklist(results).html, results)
+def _describe_problem(run: ScenarioRun) -> str:
+    """Return what went wrong in a run, or "". The reader's own exception comes first, as the rest follows from it."""
+    return run.code_problem or run.tool_problem or run.describe_traffic_problem(with_fix=True)

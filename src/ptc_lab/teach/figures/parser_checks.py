@@ -1,181 +1,185 @@
-"""The checks of lesson 5's exercise, in which the reader fixes two functions.
+"""The checks of lesson 5's first exercise, in which the reader fixes two functions.
 
 `replay(output)` returns the items of a response that go into the next request. `answer(call, value)` returns the tool
 output for a call.
 """
 
 import json
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...checker import Findings, check
-from ...report.markup import Figure, draw
-from ...report.short_ids import make_id_shortener
-from ...transcript import Exchange
-from ...wire.json_values import Json
-from ...wire.kinds import CALL_TYPES, final_messages
-
-TIMEOUT_SECONDS = 3.0
-RECORDED_LOOP_CHECK = "In two tasks in a row, the checker finds no loss"
-"""The name under which a page shows `check_recorded_loop`."""
-
-_TOOL_RESULTS: list[Any] = [
-    {"sku": "bolt", "ok": True, "note": None},
-    {"name": "O'Neil", "rows": [1.5]},
-    "Error: no such part",
-]
+from ...report.markup import shorten
+from ...wire.json_values import Json, is_json
+from ..user_errors import StopUserCode
+from .parser_samples import INVENTED_FIELD, INVENTED_TYPE, TOOL_RESULTS
 
 ReplayFunction = Callable[[list[Json]], Any]
-AnswerFunction = Callable[[Json, Json], Any]
-CheckFunction = Callable[[], str]
-"""Returns what is wrong, or "" if nothing is."""
+AnswerFunction = Callable[[Json, Any], Any]
+
+_TOOL_OUTPUT_FIELDS = ("type", "call_id", "output", "caller", "id", "name", "namespace", "status")
+"""The fields that the API defines for a `function_call_output`."""
+_MAX_VALUE_LENGTH = 80
 
 
-class CheckResult(NamedTuple):
-    """One row of an exercise's checklist."""
-
-    name: str
-    passed: bool
-    problem: str = ""
-
-
-class ParserSamples(NamedTuple):
-    """Data recorded on the stand-in. A page cannot run the stand-in, so it is given this as JSON."""
-
-    tools: list[Json]
-    outputs: list[list[Json]]
-    """The `output` of each response, in two tasks in a row."""
-    tool_results: dict[str, Json]
-    """What the tools returned, by `call_id`."""
-    calls: list[Json]
-    """Calls made by programs, and direct calls."""
+def call_replay(replay: ReplayFunction, output: list[Json]) -> list[Json]:
+    """Return what `replay` makes of a copy of `output`. Raise StopUserCode if that cannot go into a request."""
+    returned = replay(deepcopy(output))
+    if not isinstance(returned, list | tuple | Iterator):
+        raise StopUserCode(f"replay should return a list, but it returned {_name_type(returned)}.")
+    items = list(returned)
+    for item in items:
+        if not isinstance(item, dict):
+            raise StopUserCode(f"Each item that replay returns should be a dict, but one is {_name_type(item)}.")
+    _require_json(items, "replay")
+    return items
 
 
-def checklist(results: list[CheckResult]) -> Figure:
-    """Draw a list of checks, with a tick for each that passed."""
-    return draw("parts.checklist", results)
+def call_answer(answer: AnswerFunction, call: Json, value: object) -> Json:
+    """Return the tool output that `answer` makes. Raise StopUserCode if that cannot go into a request."""
+    call_copy = deepcopy(call)
+    tool_output = answer(call_copy, deepcopy(value))
+    if not isinstance(tool_output, dict):
+        raise StopUserCode(f"answer should return a dict, but it returned {_name_type(tool_output)}.")
+    if call_copy != call:
+        raise StopUserCode("answer changes the call, which has to go back as it came.")
+    _require_json(tool_output, "answer")
+    return tool_output
 
 
-def function_checks(replay: ReplayFunction, answer: AnswerFunction, samples: ParserSamples) -> dict[str, CheckFunction]:
-    """Return the checks that try each function alone, by name."""
-    first, *later = samples.outputs
-    with_unknown_parts: list[Json] = [
-        first[0] | {"not_invented_yet": 1},
-        {"type": "not_invented_yet", "id": "new_1"},
-        *first[1:],
-    ]
-    return {
-        "The `program` goes back, in its place": lambda: _check_replay(replay, [first]),
-        "So do `program_output`, `message` and whatever is invented next": (
-            lambda: _check_replay(replay, [*later, with_unknown_parts])
-        ),
-        "An output is JSON": lambda: _check_answer(answer, samples.calls, _check_json),
-        "An output repeats its call's `caller`, if the call has one": (
-            lambda: _check_answer(answer, samples.calls, _check_caller)
-        ),
-    }
-
-
-def _check_replay(replay: ReplayFunction, outputs: list[list[Json]]) -> str:
+def check_replay(replay: ReplayFunction, outputs: list[list[Json]]) -> str:
     """Check that `replay` returns the items of each response unchanged and in order."""
     for output in outputs:
-        replayed = replay(deepcopy(output))
-        if not isinstance(replayed, list | tuple):
-            return f"replay should return a list, not {type(replayed).__name__}."
-        for item in output:
-            if item not in replayed:
-                return f"The {item['type']} does not go back as it came."
-        if list(replayed) != output:
-            return "The items go back in another order, or with others among them."
+        replayed = call_replay(replay, output)
+        if _as_text(replayed) != _as_text(output):
+            return _describe_difference(output, replayed)
     return ""
 
 
-def _check_answer(answer: AnswerFunction, calls: list[Json], check_output: Callable[[Json, Json, Json], str]) -> str:
-    """Have `answer` make a tool output for every call and sample result, and pass each to `check_output`."""
+def check_json(answer: AnswerFunction, calls: list[Json]) -> str:
+    """Check that each tool output has the right fields, and holds the tool's value as JSON text."""
+    for call, value, tool_output in _tool_outputs(answer, calls):
+        problem = _check_fields(call, tool_output) or _check_value(value, tool_output["output"])
+        if problem:
+            return problem
+    return ""
+
+
+def check_caller(answer: AnswerFunction, calls: list[Json]) -> str:
+    """Check that each tool output has exactly the `caller` of its call."""
+    for call, _value, tool_output in _tool_outputs(answer, calls):
+        expected = call.get("caller")
+        caller = tool_output.get("caller")
+        if caller == expected:
+            continue
+        if caller is None:
+            return "The call has a caller, but your output has none."
+        if expected is None:
+            return f"A direct call has no caller, but your output has this one: {_show(caller)}"
+        return "The output's caller differs from the call's. Copy the whole dict, whatever fields it has."
+    return ""
+
+
+def _tool_outputs(answer: AnswerFunction, calls: list[Json]) -> Iterator[tuple[Json, object, Json]]:
+    """Yield each call with each sample value, and the tool output that `answer` makes of the two."""
     for call in calls:
-        for result in _TOOL_RESULTS:
-            call_copy = deepcopy(call)
-            tool_output = answer(call_copy, deepcopy(result))
-            if call_copy != call:
-                return "answer changes the call, which has to go back as it came."
-            if not isinstance(tool_output, dict):
-                return "answer should return a dict."
-            problem = check_output(call, result, tool_output)
-            if problem:
-                return problem
+        for value in TOOL_RESULTS:
+            yield call, value, call_answer(answer, call, value)
+
+
+def _check_fields(call: Json, tool_output: Json) -> str:
+    if tool_output.get("type") != "function_call_output":
+        return 'The item needs "type": "function_call_output".'
+    if tool_output.get("call_id") != call["call_id"]:
+        return 'The item needs a "call_id" that is the same as the call\'s "call_id".'
+    if "output" not in tool_output:
+        return 'The item needs an "output".'
+    for name in tool_output:
+        if name not in _TOOL_OUTPUT_FIELDS:
+            return f"A function_call_output has no field named {_show(name)}."
     return ""
 
 
-def _check_json(call: Json, result: Json, tool_output: Json) -> str:
-    if tool_output.get("type") != "function_call_output" or tool_output.get("call_id") != call["call_id"]:
-        return "It needs the type function_call_output, and its call's call_id."
-    try:
-        parsed = json.loads(tool_output["output"])
-    except (KeyError, TypeError, ValueError):
-        return f"This is not JSON text: {tool_output.get('output')!r}"
-    if parsed != result:
-        return "The output is not the tool's value."
+def _check_value(value: object, output: object) -> str:
+    if not isinstance(output, str):
+        return f'The "output" should be a string of JSON, but it is {_name_type(output)}.'
+    if not is_json(output):
+        return f"For the value {_show(value)}, your output is not JSON: {shorten(output, _MAX_VALUE_LENGTH)}"
+    parsed = json.loads(output)
+    if _as_text(parsed) != _as_text(value):
+        return f"The tool returned {_show(value)}, but a program that parses your output gets {_show(parsed)}"
     return ""
 
 
-def _check_caller(call: Json, _result: Json, tool_output: Json) -> str:
-    if tool_output.get("caller") != call.get("caller"):
-        return "The output's caller is not its call's."
-    return ""
+def _describe_difference(output: list[Json], replayed: list[Json]) -> str:
+    """Say how the replayed items differ from those of the response. They must differ."""
+    missing = _items_not_in(output, replayed)
+    extra = _items_not_in(replayed, output)
+    if not missing and not extra:
+        return "The items go back in another order. Keep the order in which they came."
+    if not missing:
+        if extra[0] in output:
+            return f"{_name_item(extra[0])} goes back more often than it came."
+        return "An item goes back that the response does not have."
+
+    lost = missing[0]
+    for item in extra:
+        if item.get("id") == lost.get("id") or (item.get("type") == lost["type"] and item not in output):
+            return f"{_name_item(lost)} {_describe_change(lost, item)}. Send each item back as it came."
+    return f"{_name_item(lost)} does not go back. Items in the response: {len(output)}. Returned: {len(replayed)}."
 
 
-def run_two_tasks(
-    replay: ReplayFunction,
-    answer: AnswerFunction,
-    *,
-    tools: list[Json],
-    send: Callable[[Json], list[Json]],
-    run_tool: Callable[[Json], Json],
-) -> None:
-    """Run an agent loop made of the reader's two functions.
-
-    `send` takes a request and returns the response's `output`. `run_tool` takes a call and returns its result.
-    """
-    history: list[Any] = []
-    for _task in range(2):  # Only a second task sends back the items that ended the first.
-        history.append({"role": "user", "content": "Order 40 bolts."})
-        for _request in range(3):
-            output = deepcopy(send({"input": history, "tools": tools, "store": False}))
-            # Read the output first, because `replay` may change it.
-            calls = [item for item in output if item["type"] in CALL_TYPES]
-            has_ended = bool(final_messages(output))
-            history += replay(output)
-            history += [answer(call, run_tool(call)) for call in calls]
-            if has_ended:
-                break
+def _items_not_in(items: list[Json], others: list[Json]) -> list[Json]:
+    """Return the items that `others` lacks. An item that occurs twice has to occur twice there too."""
+    available = Counter(_as_text(other) for other in others)
+    lacking = []
+    for item in items:
+        text = _as_text(item)
+        if available[text] > 0:
+            available[text] -= 1
         else:
-            return
+            lacking.append(item)
+    return lacking
 
 
-def check_recorded_loop(replay: ReplayFunction, answer: AnswerFunction, samples: ParserSamples) -> str:
-    """Give the loop recorded responses, and have the checker judge its requests. This needs no stand-in."""
-    transcript: list[Exchange] = []
-
-    def send(request: Json) -> list[Json]:
-        output = samples.outputs[len(transcript)]
-        transcript.append({"request": json.loads(json.dumps(request)), "response": {"output": output}})
-        return output
-
-    def run_tool(call: Json) -> Json:
-        return deepcopy(samples.tool_results[call["call_id"]])
-
-    run_two_tasks(replay, answer, tools=samples.tools, send=send, run_tool=run_tool)
-    findings = check(transcript)
-    if findings:
-        return describe_first_finding(findings)
-    if not findings.ok:
-        return findings.summary()
-    return ""
+def _describe_change(original: Json, changed: Json) -> str:
+    for name, value in original.items():
+        field = f"its {name}"
+        if name == INVENTED_FIELD:
+            field = "a field that the API may add one day"
+        if name not in changed:
+            return f"loses {field}"
+        if _as_text(changed[name]) != _as_text(value):
+            return f"has another value in {field}"
+    new_names = [str(name) for name in changed if name not in original]
+    return f"gains the field {new_names[0]}"
 
 
-def describe_first_finding(findings: Findings) -> str:
-    """Return the first finding as a sentence, with its ids shortened. There must be at least one."""
-    message = findings[0].message
-    shorten_ids = make_id_shortener(message)
-    return shorten_ids(f"{message[0].upper()}{message[1:]}.")
+def _name_item(item: Json) -> str:
+    """Return the subject of a sentence about an item. The invented type goes unnamed, since its name is no help."""
+    if item["type"] == INVENTED_TYPE:
+        return "An item of a type that the API may add one day"
+    return f"An item of type {item['type']}"
+
+
+def _name_type(value: object) -> str:
+    if value is None:
+        return "None"
+    return f"a value of type {type(value).__name__}"
+
+
+def _show(value: object) -> str:
+    return shorten(repr(value), _MAX_VALUE_LENGTH)
+
+
+def _as_text(value: object) -> str:
+    """Return JSON text that is the same for equal values. Unlike `==`, it tells False from 0."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _require_json(value: object, function_name: str) -> None:
+    try:
+        _as_text(value)
+    except (TypeError, ValueError) as error:
+        raise StopUserCode(f"What {function_name} returns cannot be sent as JSON: {error}.") from None

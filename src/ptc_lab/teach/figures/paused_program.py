@@ -7,7 +7,9 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from ...report.markup import Figure, Panes, code, draw, pair, shorten
+from markupsafe import escape
+
+from ...report.markup import Figure, Panes, code, draw, note, pair, shorten
 from ...report.sequence_diagram import split_history
 from ...report.short_ids import make_id_shortener
 from ...standin.runtime import SHARED_RUNTIME
@@ -40,7 +42,7 @@ def count_steps(run: ScenarioRun) -> int:
     A run with exactly one program, which finished, has a step for each response. Any other run has a single step,
     which shows how it ended.
     """
-    if run.problem or not run.findings.ok:
+    if run.problem or not run.findings.ok or run.ignored_final_response:
         return 1
     if len(run.items_of_type("program")) != 1:
         return 1
@@ -50,7 +52,7 @@ def count_steps(run: ScenarioRun) -> int:
 def render(run: ScenarioRun, number: int) -> Panes:
     """Return the panes that show the program after the response with this number. The first has the number 1."""
     if count_steps(run) == 1:
-        return {"status": run.problem or run.verdict, "link": run.report()}
+        return {"status": _describe_ending(run), "link": run.report()}
 
     program = run.items_of_type("program")[0]
     output = run.outputs[number - 1]
@@ -70,7 +72,19 @@ def render(run: ScenarioRun, number: int) -> Panes:
         program["code"], "js", marked_lines=line_numbers, note="waits here", title="The program, on the API's side"
     )
     cards = _draw_cards(run, number, program=program, linked_items=linked_items)
-    return {"status": f"Response {number}. {status}", "link": pair(listing, cards)}
+    figure = pair(listing, cards)
+    if run.tool_problem:
+        figure = Figure(note(run.tool_problem).html + figure.html)
+    return {"status": f"Response {number}. {status}", "link": figure}
+
+
+def _describe_ending(run: ScenarioRun) -> Figure:
+    """Say how a run ended that cannot be stepped through, and why."""
+    if run.code_problem or not run.transcript:
+        text = "The cell above has a problem."  # A note on the diagram says which.
+    else:
+        text = f"{run.verdict} {run.describe_traffic_problem(with_fix=False)}"
+    return Figure(escape(text.strip()))  # It may quote the reader's text, in which a backtick does not mark code.
 
 
 def waiting_lines(run: ScenarioRun, number: int, program: Json) -> list[int]:

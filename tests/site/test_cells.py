@@ -84,7 +84,7 @@ def test_each_suggested_edit_draws_in_the_page_what_it_draws_outside_it(visit, l
         if isinstance(output, ExplorableView):
             state = page.evaluate("explorableStates()")[output.figure.name]
             expected = "".join(output.figure.nearest_panes(state).values())
-        elif isinstance(output, playground.PlaygroundView):
+        elif "playground." in cells[index].code:
             continue  # its ticks depend on earlier runs, and it has a test below
         else:
             expected = output_html(output)

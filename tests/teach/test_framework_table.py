@@ -3,6 +3,7 @@
 from typing import get_args
 
 from ptc_lab.conformance_suite.verdict import CaseOutcome
+from ptc_lab.report import side_by_side
 from ptc_lab.teach.figures import framework_table
 
 
@@ -13,6 +14,21 @@ def test_each_framework_loses_in_the_figure_what_it_lost_in_its_run():
     assert headlines["openai-agents"] == "loses nothing" and headlines["tessaract"] == "loses caller"
     for name, headline in headlines.items():
         assert ("program" in headline) == (rows[name]["as_is"]["task"]["plain"]["outcome"] == "restarted")
+
+
+def test_only_an_item_with_all_its_fields_is_called_whole():
+    for comparison in framework_table.compare_frameworks().values():
+        for item in comparison.sides[0].items:
+            has_all_fields = item.original.items() <= (item.sent_back or {}).items()
+            assert (item.verdict == "kept whole") == has_all_fields
+
+
+def test_references_are_drawn_and_explained_where_a_framework_sends_them():
+    for name, comparison in framework_table.compare_frameworks().items():
+        html = side_by_side.diagram(comparison).html
+        sends_references = name == "Vercel ai"
+        assert html.count("<b>item_reference</b>") == (2 if sends_references else 0)
+        assert ("holds only the id of an item" in html) == sends_references
 
 
 def test_the_table_has_words_for_every_failure():

@@ -62,7 +62,8 @@ class _ItemTracker:
     def find_in_request(self, request: list[Json], replay: Replay) -> list[Json]:
         """Record where the request has each tracked item. Return the items of the request that match none."""
         extra_items = []
-        for index, (item, sent) in enumerate(zip(request, replay.originals, strict=True)):
+        originals = replay.originals[replay.stored_count :]
+        for index, (item, sent) in enumerate(zip(request, originals, strict=True)):
             tracked: TrackedItem | None
             if sent is not None:
                 tracked = self._by_identity[id(sent.item)]
@@ -122,11 +123,27 @@ def _match_with_responses(request: list[Json], responses: list[AnsweredResponse]
         if calls:
             last_call_id = pending_call_id(calls[-1])
 
-    replay = Replay({"input": request}, ledger)
+    replay = Replay({"input": request}, ledger, stored_history=_programs_started_earlier(responses))
     for turn in turns:
         # The rules look only at the responses that a request quotes. A parser may have dropped all of one.
         replay.replayed_responses.setdefault(turn, 0)
     return replay
+
+
+def _programs_started_earlier(responses: list[AnsweredResponse]) -> list[Json]:
+    """Return a placeholder for each program that ends in these responses, but started before them.
+
+    In a real run, the history holds that program. Without it, the rules would take a dropped `program_output` for a
+    finished turn that was trimmed from the history, which is allowed.
+    """
+    started_ids = set()
+    programs = []
+    for item in _correct_request(responses):
+        if item.get("type") == "program":
+            started_ids.add(item["call_id"])
+        elif item.get("type") == "program_output" and item["call_id"] not in started_ids:
+            programs.append({"type": "program", "call_id": item["call_id"]})
+    return programs
 
 
 def _violations_by_client(replay: Replay, responses: list[AnsweredResponse]) -> list[Violation]:

@@ -9,7 +9,9 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..contract import RULES
 from ..wire import responses
 from ..wire.kinds import calling_program_id
 from .comparison import Comparison
@@ -40,6 +42,18 @@ class ItemPlacement:
     """The row of that program. None if there is none, or if it came in an earlier response."""
 
 
+class DrawnCard(NamedTuple):
+    """One item of a request, field by field."""
+
+    step: int
+    """The step at which the item reaches the request."""
+    figure: Figure
+
+
+RequestCards = tuple[list[DrawnCard], list[DrawnCard]]
+"""The cards of the next request, for each side."""
+
+
 def last_step(comparison: Comparison) -> int:
     """Return the number of the last step. Each item takes one step, and the tool outputs together take one more."""
     _, fixed_side = comparison.sides
@@ -64,6 +78,7 @@ def diagram(comparison: Comparison, step: int | None = None) -> Figure:
             is_finished=reached_step == final_step,
             hidden_count=len(comparison.output) - _drawn_item_count(comparison),
             symbol=LOSS_SYMBOLS[side.loss_level],
+            storage_rule=RULES["item-not-stored"],
         )
 
     left_side, fixed_side = comparison.sides
@@ -75,8 +90,8 @@ def legend() -> Figure:
     return draw("side_by_side.legend", LOSS_LEGEND)
 
 
-def next_requests(comparison: Comparison) -> Figure:
-    """Return the next request of each side, field by field, with the differences marked."""
+def draw_cards(comparison: Comparison) -> RequestCards:
+    """Draw a card for each item of the two next requests, with the differences marked."""
     left_side, fixed_side = comparison.sides
     left_items = left_side.earlier_items + _drawn_items(left_side)
     fixed_items = fixed_side.earlier_items + _drawn_items(fixed_side)
@@ -84,22 +99,40 @@ def next_requests(comparison: Comparison) -> Figure:
     abbreviate = make_id_shortener(json.dumps(originals, ensure_ascii=False))
 
     left_cards = []
-    for item in left_side.earlier_items + _in_request_order(left_side):
-        left_cards.append(diff_card(item, abbreviate))
+    for step, item in _items_with_steps(left_side, _in_request_order(left_side)):
+        left_cards.append(_draw_card(step, diff_card(item, abbreviate)))
     fixed_cards = []
-    for item, left_item in zip(fixed_items, left_items, strict=True):
-        fixed_cards.append(diff_card(item, abbreviate, other_side=left_item))
+    fixed_items_with_steps = _items_with_steps(fixed_side, _place_items(fixed_side))
+    for (step, item), left_item in zip(fixed_items_with_steps, left_items, strict=True):
+        fixed_cards.append(_draw_card(step, diff_card(item, abbreviate, other_side=left_item)))
 
-    return pair(
-        _request_listing(comparison, left_side, cards=left_cards, abbreviate=abbreviate),
-        _request_listing(comparison, fixed_side, cards=fixed_cards, abbreviate=abbreviate),
+    return (
+        _with_uncompared_items(comparison, left_side, cards=left_cards, abbreviate=abbreviate),
+        _with_uncompared_items(comparison, fixed_side, cards=fixed_cards, abbreviate=abbreviate),
     )
 
 
-def panes_at_step(comparison: Comparison, step: int, requests: Figure | None = None) -> Panes | None:
+def next_requests(comparison: Comparison, step: int | None = None, cards: RequestCards | None = None) -> Figure:
+    """Return the next request of each side, field by field, as far as it is built after `step`. Without it, show all.
+
+    `cards` is the result of `draw_cards`. It is the same at every step, so a caller may draw it once and pass it.
+    """
+    if cards is None:
+        cards = draw_cards(comparison)
+    final_step = last_step(comparison)
+    reached_step = final_step if step is None else step
+
+    listings = []
+    for side, side_cards in zip(comparison.sides, cards, strict=True):
+        shown = [card.figure for card in side_cards if card.step <= reached_step]
+        listings.append(draw("side_by_side.request", side.name, shown, is_finished=reached_step == final_step))
+    return pair(*listings)
+
+
+def panes_at_step(comparison: Comparison, step: int, cards: RequestCards | None = None) -> Panes | None:
     """Return the panes of the figure at one step, with the parsers' source. Return None for a step past the end.
 
-    `requests` is the result of `next_requests`. It is the same at every step, so a caller may draw it once and pass it.
+    `cards` is passed on to `next_requests`.
     """
     if step > last_step(comparison):
         return None
@@ -118,8 +151,7 @@ def panes_at_step(comparison: Comparison, step: int, requests: Figure | None = N
         status = _status_of_tool_outputs(todays_side, fixed_side)
         source = tool_output_excerpts(fixed_side.tool_outputs[0].original)
 
-    if requests is None:
-        requests = next_requests(comparison)
+    requests = next_requests(comparison, step, cards)
     return {"status": status, "flow": diagram(comparison, step), "source": source, "requests": requests}
 
 
@@ -200,23 +232,35 @@ def _request_rows(items: list[TrackedItem]) -> dict[int, int]:
     return request_rows
 
 
-def _in_request_order(side: Side) -> list[TrackedItem]:
-    """Return the drawn items in the order of the request column. Messages that were merged appear once."""
-    items_by_row = {placement.request_row: placement.item for placement in _place_items(side)}
-    return [items_by_row[row] for row in sorted(items_by_row)]
+def _in_request_order(side: Side) -> list[ItemPlacement]:
+    """Return the drawn items in the order of the request column. Of messages that were merged, keep the first."""
+    placements_by_row: dict[int, ItemPlacement] = {}
+    for placement in _place_items(side):
+        placements_by_row.setdefault(placement.request_row, placement)
+    return [placements_by_row[row] for row in sorted(placements_by_row)]
 
 
-def _request_listing(
-    comparison: Comparison, side: Side, *, cards: list[ItemCard], abbreviate: Callable[[str], str]
-) -> Figure:
+def _items_with_steps(side: Side, placements: list[ItemPlacement]) -> list[tuple[int, TrackedItem]]:
+    """Return the side's earlier items and then the placed ones, each with the step at which it reaches the request."""
+    earlier = [(0, item) for item in side.earlier_items]
+    return earlier + [(placement.step, placement.item) for placement in placements]
+
+
+def _draw_card(step: int, card: ItemCard) -> DrawnCard:
+    return DrawnCard(step, draw("side_by_side.item_card", card))
+
+
+def _with_uncompared_items(
+    comparison: Comparison, side: Side, *, cards: list[DrawnCard], abbreviate: Callable[[str], str]
+) -> list[DrawnCard]:
     """Return one side's whole request: the given cards, and around them the items that are not compared."""
     all_cards = []
     for item in comparison.leading_messages:
-        all_cards.append(plain_card(item, abbreviate))
+        all_cards.append(_draw_card(0, plain_card(item, abbreviate)))
     all_cards += cards
     for item in [*side.extra_items[:MAX_ITEMS], *comparison.trailing_messages]:
-        all_cards.append(plain_card(item, abbreviate))
-    return draw("side_by_side.request", f"{side.name}: the next request's input", all_cards)
+        all_cards.append(_draw_card(last_step(comparison), plain_card(item, abbreviate)))
+    return all_cards
 
 
 def _status_at_start(comparison: Comparison) -> str:

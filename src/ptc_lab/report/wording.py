@@ -11,7 +11,7 @@ ABOUT_THE_PARSERS = (
 
 LOSS_SYMBOLS = {"error": "✕", "warning": "△", "whole": "✓"}
 LOSS_LEGEND = (
-    "✓ is sent back with no loss. △ is a loss that `ptc-lab check` warns about. ✕ is one that it calls an error."
+    "✓ means that `ptc-lab check` reports no loss. △ is a loss that it warns about. ✕ is one that it calls an error."
 )
 
 

@@ -3,6 +3,7 @@
 Input that cannot be read raises the same ParseError as it does in `ptc-lab compare` and `ptc-lab check`.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -16,6 +17,9 @@ from ..transcript.read import read_bytes
 
 UploadedFile = tuple[str, bytes]
 """A file's name and its content."""
+
+_EXTENSION = re.compile(r"\.[a-z]+$")
+_NUMBER = re.compile(r"([0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,12 @@ def compare_response(name: str, content: bytes) -> InteractiveFigure:
     todays_parser = comparison.sides[0]
     summary = " ".join([todays_parser.summary, *notes])
 
-    # These two panes are the same at every step, so they are drawn once.
+    # These are the same at every step, so they are drawn once.
     source_pane = draw("parts.source", name, summary)
-    requests_pane = side_by_side.next_requests(comparison)
+    cards = side_by_side.draw_cards(comparison)
 
     def render(step: int) -> Panes | None:
-        panes = side_by_side.panes_at_step(comparison, step, requests_pane)
+        panes = side_by_side.panes_at_step(comparison, step, cards)
         if panes is None:
             return None
         return {"from": source_pane, **panes}
@@ -54,6 +58,24 @@ def compare_response(name: str, content: bytes) -> InteractiveFigure:
 
 
 def check_transcript(files: Iterable[UploadedFile]) -> CheckedTranscript:
-    """Read the files as one transcript, and run the checker on it."""
+    """Read the files as one transcript, in the given order, and run the checker on it."""
     transcript = read_bytes(files)
     return CheckedTranscript(transcript, check(transcript))
+
+
+def in_natural_order(files: Iterable[UploadedFile]) -> list[UploadedFile]:
+    """Sort files by name as a person would, so that 9.json comes before 10.json, and run.json before run-2.json.
+
+    A file picker gives no useful order. On the site, user_input_files.js sorts the files in the same way.
+    """
+    return sorted(files, key=_natural_sort_key)
+
+
+def _natural_sort_key(file: UploadedFile) -> tuple[list[str | int], str]:
+    name, _content = file
+    stem = _EXTENSION.sub("", name.lower())
+    parts: list[str | int] = []
+    for index, part in enumerate(_NUMBER.split(stem)):
+        is_number = index % 2 == 1
+        parts.append(int(part) if is_number else part)
+    return parts, name

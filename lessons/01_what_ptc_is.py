@@ -81,6 +81,10 @@ def _(code, standin):
 def _(Guess, costs, predict):
     _tokens = costs.compare_costs(call_count=2, note_words=0).tokens
     _saving = 1 - _tokens.program / _tokens.direct
+    _numbers = (
+        f"The model reads about {_tokens.direct} tokens with direct calls, and {_tokens.program} with a program. "
+        f"To see this in the figure below, choose 2 calls, 0 words of notes, and “{costs.ALL_AT_ONCE}”."
+    )
     predict(
         "two-calls",
         "Now there are only two parts. Both are looked up at once, and each result is one short line. "
@@ -89,14 +93,18 @@ def _(Guess, costs, predict):
             Guess(
                 "With a program",
                 _saving > 0.1,
-                "It skips two results, but reads its own code and a longer tool definition.",
+                f"The model skips two results, but reads its own code and a longer tool definition. {_numbers}",
             ),
             Guess(
                 "With direct calls",
                 _saving < -0.1,
-                f"About {_tokens.direct} against {_tokens.program}. A program has a fixed cost.",
+                f"A program has a fixed cost. {_numbers}",
             ),
-            Guess("About the same", abs(_saving) <= 0.1, "Two small results do not repay a program's fixed cost."),
+            Guess(
+                "About the same",
+                abs(_saving) <= 0.1,
+                f"Two small results do not repay a program's fixed cost. {_numbers}",
+            ),
         ],
     )
 

@@ -57,11 +57,14 @@ def compare_costs(call_count: int, note_words: int, one_by_one: bool = False) ->
     """Look up the stock of `call_count` parts both ways, with the library's own loop.
 
     `note_words` sets the size of each result. With `one_by_one`, each call waits for the one before it.
+
+    The tool is defined as in the lesson's editable cell. So the numbers are those that the lesson's figure shows before
+    an edit, and an edit does not change them.
     """
     scenario = standin.lowest(call_count, one_by_one=one_by_one)
     return CostComparison(
-        direct=trial(scenario, callers=None, note_words=note_words, max_turns=call_count + 1),
-        program=trial(scenario, note_words=note_words),
+        direct=trial(scenario, callers=["direct"], note_words=note_words, max_turns=call_count + 1),
+        program=trial(scenario, callers=["programmatic"], note_words=note_words),
     )
 
 

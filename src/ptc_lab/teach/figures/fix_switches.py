@@ -3,20 +3,30 @@
 from dataclasses import replace
 from functools import cache
 
+import openai
+
 from ... import standin
 from ...report.markup import Figure, Panes, draw, pair
 from ...report.sequence_diagram import finding_cards
+from ...standin.scenarios import choose_scenario
+from ...transcript import Exchange
+from ...wire.items import FunctionCall
+from ...wire.json_values import Json
+from ...wire.responses import parse_output, to_input
 from ...wire.tools import to_tools
 from ..experiments import (
     RequestEdit,
     drop_caller,
     drop_program,
+    fetch_output,
     send_plain_text,
-    trial,
     with_hosted_tool,
     without_hosted_tool,
 )
 from ..scenario_run import ScenarioRun
+
+_MAX_REQUESTS = 3
+"""The same limit as in lesson 4's loop."""
 
 
 @cache
@@ -44,8 +54,37 @@ def run_with_fixes(*, hosted: bool, callers: bool, json_results: bool, program: 
     if not caller:
         edits.append(drop_caller)
 
-    # The loop would decide by itself whether to send the hosted tool. `extra_body` overrides that.
-    return trial("order", *edits, extra_body={"tools": tools})
+    return _run_order(tools, edits)
+
+
+def _run_order(tools: list[Json], edits: list[RequestEdit]) -> ScenarioRun:
+    """Run the order scenario with a loop like lesson 4's, so that a broken run ends the same way in both lessons.
+
+    `ptc_lab.run` would place one order fewer, because at its limit it does not run the calls of the last response.
+    """
+    scenario = choose_scenario("order", None)
+    transcript: list[Exchange] = []
+    client = standin.client(scenario, seed=0, record=transcript.append)
+    warehouse = standin.Warehouse()
+
+    history: list[Json] = [{"role": "user", "content": scenario.task}]
+    for _ in range(_MAX_REQUESTS):
+        request: Json = {"input": history, "tools": tools}
+        for edit in edits:
+            request = edit(request)
+        try:
+            items = parse_output(fetch_output(client, request))
+        except openai.APIStatusError:
+            break  # The transcript shows the refusal.
+
+        calls = [item for item in items if isinstance(item, FunctionCall)]
+        if not calls:
+            break
+        for call in calls:
+            function = getattr(warehouse, call.name)
+            items.append(call.result(function(**call.parsed_arguments)))
+        history = history + to_input(items)
+    return ScenarioRun(transcript, order_count=len(warehouse.orders))
 
 
 def render(**switches: bool) -> Panes:

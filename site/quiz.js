@@ -20,6 +20,8 @@
   let progressForUndo;
   // What the storage held, as JSON, when this tab last read or wrote it.
   let lastSeenJson;
+  // Whether the latest single click, or the first click of a double click, was on one of the quiz's buttons.
+  let wasButtonClicked = false;
 
   // Returns the id under which a question is saved.
   function questionId(question) {
@@ -103,6 +105,9 @@
     checkButton.hidden = isFinished;
     startAgainButton.hidden = !isFinished;
     retryButton.hidden = !isFinished || score === questions.length;
+    if (isFinished && score === questions.length && typeof exercises !== "undefined") {
+      exercises.markDone("quiz");
+    }
 
     progressForUndo = progress?.before;
     undoNotice.hidden = !progressForUndo;
@@ -141,6 +146,17 @@
         action();
       }
     };
+  }
+
+  // Ignores the second click of a double click on a button. The first click has changed the page, so the second would
+  // land on something else, such as "Retry the misses" or an option. `detail` counts the clicks in a row.
+  function ignoreRepeatedClick(event) {
+    if (event.detail <= 1) {
+      wasButtonClicked = event.target.closest(".quiz button") !== null;
+    } else if (wasButtonClicked) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
   }
 
   // Moves the focus and the view to the score.
@@ -199,6 +215,9 @@
   retryButton.onclick = unlessOutdated(retryWrongAnswers);
   startAgainButton.onclick = unlessOutdated(startAgain);
   undoButton.onclick = unlessOutdated(undoStartAgain);
+  // A repeated mousedown would move the focus and select text.
+  addEventListener("mousedown", ignoreRepeatedClick, { capture: true });
+  addEventListener("click", ignoreRepeatedClick, { capture: true });
   addEventListener("storage", loadNewProgress);
   addEventListener("pageshow", loadNewProgress);
 

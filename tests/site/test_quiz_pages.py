@@ -15,11 +15,15 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
-def take_quiz(page, right):
-    """Answer the first `right` questions correctly and the others wrongly, and ask for the score."""
+def choose_answers(page, right):
+    """Answer the first `right` questions correctly, and the others wrongly."""
     for number, question in enumerate(page.locator(".question").all()):
         selector = ".right input" if number < right else ".wrong input"
         question.locator(selector).first.check()
+
+
+def take_quiz(page, right):
+    choose_answers(page, right)
     press(page, "Check my answers")
 
 
@@ -63,6 +67,46 @@ def test_an_unanswered_questions_message_and_then_the_score_are_in_view(visit, w
     expect(page.get_by_role("alert")).to_have_count(0)
     take_quiz(page, 0)
     expect(page.get_by_role("button", name="Retry the misses")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+@pytest.mark.parametrize("right", [3, 5])
+def test_a_double_click_on_a_button_counts_as_one_click(visit, width, right):
+    page = visit("quiz.html", width)
+
+    def double_click(name, *, second_lands_on):
+        """The page moves after the first click, so aim the second at the worst place where it could land."""
+        press(page, name)
+        second_lands_on.hover()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+
+    first_button = page.locator(".quiz .tally + p button:visible").first
+    choose_answers(page, right)
+    double_click("Check my answers", second_lands_on=first_button)
+    expect_score(page, right)
+    double_click("Start again", second_lands_on=page.get_by_role("button", name="Undo"))
+    expect(page.locator("input:checked")).to_have_count(0)
+    double_click("Undo", second_lands_on=first_button)
+    expect_score(page, right)
+    if right < 5:
+        double_click("Retry the misses", second_lands_on=page.locator(".question label").last)
+        expect(page.locator("input:checked")).to_have_count(right)
+
+
+def test_only_a_full_score_marks_the_quiz_as_done(visit):
+    page = visit("quiz.html")
+    page.evaluate("""() => {
+        self.done = [];
+        self.exercises = {};
+        exercises.markDone = (name) => done.push(name);
+    }""")
+    take_quiz(page, 4)
+    press(page, "Retry the misses")
+    choose_answers(page, 5)
+    assert page.evaluate("done") == []
+    press(page, "Check my answers")
+    assert page.evaluate("done") == ["quiz"]
 
 
 def test_start_again_can_be_undone_even_after_a_reload(visit):

@@ -10,6 +10,12 @@ if (userInput.setup.task !== "exercise") {
   const filePicker = root.querySelector("input");
   const saveButton = root.querySelector("[data-save]");
 
+  // Lists the picked files, if there are several, with buttons to reorder them. file_order.css styles it.
+  const fileList = element("ol");
+  const fileOrder = element("div", "file-order", element("p", "aside", "Put the earliest file first."), fileList);
+  fileOrder.hidden = true;
+  filePicker.closest(".actions").after(fileOrder);
+
   let typingTimer;
   // The HTML that "Save the report" downloads. Only the task "check" makes a report.
   let report;
@@ -35,20 +41,77 @@ if (userInput.setup.task !== "exercise") {
     }
   }
 
+  // Splits a file's name, without its extension, into texts and numbers: "Run10b.json" gives "run", 10 and "b".
+  function nameParts(file) {
+    const stem = file.name.toLowerCase().replace(/\.[a-z]+$/, "");
+    return stem.split(/([0-9]+)/).map((part, index) => (index % 2 === 1 ? Number(part) : part));
+  }
+
+  // Compares two files for `sort`, so that 9.json comes before 10.json. This matches `in_natural_order` in Python.
+  function compareNaturally(first, second) {
+    const firstParts = nameParts(first);
+    const secondParts = nameParts(second);
+    const sharedLength = Math.min(firstParts.length, secondParts.length);
+    for (let index = 0; index < sharedLength; index++) {
+      if (firstParts[index] !== secondParts[index]) {
+        return firstParts[index] < secondParts[index] ? -1 : 1;
+      }
+    }
+    if (firstParts.length !== secondParts.length) {
+      return firstParts.length - secondParts.length;
+    }
+    return first.name < second.name ? -1 : 1;
+  }
+
+  // Returns a button that moves the file at `index` one row "up" or "down", and submits the files in their new order.
+  function moveButton(files, index, direction) {
+    const newIndex = direction === "up" ? index - 1 : index + 1;
+    const canMove = newIndex >= 0 && newIndex < files.length;
+    const button = element("button", direction, direction === "up" ? "↑" : "↓");
+    button.type = "button";
+    button.ariaLabel = `Move ${files[index].name} ${direction}`;
+    // A button that is really disabled could not keep the focus when its file reaches the end of the list.
+    button.ariaDisabled = !canMove;
+    if (canMove) {
+      button.onclick = () => {
+        submitFiles(files.with(index, files[newIndex]).with(newIndex, files[index]));
+        fileList.children[newIndex].querySelector(`.${direction}`).focus();
+      };
+    }
+    return button;
+  }
+
+  // Lists the files in their order. With fewer than two, there is no order to show.
+  function showFileOrder(files) {
+    const rows = files.map((file, index) => {
+      const name = element("span", "file", file.name);
+      const row = element("div", "", name, moveButton(files, index, "up"), moveButton(files, index, "down"));
+      return element("li", "", row);
+    });
+    fileList.replaceChildren(...rows);
+    fileOrder.hidden = files.length < 2;
+  }
+
+  // Submits files in the given order, and shows that order.
+  function submitFiles(files) {
+    showFileOrder(files);
+    submit(() => Promise.all(files.map(readFile)));
+  }
+
   // Submits picked or dropped files, in the order of their names. A form for one file takes only the first.
-  function submitFiles(fileList) {
-    let files = [...fileList];
-    files.sort((first, second) => (first.name < second.name ? -1 : 1));
+  function takeFiles(chosenFiles) {
+    let files = [...chosenFiles].sort(compareNaturally);
     if (!filePicker.multiple) {
       files = files.slice(0, 1);
     }
     if (files.length > 0) {
-      submit(() => Promise.all(files.map(readFile)));
+      submitFiles(files);
     }
   }
 
   // Submits the text in the box.
   function submitText() {
+    showFileOrder([]);
     submit(() => [textFile("the pasted text", textarea.value)]);
   }
 
@@ -57,6 +120,7 @@ if (userInput.setup.task !== "exercise") {
     if (!textarea.value.trim()) {
       textarea.value = setup.sample;
     }
+    showFileOrder([]);
     submit(() => [textFile("the sample, made by the stand-in", setup.sample)]);
   }
 
@@ -70,6 +134,7 @@ if (userInput.setup.task !== "exercise") {
       userInput.cancelJobs("");
       userInput.resultArea.replaceChildren();
       saveButton.hidden = true;
+      showFileOrder([]);
     }
   }
 
@@ -81,7 +146,7 @@ if (userInput.setup.task !== "exercise") {
     event.preventDefault();
     root.classList.toggle("dropping", event.type === "dragover");
     if (event.type === "drop") {
-      submitFiles(event.dataTransfer.files);
+      takeFiles(event.dataTransfer.files);
       root.querySelector(".drop").scrollIntoView({ block: "nearest" });
     } else {
       userInput.preload();
@@ -103,7 +168,7 @@ if (userInput.setup.task !== "exercise") {
   root.querySelector("[data-sample]").onclick = submitSample;
   root.querySelector("[data-pick]").onclick = () => filePicker.click();
   filePicker.onchange = () => {
-    submitFiles(filePicker.files);
+    takeFiles(filePicker.files);
     // Otherwise the browser would report no change when the reader edits a file and picks it again.
     filePicker.value = "";
   };

@@ -28,7 +28,7 @@ def compare_upload(name: str, content: bytes) -> Explorable | Figure:
 def check_uploads(uploads: Iterable[files.UploadedFile]) -> Figure:
     """Draw the checker's report on the transcript in the files, or a note if they cannot be read."""
     try:
-        checked = files.check_transcript(uploads)
+        checked = files.check_transcript(files.in_natural_order(uploads))
         report = checked.report()
     except ParseError as error:
         return note(error)

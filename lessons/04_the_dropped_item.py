@@ -119,7 +119,7 @@ def _(prose):
     ## Step it through both parsers
 
     Watch the orange line, which is the `caller` link. Below the diagram are the lines of code that run, and then
-    the whole request that results: − marks what today's parser loses, and + the same thing kept.
+    the request as it grows: − marks what today's parser loses, and + the same thing kept.
     """)
 
 
@@ -274,6 +274,7 @@ def _(NotebookOnly, mo, set_user_file, standin, trial, user_files):
     paste_box = mo.ui.text_area(
         placeholder="…or paste a response, or its output list",
         full_width=True,
+        debounce=300,  # In milliseconds. By default, marimo waits until the box loses the focus.
         on_change=_on_paste,
     )
     NotebookOnly([upload, paste_box], on_site=_draw_site_form)

@@ -28,7 +28,7 @@ def test_a_notebook_runs_on_opening(notebook, number, text):
 def test_the_lesson_steps_and_a_new_example_starts_afresh(notebook):
     page = notebook(4)
     page.get_by_role("slider").first.focus()
-    for text in ("today: kept whole", "today: dropped"):
+    for text in ("today: loses only its empty content", "today: dropped"):
         page.keyboard.press("ArrowRight")
         says(page, text)
     page.get_by_role("radio", name="It asks again").click()
@@ -41,13 +41,12 @@ def test_the_latest_of_paste_and_upload_wins_and_is_named(notebook, tmp_path):
     box = page.get_by_placeholder("or paste a response")
     for pasted, text in (("{", "broken JSON"), (json.dumps([R, P, {"type": "<b>new</b>"}]), "<b>new</b>")):
         box.fill(pasted)
-        box.blur()
         says(page, text)
+        expect(box).to_be_focused()
     (tmp_path / "mine.json").write_text(json.dumps([R, P]))
     page.locator("marimo-file input[type=file]").set_input_files(tmp_path / "mine.json")
     says(page, "From mine.json")
     box.fill(json.dumps([P]))
-    box.blur()
     says(page, "From the pasted text")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import marimo as mo
 
-from .. import contents
+from .. import assets, contents
 from ..report.markup import Figure, draw, stylesheet
 
 
@@ -26,10 +26,19 @@ class NotebookOnly:
         return mo.vstack([self.shown])
 
 
+class _ScrollToSection:
+    """An invisible output that scrolls the notebook to the section which a link names."""
+
+    def _display_(self) -> object:
+        script = (assets.SITE / "notebook" / "scroll_to_section.js").read_text(encoding="utf-8")
+        frame = mo.iframe(f"<script>{script}</script>")
+        return mo.Html(f"<div hidden>{frame.text}</div>")
+
+
 def style() -> NotebookOnly:
-    """Return the stylesheet of the figures. Each notebook must show it once."""
+    """Return the stylesheet of the figures, and the script for links to sections. Each notebook must show this once."""
     css = stylesheet(page=False)
-    return NotebookOnly(Figure(f"<style>{css}</style>"))
+    return NotebookOnly([Figure(f"<style>{css}</style>"), _ScrollToSection()])
 
 
 def navigation(file: str) -> NotebookOnly:

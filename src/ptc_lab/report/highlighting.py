@@ -1,5 +1,7 @@
 """Colour source code as HTML. The CSS classes are defined in site/figures.css."""
 
+import re
+
 from markupsafe import Markup
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, _TokenType, is_token_subtype
@@ -26,6 +28,10 @@ _TOKEN_CLASSES = {
     Token.Keyword: "k",
 }
 
+_LONG_RUN_WITHOUT_SPACES = re.compile(r"\S{24}")
+# A tag is matched only so that the punctuation inside it is skipped. "&" starts an escaped quotation mark.
+_TAG_OR_BREAK_POINT = re.compile(r"<[^>]*>|(?P<punctuation>[.,:=(\[{])(?=[A-Za-z_<&\\])")
+
 
 def highlight(source: str, language: str) -> list[Markup]:
     """Return each line of the source as HTML. `language` is a name that Pygments knows."""
@@ -38,6 +44,22 @@ def highlight(source: str, language: str) -> list[Markup]:
         for line in rest:
             lines.append(_span(line, css_class))
     return lines[:-1]  # Pygments ends every source with a newline
+
+
+def with_break_points(line: Markup, text: str) -> Markup:
+    """Let a highlighted line wrap after punctuation, as in `client.responses.create(`. `text` is its source.
+
+    On a phone, a long run without spaces does not fit, and would otherwise wrap in the middle of a name.
+    """
+    if not _LONG_RUN_WITHOUT_SPACES.search(text):
+        return line
+    return Markup(_TAG_OR_BREAK_POINT.sub(_add_break_point, str(line)))
+
+
+def _add_break_point(match: re.Match[str]) -> str:
+    if match["punctuation"]:
+        return f"{match[0]}<wbr>"
+    return match[0]
 
 
 def _css_class(token_type: _TokenType, text: str, language: str) -> str:

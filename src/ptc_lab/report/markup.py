@@ -17,7 +17,7 @@ from .. import assets, contents
 from ..contract import GRADES
 from ..transcript.secrets import hide_keys
 from .citations import GUIDE_URL, parse_citations
-from .highlighting import TERM_CLASSES, highlight
+from .highlighting import TERM_CLASSES, highlight, with_break_points
 
 _GRADES_URL = "reference.html#grades"
 _ROOM_FOR_A_KEY = 200
@@ -142,7 +142,7 @@ def inline_json(value: object, limit: int = 90, abbreviate: Callable[[str], str]
 
 @lru_cache(maxsize=1024)  # highlighting is slow, and a figure shows the same values many times
 def _highlight_json_line(text: str) -> Markup:
-    return highlight(text, "json")[0]
+    return with_break_points(highlight(text, "json")[0], text)
 
 
 # Templates
@@ -203,13 +203,13 @@ def code(
 ) -> Figure:
     """Return a block of highlighted code.
 
-    `mark` holds the numbers of the lines to emphasise, counted from 1. `note` is a label for the last of those lines.
+    `marked_lines` are the numbers of the lines to emphasise, counted from 1. `note` labels the last of those lines.
     """
     source_lines = source.strip("\n").split("\n")  # Pygments strips the same newlines
     lines = []
     for html, text in zip(highlight(source, language), source_lines, strict=False):
         indent = len(text) - len(text.lstrip(" "))
-        lines.append(_CodeLine(html, indent))
+        lines.append(_CodeLine(with_break_points(html, text), indent))
     return draw("parts.code", lines=lines, marked=marked_lines, note=note, title=title)
 
 

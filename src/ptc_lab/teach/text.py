@@ -4,12 +4,14 @@ import html
 import re
 from dataclasses import dataclass
 from inspect import cleandoc
+from xml.etree.ElementTree import Element
 
 import markdown
 from markdown.extensions.fenced_code import FencedCodeExtension
 from markdown.extensions.smarty import SmartyExtension
 from markdown.extensions.tables import TableExtension
 from markdown.extensions.toc import TocExtension
+from markdown.treeprocessors import Treeprocessor
 
 from ..contract import RULES
 from ..report.markup import Figure, code, draw, grade_badge, term
@@ -27,11 +29,24 @@ def prose(source: str) -> Figure:
     of that rule. HTML in the text is not escaped, so pass only what the lesson's author wrote.
     """
     extensions = [FencedCodeExtension(), TableExtension(), TocExtension(), SmartyExtension()]
-    body = markdown.markdown(cleandoc(source), extensions=extensions)
+    converter = markdown.Markdown(extensions=extensions)
+    converter.treeprocessors.register(_ColumnLabels(converter), "column_labels", priority=1)  # a low one runs late
+    body = converter.convert(cleandoc(source))
     body = _GRADE_MARK.sub(_render_grade, body)
     body = _INLINE_CODE_WORD.sub(_render_term, body)
     body = _CODE_BLOCK.sub(_render_code_block, body)
     return Figure(f'<div class="text">{body}</div>')
+
+
+class _ColumnLabels(Treeprocessor):
+    """Gives each cell of a table the heading of its column. On a phone, a wide table shows that beside the cell."""
+
+    def run(self, root: Element) -> None:
+        for table in root.iter("table"):
+            headings = ["".join(heading.itertext()) for heading in table.iter("th")]
+            for row in table.iter("tr"):
+                for cell, heading in zip(row.iter("td"), headings, strict=False):
+                    cell.set("data-label", html.unescape(heading))
 
 
 def _render_grade(match: re.Match[str]) -> str:

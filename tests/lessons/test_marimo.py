@@ -81,3 +81,15 @@ def test_an_uploaded_transcript_is_checked_and_the_live_button_pays_once(noteboo
     expect(page.locator(".ptc").get_by_text("A press during a run")).to_have_count(0, **PATIENT)
     says(page, "No problem in 3 requests")
     assert len(paid) == 3
+
+
+def test_an_edit_leaves_a_figures_controls_where_they_were(notebook):
+    page = notebook(2)
+    page.get_by_role("radio").last.click()
+    says(page, "The model can call it directly")
+    page.locator(".cm-content", has_text="def ask").last.click()
+    page.keyboard.press("ControlOrMeta+End")
+    page.keyboard.insert_text('\nTOOLS[1]["name"] = "count_parts"')
+    page.keyboard.press("ControlOrMeta+Enter")
+    says(page, "count_parts")
+    expect(page.get_by_role("radio").last).to_be_checked()

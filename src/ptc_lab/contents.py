@@ -11,10 +11,8 @@ PART_TITLES = {1: "The bug", 2: "Your own agent"}
 """The title of each part of the course, by its number."""
 _LAST_LESSON_OF_PART_ONE = 5
 
-NEW_VERSION_SUFFIX = ".new.py"
-"""The file ending for the new version of a lesson, when the reader has edited the old one and it keeps its name."""
-
-_FILE_NAME = re.compile(r"(?P<number>\d\d)(?P<letter>[a-z]?)_(?P<words>.+?)(\.new)?\.py")
+_FILE_NAME = re.compile(r"(?P<number>\d\d)(?P<letter>[a-z]?)_(?P<words>.+)(?<!\.new)\.py")
+"""The name of a lesson's file. A NAME.new.py, which release 0.2.0 may have left in a learner's folder, is not one."""
 _APP_TITLE = re.compile(r"""app_title=(?P<quote>["'])(?P<title>.*?)(?P=quote)""")
 
 
@@ -32,22 +30,14 @@ class Lesson:
     """A key of PART_TITLES, or None for the home page."""
 
 
-def lessons(folder: Path = LESSONS, *, prefer_new: bool = True) -> list[Lesson]:
-    """Return the lessons in a folder, in the order of the course.
-
-    A folder may hold both the reader's edited copy of a lesson and the new version beside it. Then the new version is
-    returned if `prefer_new` is true, and the edited copy if it is false.
-    """
-    by_name: dict[str, Lesson] = {}
-    for path in sorted(folder.glob("[0-9][0-9]*.py"), key=_name_without_ending):
+def lessons(folder: Path = LESSONS) -> list[Lesson]:
+    """Return the lessons in a folder, in the order of the course."""
+    found = []
+    for path in sorted(folder.glob("[0-9][0-9]*.py"), key=lambda path: path.stem):
         match = _FILE_NAME.fullmatch(path.name)
-        if match is None:
-            continue
-        name = _name_without_ending(path)
-        is_preferred = path.name.endswith(NEW_VERSION_SUFFIX) == prefer_new
-        if is_preferred or name not in by_name:
-            by_name[name] = _read_lesson(path, match)
-    return list(by_name.values())
+        if match is not None:
+            found.append(_read_lesson(path, match))
+    return found
 
 
 @cache
@@ -58,10 +48,6 @@ def title_of(link: str) -> str:
         if lesson.page == page:
             return lesson.title
     return page
-
-
-def _name_without_ending(notebook: Path) -> str:
-    return notebook.name.removesuffix(NEW_VERSION_SUFFIX).removesuffix(".py")
 
 
 def _read_lesson(notebook: Path, file_name: re.Match[str]) -> Lesson:
@@ -81,7 +67,10 @@ def _read_lesson(notebook: Path, file_name: re.Match[str]) -> Lesson:
 
 def _read_title(notebook: Path, default: str) -> str:
     """Return the `app_title` that a notebook gives to marimo, without running the notebook."""
-    source = notebook.read_text(encoding="utf-8", errors="replace")
+    try:
+        source = notebook.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return default  # every notebook shows the contents, so one unreadable file must not break them all
     match = _APP_TITLE.search(source)
     if match is None:
         return default

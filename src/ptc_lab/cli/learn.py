@@ -20,8 +20,8 @@ def command(*, folder: Path, open_editor: bool) -> None:
     It copies the lessons to FOLDER (ptc-lessons by default), and opens the first in marimo, a Python notebook editor
     that runs in your browser. You need no API key.
 
-    Run it again to continue, or to update the lessons after an upgrade. A lesson that you edited is never
-    overwritten: the new version appears beside it.
+    Run it again to continue, or to update the lessons after an upgrade. The cells that you edited or added are
+    carried over to the new lesson, and your old file is kept whole in FOLDER/backups.
 
     \b
     Examples:
@@ -31,10 +31,14 @@ def command(*, folder: Path, open_editor: bool) -> None:
     from ..publish.learn import copy_lessons
     from ..publish.start_marimo import open_in_marimo
 
-    changes = copy_lessons(folder)
-    print_line(f"The lessons are in {folder}.")
-    for change in changes:
+    changes = []
+
+    def report(change: str) -> None:
+        changes.append(change)
         print_line(f"  {change}")
+
+    print_line(f"The lessons are in {folder}.")
+    copy_lessons(folder, report)
     if not changes:
         print_line("  They are up to date.")
 

@@ -58,7 +58,7 @@ def _normalize_base_url(url: str | None) -> str:
 
 def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]) -> dict[str, bytes]:
     """Return the content of every file of the site, by name."""
-    pages = _render_lessons(lessons_folder, log)
+    pages = [render_lesson(lesson) for lesson in contents.lessons(lessons_folder)]
     if not any(page.file_name == HOME_PAGE for page in pages):
         raise BuildError(
             f"{lessons_folder}: this folder has no notebook for the home page. "
@@ -88,28 +88,6 @@ def _render_site(lessons_folder: Path, base_url: str, log: Callable[[str], None]
         validate_page(html, source_name=page.notebook_name or page.file_name)
         files[page.file_name] = html.encode()
     return files
-
-
-def _render_lessons(folder: Path, log: Callable[[str], None]) -> list[SitePage]:
-    """Return a page for each lesson in the folder.
-
-    If the reader has edited a lesson, `ptc-lab learn` puts a later release's version beside it, as NAME.new.py. The
-    page shows the reader's version. If that no longer runs, it shows the new one.
-    """
-    readers_versions = contents.lessons(folder, prefer_new=False)
-    latest_versions = contents.lessons(folder, prefer_new=True)
-
-    pages = []
-    for readers_version, latest_version in zip(readers_versions, latest_versions, strict=True):
-        try:
-            page = render_lesson(readers_version)
-        except BuildError as error:
-            if latest_version == readers_version:
-                raise
-            log(f"{error}. Using {latest_version.notebook.name} instead.")
-            page = render_lesson(latest_version)
-        pages.append(page)
-    return pages
 
 
 def _render_reference() -> SitePage:

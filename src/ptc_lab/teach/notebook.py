@@ -44,10 +44,8 @@ def navigation(file: str) -> NotebookOnly:
 
 
 def _find_lesson_index(lessons: list[contents.Lesson], notebook: Path) -> int | None:
-    """Return the notebook's index in the course. NAME.py and NAME.new.py count as the same lesson."""
-    name = notebook.name.removesuffix(contents.NEW_VERSION_SUFFIX).removesuffix(".py")
+    """Return the notebook's index in the course, or None if it is not a lesson."""
     for index, lesson in enumerate(lessons):
-        lesson_name = lesson.notebook.name.partition(".")[0]
-        if lesson_name == name:
+        if lesson.notebook.name == notebook.name:
             return index
     return None

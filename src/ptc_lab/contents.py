@@ -7,9 +7,9 @@ from pathlib import Path
 
 from .assets import LESSONS
 
-PART_TITLES = {1: "The bug", 2: "Your own agent"}
+PART_TITLES = {1: "The bug", 2: "Your own agent", 3: "Beside PTC"}
 """The title of each part of the course, by its number."""
-_LAST_LESSON_OF_PART_ONE = 5
+_FIRST_LESSON_OF_PART = {1: 1, 2: 6, 3: 11}
 
 _FILE_NAME = re.compile(r"(?P<number>\d\d)(?P<letter>[a-z]?)_(?P<words>.+)(?<!\.new)\.py")
 """The name of a lesson's file. A NAME.new.py, which release 0.2.0 may have left in a learner's folder, is not one."""
@@ -61,7 +61,7 @@ def _read_lesson(notebook: Path, file_name: re.Match[str]) -> Lesson:
         page=words.replace("_", "-") + ".html",
         title=title,
         number=None if file_name["letter"] else number,
-        part=1 if number <= _LAST_LESSON_OF_PART_ONE else 2,
+        part=max(part for part, first in _FIRST_LESSON_OF_PART.items() if first <= number),
     )
 
 

@@ -88,7 +88,10 @@
   async function renderState(index, state, cell) {
     try {
       const result = await sendTask({ action: "render", code: drawnCode, index, state }, cell);
-      showMessages(cell, result);
+      // An error in newer code than this figure's is still unfixed, so it stays.
+      if (!cells.some((other) => other.messages.querySelector(".problem"))) {
+        showMessages(cell, result);
+      }
       return result.panes;
     } catch (error) {
       showFailure(cell, error);
@@ -127,7 +130,7 @@
       replaceOutput(Number(index), html, cell);
     }
     for (const other of cells) {
-      if (!(other.index in result.problems)) {
+      if (other.redraws.every((index) => index in result.outputs)) {
         drawnCode[other.index] = code[other.index];
       }
       if (other !== cell) {
@@ -226,7 +229,8 @@
       // One click makes the original or a suggested version again, so those must not push the reader's work out of Undo.
       const current = cell.editor.code();
       const isReadersWork = current !== original && !suggestedVersions.has(current);
-      if (isReadersWork || codeForUndo === null || codeForUndo === code) {
+      const isUndoing = code === codeForUndo;
+      if (isReadersWork || isUndoing || codeForUndo === null) {
         codeForUndo = current === original ? null : current;
       }
       cell.editor.setCode(code);
@@ -242,7 +246,9 @@
       const current = cell.editor.code();
       const suggested = original.replace(oldText, () => newText);
       suggestedVersions.add(suggested);
-      if (current === suggested || (current.includes(newText) && newText.includes(oldText))) {
+      // An insertion still holds the old text, and must not be made twice.
+      const isInserted = newText.includes(oldText) && current.includes(newText);
+      if (current === suggested || isInserted) {
         runCell(cell);
       } else if (current.includes(oldText)) {
         replaceCode(current.replace(oldText, () => newText));

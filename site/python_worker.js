@@ -34,6 +34,10 @@ function pythonWorker() {
   let quickJs;
   let mustReplaceQuickJs = true;
   let createQuickJs;
+  // What each program reports from the time that one has broken the engine until the task ends.
+  let brokenEngineReport = "";
+  // When each running alarm is due. The reader's code may itself call `attempt`, which starts another.
+  const alarmDeadlines = [];
 
   // Tells the page about an error. Of a Python traceback, it sends only the last line that names an exception.
   function replyWithFailure(error) {
@@ -164,6 +168,9 @@ function pythonWorker() {
   // Runs a job for BrowserRuntime in standin/runtime.py, and returns the harness's report as JSON text.
   // It returns an empty text if the program ran out of time or broke the engine.
   function runProgram(harness, job, seconds, memoryBytes) {
+    if (mustReplaceQuickJs) {
+      return brokenEngineReport;
+    }
     const deadline = performance.now() + seconds * 1000;
     try {
       const runtime = quickJs.newRuntime({
@@ -186,10 +193,9 @@ function pythonWorker() {
       // The engine's memory may be in any state now, so the next task gets a new engine.
       mustReplaceQuickJs = true;
       // The browser's stack can run out before the engine's own limit is reached.
-      if (/call stack|recursion/i.test(error)) {
-        return JSON.stringify({ status: "incomplete", result: "RangeError: Maximum call stack size exceeded" });
-      }
-      return "";
+      const overflowReport = { status: "incomplete", result: "RangeError: Maximum call stack size exceeded" };
+      brokenEngineReport = /call stack|recursion/i.test(error) ? JSON.stringify(overflowReport) : "";
+      return brokenEngineReport;
     }
   }
 
@@ -197,16 +203,24 @@ function pythonWorker() {
   // Python polls `buffer[0]` for signals. That is meant to be shared memory, which a page on file:// cannot have, but
   // a getter works too.
   function startAlarm(seconds) {
-    const deadline = performance.now() + seconds * 1000;
+    alarmDeadlines.push(performance.now() + seconds * 1000);
     let pollCount = 0;
     pyodide.setInterruptBuffer({
       get 0() {
         pollCount += 1;
         const isTimeToLook = pollCount % 64 === 0;
-        return isTimeToLook && performance.now() > deadline ? SIGINT : 0;
+        return isTimeToLook && performance.now() > alarmDeadlines.at(-1) ? SIGINT : 0;
       },
       set 0(_value) {},
     });
+  }
+
+  // Ends the latest alarm.
+  function stopAlarm() {
+    alarmDeadlines.pop();
+    if (alarmDeadlines.length === 0) {
+      pyodide.setInterruptBuffer(undefined);
+    }
   }
 
   // Installs what a lesson's cells need, and returns the function that runs a lesson's tasks.
@@ -214,7 +228,6 @@ function pythonWorker() {
     const files = await unpackFiles(chunks);
     createQuickJs = quickJsFactory(files);
     installPackages(files);
-    const stopAlarm = () => pyodide.setInterruptBuffer(undefined);
     pyodide.registerJsModule("page_worker", { runProgram, startAlarm, stopAlarm });
     return pyodide.runPython(START_LESSONS_CODE);
   }

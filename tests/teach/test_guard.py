@@ -1,6 +1,7 @@
 """The reader's code cannot open a connection from a lesson."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -37,3 +38,11 @@ def test_a_tool_cannot_connect_either():
 
     client = standin.client(standin.lowest(1))
     assert attempt(lambda: run(client, model="m", input="Go.", tools=[get_stock])).problem == NO_NETWORK_MESSAGE
+
+
+def test_a_thread_that_the_reader_starts_cannot_connect():
+    def connect_in_a_thread():
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(socket.create_connection, ("127.0.0.1", 9)).result()
+
+    assert attempt(connect_in_a_thread).problem == NO_NETWORK_MESSAGE

@@ -36,7 +36,8 @@ class _LimitedOutput(io.StringIO):
 def respond(files: list[UploadedFile]) -> str:
     """Do what a request asks, and return the result as JSON. The files are the lesson's notebook and the request.
 
-    Every request carries the code of all the editors, because the page may have had to start Python again.
+    "run" carries the code in the editors, and "render" the code that the figures were last drawn from. So either
+    also works after the page has had to start Python again.
     """
     (_, notebook), (_, request_json) = files
     runner = _runner_for(notebook)
@@ -100,9 +101,10 @@ def _run(runner: LessonRunner, request: Json) -> Json:
 def _render(runner: LessonRunner, request: Json) -> Json:
     """Return the panes of a cell's figure in the state that the reader has chosen."""
     _set_code(runner, request)
-    view = runner.result(request["index"]).output
-    panes = view.figure.nearest_panes(request["state"]) if isinstance(view, ExplorableView) else {}
-    return {"panes": panes, "problems": {}}
+    result = runner.result(request["index"])
+    if not isinstance(result.output, ExplorableView):  # the same code has behaved differently this time
+        return {"panes": {"status": note(result.problem).html}, "problems": {}}
+    return {"panes": result.output.figure.nearest_panes(request["state"]), "problems": {}}
 
 
 def _html_of(output: object, states: dict[str, list[int]]) -> str:

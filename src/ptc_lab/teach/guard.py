@@ -24,6 +24,8 @@ TIMEOUT_SECONDS = 10.0
 T = TypeVar("T")
 
 _is_readers_code = ContextVar("ptc_lab.is_readers_code", default=False)
+_threads_before_attempts: list[list[threading.Thread]] = []
+"""For each attempt that is running, the threads that it found. Any newer thread was started by the reader's code."""
 
 
 @dataclass
@@ -62,8 +64,13 @@ def _run_in_thread(run: Callable[[], None], timeout: float) -> bool:
     """Call `run` in another thread. Return whether it ended in time."""
     # With marimo's kind of thread, what the code prints appears under the cell.
     thread = mo.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(timeout)
+    older_threads = threading.enumerate()
+    _threads_before_attempts.append(older_threads)
+    try:
+        thread.start()
+        thread.join(timeout)
+    finally:
+        _threads_before_attempts.remove(older_threads)
     if not thread.is_alive():
         return True
     # Stopping the thread can take a while, so the notebook does not wait for it.
@@ -105,12 +112,18 @@ def _run_with_alarm(run: Callable[[], None], timeout: float) -> None:
         signal.signal(signal.SIGINT, outer_handler)
 
 
+def _runs_readers_code() -> bool:
+    """Tell whether this thread works for the reader. A thread that they start does not inherit the context variable."""
+    thread = threading.current_thread()
+    return _is_readers_code.get() or any(thread not in older_threads for older_threads in _threads_before_attempts)
+
+
 def _refuse_connections(event: str, _arguments: tuple[object, ...]) -> None:
     """Stop the reader's code before it looks up a host or connects to one. Python calls this for every audit event.
 
     Loopback is refused too, because a local proxy or gateway would pass the request on, with the reader's key.
     """
-    if event in ("socket.connect", "socket.getaddrinfo") and _is_readers_code.get():
+    if event in ("socket.connect", "socket.getaddrinfo") and _runs_readers_code():
         caller_name = sys._getframe(1).f_code.co_name
         if not caller_name.endswith("socketpair"):  # on Windows, asyncio connects to itself in this way
             raise StopUserCode(NO_NETWORK_MESSAGE)

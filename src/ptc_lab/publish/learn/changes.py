@@ -108,7 +108,7 @@ class EditedCopy:
         # Such a cell is a part of the old lesson's figures, and a second one would clash with the new lesson's.
         problem = "the new lesson has other code in its place"
         if imports_of(cell).keys() - set(original.defines):
-            problem += " (the imports that your other cells need were brought along)"
+            problem += " (any import that a carried cell needs is copied)"
         return replace(change, description="your edit of a cell with hidden code", problem=problem)
 
     def _position_of_extra_cell(self, index: int) -> int:

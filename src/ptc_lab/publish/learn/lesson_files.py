@@ -49,7 +49,7 @@ def read_lesson_files(path: Path, latest: Edition, manifest: dict[str, Edition])
     editions = [*earlier_editions, latest]
 
     files = []
-    # Once the manifest has a lesson, a file with one of its other names is one that the learner added.
+    # Look for old file names only if the manifest lacks this lesson. Otherwise the learner added such a file.
     if earlier_editions and path.name not in manifest:
         second_copies = [name.removesuffix(".py") + SECOND_COPY_SUFFIX for name in [path.name, *former_names]]
         for other_path in map(path.with_name, second_copies + former_names):

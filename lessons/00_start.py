@@ -26,7 +26,7 @@ def _(prose):
     # Your agent may be dropping the program
 
     With OpenAI's Programmatic Tool Calling (PTC), the model writes a JavaScript program that calls your tools.
-    Several agent SDKs lose that program on the way back, and no error tells you.
+    Several agent SDKs forget to send that program back in the next request, and no error tells you.
     """)
 
 
@@ -41,25 +41,33 @@ def _(prose):
     prose("""
     ## The program pauses, and you carry it
 
-    PTC is part of the Responses API, and off until your request asks for it. The program runs on OpenAI's side.
-    When it needs one of your tools it pauses, and the response holds a `program` and a `function_call`. The call's
-    `caller` names the program that is waiting. You run the tool, then send back everything you received, plus an
-    output with the same `caller`, and the program goes on. [[documented]]
+    PTC is part of the Responses API. It is off until your request asks for it. The program runs on OpenAI's side, and
+    pauses when it needs one of your tools. The response then holds the `program` and a `function_call`. The call has a
+    field named `caller`, which says which program is waiting.
 
-    That badge is a *grade*, and it links to its evidence. We have not run the live API, so each claim says how it
-    is known: *documented* in [OpenAI's guide][guide], *recorded* in real traffic, *reported* by someone, or only
-    *assumed*.
+    You run the tool. Then you send back everything that you received, plus the tool's output with the same `caller`,
+    and the program goes on. [[documented]]
+
+    That small word is a *grade*, and it links to its evidence. We have not run the real API, so each claim says how we
+    know it: *documented* in [OpenAI's guide][guide], *recorded* in real traffic, *reported* by someone, or only
+    *assumed* by us.
 
     ## Lose it, and the work starts over
 
-    A parser written before PTC knows three kinds of item and skips the rest. *Today's parser*, above, does what
-    openhands-sdk 1.58.2 does, as [its issue 4082][issue] describes. The API accepts a request with no `program` in
-    it. The model just writes a new one, which asks for the same call again. [[program-dropped]] If that call places
-    an order, you order again.
+    An agent SDK has a *parser*, which turns a response into the SDK's own objects. A parser that was written before
+    PTC skips the `program`, because it does not know that type. The picture above shows the parser of OpenHands, an
+    open-source agent SDK. [Its issue 4082][issue] describes the bug.
 
-    In half an hour you will write the loop by hand, break it and fix it. Everything runs on our *stand-in*, a
-    local imitation of the API whose model is a script and whose programs really run. You need no key. Start with
-    [what PTC is](what-ptc-is.html), or go straight to [the item the parser drops](the-dropped-item.html).
+    The API accepts a request that lacks the `program`. The model simply writes a new one, which makes the same call
+    again. [[program-dropped]] If that call places an order, you order twice. OpenHands also loses every `caller`.
+    Nobody has recorded that exact case, but we expect the same result. [[program-and-caller-dropped]]
+
+    In half an hour you will write an agent loop, break it and fix it. You can edit and run every code cell, and you
+    need no API key. The code talks to our *stand-in*, a local imitation of the API. Its model's replies are fixed in
+    advance, but the JavaScript really runs.
+
+    Start with [what PTC is](what-ptc-is.html). If you have to decide whether to use it, read
+    [Is PTC worth it?](is-ptc-worth-it.html)
 
     [guide]: https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling
     [issue]: https://github.com/OpenHands/software-agent-sdk/issues/4082

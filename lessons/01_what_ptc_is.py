@@ -53,7 +53,7 @@ def _(prose):
     prose("""
     # What PTC is
 
-    The model writes a program, so that it need not read every tool result itself.
+    The model writes a program that calls your tools, so that it does not have to read every result itself.
     """)
 
 
@@ -65,10 +65,12 @@ def _(costs):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    Ask which two of six parts have the least stock. With *direct calls*, the model reads six records to keep two
-    numbers. With Programmatic Tool Calling (PTC) it writes JavaScript instead. The program runs on OpenAI's side
-    and calls the same tools, which you still run. The model reads only the `program_output`: what the program
-    passes to `text()`. [[documented]]
+    Suppose that you ask which two of six parts have the least stock. Normally the model makes *direct calls*: it calls
+    your tool six times, and reads all six results.
+
+    With Programmatic Tool Calling (PTC), it writes JavaScript instead. The program runs on OpenAI's side. It calls the
+    same tool, and you still run that tool. But the model reads only what the program passes to `text()`. That arrives
+    as the `program_output`. [[documented]]
     """)
 
 
@@ -88,7 +90,7 @@ def _(Guess, costs, predict):
     predict(
         "two-calls",
         "Now there are only two parts. Both are looked up at once, and each result is one short line. "
-        "Which way does the model read fewer tokens?",
+        "When does the model read fewer tokens?",
         [
             Guess(
                 "With a program",
@@ -114,9 +116,50 @@ def _(prose):
     prose("""
     ## Find where the program stops winning
 
-    This agent has one tool. `client` is a real `openai` client, pointed at our *stand-in*: a local imitation of the
-    API with a scripted model. The figure runs `ask` twice for each setting, with `callers` set to `["direct"]` and
-    to `["programmatic"]`. A *model turn* is a response that the model had to think for.
+    The figure runs the same task twice, with direct calls and with a program. Both runs use our *stand-in*, a local
+    imitation of the API. A *model turn* is a response that the model had to think for.
+    """)
+
+
+@app.cell(hide_code=True)
+def _(Choice, Explorable, Steps, ask, costs):
+    cost_figure = Explorable(
+        "cost",
+        {
+            "calls": Steps("Calls", costs.CALL_COUNTS, start=16, buttons=False),
+            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=20, buttons=False),
+            "pace": Choice("The calls go", [costs.ALL_AT_ONCE, costs.ONE_BY_ONE]),
+        },
+        # The lambda delays the lookup of `ask`, so that renaming it gives a note and not a traceback.
+        costs.create_renderer(lambda *arguments: ask(*arguments)),
+    )
+    cost_controls = cost_figure.ui()
+    return cost_controls, cost_figure
+
+
+@app.cell(hide_code=True)
+def _(cost_controls, cost_figure):
+    cost_figure.view(cost_controls)
+
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
+    Choose *one by one*. Each direct call now costs a model turn, and in every turn the model reads all the earlier
+    results again. The program still costs only two model turns. It saves no HTTP requests, though: each `await` is a
+    round trip to you. [[recorded vercel/ai at ed857f50]]
+
+    These token counts are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
+    real lines will cross somewhere else. [Lesson 10](is-ptc-worth-it.html) has real measurements.
+
+    ## The code behind the chart
+
+    The figure calls `ask` with `callers` set to `["direct"]`, and again with `["programmatic"]`. `client` is a real
+    `openai` client that points at the stand-in. `run` is our ready-made agent loop. You will write your own in lesson
+    3.
+
+    **You can edit this code.** To run it, press Ctrl+Enter (⌘+Enter on a Mac) or the cell's run button. The chart above
+    is then drawn again.
     """)
 
 
@@ -152,49 +195,19 @@ def _(Edit, suggest):
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Steps, ask, costs):
-    cost_figure = Explorable(
-        "cost",
-        {
-            "calls": Steps("Calls", costs.CALL_COUNTS, start=16, buttons=False),
-            "words": Steps("Words of notes in each result", [0, 20, 100, 400], start=20, buttons=False),
-            "pace": Choice("The calls go", [costs.ALL_AT_ONCE, costs.ONE_BY_ONE]),
-        },
-        # The lambda delays the lookup of `ask`, so that renaming it gives a note and not a traceback.
-        costs.create_renderer(lambda *arguments: ask(*arguments)),
-    )
-    cost_controls = cost_figure.ui()
-    return cost_controls, cost_figure
-
-
-@app.cell(hide_code=True)
-def _(cost_controls, cost_figure):
-    cost_figure.view(cost_controls)
-
-
-@app.cell(hide_code=True)
 def _(prose):
     prose("""
-    Try *one by one*. Direct calls now cost a model turn each, and every turn rereads all the results before it. The
-    program still costs two turns, but it saves no HTTP requests: each `await` is a round trip to you. [[recorded
-    vercel/ai at ed857f50]]
-
-    These tokens are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
-    real lines will cross somewhere else. One small live benchmark found PTC cheaper at 30 calls, but dearer at 9,
-    and dearer on work that had to adapt as it went. [[reported ksmin23/direct-vs-programmatic-tool-calling at
-    a7e133b5]]
-
     ## What you give up
 
-    The model no longer looks at each result. If one record's notes said "recalled, do not count", a model might
-    notice. The program sorts by `units` and moves on. Keep direct calls for single lookups, for steps that need
-    judgement, and for writes that need approval. [[documented]]
+    The model no longer looks at each result. Suppose that one record's notes said "recalled, do not count". The model
+    might notice that, but the program only sorts by `units`. So keep direct calls for a single lookup, for steps that
+    need judgement, and for changes that need approval. [[documented]]
     """)
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("A program trades the model's judgement of each result for not having to read it.")
+    remember("A program saves the model from reading each result. So the model cannot judge each result either.")
 
 
 @app.cell(hide_code=True)

@@ -8,7 +8,19 @@ app = marimo.App(width="medium", app_title="The request")
 def _():
     from ptc_lab import standin, to_tools
     from ptc_lab.standin import MODEL
-    from ptc_lab.teach import Choice, Edit, Explorable, Guess, navigation, predict, prose, remember, style, suggest
+    from ptc_lab.teach import (
+        Choice,
+        Edit,
+        Explorable,
+        Guess,
+        fold,
+        navigation,
+        predict,
+        prose,
+        remember,
+        style,
+        suggest,
+    )
     from ptc_lab.teach.figures import runtime_globals, tool_access
     from ptc_lab.teach.experiments import with_hosted_tool
 
@@ -19,6 +31,7 @@ def _():
         Explorable,
         Guess,
         MODEL,
+        fold,
         navigation,
         predict,
         prose,
@@ -42,13 +55,13 @@ def _(prose):
     prose("""
     # The request
 
-    Two settings decide whether a program may call your tool, and a third what it gets back.
+    Two settings decide whether a program may call your tool. A third decides what the program gets back.
 
-    - The **hosted tool**, `{"type": "programmatic_tool_calling"}`, goes in `tools` once. It lets the model write
-      programs.
-    - **`allowed_callers`**, on each tool, lists who may call it: `direct` is the model itself, `programmatic` is a
-      program.
-    - **`output_schema`**, which is optional, describes the JSON that the tool returns. [[documented]]
+    - The **hosted tool** lets the model write programs. Add `{"type": "programmatic_tool_calling"}` to `tools` once.
+      It is called hosted because OpenAI runs it, not you.
+    - **`allowed_callers`** is a list on each of your tools. With `"direct"`, the model itself may call the tool. With
+      `"programmatic"`, a program may.
+    - **`output_schema`** is optional. It describes the JSON that your tool returns. [[documented]]
     """)
 
 
@@ -63,7 +76,7 @@ def _(Guess, predict, standin, to_tools, tool_access, with_hosted_tool):
             Guess(
                 "Only the model",
                 _access.model_can_call and not _access.program_can_call,
-                "No `allowed_callers` means direct. Nothing warns you.",
+                "A tool with no `allowed_callers` allows only direct calls. No error tells you so.",
             ),
             Guess(
                 "Only programs",
@@ -73,7 +86,7 @@ def _(Guess, predict, standin, to_tools, tool_access, with_hosted_tool):
             Guess(
                 "The model and its programs",
                 _access.model_can_call and _access.program_can_call,
-                "The hosted tool opens no tool. Each must opt in.",
+                "The hosted tool is not enough. Each of your tools must allow programs too.",
             ),
         ],
     )
@@ -84,7 +97,7 @@ def _(prose):
     prose("""
     ## Define a tool
 
-    These are plain dicts, sent by the plain `openai` client. The next three lessons use tools just like this one.
+    These are plain dicts, which the ordinary `openai` client sends. The next three lessons use tools like this one.
     """)
 
 
@@ -124,7 +137,11 @@ def _(prose):
     prose("""
     ## Who may call it
 
-    Take each setting away in turn. The last choice is what openhands-sdk 1.58.2 makes of the same tool.
+    Take each setting away in turn. The last choice shows what OpenHands' SDK sends for the same tool.
+
+    You need both of the first two settings. If no tool allows programs, the API accepts the hosted tool, and the model
+    makes direct calls. [[hosted-tool-unused]] Without the hosted tool, the model cannot write a program at all.
+    [[hosted-tool-missing]]
     """)
 
 
@@ -148,17 +165,22 @@ def _(access_controls, access_figure):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    With an `output_schema` the program receives a parsed object. [[recorded vercel/ai at ed857f50]] Without one,
-    the stand-in hands it the raw string, and `stock.units` is undefined. [[assumed]] The schema binds you too:
-    every output must then be JSON, errors included, or the request is refused. [[output-not-json]]
+    With an `output_schema`, the program receives a parsed object. [[recorded vercel/ai at ed857f50]] Without one, we
+    expect it to receive a string, so that `stock.units` is undefined. [[assumed]]
 
-    `ptc_lab.tool` writes all of this from a typed function, and `to_tools` adds the hosted tool for you.
+    The schema is also a promise that you make. Every output of that tool must then be JSON, even an error. Otherwise
+    the API refuses the request. [[output-not-json]]
+
+    You do not have to write these dicts by hand. `ptc_lab.tool` makes one from a typed function, and
+    `ptc_lab.to_tools` adds the hosted tool.
 
     ## Where the program runs
 
-    Each program gets a fresh V8 with top-level `await`, three globals of its own, and no Node, network, files or
-    lasting state. [[documented]] Your tools are its only way out. The stand-in uses a smaller engine, QuickJS; we
-    asked it what it has.
+    Each program runs in a fresh JavaScript engine (V8), and may use `await` at the top level. It has three special
+    globals. It has no network, no files and no memory of earlier programs, so it can reach the outside world only
+    through your tools. [[documented]]
+
+    The stand-in uses a smaller engine, QuickJS. This table comes from asking it what it has.
     """)
 
 
@@ -173,6 +195,20 @@ def _(runtime_globals):
             "fetch": "The network",
             "require": "Node, and its files",
         }
+    )
+
+
+@app.cell(hide_code=True)
+def _(fold, prose):
+    fold(
+        "Two definitions that the API refuses",
+        prose("""
+        ### Refused definitions
+
+        - A tool with `strict: true` must keep to the schemas that strict mode supports. For example, every property
+          must be required, and every object must have `additionalProperties: false`. [[strict-schema]]
+        - A tool with `async: true` must not allow programs to call it. [[async-tool-in-program]]
+        """),
     )
 
 

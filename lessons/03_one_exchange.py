@@ -57,11 +57,13 @@ def _(prose):
     prose("""
     # One exchange, annotated
 
-    A program pauses at each call that it awaits, and one id is how the API finds it again.
+    A program pauses at each call that it awaits. You answer the call, and one id lets the API find the program again.
 
-    We ask, "Order 40 bolts, then tell me how many we will have." The model writes a program that awaits the order,
-    and then the stock. Only you can run those tools, so each call has to travel to you and back. The first response
-    holds three *items*: the model's private `reasoning`, the `program`, and its first `function_call`.
+    We ask, "Order 40 bolts, then tell me how many we will have." The model writes a program that places the order, and
+    then looks up the stock. Only you can run those tools, so each call has to travel to you and back.
+
+    A response is a list of *items*. The first response holds three: the model's private `reasoning`, the `program`,
+    and the program's first `function_call`.
     """)
 
 
@@ -76,17 +78,17 @@ def _(Guess, predict, trial):
             Guess(
                 "The `program` again, and its next call",
                 _item_types == ["program", "function_call"],
-                "The program is sent only once. From then on, you carry it.",
+                "The program is sent only once. From then on, you must send it back in each request.",
             ),
             Guess(
                 "Fresh `reasoning`, and the next call",
                 _item_types == ["reasoning", "function_call"],
-                "The model is not consulted. Only the program moves.",
+                "The model takes no part in this response. Only the program runs.",
             ),
             Guess(
                 "The next call, and nothing else",
                 _item_types == ["function_call"],
-                "Only its `caller` shows that a program is asking.",
+                "Only the call's `caller` shows that a program made it.",
             ),
         ],
     )
@@ -97,8 +99,12 @@ def _(prose):
     prose("""
     ## Write the loop
 
-    This is a whole PTC client. `tools` are dicts like the last lesson's, and `functions` holds the Python behind
-    them. The three numbered comments are all that PTC adds to the loop you know.
+    This is a complete PTC client. `tools` holds dicts like those of the last lesson, and `functions` holds the Python
+    function behind each tool. `to_dict()` turns the response into plain dicts, so in this course an item is always a
+    dict. With `store=False` the API keeps nothing, so each request carries the whole `history`.
+
+    The three numbered rules are all that PTC adds to an ordinary agent loop. Also note the `try`: every call needs an
+    output [[call-without-output]], so a tool that fails is answered with its error, as JSON.
     """)
 
 
@@ -111,26 +117,34 @@ def loop(MODEL):
     def agent(client, question, tools, functions):
         history = [{"role": "user", "content": question}]
         for _ in range(10):
-            response = client.responses.create(
-                model=MODEL,
-                input=history,
-                tools=tools,
-                store=False,
-            )
-            # 1. Every item goes back, as it came.
-            history += [item.to_dict() for item in response.output]
-            calls = [item for item in response.output if item.type == "function_call"]
+            response = client.responses.create(model=MODEL, input=history, tools=tools, store=False)
+            output = response.to_dict()["output"]
+            # Rule 1: send back every item, just as it came.
+            history += output
+            calls = [item for item in output if item["type"] == "function_call"]
             for call in calls:
-                value = functions[call.name](**json.loads(call.arguments))
-                answer = {"type": "function_call_output", "call_id": call.call_id}
-                answer["output"] = json.dumps(value)
-                # 2. The answer repeats the call's caller.
-                if call.caller:
-                    answer["caller"] = call.caller.to_dict()
-                history.append(answer)
-            # 3. Only a message ends the run.
+                history.append(answer(call, run_tool(call, functions)))
+            # Rule 2: stop only when there is a message, and no call.
             if response.output_text and not calls:
                 return response.output_text
+
+    def run_tool(call, functions):
+        arguments = json.loads(call["arguments"])
+        try:
+            return functions[call["name"]](**arguments)
+        except Exception as error:
+            return {"error": str(error)}
+
+    def answer(call, value):
+        item = {
+            "type": "function_call_output",
+            "call_id": call["call_id"],
+            "output": json.dumps(value),
+        }
+        # Rule 3: repeat the call's caller.
+        if call.get("caller"):
+            item["caller"] = call["caller"]
+        return item
 
     return TASK, agent
 
@@ -139,13 +153,10 @@ def loop(MODEL):
 def _(Edit, suggest):
     suggest(
         Edit("A task with six calls at once", 'TASK = "order"', 'TASK = "lowest"'),
-        Edit("A task whose message comes late", 'TASK = "order"', 'TASK = "late"'),
-        Edit("Break rule 2", "if call.caller:", "if False:"),
-        Edit(
-            "Break rule 1: drop the `program`",
-            "in response.output]",
-            'in response.output if item.type != "program"]',
-        ),
+        Edit("A task in which a tool fails", 'TASK = "order"', 'TASK = "failing"'),
+        Edit("A task that ends with one more request", 'TASK = "order"', 'TASK = "late"'),
+        Edit("Break rule 1", "history += output", 'history += [i for i in output if i["type"] != "program"]'),
+        Edit("Break rule 3", 'if call.get("caller"):', "if False:"),
     )
 
 
@@ -154,9 +165,11 @@ def _(prose):
     prose("""
     ## Follow the link
 
-    The program has a `call_id`. Each of its calls carries that id as the `caller_id` inside its `caller`, and each
-    of your outputs copies that `caller` untouched. [[documented]] Step through what the loop above just did. A
-    stand-in run has the shape of real ones. [[recorded vercel/ai at ed857f50]]
+    The program has a `call_id`. Each of its calls carries that id in its `caller`, as the `caller_id`. Your output
+    copies the `caller` unchanged, and that is how the API finds the program. [[documented]] If the `caller` is missing
+    or changed, the stand-in refuses the request. [[caller-lost]]
+
+    Step through what the loop above just did. Real runs have the same shape. [[recorded vercel/ai at ed857f50]]
     """)
 
 
@@ -184,10 +197,11 @@ def _(prose):
     prose("""
     ## Every field
 
-    Here is the JSON of that run. With `store: false`, each request replays all the items so far, in order, the
-    program's opaque `fingerprint` included. With `previous_response_id`, the new outputs alone would do.
-    [[documented]] Use `to_dict()` to replay an item: `model_dump()` adds null fields, and one of those gets a 400.
-    [[unknown-field]]
+    Here is the JSON of that run. Each request repeats all the items so far, in order. That includes the program's
+    `fingerprint`, a string that only the API can read. [[documented]]
+
+    Use `to_dict()`, and not `model_dump()`. The latter adds null fields that the API never sent, and the API refuses
+    one of them with a 400. [[unknown-field]]
     """)
 
 
@@ -197,19 +211,53 @@ def _(agent_run, anatomy):
 
 
 @app.cell(hide_code=True)
+def _(fold, prose):
+    fold(
+        "Other mistakes that a loop can make",
+        prose("""
+        ### Mistakes in a history
+
+        - **Changing ids.** A `program` and a `program_output` need their `id`, so do not strip it when you store them.
+          [[missing-field]] Do not make up a new one either: a program's id must start with `cm`. [[program-id]]
+        - **Sending an item twice**, such as after a retry. [[duplicate-item]]
+        - **Trimming a call, but keeping its output.** [[output-without-call]]
+        - **Very long values.** A call id may have 64 characters, and an output about 10 million. [[too-long]]
+        - **Adding an assistant message of your own** while a program waits. The model may then start over.
+          [[message-inserted]]
+        - **Leaving out `tools` on later requests.** The waiting program still needs them. [[tools-omitted]]
+        - **Ignoring an `mcp_approval_request`.** Like a call, it needs an answer. [[approval-unanswered]]
+
+        ### Letting the API keep the history
+
+        With `store=True`, you can send only the new outputs, and name the last response in `previous_response_id`.
+        [[documented]] That fails if the response was not stored, or has expired. [[unknown-previous-response]] In the
+        same way, with `store=False` you cannot send just an item's id in place of its content. [[item-not-stored]]
+        """),
+    )
+
+
+@app.cell(hide_code=True)
 def _(prose):
     prose("""
     ## When to stop
 
-    No `status` tells you. A paused response says `completed`, and the call in it says `in_progress`: run it all the
-    same. [[recorded vercel/ai at ed857f50]] The `message` may also come a response later than the `program_output`.
-    With no call and no message, ask again. [[documented]]
+    The `status` fields do not tell you when to stop. A response in which the program pauses says `completed`. The call
+    in it says `in_progress`, but you must run it. [[recorded vercel/ai at ed857f50]]
+
+    The final `message` usually comes with the `program_output`, but it may come one response later. So if a response
+    has no call and no message, send the history again. A loop that stops there loses the answer. [[stopped-early]]
+    That is rule 2.
+
+    A response whose own `status` is `incomplete` is different. It was cut short, for example by a token limit, so do
+    not take its text for the answer. [[response-incomplete]]
 
     ## Write the program yourself
 
-    Now take the model's place. Calls that are awaited together arrive together, in one pause. [[reported
-    ksmin23/direct-vs-programmatic-tool-calling at a7e133b5]] You have `get_stock` and `get_demand`. What a failed
-    program reports is our own choice. [[assumed]]
+    Now take the model's place. You have the tools `get_stock` and `get_demand`. Calls that are awaited together, with
+    `Promise.all`, reach you together in one pause. [[reported ksmin23/direct-vs-programmatic-tool-calling at a7e133b5]]
+
+    A program that throws an error ends with the status `incomplete`. [[program-incomplete]] The text of that error is
+    the stand-in's own. [[assumed]]
     """)
 
 

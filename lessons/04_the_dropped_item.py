@@ -30,6 +30,7 @@ def _():
     )
     from ptc_lab.teach.figures import framework_table, user_files
     from ptc_lab.teach.experiments import trial
+    from ptc_lab.teach.figures.loop_parts import answer, run_tool
     from ptc_lab.teach.watch import watch_loop
 
     style()
@@ -41,6 +42,7 @@ def _():
         MODEL,
         NotebookOnly,
         Steps,
+        answer,
         compare_run,
         fold,
         framework_table,
@@ -50,6 +52,7 @@ def _():
         predict,
         prose,
         remember,
+        run_tool,
         side_by_side,
         standin,
         suggest,
@@ -71,9 +74,12 @@ def _(prose):
 
     One response goes through two parsers. Only one of them can finish the run.
 
-    Your loop kept each item as it came. An SDK has a *parser*, which turns the items into its own objects, and it
-    builds the next request from whatever that kept. *Today's parser* is our rendering of the one in openhands-sdk
-    1.58.2. It serves direct calls well, and [its issue 4082][issue] describes the rest.
+    Your loop kept each item as it came. An agent SDK has a *parser* instead. That turns the items into the SDK's own
+    objects, and the next request is built from those objects. Whatever the parser skips is lost.
+
+    Our example is OpenHands, an open-source agent SDK. *OpenHands' parser* is our imitation of the one in
+    openhands-sdk 1.58.2. It works well for direct calls, and [its issue 4082][issue] describes what it does to
+    programs.
 
     [issue]: https://github.com/OpenHands/software-agent-sdk/issues/4082
     """)
@@ -98,15 +104,21 @@ def _(Guess, examples, predict):
     _reasoning, _program, _call = _todays_parser.response_items
     predict(
         "survivors",
-        "The first response of the order goes through today's parser. Which of these reach the next request?",
+        "Lesson 3's first response goes through OpenHands' parser. Which of these reach the next request?",
         [
-            Guess("The `reasoning`", bool(_reasoning.sent_back), "It has a branch for that."),
-            Guess("The `program`", bool(_program.sent_back), "No branch matches, so it is skipped."),
-            Guess("The `function_call`", bool(_call.sent_back), "So your tool runs, and all looks well."),
+            Guess("The `reasoning`", bool(_reasoning.sent_back), "The parser knows this type."),
+            Guess(
+                "The `program`", bool(_program.sent_back), "The parser does not know this type, so it skips the item."
+            ),
+            Guess(
+                "The `function_call`",
+                bool(_call.sent_back),
+                "The parser knows this type. So your tool runs, and all looks well.",
+            ),
             Guess(
                 "The call's `caller`",
                 "caller" not in _call.lost_fields,
-                "The call is rebuilt from a few fields, and this is not one.",
+                "The call is rebuilt from a few fields, and this is not one of them.",
             ),
         ],
         several=True,
@@ -118,8 +130,9 @@ def _(prose):
     prose("""
     ## Step it through both parsers
 
-    Watch the orange line, which is the `caller` link. Below the diagram are the lines of code that run, and then
-    the request as it grows: − marks what today's parser loses, and + the same thing kept.
+    Watch the orange line, which is the `caller` link. Below the diagram are the lines of code that run at each step.
+    Below those is the next request, as it grows. There, − marks what OpenHands' parser loses, and + marks the same
+    thing where the fixed parser keeps it.
     """)
 
 
@@ -154,8 +167,8 @@ def _(parsers_controls, parsers_figure, step_slider):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    The fixed parser is not better because it knows `program`. It is better because a type or a field that it does
-    *not* know goes back as well.
+    It would not be enough to teach the parser about `program`, because the next new type would be lost in the same way.
+    The fixed parser sends back every type and every field, also those that it does not know.
     """)
 
 
@@ -165,31 +178,47 @@ def _(fold, side_by_side):
 
 
 @app.cell(hide_code=True)
+def _(fold, prose):
+    fold(
+        "What else a parser can lose",
+        prose("""
+        ### Other losses
+
+        - **The `reasoning` before a program or a call.** The API refuses the program without it.
+          [[reasoning-dropped]] It also refuses `reasoning` if all the items after it are lost. [[reasoning-stranded]]
+        - **The order.** Some parsers group items by their type. [[reordered]]
+        - **A call's `namespace`**, which says which group of tools it belongs to. [[namespace-dropped]]
+        - **Small fields**, such as the `phase` that marks a message as the final one. [[detail-lost]]
+        """),
+    )
+
+
+@app.cell(hide_code=True)
 def _(prose):
     prose("""
     ## Put it in the loop
 
-    Here is your loop again, with a parser in it. `call.result` writes the answer, and copies the `caller` if the
-    parser kept one.
+    Here is lesson 3's loop again, with the same `run_tool` and `answer`. One thing is new: the response goes through a
+    parser. `parse_output` makes objects of the items, and `to_input` turns those back into dicts.
     """)
 
 
 @app.cell
-def loop_with_parser(MODEL):
+def loop_with_parser(MODEL, answer, run_tool):
     import ptc_lab
 
+    # ptc_lab.today is OpenHands' parser. ptc_lab itself is the fixed one.
     parser = ptc_lab.today
 
     def agent(client, question, tools, functions):
         history = [{"role": "user", "content": question}]
         for _ in range(3):
-            response = client.responses.create(model=MODEL, input=history, tools=tools)
-            items = parser.parse_output(response)
-            calls = [item for item in items if item.type == "function_call"]
+            response = client.responses.create(model=MODEL, input=history, tools=tools, store=False)
+            output = parser.to_input(parser.parse_output(response))
+            history += output
+            calls = [item for item in output if item["type"] == "function_call"]
             for call in calls:
-                value = functions[call.name](**call.parsed_arguments)
-                items.append(call.result(value))
-            history += parser.to_input(items)
+                history.append(answer(call, run_tool(call, functions)))
             if response.output_text and not calls:
                 return response.output_text
 
@@ -212,14 +241,17 @@ def _(agent, pair, watch_loop, working_run):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    You might expect a 400 for a lost `program`. But in real traffic such a request was accepted. The model wrote a
-    new program, and that asked for the same call again. [[program-dropped]] Today's parser loses every `caller`
-    too. Nobody has recorded that case, so the stand-in treats it the same way. [[program-and-caller-dropped]]
+    You might expect a 400 for a lost `program`. But in real traffic, the API accepted such a request. The model wrote a
+    new program, which made the same call again. [[program-dropped]] We call that a *restart*. It shows in the traffic
+    as a new `program` that arrives before the last one has ended. [[started-over]]
+
+    OpenHands' parser loses every `caller` too. Nobody has recorded that case, so the stand-in treats it in the same
+    way. [[program-and-caller-dropped]]
 
     ## Whose parser?
 
-    OpenHands is not alone. We gave each of these frameworks a first response from the stand-in, and kept what it
-    really sent next.
+    OpenHands is not alone. We gave each of these frameworks a first response from the stand-in, and recorded the
+    request that it sent next.
     """)
 
 
@@ -302,7 +334,7 @@ def _(NotebookOnly, user_controls, user_figure):
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Send back every item, known or not. A lost `program` is not an error. It is a restart.")
+    remember("Send back every item, known or not. If you lose the `program`, you get no error. The work starts over.")
 
 
 @app.cell(hide_code=True)

@@ -39,10 +39,11 @@ def _(prose):
     prose("""
     # The two-sided fix
 
-    The request has to ask for a program, and the reply has to carry it. Half a fix is no fix.
+    You must ask for a program in your request, and then keep it when you read the response.
 
-    Five things must all be true. **On the way out**, you send the hosted tool and set `allowed_callers`. **On the
-    way back**, you answer in JSON, keep the `program`, and echo each `caller`.
+    - **To ask for a program**, send the hosted tool and set `allowed_callers`.
+    - **To keep it running**, send back the `program`, and repeat each `caller`.
+    - **To be accepted at all**, send results as JSON if the tool has an `output_schema`. The tools here have one.
     """)
 
 
@@ -51,7 +52,7 @@ def _(Guess, fix_switches, predict):
     _run = fix_switches.run_with_fixes(hosted=True, callers=True, json_results=True, program=False, caller=False)
     predict(
         "half",
-        "You ask for programs and answer in JSON, but keep the old parser. What becomes of an order for bolts?",
+        "You ask for programs and answer in JSON, but you keep a parser that drops them. What happens to an order?",
         [
             Guess(
                 "It falls back to direct calls",
@@ -61,13 +62,13 @@ def _(Guess, fix_switches, predict):
             Guess(
                 "It is refused with a 400",
                 _run.findings.outcome == "refused",
-                "That would be kinder. Nothing in the request looks wrong.",
+                "An error would help you, but nothing in the request looks wrong to the API.",
             ),
             Guess(
                 "It is placed more than once",
                 _run.order_count > 1,
-                f"{_run.order_count} times on the stand-in, before our turn limit. "
-                f"For the real API this is {_run.grade}.",
+                f"{_run.order_count} times on the stand-in, until the loop reaches its limit. "
+                f"That the real API does the same is {_run.grade}.",
             ),
         ],
     )
@@ -78,8 +79,11 @@ def _(prose):
     prose("""
     ## Get the program to finish
 
-    Every combination is a run on the stand-in, with a limit of three model turns. There are four ways to end; try
-    to see them all. The way back alone changes nothing, and the way out alone does harm.
+    Each combination of switches is a run on the stand-in, of at most three requests. A run can end in four ways. Try to
+    see them all.
+
+    If you fix only the parser, the model never writes a program. If you only turn PTC on, the program is dropped, and
+    the order is placed again and again. And without JSON results, even direct calls are refused.
     """)
 
 
@@ -92,7 +96,7 @@ def _(Explorable, Switch, fix_switches):
             "callers": Switch("`allowed_callers`"),
             "json_results": Switch("JSON results", start=True),
             "program": Switch("Keep `program`"),
-            "caller": Switch("Echo `caller`"),
+            "caller": Switch("Repeat `caller`"),
         },
         fix_switches.render,
         poster={"hosted": True, "callers": True},
@@ -111,25 +115,38 @@ def _(prose):
     prose("""
     ## Answer in JSON
 
-    **Once a tool has an `output_schema`, prose is refused with a 400**, for direct calls too. [[output-not-json]]
-    That includes "Error: no such part" and "The user said no". Send `{"error": "..."}` instead, which is accepted
-    although it breaks the schema. [[reported vercel/ai PR 18597]]
+    **Once a tool has an `output_schema`, the API refuses plain text with a 400.** That holds for direct calls too.
+    [[output-not-json]] It includes texts such as "Error: no such part" and "The user said no". Send
+    `{"error": "..."}` instead. The API accepts that, although it does not fit the schema. [[reported vercel/ai PR
+    18597]]
+    """)
 
-    ## Where the switches are
 
-    In openhands-sdk 1.58.2, the fix touches three files.
+@app.cell(hide_code=True)
+def _(fold, prose):
+    fold(
+        "Where the five switches are in OpenHands",
+        prose("""
+        In openhands-sdk 1.58.2, the fix touches three files.
 
-    | Switch | Where | Today |
-    |---|---|---|
-    | Hosted tool | The request's options, in `responses_options.py` | Nothing adds it |
-    | `allowed_callers` | `to_responses_tool`, in `tool.py` | It writes five keys, and not this one |
-    | JSON results | The same function | Its tools answer in prose, so their `output_schema` must not be sent |
-    | Keep `program` | `from_llm_responses_output`, in `message.py` | It knows three item types, and drops the rest |
-    | Echo `caller` | The same method, and the replay beside it | A call has no field for it |
+        | Switch | Where | What that code does now |
+        |---|---|---|
+        | Hosted tool | `responses_options.py` | Nothing adds the hosted tool |
+        | `allowed_callers` | `to_responses_tool`, in `tool.py` | It writes five keys, and not this one |
+        | JSON results | The same function | Its tools return plain text, so it must not send an `output_schema` |
+        | Keep `program` | `from_llm_responses_output`, in `message.py` | It drops all but three item types |
+        | Repeat `caller` | The same method | Its class for a call has no such field |
+        """),
+    )
 
+
+@app.cell(hide_code=True)
+def _(prose):
+    prose("""
     ## Fix a parser
 
-    This one has the three faults of the way back. Edit it, and run it until the checks pass.
+    These two functions have three bugs between them. As in lesson 3, each item is a plain dict. Edit the code, and run
+    it until all the checks pass.
     """)
 
 
@@ -138,12 +155,12 @@ def parser():
     import json
 
     def replay(output):
-        """A response's items, as they go into the next request."""
+        """Return the items of a response that go into the next request."""
         known = ("message", "reasoning", "function_call")
         return [item for item in output if item["type"] in known]
 
     def answer(call, value):
-        """The item that answers a call. Try this one first."""
+        """Return the item that answers a call."""
         return {
             "type": "function_call_output",
             "call_id": call["call_id"],
@@ -164,10 +181,12 @@ def _(answer, draw_checklist, exercise, replay):
 def _(code, exercise, fold, prose):
     fold(
         "Hint 1",
-        prose("Adding `program` to the list passes one check. What would pass the next one too, and next year's?"),
+        prose("Adding `program` to the list passes one check. What would also keep a type that is added next year?"),
         fold(
             "Hint 2",
-            prose("`str` of a dict is Python, not JSON. And a direct call has no `caller` to copy."),
+            prose(
+                "`str` of a dict gives Python's notation, which is not JSON. And a direct call has no `caller` to copy."
+            ),
             fold("The solution", code(exercise.SOLUTION)),
         ),
     )
@@ -178,19 +197,21 @@ def _(prose):
     prose("""
     ## From memory
 
-    Now finish the loop without looking back. You may use `replay`, `answer` and `json` from above. If you get
-    stuck, [the three rules](one-exchange.html#write-the-loop) are in lesson 3. One check goes beyond them: a
-    tool raises an exception, and your loop has to send the error as JSON and go on.
+    Now finish the loop without looking back. You may use `replay`, `answer` and `json` from the cell above. Remember
+    that a tool can raise an exception. If you get stuck, [lesson 3 has the whole
+    loop](one-exchange.html#write-the-loop).
     """)
 
 
 @app.cell
 def loop_from_memory(MODEL):
     def agent(client, question, tools, functions):
-        """Run to the end, and return the final message's text."""
+        """Run to the end, and return the text of the final message."""
         history = [{"role": "user", "content": question}]
-        response = client.responses.create(model=MODEL, input=history, tools=tools)
-        # Try it: answer each call with functions[name](**arguments), and go round.
+        response = client.responses.create(model=MODEL, input=history, tools=tools, store=False)
+        output = response.to_dict()["output"]
+        # Try it: run each call with functions[name](**arguments), and repeat.
+        history += output
         return response.output_text
 
     return (agent,)
@@ -204,7 +225,7 @@ def _(agent, draw_checklist, exercise):
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Fix the way back before you ask for programs. Drop a program, and the model writes it again.")
+    remember("Fix your parser before you turn PTC on. If you drop a program, the model writes it again.")
 
 
 @app.cell(hide_code=True)

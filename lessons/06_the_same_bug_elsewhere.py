@@ -7,12 +7,12 @@ app = marimo.App(width="medium", app_title="The same bug elsewhere")
 @app.cell(hide_code=True)
 def _():
     from ptc_lab import standin
-    from ptc_lab.teach import Edit, Explorable, Guess, Steps, navigation, predict, prose, remember, style, suggest
+    from ptc_lab.teach import Edit, Explorable, Guess, Steps, fold, navigation, predict, prose, remember, style, suggest
     from ptc_lab.teach.figures import streams
     from ptc_lab.teach.experiments import trial
 
     style()
-    return (Edit, Explorable, Guess, Steps, navigation, predict, prose, remember, standin, streams, suggest, trial)
+    return Edit, Explorable, Guess, Steps, fold, navigation, predict, prose, remember, standin, streams, suggest, trial
 
 
 @app.cell(hide_code=True)
@@ -25,11 +25,10 @@ def _(prose):
     prose("""
     # The same bug elsewhere
 
-    Streams and Chat Completions each have their own way to lose what must go back.
+    A client that reads a stream can also lose the program, by saving it too early.
 
-    A streamed response announces each item with `output_item.added`, and closes it with `output_item.done`. Between
-    the two, *delta* events bring a message's text and a call's arguments. No delta brings a program's code.
-    [[recorded vercel/ai at ed857f50]]
+    A streamed response arrives as events. `output_item.added` announces an item, and `output_item.done` completes it.
+    In between, *delta* events bring a message's text or a call's arguments, piece by piece.
     """)
 
 
@@ -50,7 +49,7 @@ def _(Guess, predict, streams):
             Guess(
                 "The first line",
                 _added.code == _done.code.split("\n")[0],
-                "Code is not sent in pieces. It comes all at once, later.",
+                "No delta event brings code. It comes all at once, later.",
             ),
             Guess("Nothing at all", _added.code == "", "An empty string. The code comes only with `done`."),
         ],
@@ -63,8 +62,9 @@ def _(prose):
     prose("""
     ## Step through a stream
 
-    `stream` is what `client.responses.create(stream=True)` returns, here from the stand-in. The figure stops it at
-    each event that matters, and asks `collect` what it holds.
+    `stream` is what `client.responses.create(stream=True)` returns. The figure stops the stream at each important
+    event, and shows what `collect` has gathered by then. Real streams have the same events. [[recorded vercel/ai at
+    ed857f50]]
     """)
 
 
@@ -106,29 +106,37 @@ def _(stream_controls, stream_figure):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    The program's `fingerprint`, an opaque string that must go back, also differs between `added`, `done` and the
-    closing `response.completed`. [[recorded vercel/ai at ed857f50]] Clients send back either of the last two, and
-    we take it that both work. [[assumed]] `ptc_lab.parse_stream` uses the last, and raises an error if the stream
-    stops before it.
+    A program must go back with its `code` and its `fingerprint` unchanged. If they differ, the stand-in refuses the
+    request. [[program-changed]]
 
-    ## Chat Completions
-
-    The older API has no programs, but it has both traps. Fragments of several calls may take turns in a stream, and
-    OpenAI's specification gives each an `index` that says whose it is. [[documented OpenAI's OpenAPI file]] And
-    some gateways put signed `reasoning_details` on the assistant's message, which a client loses if it rebuilds the
-    message from the fields that it knows. [[reasoning-details-lost]]
+    The fingerprint has three different values in one stream: at `added`, at `done`, and in the last event,
+    `response.completed`. [[recorded vercel/ai at ed857f50]] Working clients send back one of the last two, so we expect
+    both to be accepted. [[assumed]] `ptc_lab.parse_stream` uses the last, and raises an error if the stream ends early.
     """)
 
 
 @app.cell(hide_code=True)
-def _(standin, streams, trial):
+def _(fold, prose, standin, streams, trial):
     _completion = trial(standin.lowest(1), api="chat").responses[0]
-    streams.draw_rebuilt_message(_completion, known_fields=("role", "content", "tool_calls"))
+    fold(
+        "The same mistake in Chat Completions",
+        prose("""
+        ### Chat Completions
+
+        Chat Completions is OpenAI's older API. It has no programs, but a client can lose things there too.
+
+        - In a stream, pieces of several calls may be mixed. Each piece has an `index` that says which call it belongs
+          to. [[documented OpenAI's OpenAPI file]] Each call then needs exactly one `tool` message. [[chat-unpaired]]
+        - Some gateways add signed `reasoning_details` to the assistant's message. A client loses those if it rebuilds
+          the message from the fields that it knows, as below. [[reasoning-details-lost]]
+        """),
+        streams.draw_rebuilt_message(_completion, known_fields=("role", "content", "tool_calls")),
+    )
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Wait for the finished thing, then send back that thing, not your summary of it.")
+    remember("Wait until an item is complete. Then send back that item, and not your own copy of some of its fields.")
 
 
 @app.cell(hide_code=True)

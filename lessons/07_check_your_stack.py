@@ -12,6 +12,7 @@ def _():
     from ptc_lab.standin import MODEL
     from ptc_lab.teach import Edit, Guess, NotebookOnly, navigation, predict, prose, remember, style, suggest
     from ptc_lab.teach.figures import conformance_cases, framework_table, user_files
+    from ptc_lab.teach.figures.loop_parts import answer
     from ptc_lab.teach.figures.live_button import LiveButton
     from ptc_lab.teach.experiments import drop_caller, drop_program, trial
 
@@ -22,6 +23,7 @@ def _():
         LiveButton,
         MODEL,
         NotebookOnly,
+        answer,
         conformance_cases,
         drop_caller,
         drop_program,
@@ -48,34 +50,34 @@ def _(prose):
     prose("""
     # Check your own stack
 
-    One command runs your agent, in any language, and says what it lost.
+    One command runs your agent, in any language, and tells you what it lost.
 
     ```sh
     ptc-lab test --call 'get_stock({"sku": "bolt"})' -- python my_agent.py
     ```
 
-    It starts the stand-in, and points your agent at it with a dummy key. The model then writes programs that make
-    the calls you named. Those really run, so name a harmless one.
+    The command starts the stand-in, and points your agent at it with a dummy key. The stand-in then sends programs that
+    make the call that you named. Your tool really runs, so name one that is harmless.
 
     ## Five cases
 
-    A loop can pass the easy case and still be wrong. Here is the same test on a function. This loop keeps every
-    item, and fails one of the five.
+    A loop can pass the simplest case and still be wrong, so the test has five. Here it runs on a function. This loop
+    uses lesson 3's `answer` and keeps every item, but it fails one case: the one in which the final message comes a
+    response later than the `program_output`.
     """)
 
 
 @app.cell
-def tested_loop(MODEL):
-    from ptc_lab import parse_output, to_input
-
+def tested_loop(MODEL, answer):
     def agent(client, tools):
         history = [{"role": "user", "content": "How many bolts are left?"}]
         for _ in range(10):
-            response = client.responses.create(model=MODEL, input=history, tools=tools)
-            items = parse_output(response)
-            calls = [item for item in items if item.type == "function_call"]
-            answers = [call.result({"units": 12}) for call in calls]
-            history += to_input(items + answers)
+            response = client.responses.create(model=MODEL, input=history, tools=tools, store=False)
+            output = response.to_dict()["output"]
+            history += output
+            calls = [item for item in output if item["type"] == "function_call"]
+            for call in calls:
+                history.append(answer(call, {"units": 12}))
             if not calls:
                 return response.output_text
 
@@ -110,7 +112,7 @@ def _(Guess, drop_program, predict, trial):
             Guess(
                 "In request 2, which answers it",
                 _first_finding.request == 2,
-                "It lacks the `program`. All the rest follows from that.",
+                "It lacks the `program`. Everything else follows from that.",
             ),
             Guess(
                 "In request 3, after the second order",
@@ -126,14 +128,20 @@ def _(prose):
     prose("""
     ## Read a diagnosis
 
-    For a run that has already happened, `ptc-lab check run.jsonl` compares what the API sent with what came back.
-    It reads cassettes and HAR files, and what this client records, which is every body and no header:
+    You can also examine a run that has already happened. First record it, with this HTTP client. It saves the bodies of
+    requests and responses, and no headers:
 
     ```python
     client = OpenAI(http_client=ptc_lab.recording("run.jsonl"))
     ```
 
-    Here is its report on the agent that ordered twice. It leads with the first loss.
+    Then run `ptc-lab check run.jsonl`. It compares what the API sent with what your agent sent back. It also reads HAR
+    files, and the "cassettes" that test libraries such as VCR record.
+
+    The report includes any request that failed for another reason, such as a wrong key [[request-failed]], and any
+    part of the recording that is damaged, such as a stream that was cut off. [[record-damaged]]
+
+    Here is the report on the agent that ordered twice. It starts with the first loss.
     """)
 
 
@@ -173,10 +181,11 @@ def _(prose):
     prose("""
     ## How the frameworks do
 
-    Each went through `ptc-lab test` twice: as it is, with PTC switched on by whatever means it offers, and with
-    [the line of the next lesson](mend-your-stack.html). The reactions are the stand-in's. The real API too
-    resumes a program that comes back whole. [[documented]] Each failure has its own grade, and with a key,
-    `ptc-lab probe` tries the assumed ones on a real endpoint.
+    We ran each framework through `ptc-lab test` twice. First we only turned PTC on, in whatever way the framework
+    allows. Then we added the repair, which [the next lesson](mend-your-stack.html) explains.
+
+    These results come from the stand-in. The real API also resumes a program that is sent back whole. [[documented]]
+    Each failure has a grade of its own. If you have a key, `ptc-lab probe` tries our assumptions on the real API.
     """)
 
 
@@ -218,7 +227,7 @@ def _(NotebookOnly, live_state, model_field, run_button):
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("Judge your agent by its second request, not by its final answer.")
+    remember("A wrong agent can still give the right answer. To find the bug, look at its second request.")
 
 
 @app.cell(hide_code=True)

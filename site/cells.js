@@ -7,7 +7,7 @@
   // Python stops an endless loop by itself. This limit is for code that it cannot interrupt, such as a long sleep.
   const LAST_RESORT_SECONDS = 30;
 
-  const EDITED_MESSAGE = "You have edited this cell. Run it to redraw the figure below.";
+  const EDITED_MESSAGE = "You have edited this cell. Run it to redraw its figure.";
 
   const lessonScript = document.currentScript.dataset.lesson;
   const cells = [];
@@ -144,7 +144,7 @@
     if (cell.editor.code() !== code[cell.index]) {
       cell.status.show(EDITED_MESSAGE);
     } else {
-      cell.status.show(hasFailed ? "The figure below was not redrawn." : "Done. The figure below shows this code's run.");
+      cell.status.show(hasFailed ? "The figure was not redrawn." : "Done. The figure now shows this code's run.");
     }
   }
 

@@ -1,4 +1,4 @@
-"""Today's parser: a parser that breaks PTC, for comparison with the fixed one. Do not use it in a real agent.
+"""OpenHands' parser, which breaks PTC, for comparison with the fixed one. Do not use it in a real agent.
 
 It is our own version of what openhands-sdk 1.58.2 does, bugs included. `run(..., parser=today)` shows the effect.
 """

@@ -38,7 +38,7 @@ def test_compare_shows_the_recorded_response_losing_program_and_caller(cli, shar
     ):
         result = cli("compare", shared / name)
         assert result.exit_code == 0
-        assert "Today's parser loses program and caller." in result.output
+        assert "OpenHands' parser loses program and caller." in result.output
         assert "The fixed parser loses nothing." in result.output
 
 
@@ -139,7 +139,7 @@ def test_a_half_written_last_line_is_a_warning(cli):
 )
 def test_compare_ticks_only_a_side_that_loses_nothing(cli, output, mark):
     shown = cli("compare", "-", input=json.dumps(output)).output
-    assert f"{mark} Today's parser loses" in shown and "✓ The fixed parser loses nothing" in shown
+    assert f"{mark} OpenHands' parser loses" in shown and "✓ The fixed parser loses nothing" in shown
     assert "✕ is one that it calls an error" in shown
     assert f"{mark} It loses" in side_by_side.diagram(compare_response(output)).html.partition("The fixed parser")[0]
 

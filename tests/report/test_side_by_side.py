@@ -1,4 +1,4 @@
-"""The side-by-side of today's parser and the fixed one: what it says is lost, and which lines it marks."""
+"""The side-by-side of OpenHands' parser and the fixed one: what it says is lost, and which lines it marks."""
 
 import re
 
@@ -48,7 +48,7 @@ def test_todays_history_lacks_what_it_lost_earlier():
 def test_a_real_final_response_is_summed_up_by_its_dropped_program_output(recorded, name):
     comparison = compare_response(recorded(name))
     todays_side, fixed_side = comparison.sides
-    assert todays_side.summary == "Today's parser loses program_output. It also loses id and phase."
+    assert todays_side.summary == "OpenHands' parser loses program_output. It also loses id and phase."
     assert [item.loss_level for item in todays_side.response_items] == ["error", "warning"]
     assert "✕ It loses program_output." in side_by_side.diagram(comparison).html
     assert fixed_side.summary == "The fixed parser loses nothing."
@@ -62,7 +62,7 @@ def test_each_response_alone_gets_the_severity_that_the_checker_gives_it_in_its_
         sent_back = today.to_input(today.parse_output(output))
         if not sent_back:
             # The next request is the last one again. To the checker, that is a retry, and says nothing about the loss.
-            assert comparison.sides[0].summary == "Today's parser loses program_output."
+            assert comparison.sides[0].summary == "OpenHands' parser loses program_output."
             continue
         for item in list(sent_back):
             if item["type"] == "function_call":

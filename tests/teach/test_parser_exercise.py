@@ -185,7 +185,7 @@ def test_a_list_of_types_fails_however_many_the_messages_name():
             "Copy the whole dict",
         ),
         ("return item", "return {'caller': {'type': 'direct'}} | item", "+++-+", "A direct call has no caller"),
-        ("def replay", "def reply", "--++-", "This figure needs the cell above to define replay."),
+        ("def replay", "def reply", "--++-", "This figure needs your cell to define replay."),
     ],
 )
 def test_a_wrong_answer_fails_its_own_checks_and_is_told_why(old, new, passed, says):

@@ -37,7 +37,7 @@ def problem_of(monkeypatch):
     [
         ("def agent():\n    divide(0)", "Your code raised ZeroDivisionError: division by zero. See line 2: divide(0)"),
         ("agent = 1", "Your code raised TypeError: 'int' object is not callable."),
-        ("", "This figure needs the cell above to define agent."),
+        ("", "This figure needs your cell to define agent."),
         (
             "agent = lambda: oops",
             "Your code raised NameError: name 'oops' is not defined. See line 1: agent = lambda: oops",
@@ -56,7 +56,7 @@ def test_in_a_notebook_a_hidden_lambda_is_told_from_the_readers():
     def agent():
         return sorted([1], key=lambda number: oops)  # noqa: F821
 
-    assert attempt(lambda: renamed()).problem == "This figure needs the cell above to define renamed."  # noqa: F821
+    assert attempt(lambda: renamed()).problem == "This figure needs your cell to define renamed."  # noqa: F821
     assert "name 'oops' is not defined. See line" in attempt(lambda: agent()).problem
 
 

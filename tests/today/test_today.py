@@ -1,4 +1,4 @@
-"""Today's parser, which loses what OpenHands loses."""
+"""OpenHands' parser, which loses what OpenHands loses."""
 
 import json
 

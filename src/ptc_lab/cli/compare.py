@@ -15,7 +15,7 @@ from ._terminal import print_lines
 def command(*, file: str, html: Path | None) -> None:
     """Show what a parser without PTC support drops from a response.
 
-    The response goes through two parsers, and a table shows what each would send back to the API. "Today's parser"
+    The response goes through two parsers, and a table shows what each would send back to the API. "OpenHands' parser"
     imitates that of the OpenHands SDK, which does not know programs. "The fixed parser" keeps every item. Neither is
     your own parser: to test that, use `ptc-lab test`.
 

@@ -1,4 +1,4 @@
-"""Compare two ways of sending a response back to the API. Usually they are today's parser and the fixed parser.
+"""Compare two ways of sending a response back to the API. Usually they are OpenHands' parser and the fixed parser.
 
 The functions here differ in where the responses and the two requests come from. `side_by_side` draws the result, and
 `terminal` prints it.
@@ -20,7 +20,7 @@ from ..wire.kinds import answered_call_id, input_items, pending_items
 from .item_tracking import AnsweredResponse, build_side
 from .sides import Side
 
-_TODAYS_PARSER_NAME = "Today's parser"
+_TODAYS_PARSER_NAME = "OpenHands' parser"
 _FIXED_PARSER_NAME = "The fixed parser"
 _PLACEHOLDER_RESULT = "…"
 

@@ -93,7 +93,7 @@ class _ItemTracker:
                 tracked.violations.append(violation)
 
     def _messages_merged_into(self, item: Json) -> list[TrackedItem]:
-        """Return the messages that an unmatched item stands for. Today's parser joins a response's messages in one."""
+        """Return the messages that an unmatched item stands for. A parser may join a response's messages in one."""
         if not is_assistant_message(item):
             return []
         return [message for message in self._last_messages if message.sent_back is None]

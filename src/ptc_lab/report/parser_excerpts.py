@@ -45,7 +45,7 @@ def parsing_excerpts(item: Json | None) -> Figure:
 def tool_output_excerpts(tool_output: Json) -> Figure:
     """Return the lines that build a tool output, for each parser.
 
-    Both run `call.result`. The difference is that a call from today's parser never has a `caller` to copy.
+    Both run `call.result`. The difference is that a call from OpenHands' parser never has a `caller` to copy.
     """
     without_caller = _excerpt(Call.result, "call.result, on a call with no caller", (_TESTS_FOR_CALLER,))
     if not tool_output.get("caller"):

@@ -97,10 +97,10 @@ def findings_with_diagram(
     return pair(finding_cards(findings, links=links), figure)
 
 
-def finding_cards(findings: Sequence[Finding], *, links: bool = True) -> Figure:
-    """Return a card for each finding, and advice on the repair if it would help. `links` adds links to the lessons."""
+def finding_cards(findings: Sequence[Finding], *, links: bool = True, offer_repair: bool = True) -> Figure:
+    """Return a card for each finding. `links` adds links to the lessons, and `offer_repair` advice on the repair."""
     advice = []
-    if any(finding.is_repairable for finding in findings):
+    if offer_repair and any(finding.is_repairable for finding in findings):
         advice = repair_advice()
     return draw("sequence.diagnosis", findings=findings, advice=advice, links=links)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 ABOUT_THE_PARSERS = (
-    "Today's parser is PTC Lab's imitation of the parser in OpenHands' SDK (openhands-sdk 1.58.2). "
+    "OpenHands is an agent SDK. Its parser here is PTC Lab's imitation of openhands-sdk 1.58.2. "
     "The fixed parser is `ptc_lab.parse_output`."
 )
 

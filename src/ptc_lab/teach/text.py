@@ -13,6 +13,7 @@ from markdown.extensions.tables import TableExtension
 from markdown.extensions.toc import TocExtension
 from markdown.treeprocessors import Treeprocessor
 
+from ..checker.findings import UNGRADED_RULES
 from ..contract import RULES
 from ..report.markup import Figure, code, draw, grade_badge, term
 
@@ -51,6 +52,8 @@ class _ColumnLabels(Treeprocessor):
 
 def _render_grade(match: re.Match[str]) -> str:
     rule = RULES.get(match["name"])
+    if rule is not None and rule.id in UNGRADED_RULES:
+        return ""  # the passage is about this rule, but makes no claim about the real API
     if rule is not None:
         return grade_badge(rule.grade, rule.source)
 

@@ -74,7 +74,7 @@ def describe_exception(error: BaseException) -> str:
 
     hidden_frames, user_frames = _split_frames(frames)
     if isinstance(error, NameError) and error.name and frames and frames[-1] in hidden_frames:
-        return f"This figure needs the cell above to define {error.name}."
+        return f"This figure needs your cell to define {error.name}."
 
     if isinstance(error, ToolError):
         message = f"A tool raised {_summarize(error)} {SEND_THE_ERROR}"

@@ -84,7 +84,7 @@ def _is_json_text(output: object) -> bool:
         "Send each call back before its output, with the call_id that the API gave it. Or set previous_response_id to "
         "the id of the response that made the call.",
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#mistakes-in-a-history",
     required_by_ptc=True,
     api_message="No tool call found for function call output with call_id {call_id}.",
 )
@@ -145,7 +145,7 @@ def call_without_output(replay: Replay, _: Differences) -> Iterator[Loss]:
         "Answer each mcp_approval_request item with an mcp_approval_response item. Set its approval_request_id to the "
         "id of the approval request.",
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#mistakes-in-a-history",
     api_message="The following MCP approval requests do not have an approval: {id}",
 )
 def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -163,7 +163,7 @@ def approval_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:
         "Answer each tool_search_call item with a tool_search_output item. Give it the same call_id, "
         '"execution": "client", and the tools that you found.',
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="tool-search#what-a-search-loads",
     api_message="No tool output found for tool search call {call_id}.",
 )
 def search_unanswered(replay: Replay, _: Differences) -> Iterator[Loss]:

@@ -140,7 +140,7 @@ def _was_restarted(replay: Replay, program_index: int) -> bool:
         "Keep the conversation as one list of items, in the order in which they arrived. Do not group them by type, "
         "and put each tool output after its call.",
     ),
-    lesson_section="the-dropped-item#step-it-through-both-parsers",
+    lesson_section="the-dropped-item#other-losses",
     required_by_ptc=True,
 )
 def reordered(replay: Replay, differences: Differences) -> Iterator[Loss]:

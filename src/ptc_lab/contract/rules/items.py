@@ -39,7 +39,7 @@ _REQUIRED_FIELDS = {
         "Send back only the fields that the API sent. Convert items with item.to_dict(), not item.model_dump(). If you "
         "use responses.stream() or responses.parse(), also remove the fields parsed_arguments and parsed.",
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#every-field",
     api_message="Unknown parameter: 'input[{index}].{field}'.",
     code="unknown_parameter",
 )
@@ -82,7 +82,7 @@ def _fields_added_by_sdk(replay: Replay) -> Iterator[_AddedField]:
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a",
     fixes=("When you store items and send them back, keep every field, including id.",),
-    lesson_section="one-exchange#every-field",
+    lesson_section="one-exchange#mistakes-in-a-history",
     required_by_ptc=True,
     api_message="Missing required parameter: 'input[{index}].{field}'.",
     code="missing_required_parameter",
@@ -103,7 +103,7 @@ def missing_field(replay: Replay, _: Differences) -> Iterator[Loss]:
     grade="recorded",
     source="braintrustdata/lingua at 402dc4d1",
     fixes=("Send the program item back with the id that the API gave it. Do not generate a new id.",),
-    lesson_section="one-exchange#every-field",
+    lesson_section="one-exchange#mistakes-in-a-history",
     required_by_ptc=True,
     api_message="Invalid 'input[{index}].id': '{id}'. Expected an ID that begins with 'cm'.",
     code="invalid_value",
@@ -134,7 +134,7 @@ def program_id(replay: Replay, _: Differences) -> Iterator[Loss]:
         "Add each item to the conversation only once. With previous_response_id, the server already has the earlier "
         "items, so send only the new ones.",
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#mistakes-in-a-history",
     api_message="Duplicate item found with id {id}. Remove duplicate items from your input and try again.",
 )
 def duplicate_item(replay: Replay, _: Differences) -> Iterator[Loss]:

@@ -28,7 +28,7 @@ _TEXT_FIELDS = {
     grade="reported",
     source="OpenAI's OpenAPI file; NousResearch/hermes-agent PR 72006",
     fixes=("Send back the call ids that the API gave. Shorten a long tool output or tool name before you send it.",),
-    lesson_section="one-exchange#every-field",
+    lesson_section="one-exchange#mistakes-in-a-history",
     api_message="Invalid '{param}': string too long. Expected a string with maximum length {limit}, "
     "but got a string with "
     "length {length} instead.",

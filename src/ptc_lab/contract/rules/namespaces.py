@@ -23,7 +23,7 @@ from .common import REJECTED, REPLAY_EVERY_ITEM, absent_field
     grade="reported",
     source="vercel/ai PR 15193",
     fixes=(REPLAY_EVERY_ITEM,),
-    lesson_section="the-dropped-item#step-it-through-both-parsers",
+    lesson_section="the-dropped-item#other-losses",
     required_by_ptc=True,
     api_message="Missing namespace for function_call '{name}'.",
 )

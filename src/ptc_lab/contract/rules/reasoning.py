@@ -21,7 +21,7 @@ _TYPE_IN_ERROR_MESSAGE = {"program": "code_mode", "function_call": "function_cal
     grade="reported",
     source="continuedev/continue 8933",
     fixes=(REPLAY_EVERY_ITEM,),
-    lesson_section="the-dropped-item#step-it-through-both-parsers",
+    lesson_section="the-dropped-item#other-losses",
     api_message="Item '{id}' of type 'reasoning' was provided without its required following item.",
 )
 def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -55,7 +55,7 @@ def _is_written_by_client(replay: Replay, index: int) -> bool:
     grade="reported",
     source="combycode/llm-sdk-ts at d5d7ca4a; continuedev/continue 12056",
     fixes=(REPLAY_EVERY_ITEM,),
-    lesson_section="the-dropped-item#step-it-through-both-parsers",
+    lesson_section="the-dropped-item#other-losses",
     api_message="Item '{id}' of type '{kind}' was provided without its required 'reasoning' item: '{reasoning}'.",
 )
 def reasoning_dropped(replay: Replay, differences: Differences) -> Iterator[Loss]:

@@ -27,7 +27,7 @@ from .common import REJECTED, THE_STAND_IN
         "Use only what strict mode supports in the schema, and check the other constraints in the tool's code. Or set "
         "strict to false.",
     ),
-    lesson_section="the-request#define-a-tool",
+    lesson_section="the-request#refused-definitions",
     formats=(RESPONSES, CHAT),
 )
 def strict_schema(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -57,7 +57,7 @@ def strict_schema(replay: Replay, _: Differences) -> Iterator[Loss]:
     grade="documented",
     source="OpenAI's guide",
     fixes=('Remove async from the tool, or remove "programmatic" from its allowed_callers.',),
-    lesson_section="the-request#define-a-tool",
+    lesson_section="the-request#refused-definitions",
 )
 def async_tool_in_program(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each async tool that programs may call."""

@@ -21,7 +21,7 @@ from .common import REJECTED, absent_field
         "Set store to true in each request whose response you will continue with previous_response_id. Or leave out "
         "previous_response_id, and send the whole conversation in input.",
     ),
-    lesson_section="one-exchange#every-field",
+    lesson_section="one-exchange#letting-the-api-keep-the-history",
     api_message="Previous response with id '{id}' not found.",
     code="previous_response_not_found",
 )
@@ -55,7 +55,7 @@ def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
         'Add "reasoning.encrypted_content" to the include list of each request. Send each item back with all its '
         "fields, not only its id.",
     ),
-    lesson_section="one-exchange#every-field",
+    lesson_section="one-exchange#letting-the-api-keep-the-history",
     api_message="Item with id '{id}' not found. Items are not persisted when `store` is set to false.",
     status=404,
 )

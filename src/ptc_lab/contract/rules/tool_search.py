@@ -10,8 +10,6 @@ from ..replay import Replay
 from ..rule import Rule
 from .common import REJECTED
 
-_LESSON_SECTION = "designing-for-programs#search-before-the-program-starts"
-
 
 @Rule(
     id="search-tool-missing",
@@ -22,7 +20,7 @@ _LESSON_SECTION = "designing-for-programs#search-before-the-program-starts"
     fixes=(
         f'Add {{"type": "{SEARCH_TOOL_TYPE}"}} to the tools of each request, or remove defer_loading from every tool.',
     ),
-    lesson_section=_LESSON_SECTION,
+    lesson_section="tool-search#what-a-search-loads",
     api_message="Invalid Value: 'tools.defer_loading'. Deferred tools require tools.tool_search.",
 )
 def search_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -47,7 +45,7 @@ def search_tool_missing(replay: Replay, _: Differences) -> Iterator[Loss]:
         "Set defer_loading to true on each tool that the model should search for. In a namespace, set it on the "
         f"members. Or remove the {SEARCH_TOOL_TYPE} tool.",
     ),
-    lesson_section=_LESSON_SECTION,
+    lesson_section="tool-search#what-a-search-loads",
     api_message="Invalid Value: 'tools.tool_search'. tools.tool_search requires at least one deferred tool.",
 )
 def nothing_deferred(replay: Replay, _: Differences) -> Iterator[Loss]:

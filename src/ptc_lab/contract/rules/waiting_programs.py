@@ -24,7 +24,7 @@ from .common import THE_STAND_IN
         "Do not add an assistant message to the conversation while a program waits for tool outputs. Keep status "
         'texts out of the conversation, or send them with "phase": "commentary".',
     ),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#mistakes-in-a-history",
     effect="restart",
 )
 def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
@@ -73,7 +73,7 @@ def _programs_continued_after(replay: Replay, message_index: int) -> set[str | N
     grade="assumed",
     source="No evidence",
     fixes=("Send the same tools, with the same allowed_callers, in every request until the program has ended.",),
-    lesson_section="one-exchange#write-the-loop",
+    lesson_section="one-exchange#mistakes-in-a-history",
     effect="failure",
     required_by_ptc=True,
 )

@@ -85,7 +85,7 @@ def reasoning_details_lost(_: Replay, differences: Differences) -> Iterator[Loss
     grade="assumed",
     source="OpenAI's guide asks for every item, and its types for phase",
     fixes=(REPLAY_EVERY_ITEM,),
-    lesson_section="the-dropped-item#step-it-through-both-parsers",
+    lesson_section="the-dropped-item#other-losses",
     effect="none",
     formats=(RESPONSES, CHAT),
 )

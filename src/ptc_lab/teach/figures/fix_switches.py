@@ -101,7 +101,7 @@ def _explain_ending(run: ScenarioRun) -> Figure:
     finding = run.deciding_finding
     if finding is not None:
         short_finding = replace(finding, consequences=[], more=0, repairs=[])
-        return finding_cards([short_finding], links=False)
+        return finding_cards([short_finding], links=False, offer_repair=False)  # lesson 8 teaches the repair
     if run.findings.ok:
         return draw("parts.note", "The program ran once, and the model read only its result.")
     return draw("parts.note", "Nothing asked for a program.")

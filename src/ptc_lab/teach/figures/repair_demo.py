@@ -1,4 +1,4 @@
-"""Lesson 8: an agent with today's parser runs through the repair, and each request is shown before and after."""
+"""Lesson 8: an agent with OpenHands' parser runs through the repair, and each request is shown before and after."""
 
 import logging
 from collections.abc import Callable
@@ -81,7 +81,7 @@ class RepairedRun:
 
 
 def run_through_repair(connect: ClientFactory) -> RepairedRun:
-    """Run the order scenario with today's parser, on the client that the reader's function makes."""
+    """Run the order scenario with OpenHands' parser, on the client that the reader's function makes."""
     agent_requests: list[Json] = []
 
     def record_request(request: Json) -> Json:

@@ -127,5 +127,5 @@ def test_each_exercise_has_the_name_under_which_browsers_save_progress(number, n
 def test_each_lesson_shows_code_with_an_edit_to_try_and_no_scaffolding(number):
     shown = visible_code(number)
     assert 1 <= len(shown) <= 2
-    assert "Try" in shown[0] or any(cell.code.startswith("suggest(") for cell in cells_of(number))
+    assert any("suggest(" in cell.code or "draw_checklist(" in cell.code for cell in cells_of(number))
     assert not any(word in source for source in shown for word in ("teach", "trial(", "mo.", "standin"))

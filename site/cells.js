@@ -130,6 +130,7 @@
       replaceOutput(Number(index), html, cell);
     }
     for (const other of cells) {
+      other.redraws = result.redraws[other.index];
       if (other.redraws.every((index) => index in result.outputs)) {
         drawnCode[other.index] = code[other.index];
       }
@@ -157,8 +158,12 @@
         printed.tabIndex = 0;
         messages.push(element("p", "aside", "Your code printed:"), printed);
       }
-      if (other.index in result.problems) {
-        messages.push(alertElement(result.problems[other.index]));
+      for (const [index, problem] of Object.entries(result.problems)) {
+        // A hidden cell has no place for a message, so its error goes below the cell that was run.
+        const owner = cells.find((candidate) => candidate.index === Number(index)) ?? cell;
+        if (owner === other) {
+          messages.push(alertElement(problem));
+        }
       }
       other.messages.replaceChildren(...messages);
       other.editor.markLine(result.errorLines[other.index]);
@@ -193,12 +198,13 @@
       redraws,
       status: statusLine(root.querySelector(".busy")),
       messages: root.querySelector(".cell-messages"),
-      editor: codeEditor(root.querySelector(".editor"), { onEdit: saveEdit, onRun: () => runCell(cell) }),
+      editor: codeEditor(root.querySelector(".editor"), { onEdit: () => saveEdit({ isTyped: true }), onRun: () => runCell(cell) }),
       applySuggestion,
     };
     // The code that Undo brings back, or null.
     let codeForUndo = null;
-    const suggestedVersions = new Set();
+    // Whether the editor holds anything that the reader typed, and that a few clicks could not make again.
+    let hasTyping = false;
 
     // Updates the buttons, the status line and the figures after the code has changed.
     function showChange() {
@@ -210,32 +216,33 @@
     }
 
     // Saves the code in the editor.
-    function saveEdit() {
+    function saveEdit({ isTyped }) {
       const code = cell.editor.code();
-      saved.write({ code: code === original ? null : code, undo: codeForUndo });
+      hasTyping = isTyped && code !== original;
+      saved.write({ code: code === original ? null : code, undo: codeForUndo, typed: hasTyping });
       showChange();
     }
 
     // Puts the saved code in the editor.
     function loadEdit() {
-      const { code, undo } = saved.read();
+      const { code, undo, typed } = saved.read();
+      hasTyping = code !== null && typed !== false;
       codeForUndo = undo;
       cell.editor.setCode(code ?? original);
       showChange();
     }
 
     // Puts other code in the editor, so that Undo can bring the old code back, and redraws the figures.
-    function replaceCode(code) {
+    function replaceCode(code, { isTyped }) {
       // One click makes the original or a suggested version again, so those must not push the reader's work out of Undo.
       const current = cell.editor.code();
-      const isReadersWork = current !== original && !suggestedVersions.has(current);
       const isUndoing = code === codeForUndo;
-      if (isReadersWork || isUndoing || codeForUndo === null) {
+      if (hasTyping || isUndoing || codeForUndo === null) {
         codeForUndo = current === original ? null : current;
       }
       cell.editor.setCode(code);
       cell.messages.replaceChildren();
-      saveEdit();
+      saveEdit({ isTyped });
       if (code !== drawnCode[index]) {
         runCell(cell);
       }
@@ -245,26 +252,25 @@
     function applySuggestion(oldText, newText) {
       const current = cell.editor.code();
       const suggested = original.replace(oldText, () => newText);
-      suggestedVersions.add(suggested);
       // An insertion still holds the old text, and must not be made twice.
       const isInserted = newText.includes(oldText) && current.includes(newText);
       if (current === suggested || isInserted) {
         runCell(cell);
       } else if (current.includes(oldText)) {
-        replaceCode(current.replace(oldText, () => newText));
+        replaceCode(current.replace(oldText, () => newText), { isTyped: hasTyping });
       } else {
-        replaceCode(suggested);
+        replaceCode(suggested, { isTyped: false });
       }
     }
 
     runButton.onclick = () => runCell(cell);
     // Each of these buttons may hide itself, and a hidden button cannot keep the keyboard's focus.
     resetButton.onclick = () => {
-      replaceCode(original);
+      replaceCode(original, { isTyped: false });
       undoButton.focus();
     };
     undoButton.onclick = () => {
-      replaceCode(codeForUndo);
+      replaceCode(codeForUndo, { isTyped: true });
       runButton.focus();
     };
     root.querySelector("textarea").addEventListener("focus", () => preload(cell));

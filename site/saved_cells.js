@@ -1,7 +1,7 @@
 // Keeps the reader's edits of a lesson's cells in localStorage.
 //
-// This is version 3 of the saved work. A cell's key is "ptc-lab.cell.PAGE.NAME", and its value is {code, undo}: the
-// edited code, and the code that Undo brings back. Either may be null.
+// This is version 3 of the saved work. A cell's key is "ptc-lab.cell.PAGE.NAME", and its value is {code, undo, typed}:
+// the edited code or null, the code that Undo brings back or null, and whether the reader typed any of `code`.
 "use strict";
 
 // Versions 1 and 2 saved two cells under keys of their own. Those keys are read until the cell is saved again.
@@ -41,7 +41,7 @@ function savedCell(name) {
       if (saved === null && key in OLDER_KEYS) {
         return { code: readOlder(OLDER_KEYS[key].code), undo: readOlder(OLDER_KEYS[key].undo) };
       }
-      return { code: textOrNull(saved?.code), undo: textOrNull(saved?.undo) };
+      return { code: textOrNull(saved?.code), undo: textOrNull(saved?.undo), typed: saved?.typed };
     },
     write(value) {
       memory.set(key, value);

@@ -84,7 +84,7 @@ def test_a_failed_cell_gives_its_error_and_no_figure(ask, code, message, line):
 
 
 def test_a_renamed_function_is_missed_by_the_figure(ask):
-    assert "count" in run(ask, "def tally(): return 1")["outputs"]["2"]
+    assert "count" in run(ask, "def tally(): return 1")["problems"]["2"]
 
 
 def test_a_variable_of_the_readers_does_not_replace_one_of_the_lessons(ask):

@@ -49,7 +49,7 @@ def test_the_wheels_are_those_that_the_library_is_tested_with():
     pins = re.findall(
         r"(\S+)==(\S+) --hash=(\S+)", downloads.WHEEL_PINS.read_text() + downloads.LESSON_WHEEL_PINS.read_text()
     )
-    assert len(pins) == 21
+    assert len(pins) == 22
     for name, version, digest in pins:
         package = locked_packages[name]
         assert package["version"] == version

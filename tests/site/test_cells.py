@@ -199,8 +199,10 @@ def test_an_edit_survives_a_reload_and_reset_can_be_undone(visit):
     page.reload()
     assert code_in(page, "loop") == original
     assert page.locator(".stale").count() == 0
-    for suggestion in page.locator("button[data-old^=TASK]").all():
+    for suggestion in page.locator(".suggestions").first.locator("button").all():
         suggestion.click()
+        page.reload()
+    page.click("#cell-loop [data-reset]")
     page.click("#cell-loop [data-undo]")
     assert code_in(page, "loop") == mine
 

@@ -36,13 +36,17 @@ class LessonRunner:
 
     def set_code(self, index: int, code: str) -> list[int]:
         """Give a cell new code, and forget what depended on it. Return the indexes of the cells to run again."""
-        # An edit may rename what the cell defines. The cells that used the old name must then say so.
-        outdated = {index, *dependents(self._original_cells, index), *dependents(self.cells, index)}
+        outdated = set(self.affected_by(index))
         self.cells[index] = replace(self.cells[index], code=code)
-        outdated.update(dependents(self.cells, index))
+        outdated.update(self.affected_by(index))
         for outdated_index in outdated:
             self._results.pop(outdated_index, None)
         return sorted(outdated)
+
+    def affected_by(self, index: int) -> list[int]:
+        """Return the indexes of a cell and of those that depend on it."""
+        # An edit may rename what the cell defines. The cells that used the old name must then say so.
+        return sorted({index, *dependents(self._original_cells, index), *dependents(self.cells, index)})
 
     def result(self, index: int) -> CellResult:
         """Return a cell's result. Run the cell first if need be, after the cells that it needs."""

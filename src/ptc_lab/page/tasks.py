@@ -82,20 +82,21 @@ def _set_code(runner: LessonRunner, request: Json) -> set[int]:
 
 
 def _run(runner: LessonRunner, request: Json) -> Json:
-    """Run the edited cells and those that depend on them. Return each new output, and each editor's error."""
+    """Run the edited cells and those that depend on them. Return each new output, and each cell's error.
+
+    An edit can make one cell depend on another, so this also returns which outputs each editor now affects.
+    """
     outputs = {}
     problems = {}
     for index in sorted(_set_code(runner, request)):
         result = runner.result(index)
         if result.problem is None:
             outputs[index] = _html_of(result.output, request["states"])
-        elif result.failed_cell != index:
-            problems[result.failed_cell] = result.problem  # its old output stays, and the page greys it out
-        elif runner.cells[index].is_hidden:
-            outputs[index] = note(result.problem).html
         else:
-            problems[index] = result.problem
-    return {"outputs": outputs, "problems": problems}
+            problems[result.failed_cell] = result.problem  # the old output stays, and the page greys it out
+    editors = [index for index, cell in enumerate(runner.cells) if not cell.is_hidden]
+    redraws = {index: runner.affected_by(index) for index in editors}
+    return {"outputs": outputs, "problems": problems, "redraws": redraws}
 
 
 def _render(runner: LessonRunner, request: Json) -> Json:

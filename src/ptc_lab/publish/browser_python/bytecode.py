@@ -26,7 +26,13 @@ PYC_HEADER = MAGIC_NUMBER + PYC_FLAGS + UNUSED_SOURCE_HASH
 KEEP_EVERYTHING = 0
 DROP_DOCSTRINGS_AND_ASSERTS = 2
 
-MODULES_WITH_SOURCE = ("ptc_lab/today.py", "ptc_lab/wire/responses.py", "anyio/__init__.py", "anyio/abc/__init__.py")
+MODULES_WITH_SOURCE = (
+    "ptc_lab/today.py",
+    "ptc_lab/wire/responses.py",
+    "ptc_lab/wire/items.py",
+    "anyio/__init__.py",
+    "anyio/abc/__init__.py",
+)
 """The side-by-side figure shows the code of the two parsers, and anyio reads its own source to import lazily."""
 
 

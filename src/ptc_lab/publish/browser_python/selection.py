@@ -11,8 +11,8 @@ _LIBRARY_FOR_FILES = r"""
     ptc_lab/(checker|contract|report|transcript|user_input|wire|course)/
 """
 _LIBRARY_UNUSED = r"""
-    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/(server|worker)\.py ptc_lab/http/(proxy|server)
-    ptc_lab/conformance_suite/(proxy|report|runner)\.py ptc_lab/report/terminal\.py
+    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/worker\.py
+    ptc_lab/conformance_suite/(report|runner)\.py ptc_lab/report/terminal\.py
 """
 
 _STDLIB_FOR_LESSONS = r"""
@@ -29,7 +29,7 @@ _STDLIB_UNUSED = r"""
     zipapp encodings/(?!__init__|aliases|ascii|cp437|idna|latin_1|punycode|raw_|unicode_|utf_)
 """
 
-_WHEEL_PARTS_FOR_LESSONS = r"pydantic/deprecated/ pygments/(lexers/(javascript|shell|special)|unistring)\.py"
+_WHEEL_PARTS_FOR_LESSONS = r"pydantic/deprecated/ pygments/lexers/(javascript|shell|special)\.py"
 """The parts of the first set's wheels that only a lesson needs."""
 _WHEEL_PARTS_UNUSED = r"""
     jinja2/(ext|sandbox|nativetypes)
@@ -42,6 +42,7 @@ _WHEEL_PARTS_UNUSED = r"""
     openai/lib/(beta/|live/|browser|computer|responses_tool_runner|responses_websocket/|_assistants|_realtime)
     anyio/(_backends/|pytest_plugin)
     idna/uts46data
+    starlette/(testclient|templating|staticfiles|schemas|endpoints|config)
 """
 _RUNTIME_FILES = re.compile(r".*(\.py|emscripten\.so)$|jsonschema_specifications/schemas/|httpx2-.*/METADATA$")
 

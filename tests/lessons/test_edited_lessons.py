@@ -55,6 +55,7 @@ def edited(tmp_path):
             "needs the tools get_stock, which the request lacks",
         ),
         (1, ("allowed_callers=callers", 'allowed_callers=["direct"]'), "One run should make direct calls"),
+        (1, ("units: int", "count: int"), "Your tool failed"),
         (1, ("def ask", "def query"), "define ask"),
         (2, ('"name": "get_stock"', '"name": "count-parts"'), "A program can call count-parts, and gets an object"),
         (2, ('["programmatic"],', '["direct", "programmatic"],'), "The model can call it directly"),

@@ -1,6 +1,7 @@
 """What lessons 3, 5 and 7 say about the reader's loop is true, and names the cause."""
 
 import pytest
+from support.object_loops import LIBRARY_OBJECT_LOOP, SDK_OBJECT_LOOP
 from support.reader_cells import cell_code, edit, in_hidden_cell, run_cell, words
 
 from ptc_lab.teach.figures import anatomy, conformance_cases, exercise, paused_program
@@ -8,7 +9,7 @@ from ptc_lab.teach.watch import watch_loop
 
 pytestmark = pytest.mark.slow
 
-LOOP = cell_code(3, "loop")
+LOOP = SDK_OBJECT_LOOP
 RUN_TOOL = "value = functions[call.name](**json.loads(call.arguments))"
 ERROR = '{"error": str(error)}'
 LOOP_THAT_CATCHES = edit(
@@ -118,6 +119,7 @@ def test_a_right_loop_passes_in_any_style(changes):
             "---+-",
             "no program",
         ),
+        (('"content": question', '"content": "question"'), "-----", "Send the user's question once"),
         (("except Exception", "except KeyError"), "++++-", "A tool raised NoSuchPartError: no such part. Catch"),
         ((ERROR, "str(error)"), "++++-", 'Your loop sent: "no such part"'),
         ((ERROR, "None"), "++++-", "Your loop sent: null"),
@@ -130,6 +132,10 @@ def test_a_wrong_loop_fails_its_own_checks_and_is_told_why(changes, passed, says
     results = check_loop(edit(LOOP_THAT_CATCHES, *changes))
     assert "".join("+" if result.passed else "-" for result in results) == passed
     assert says in next(result.problem for result in results if result.problem)
+
+
+def test_lesson_3s_own_loop_passes():
+    assert [result.problem for result in check_loop(cell_code(3, "loop"))] == [""] * 5
 
 
 def test_the_loop_from_memory_starts_unfinished():
@@ -162,7 +168,7 @@ def test_the_readers_own_exception_comes_first(changes):
     ],
 )
 def test_lesson_7_gives_one_cause_for_all_five_cases(changes, says):
-    names = run_cell(edit(cell_code(7, "tested_loop"), *changes))
+    names = run_cell(edit(LIBRARY_OBJECT_LOOP, *changes))
     figure = conformance_cases.check_agent(in_hidden_cell("lambda client, tools: agent(client, tools)", names))
     assert says in words(figure)
     assert (words(figure).count(": fails"), figure.html.count("<small>")) == (5, 1)

@@ -13,7 +13,7 @@ from ..report.markup import Figure, note, pair
 from ..report.sequence_diagram import diagram, finding_cards, split_history
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, final_messages, format_call, only_resumes_program, pending_items
+from ..wire.kinds import CALL_TYPES, final_messages, format_call, input_items, only_resumes_program, pending_items
 from .user_errors import describes_refusal
 
 _OUTCOME_PHRASES: dict[Outcome, str] = {
@@ -80,6 +80,16 @@ class ScenarioRun:
     def calls(self) -> list[Json]:
         """Every tool call in the run, whether the model or a program made it."""
         return self.items_of_type(*CALL_TYPES)
+
+    @property
+    def tool_error(self) -> str | None:
+        """The first tool output that reports an error, if the agent sent one."""
+        for number in range(1, len(self.transcript) + 1):
+            for item in input_items(self.request(number).get("input") or []):
+                output = item.get("output")
+                if isinstance(output, str) and output.startswith('{"error"'):
+                    return output
+        return None
 
     @property
     def input_tokens(self) -> int:

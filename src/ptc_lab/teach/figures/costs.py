@@ -34,6 +34,8 @@ class CostComparison:
         for run in (self.direct, self.program):
             if run.problem:
                 return run.problem
+            if run.tool_error:
+                return f"Your tool failed, so the runs cannot be compared: {run.tool_error}"
         if self.direct.findings.outcome == "no-program" and self.program.findings.outcome == "finished":
             return None
         return (

@@ -9,8 +9,9 @@ from functools import partial
 
 import openai
 
+from ...standin import SCENARIOS
 from ...wire.json_values import Json
-from ...wire.kinds import final_messages, pending_items, text_of
+from ...wire.kinds import final_messages, input_items, pending_items, text_of
 from ..experiments import fetch_output
 from ..guard import attempt
 from ..scenario_run import ScenarioRun
@@ -123,6 +124,8 @@ def _check_loop_on(agent: Callable[..., object], scenario: str, *, programs: boo
     problem = _describe_problem(run)
     if problem:
         return problem
+    if not _keeps_the_question(run, SCENARIOS[scenario].task):
+        return "Send the user's question once, at the start of the history, and keep it there."
     if programs and not run.items_of_type("program"):
         return "The model wrote no program. Send the tools as your loop gets them, so that PTC stays on."
 
@@ -133,6 +136,17 @@ def _check_loop_on(agent: Callable[..., object], scenario: str, *, programs: boo
     if run.text != expected_text:
         return f"Your loop reaches the final message, but does not return its text: {expected_text}"
     return ""
+
+
+def _keeps_the_question(run: ScenarioRun, question: str) -> bool:
+    """Tell whether each request that carries its own history holds the question exactly once."""
+    for number in range(1, len(run.transcript) + 1):
+        request = run.request(number)
+        texts = [text_of(item.get("content")) for item in input_items(request.get("input") or [])]
+        expected_count = 0 if request.get("previous_response_id") else 1
+        if sum(question in text for text in texts) != expected_count:
+            return False
+    return True
 
 
 def _describe_problem(run: ScenarioRun) -> str:

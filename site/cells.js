@@ -164,7 +164,8 @@
 
   // Shows that Python itself failed, or had to be ended.
   function showFailure(cell, error) {
-    let message = `Python stopped: ${error.message}. Press Run to try again.`;
+    // WebKit ends its own messages with a full stop.
+    let message = `Python stopped: ${error.message.replace(/\.$/, "")}. Press Run to try again.`;
     if (error.name === "LoadError") {
       message = `Python could not load: ${error.message}. Press Run to try again.`;
     } else if (error.name === "TimeoutError") {

@@ -7,10 +7,13 @@ import tomllib
 
 import pytest
 from support.paths import ROOT
-from support.processes import free_port
+from support.processes import free_port, modules_loaded_by
 
+from ptc_lab import contents
+from ptc_lab.cells import read_cells
 from ptc_lab.publish import build
 from ptc_lab.publish.browser_python import downloads, get_bundle
+from ptc_lab.publish.browser_python.packing import collect_library_files
 from ptc_lab.publish.errors import PythonUnavailableError
 
 NOTEBOOK_THAT_NEEDS_PYTHON = """import marimo
@@ -99,3 +102,10 @@ def test_a_download_with_another_hash_is_not_kept(offline, tmp_path, monkeypatch
     with pytest.raises(PythonUnavailableError, match="pinned hash"):
         downloads.get_npm_package(downloads.PYODIDE)
     assert list((tmp_path / "cache" / "npm").iterdir()) == []
+
+
+def test_a_page_has_every_module_of_ours_that_a_lesson_imports():
+    first_cells = [read_cells(lesson.notebook.read_text(encoding="utf-8"))[0].code for lesson in contents.lessons()]
+    loaded = modules_loaded_by("\n".join(["import ptc_lab.page.tasks", *first_cells]))
+    packed = {name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in collect_library_files()}
+    assert {name for name in loaded if name.startswith("ptc_lab")} <= packed

@@ -11,16 +11,16 @@ _LIBRARY_FOR_FILES = r"""
     ptc_lab/(checker|contract|report|transcript|user_input|wire|course)/
 """
 _LIBRARY_UNUSED = r"""
-    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/worker\.py
+    ptc_lab/(cli|publish)/ ptc_lab/standin/worker\.py
     ptc_lab/conformance_suite/(report|runner)\.py ptc_lab/report/terminal\.py
 """
 
 _STDLIB_FOR_LESSONS = r"""
-    getpass gzip http/ mimetypes netrc platform sqlite3 symtable tomllib xml/(__init__|etree/)
+    getpass gzip http/ mimetypes netrc platform sqlite3 statistics symtable tomllib xml/(__init__|etree/)
 """
 """Only whole packages can be listed here, because the rest of the standard library is in a ZIP file."""
 _STDLIB_UNUSED = r"""
-    _pydatetime _pyio _pyrepl antigravity argparse asyncio/windows_ bdb cProfile cmd compileall ctypes gettext
+    _pydatetime _pyio _pyrepl antigravity argparse asyncio/(windows_|proactor) bdb cProfile cmd compileall ctypes gettext
     concurrent/futures/(process|interpreter) concurrent/interpreters configparser dbm doctest filecmp
     fileinput ftplib getopt http/server imaplib email/(mime|_header_value|headerregistry)
     logging/(config|handlers) mailbox modulefinder multiprocessing optparse pdb pickletools

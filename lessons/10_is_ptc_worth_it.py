@@ -304,8 +304,8 @@ def _(injection_controls, injection_figure):
 def _(prose):
     prose("""
     The stand-in's model follows a script, so this shows where the text goes, and not whether a real model would obey
-    it. On the real API the model writes the program, so you cannot be sure which of the three you get. And if the attacker
-    changes the number, even the first program passes that on.
+    it. On the real API the model writes the program, so you cannot be sure which of the three you get. And if the
+    attacker changes the number, even the first program passes that on.
 
     OpenAI's guide does not mention prompt injection. It tells you to check the arguments and permissions of every call,
     and to ask for approval of high-impact actions, whoever the caller is. [[documented]]

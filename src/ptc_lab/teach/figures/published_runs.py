@@ -155,7 +155,7 @@ PTC_OVERHEAD_TOKENS = 700
 PARALLEL_PROGRAM_REQUESTS = (2, 12)
 """The fewest and the most requests of six runs in which the model was told to use `Promise.all`."""
 
-# Typical sizes, which we rounded from the source's token counts for single requests.
+# Typical sizes, which we rounded from the source's token counts for single requests, at its commit c53cc3a4.
 PROMPT_TOKENS = 500
 CALL_TOKENS = 20
 PROGRAM_TOKENS = 650

@@ -14,6 +14,7 @@ def _():
         Guess,
         Switch,
         code,
+        fold,
         navigation,
         predict,
         prose,
@@ -21,7 +22,7 @@ def _():
         style,
         suggest,
     )
-    from ptc_lab.teach.figures import refunds, tool_search
+    from ptc_lab.teach.figures import refund_runs, refund_shop, refunds
 
     style()
     return (
@@ -32,13 +33,15 @@ def _():
         MODEL,
         Switch,
         code,
+        fold,
         navigation,
         predict,
         prose,
+        refund_runs,
+        refund_shop,
         refunds,
         remember,
         suggest,
-        tool_search,
     )
 
 
@@ -52,42 +55,40 @@ def _(prose):
     prose("""
     # Designing for programs
 
-    Read in a program. Write directly, with an approval or a key.
+    Let programs call tools that only read. Keep tools that change something as direct calls.
 
-    | You ask | What is known |
-    |---|---|
-    | Should I use it here? | Yes, where the steps are fixed and code can shrink the results. [[documented]] |
-    | And where not? | For one lookup, steps that need judgement, citations, and writes. [[documented]] |
-    | Which models? | Of 53 tried, only gpt-5.6's took the hosted tool. [[reported combycode/llm-sdk-ts at d5d7ca4a]] |
-    | What does it cost? | We know of no price. A resume reports zero tokens. [[recorded vercel/ai at ed857f50]] |
-    | How long may it wait? | No deadline is stated. The stand-in waits for ever. [[assumed]] |
-
-    A customer is owed $40, and the model writes this program.
+    That is OpenAI's advice. [[documented]] This lesson shows the reasons for it, with a tool that pays money. A
+    customer is owed $40, and the model writes this program to refund it.
     """)
 
 
 @app.cell(hide_code=True)
-def _(code, refunds):
-    code(refunds.REFUNDING_PROGRAM, "js")
+def _(code, refund_runs):
+    code(refund_runs.REFUNDING_PROGRAM, "js")
 
 
 @app.cell(hide_code=True)
-def _(Guess, predict, refunds):
-    _printed = refunds.output_when_refund_fails()
+def _(Guess, predict, refund_runs):
+    _printed = refund_runs.output_when_refund_fails()
     predict(
         "trap",
-        "Your `refund` raises, and your loop answers the call with a JSON error. What does the program print?",
+        "The bank is down, so your `refund` function raises an exception. Your loop sends a JSON error as the tool "
+        "output. What does the program print?",
         [
             Guess(
-                "refund failed", _printed == "refund failed", "Nothing throws. The exception stayed in your process."
+                "refund failed",
+                _printed == "refund failed",
+                "The exception stays in your Python process. Nothing throws in the program, so `catch` never runs.",
             ),
             Guess(
-                "refunded", _printed == "refunded", "An error result is a value like any other, and nobody reads it."
+                "refunded",
+                _printed == "refunded",
+                "The program receives the error as an ordinary result, and never looks at it.",
             ),
             Guess(
                 "Nothing: it ends `incomplete`",
                 "refund" not in _printed,
-                "The call was answered, so the program goes on.",
+                "The call has its output, so the program continues.",
             ),
         ],
     )
@@ -98,12 +99,17 @@ def _(prose):
     prose("""
     ## Design one refund
 
-    A `function_call_output` has no flag for failure. [[documented OpenAI's OpenAPI file]] So the stand-in hands an
-    error, or a denial, to the program as a value. [[assumed]] Say in the tool's description how it fails, so that
-    the model can write `if (result.error)`. [[documented]]
+    A tool output has no field that marks it as a failure. [[documented OpenAI's OpenAPI file]] So the stand-in gives
+    the program an error as an ordinary result. [[assumed]] Say in each tool's description how it fails, so that the
+    model can write `if (result.error)`. [[documented]]
 
-    Here is the agent. `shop` holds the tickets, the bank, and a person who refuses the same refund twice. The bank
-    pays once for each *idempotency key*. Find the designs that survive both mishaps.
+    The agent below uses `run`, this library's ready-made loop. `shop` holds the tickets and the bank. `design` holds
+    three choices, which you make in the figure:
+
+    - **Who calls `refund`:** the program, or the model in a direct call.
+    - **Approval:** a person checks the amount before each refund. They cannot see what the bank has already paid.
+    - **Idempotency key:** a name for one payment. The bank pays only once for each key. Our key names one *claim*,
+      which is one request for money. A ticket can have several.
     """)
 
 
@@ -114,19 +120,27 @@ def refund_agent(MODEL):
     def agent(client, question, shop, design):
         @tool(allowed_callers=["programmatic"])
         def get_ticket(id: str) -> dict[str, int]:
-            """What a customer is owed."""
+            """The number and the amount of a ticket's latest claim."""
             return shop.ticket(id)
 
         @tool(allowed_callers=[design.writer], needs_approval=design.approval)
         def refund(ticket: str, cents: int) -> dict[str, int]:
-            """Pay a customer back."""
-            return shop.pay(cents, key=ticket if design.key else None)
+            """Pay the latest claim. If that fails, the result has `error`."""
+            claim = shop.ticket(ticket)["claim"]
+            key = f"{ticket}-{claim}"
+            return shop.pay(cents, key=key if design.key else None)
 
         tools = [get_ticket, refund]
-        # This goes on after a restart. The default, 0, raises RestartError.
-        result = run(client, model=MODEL, input=question, tools=tools, max_restarts=1)
-        while result.pending:  # result.state is a string, and can wait for days
-            approve = {call.call_id: shop.agrees(call) for call in result.pending}
+        # Let the program restart once. By default, `run` raises an error.
+        result = run(
+            client,
+            model=MODEL,
+            input=question,
+            tools=tools,
+            max_restarts=1,
+        )
+        while result.pending:  # These calls wait for approval.
+            approve = {c.call_id: shop.agrees(c) for c in result.pending}
             result = resume(client, result.state, tools=tools, approve=approve)
         return result.text
 
@@ -136,22 +150,37 @@ def refund_agent(MODEL):
 @app.cell(hide_code=True)
 def _(Edit, suggest):
     suggest(
-        Edit("Use a key that is new each time", "key=ticket if", "key=object() if"),
+        Edit("Use only the ticket as the key", 'f"{ticket}-{claim}"', "ticket"),
+        Edit("Use a key that is new each time", 'f"{ticket}-{claim}"', "object()"),
     )
 
 
 @app.cell(hide_code=True)
-def _(Choice, Explorable, Switch, agent, refunds):
+def _(prose):
+    prose("""
+    ## Find a safe design
+
+    The figure runs your agent through five mishaps. A check fails if the customer gets too much, if a refund that
+    could be paid is not, or if the agent says something false. Find a design that passes all five. Then try the two
+    edits above on that design.
+
+    In the first mishap, the *program* restarts, and your server keeps running. One request loses the `program` item,
+    so the model writes the program again, and its calls repeat. [[program-dropped]]
+    """)
+
+
+@app.cell(hide_code=True)
+def _(Choice, Explorable, Switch, agent, refund_shop, refunds):
     design_figure = Explorable(
         "design",
         {
-            "write": Choice("The refund is", refunds.REFUND_CALLERS),
+            "write": Choice("The call to `refund` is", refunds.REFUND_CALLERS),
             "approval": Switch("Approval"),
             "key": Switch("Idempotency key"),
-            "mishap": Choice("What goes wrong", refunds.MISHAPS, start=refunds.RESTART),
+            "mishap": Choice("Show the run in which", refund_shop.MISHAPS),
         },
-        # The inner lambda delays the lookup of `agent`, so that renaming it gives a note.
-        lambda **settings: refunds.render(lambda *arguments: agent(*arguments), **settings),
+        # The lambda delays the lookup of `agent`, so that renaming it gives a note.
+        refunds.renderer(lambda *arguments: agent(*arguments)),
     )
     design_controls = design_figure.ui()
     return design_controls, design_figure
@@ -163,41 +192,28 @@ def _(design_controls, design_figure):
 
 
 @app.cell(hide_code=True)
-def _(prose):
-    prose("""
-    A restart repeats whatever the program did, so a program that only reads is safe to lose. A key or an approval
-    stops a second payment, but neither makes the program look at its result. After a direct call the model reads
-    the result itself. Our script does so every time. OpenAI advises direct calls for writes, tools that are
-    idempotent, and approval for whatever matters, whoever calls. [[documented]]
+def _(fold, prose):
+    fold(
+        "Why each choice matters",
+        prose("""
+        - **A direct call lets the model read the result.** It then sees an error that a program may ignore. A program
+          that only reads is also safe to restart.
+        - **A key makes a repeated call harmless.** Direct calls repeat too: after a timeout, the model cannot know that
+          the bank has paid, so it tries again. The key must be the same for a retry, and different for a new claim.
+        - **Approval stops a call that is wrong the first time.** A key cannot do that.
 
-    ## Search before the program starts
-
-    With many tools, `@tool(defer_loading=True)` keeps a schema out of the prompt until the model searches for it. A
-    program cannot search, so the tool must be loaded before the program starts. [[documented]] That it otherwise
-    throws is our choice. [[assumed]]
-    """)
-
-
-@app.cell(hide_code=True)
-def _(Explorable, Switch, tool_search):
-    search_figure = Explorable(
-        "search",
-        {"first": Switch("The model searches first")},
-        lambda first: tool_search.render(search_first=first),
-        poster={"first": True},
+        Our scripted model always reads an error, and always retries a timeout. A real model may not. [[assumed]]
+        OpenAI advises idempotent tools, and approval for important actions, whoever makes the call. [[documented]]
+        """),
     )
-    search_controls = search_figure.ui()
-    return search_controls, search_figure
-
-
-@app.cell(hide_code=True)
-def _(search_controls, search_figure):
-    search_figure.view(search_controls)
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("A program may run twice, and it will not notice an error unless it looks. Keep writes out of it.")
+    remember(
+        "Any call can be repeated, and a program can ignore an error. Call a tool that changes something directly, "
+        "give it an idempotency key, and ask for approval if a mistake would be costly."
+    )
 
 
 @app.cell(hide_code=True)

@@ -117,6 +117,7 @@ function setUpExplorable(figure, renderState) {
       }
       addCopyButtons(figure);
       renderedKey = key;
+      exercises.saveResults();
     }
     // If Python failed, the panes still show another state than the controls do.
     figure.ariaBusy = renderedKey !== figure.dataset.state;
@@ -174,6 +175,8 @@ function setUpExplorable(figure, renderState) {
     }
 
     showState(state);
+    // A pane may hold an exercise's goals, which this state may meet.
+    exercises.saveResults();
     if (shareButton) {
       saveToAddress();
     }

@@ -92,6 +92,7 @@ def edited(tmp_path):
         (8, ('["place_order", "get_stock"]', '["get_stock"]'), "falls back to direct calls"),
         (8, ('["place_order", "get_stock"]', '"get_stock"'), "expected a list"),
         (9, ("max_restarts=1", "max_restarts=0"), "RestartError"),
+        (9, ("def agent", "def helper"), "define agent"),
         (9, ("def refund(", "def pay_back(", "[get_ticket, refund]", "[get_ticket, pay_back]"), "paid nothing"),
     ],
 )

@@ -9,7 +9,7 @@ from support.notebooks import lesson_file, names_in
 
 from ptc_lab.teach import Guess, predict
 from ptc_lab.teach.experiments import trial
-from ptc_lab.teach.figures import costs, refunds
+from ptc_lab.teach.figures import costs
 from ptc_lab.teach.figures.fix_switches import run_with_fixes
 from ptc_lab.teach.figures.paused_program import waiting_lines
 from ptc_lab.teach.watch import watch_loop
@@ -93,26 +93,3 @@ def test_the_five_switches(hosted, callers, json_results, program, caller):
 def test_a_prediction_that_the_library_contradicts_fails_the_build():
     with pytest.raises(ValueError, match="0 right answers"):
         predict("p", "Which?", [Guess("This", False)])
-
-
-@pytest.fixture(scope="module")
-def refund_agent():
-    return names_in(9)["agent"]
-
-
-@pytest.mark.parametrize("mishap", refunds.MISHAPS)
-@pytest.mark.parametrize("writer", ["programmatic", "direct"])
-@pytest.mark.parametrize("approval", [False, True])
-@pytest.mark.parametrize("key", [False, True])
-def test_each_design_of_the_refund(refund_agent, writer, approval, key, mishap):
-    run, shop = refunds.run_refund(refund_agent, refunds.RefundDesign(writer, approval, key), mishap)
-
-    is_unprotected = writer == "programmatic" and not approval and not key
-    if mishap == refunds.BANK_IS_DOWN:
-        assert len(shop.payments) == 0
-    elif mishap == refunds.RESTART and is_unprotected:
-        assert len(shop.payments) == 2
-    else:
-        assert len(shop.payments) == 1
-    assert (run.text == "refunded") == (bool(shop.payments) or writer == "programmatic")
-    assert bool(run.findings.restarts) == (mishap == refunds.RESTART)

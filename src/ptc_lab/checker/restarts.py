@@ -1,33 +1,49 @@
-"""Find the restarts: responses in which the model writes a new program, although the last one has not ended."""
+"""Find the restarts: responses in which the model writes a new program, although the last one has not ended.
+
+Each agent has its own programs. A subagent that starts one while another agent's program waits does not start over.
+"""
 
 from collections.abc import Iterable
 
-from ..wire.kinds import final_messages, has_program
+from ..wire.kinds import agent_name, final_messages, has_program, owning_program_id
 from .records import ExchangeRecord
 
-_NO_PROGRAMS: frozenset[str] = frozenset()
+_ProgramsByAgent = dict[str, set[str]]
+"""From an agent's name to the call_ids of some of its programs."""
 
 
 def find_restarts(records: Iterable[ExchangeRecord]) -> set[int]:
     """Return the position of each exchange whose response is a restart."""
     restarts = set()
-    waiting_after: dict[ExchangeRecord | None, frozenset[str]] = {}  # the call_ids of the programs that still wait
+    waiting_after: dict[ExchangeRecord | None, _ProgramsByAgent] = {}  # the programs that still wait
     for record in records:
         if record.response is None:
             continue
         ended = _ended_programs(record)
-        still_waiting = waiting_after.get(record.parent, _NO_PROGRAMS) - ended
-
+        still_waiting = _without(waiting_after.get(record.parent, {}), ended)
         if not final_messages(record.output):
-            programs = record.response.program_ids
-            if programs:
-                waiting_after[record] = frozenset(programs) - ended
-            else:
-                waiting_after[record] = still_waiting
+            waiting_after[record] = still_waiting | _without(_programs_by_agent(record), ended)
 
-        if has_program(record.output) and (still_waiting or _dropped_program_before_final_message(record)):
-            restarts.add(record.position)
+        for item in record.output:
+            if item.get("type") != "program":
+                continue
+            if still_waiting.get(agent_name(item)) or _dropped_program_before_final_message(record):
+                restarts.add(record.position)
     return restarts
+
+
+def _programs_by_agent(record: ExchangeRecord) -> _ProgramsByAgent:
+    """Return the programs that have an item in the exchange's response."""
+    programs: _ProgramsByAgent = {}
+    for item in record.output:
+        program_id = owning_program_id(item)
+        if program_id:
+            programs.setdefault(agent_name(item), set()).add(program_id)
+    return programs
+
+
+def _without(programs: _ProgramsByAgent, ended: set[str | None]) -> _ProgramsByAgent:
+    return {agent: program_ids - ended for agent, program_ids in programs.items()}
 
 
 def repeated_calls(restart: ExchangeRecord) -> list[str]:

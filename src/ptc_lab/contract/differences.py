@@ -4,11 +4,12 @@ An item can be missing, have a changed field, or be out of order. This module fi
 request. The rules then pick the ones that they are about.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..wire.json_values import Json
-from ..wire.kinds import final_messages, is_assistant_message, owning_program_id
+from ..wire.kinds import agent_name, final_messages, is_assistant_message, owning_program_id
 from .fields import find_changed_fields
 from .ledger import SentItem, SentResponse, compaction_key
 from .losses import ChangedField, MisplacedItem, MissingItem
@@ -51,13 +52,24 @@ def find_differences(replay: Replay) -> Differences:
         if replay.items[index] != original:
             differences.changed += find_changed_fields(sent, replay.items[index], replay.request_index(index))
 
-    differences.misplaced += _find_misplaced(replay, originals)
+    for originals_of_one_agent in _split_by_agent(originals):
+        differences.misplaced += _find_misplaced(replay, originals_of_one_agent)
     if not replay.history_is_on_server:
         differences.missing += _find_missing(replay, differences.kept)
     return differences
 
 
 # Items that are out of order
+
+
+def _split_by_agent(originals: dict[int, SentItem]) -> list[dict[int, SentItem]]:
+    """Return the items of each agent. Agents work at the same time, so only the order within one of them counts."""
+    if not any("agent" in sent.item for sent in originals.values()):
+        return [originals]
+    by_agent: defaultdict[str, dict[int, SentItem]] = defaultdict(dict)
+    for index, sent in originals.items():
+        by_agent[agent_name(sent.item)][index] = sent
+    return list(by_agent.values())
 
 
 def _find_misplaced(replay: Replay, originals: dict[int, SentItem]) -> Iterator[MisplacedItem]:

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
-from ..wire.kinds import answered_call_id, is_assistant_message, owning_program_id, pending_call_id, text_of
+from ..wire.kinds import (
+    answered_call_id,
+    is_assistant_message,
+    is_from_subagent,
+    owning_program_id,
+    pending_call_id,
+    text_of,
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -68,9 +75,9 @@ class SentItem(NamedTuple):
 def client_item_key(item: Json) -> str | None:
     """Return what identifies an item that the client wrote: a message's text, or the call id that an output answers.
 
-    Return None for an item that the API made.
+    Return None for an item that the API made, such as its copy of the user's message for a subagent.
     """
-    if item.get("role") in ("user", "system", "developer"):
+    if item.get("role") in ("user", "system", "developer") and not is_from_subagent(item):
         return text_of(item.get("content"))
     return answered_call_id(item)
 

@@ -182,3 +182,14 @@ class MissingTools(Loss):
     @property
     def summary(self) -> str:
         return "lacks tools"
+
+
+@dataclass(slots=True, kw_only=True)
+class UnsupportedSetting(Loss):
+    """The request has a setting that cannot be combined with the rest of it. `field` names the parameter."""
+
+    problem: str
+    """What is wrong, as the rest of a sentence that starts with "The request"."""
+
+    def sentence(self, sender: str = "the API") -> str:
+        return self.problem

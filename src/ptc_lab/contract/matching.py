@@ -4,7 +4,7 @@ Both functions change `originals`, which holds the original of each item of the 
 """
 
 from ..wire.json_values import Json
-from ..wire.kinds import is_assistant_message
+from ..wire.kinds import agent_name, is_assistant_message
 from .ledger import Ledger, SentItem
 
 
@@ -52,6 +52,8 @@ def _find_before(following: SentItem, item: Json, matched_ids: set[int]) -> Sent
     response = following.response
     for output_index in reversed(range(following.output_index)):
         candidate = response.output[output_index]
+        if "agent" in item and agent_name(candidate) != agent_name(item):
+            continue
         if id(candidate) in matched_ids:
             return None
         both_are_messages = is_assistant_message(candidate) and is_assistant_message(item)  # `type` may be left out

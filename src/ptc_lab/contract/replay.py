@@ -6,13 +6,16 @@ facts about such a request. The rules decide what they mean.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import (
     CLIENT_OUTPUT_TYPES,
+    ROOT_AGENT,
+    agent_names,
     answered_call_id,
-    ends_turn,
+    ends_agents_turn,
     is_item_reference,
     owning_program_id,
     pending_call_id,
@@ -100,6 +103,11 @@ class Replay:
         """Whether an item that is absent was dropped, and is neither on the server nor compacted away."""
         return self.has_full_history and self.compaction is None
 
+    @cached_property
+    def agents(self) -> list[str]:
+        """The name of each item's agent. It comes from the original, because the client may have dropped `agent`."""
+        return agent_names([sent.item if sent else item for item, sent in zip(self.items, self.originals, strict=True)])
+
     def items_of_type(self, *item_types: str) -> Iterator[tuple[int, Json]]:
         """Yield the index and the item, for all items of the first type, then for those of the second, and so on."""
         for item_type in item_types:
@@ -124,24 +132,27 @@ class Replay:
             return None
         return originals.response
 
-    def last_final_message_index(self) -> int | None:
-        """Return the index of the last message that ends a turn, or None if there is none."""
+    def last_final_message_index(self, agent: str = ROOT_AGENT) -> int | None:
+        """Return the index of the last message that ends this agent's turn, or None if there is none."""
         for index in reversed(self.indexes_by_type.get("message", ())):
-            if ends_turn(self.items[index]):
+            if ends_agents_turn(self.items[index]) and self.agents[index] == agent:
                 return index
         return None
 
     def waiting_programs(self) -> dict[str, int]:
         """Return the call id of each unfinished program of the current turn, with the index of its last item."""
         last_indexes: dict[str, int] = {}
+        finished_subagents = set()
         for index in reversed(range(len(self.items))):
             item = self.items[index]
             if "caller" in item or "call_id" in item:
                 program_id = owning_program_id(item)
-                if program_id:
+                if program_id and self.agents[index] not in finished_subagents:
                     last_indexes.setdefault(program_id, index)
-            elif ends_turn(item):
-                break
+            elif ends_agents_turn(item):
+                if self.agents[index] == ROOT_AGENT:
+                    break
+                finished_subagents.add(self.agents[index])
 
         for _, program_output in self.items_of_type("program_output"):
             last_indexes.pop(program_output.get("call_id") or "", None)

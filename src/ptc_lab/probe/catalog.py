@@ -243,6 +243,9 @@ UNPROBED = {
     "limits and timeouts": "finding one takes many requests, or a program that wastes the endpoint's time",
     "several programs in one response": "the model decides that, and no request can force it",
     "tools that are not loaded or not listed": "the model sees the restriction, and writes its program around it",
+    "multi-agent-unsupported": "multi-agent mode is a beta, which the probe does not turn on",
+    "multi-agent-call-answered": "the model decides whether to start a subagent, and no request can force it",
+    "subagent-lost": "the model decides whether to start a subagent, and no request can force it",
 }
 """The assumptions that no probe checks, each with the reason.
 

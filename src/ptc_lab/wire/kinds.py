@@ -27,6 +27,11 @@ OUTPUT_TYPE_FOR = {
 CLIENT_OUTPUT_TYPES = frozenset(OUTPUT_TYPE_FOR.values())
 """The types of item that answer another item. These are OUTPUTS, an MCP approval and the output of a tool search."""
 
+ROOT_AGENT = "/root"
+"""The name of the agent that talks to the user. A subagent has a name such as "/root/research"."""
+AGENT_ITEM_TYPES = frozenset({"multi_agent_call", "multi_agent_call_output", "agent_message"})
+"""The types of the items with which agents start, await and message each other. The client answers none of them."""
+
 
 # Calls and their outputs
 
@@ -111,6 +116,44 @@ def only_resumes_program(output: Sequence[Json]) -> bool:
     return all(item.get("type") == "program_output" or calling_program_id(item) for item in output)
 
 
+# Agents
+
+
+def is_multi_agent(request: Json) -> bool:
+    """Tell whether a request allows the model to start subagents."""
+    settings = request.get("multi_agent")
+    return isinstance(settings, dict) and settings.get("enabled") is True
+
+
+def agent_name(item: Json) -> str:
+    """Return the name in an item's `agent` field. An item without one belongs to the root agent."""
+    agent = item.get("agent")
+    if isinstance(agent, dict) and agent.get("agent_name"):
+        return str(agent["agent_name"])
+    return ROOT_AGENT
+
+
+def is_from_subagent(item: Json) -> bool:
+    """Tell whether an item's `agent` field names a subagent."""
+    return agent_name(item) != ROOT_AGENT
+
+
+def agent_names(items: Sequence[Json]) -> list[str]:
+    """Return the name of each item's agent. A tool output needs no `agent` field: it belongs to its call's agent."""
+    if not any("agent" in item for item in items):
+        return [ROOT_AGENT] * len(items)
+
+    names = []
+    agent_by_call_id: dict[str | None, str] = {}
+    for item in items:
+        name = agent_by_call_id.get(answered_call_id(item)) or agent_name(item)
+        names.append(name)
+        call_id = pending_call_id(item)
+        if call_id:
+            agent_by_call_id[call_id] = name
+    return names
+
+
 # Messages
 
 
@@ -121,16 +164,21 @@ def is_assistant_message(item: Json) -> bool:
 
 def is_final_message(item: Json) -> bool:
     """Tell whether an item is a final message: from the assistant, not commentary, and not from a subagent."""
-    if not is_assistant_message(item) or item.get("phase") == "commentary":
-        return False
-    agent = item.get("agent")
-    is_from_subagent = isinstance(agent, dict) and agent.get("agent_name") not in (None, "/root")
-    return not is_from_subagent
+    return _is_final_for_its_agent(item) and not is_from_subagent(item)
+
+
+def _is_final_for_its_agent(item: Json) -> bool:
+    return is_assistant_message(item) and item.get("phase") != "commentary"
 
 
 def ends_turn(item: Json) -> bool:
-    """Tell whether an item of a history ends a turn. Some clients insert an empty message, which does not."""
-    if not is_final_message(item):
+    """Tell whether an item of a history ends the user's turn. A subagent's message does not."""
+    return ends_agents_turn(item) and not is_from_subagent(item)
+
+
+def ends_agents_turn(item: Json) -> bool:
+    """Tell whether an item ends the work of its own agent. Some clients insert an empty message, which does not."""
+    if not _is_final_for_its_agent(item):
         return False
     return bool(item.get("phase") or text_of(item.get("content")))
 
@@ -148,12 +196,12 @@ def may_end_turn(item: Json) -> bool:
 def final_messages(output: Sequence[Json]) -> list[Json]:
     """Return the messages with which a response ends the turn.
 
-    A message that is followed by a program or its result does not count. No message counts while an item of the
-    response waits for the client.
+    A message that is followed by a program of the root agent, or by its result, does not count. No message counts
+    while an item of the response waits for the client.
     """
     messages: list[Json] = []
     for item in output:
-        if item.get("type") in PROGRAM_ITEM_TYPES:
+        if item.get("type") in PROGRAM_ITEM_TYPES and not is_from_subagent(item):
             messages = []
         elif is_final_message(item):
             messages.append(item)

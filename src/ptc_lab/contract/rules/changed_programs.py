@@ -59,23 +59,18 @@ def _invented_items(replay: Replay) -> Iterator[Loss]:
 
 
 def _unrecorded_missing_results(replay: Replay) -> Iterator[Loss]:
-    """Yield a loss for each program that is followed by a final message, but has no `program_output`.
+    """Yield a loss for each program that is followed by its agent's final message, but has no `program_output`.
 
     The model writes its final message only after the program has ended. So there was a `program_output`, even if no
     recorded response shows it.
     """
     if replay.compaction is not None:
         return
-    message_index = replay.last_final_message_index()
-    if message_index is None:
-        return
-    program_indexes = _programs_without_result(replay)
-    if not program_indexes:
-        return
-
-    waiting_programs = replay.waiting_programs()
-    for program_id, index in program_indexes.items():
-        if not program_id or program_id in waiting_programs:
+    for program_id, index in _programs_without_result(replay).items():
+        message_index = replay.last_final_message_index(replay.agents[index])
+        if message_index is None or message_index < index:
+            continue
+        if not program_id or program_id in replay.waiting_programs():
             continue
         if _api_sent_no_result(replay, program_id, program_index=index, message_index=message_index):
             continue
@@ -122,10 +117,12 @@ def _was_restarted(replay: Replay, program_index: int) -> bool:
     program_id = owning_program_id(program)
     last_index = max(index for index, item in enumerate(replay.items) if owning_program_id(item) == program_id)
 
-    for item in replay.items[last_index + 1 :]:
+    for index in range(last_index + 1, len(replay.items)):
+        item = replay.items[index]
         if ends_turn(item):
             return False
-        if item.get("type") == "program" and item.get("code") == program.get("code"):
+        is_same_agent = replay.agents[index] == replay.agents[program_index]
+        if is_same_agent and item.get("type") == "program" and item.get("code") == program.get("code"):
             return True
     return False
 

@@ -1,9 +1,13 @@
-"""Rules about reasoning items. A reasoning item and the item after it belong together, and must go back together."""
+"""Rules about reasoning items. A reasoning item and the item after it belong together, and must go back together.
+
+The items of several agents are interleaved, so "the item after it" is the next item of the same agent.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...wire.kinds import CALL_OUTPUT_TYPES
+from ...wire.json_values import Json
+from ...wire.kinds import CALL_OUTPUT_TYPES, agent_name
 from ..differences import Differences
 from ..losses import Loss, MissingItem
 from ..replay import Replay
@@ -30,6 +34,8 @@ def reasoning_stranded(replay: Replay, _: Differences) -> Iterator[Loss]:
         if index < replay.stored_count or not reasoning.get("id"):
             continue
         next_index = index + 1
+        while next_index < len(replay.items) and replay.agents[next_index] != replay.agents[index]:
+            next_index += 1
         if next_index == len(replay.items) or _is_written_by_client(replay, next_index):
             yield MissingItem(
                 item={"type": "next item"},
@@ -64,7 +70,9 @@ def reasoning_dropped(replay: Replay, differences: Differences) -> Iterator[Loss
         reasoning = loss.item
         if reasoning.get("type") != "reasoning" or not reasoning.get("id") or loss.response is None:
             continue
-        next_index = differences.kept[loss.response].get(loss.output_index + 1)
+        next_index = differences.kept[loss.response].get(
+            _next_index_of_same_agent(loss.response.output, loss.output_index)
+        )
         if next_index is None:
             continue
 
@@ -72,3 +80,11 @@ def reasoning_dropped(replay: Replay, differences: Differences) -> Iterator[Loss
         if next_item.get("id") and next_item.get("type") in _TYPE_IN_ERROR_MESSAGE:
             type_name = _TYPE_IN_ERROR_MESSAGE[next_item["type"]]
             yield replace(loss, message_values={"id": next_item["id"], "kind": type_name, "reasoning": reasoning["id"]})
+
+
+def _next_index_of_same_agent(output: list[Json], index: int) -> int:
+    """Return the index of the next item that this item's agent has in a response, or else the response's length."""
+    next_index = index + 1
+    while next_index < len(output) and agent_name(output[next_index]) != agent_name(output[index]):
+        next_index += 1
+    return next_index

@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from ...wire.json_values import Json
-from ...wire.kinds import CALL_TYPES, calling_program_id, final_messages, owning_program_id
+from ...wire.kinds import (
+    CALL_TYPES,
+    ROOT_AGENT,
+    calling_program_id,
+    final_messages,
+    is_from_subagent,
+    owning_program_id,
+)
 from ...wire.tools import allows_caller, flatten_namespaces, name_in_program
 from ..differences import Differences
 from ..losses import ExtraItem, Loss, MissingTools
@@ -38,12 +45,14 @@ def message_inserted(replay: Replay, _: Differences) -> Iterator[Loss]:
         return
 
     response = replay.response_of(message_index)
-    for item in replay.items[:message_index]:
+    for index, item in enumerate(replay.items[:message_index]):
         program_id = owning_program_id(item)
         if program_id not in later_program_ids:
             continue
         if response and program_id in response.program_ids and not final_messages(response.output):
             continue  # the API itself sent the message while the program waited
+        if replay.agents[index] != ROOT_AGENT and "agent" in replay.original(message_index):
+            continue  # the root agent may answer while a subagent's program still runs
         yield ExtraItem(
             item=replay.items[message_index],
             index=replay.request_index(message_index),
@@ -59,7 +68,7 @@ def _programs_continued_after(replay: Replay, message_index: int) -> set[str | N
     program_ids = {owning_program_id(item) for item in later_items}
     program_ids.discard(None)
 
-    if any(item.get("role") == "user" for item in later_items):
+    if any(item.get("role") == "user" and not is_from_subagent(item) for item in later_items):
         # A new turn has begun. A program that has ended by now was not interrupted.
         for _, program_output in replay.items_of_type("program_output"):
             program_ids.discard(owning_program_id(program_output))

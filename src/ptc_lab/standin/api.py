@@ -168,6 +168,7 @@ class StandIn:
             history=history,
             controls=controls,
             violation=violation,
+            multi_agent=request.get("multi_agent"),
         )
         output = model.generate_output()
         return {

@@ -35,6 +35,11 @@ class Refusal(Exception):
         error = {"message": message, "type": "invalid_request_error", "param": param, "code": code}
         self.body: Json = {"error": error}
 
+    def add_context(self, context: str) -> None:
+        """Say where the problem arose, in parentheses after the message."""
+        self.explanation += f" ({context})"
+        self.body["error"]["message"] += f" ({context})"
+
 
 def stand_in_refusal(message: str, *, param: str | None = None, status: int = 400) -> Refusal:
     """Return a Refusal that says that it comes from the stand-in. Use it where the real API's error is not known."""
@@ -52,7 +57,8 @@ def refusal_for(violation: Violation) -> Refusal:
     explanation = explain_violation(violation)
     refusal = _real_api_refusal(violation)
     if refusal is None:
-        return stand_in_refusal(f"{explanation} This 400 is PTC Lab's own, not OpenAI's.", param="input")
+        param = (violation.loss.message_values or {}).get("param", "input")
+        return stand_in_refusal(f"{explanation} This 400 is PTC Lab's own, not OpenAI's.", param=param)
     refusal.explanation = explanation
     return refusal
 

@@ -3,14 +3,18 @@
 The ids and fingerprints hold all that the stand-in needs to resume a program. See `stamped_ids.py`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..wire.json_values import Json
+from ..wire.kinds import text_of
 from .stamped_ids import (
     HAS_NAMESPACE,
     HAS_PROGRAM,
     HAS_REASONING,
     IS_LAST_CALL,
+    SUBAGENT_MARK,
     Stamp,
     call_checksum,
     digest,
@@ -44,6 +48,16 @@ class ItemFactory:
         self._history = history
         self._id_count = 0
         self._group_count = 0
+        self._group_mark = ""
+
+    @contextmanager
+    def for_subagent(self) -> Iterator[None]:
+        """Stamp the programs and calls that are made in a `with` block as a subagent's."""
+        self._group_mark = SUBAGENT_MARK
+        try:
+            yield
+        finally:
+            self._group_mark = ""
 
     def new_id(self, prefix: str, length: int = 50) -> str:
         """Return a new id without a stamp: the prefix, an underscore and `length` hex digits."""
@@ -105,8 +119,7 @@ class ItemFactory:
 
     def mcp_approval_request(self, call_fields: Json) -> list[Json]:
         """Return a `reasoning` item, and then the item that asks the client to approve an MCP call."""
-        reasoning = self._reasoning(self.new_id("rs"))
-        return [reasoning, {"id": self.new_id("mcpr"), "type": "mcp_approval_request", **call_fields}]
+        return [self.reasoning(), {"id": self.new_id("mcpr"), "type": "mcp_approval_request", **call_fields}]
 
     def mcp_call(self, call_fields: Json, output: str, approval_request_id: str | None) -> Json:
         """Return a finished MCP call. `call_fields` are its `arguments`, `name` and `server_label`."""
@@ -122,15 +135,45 @@ class ItemFactory:
 
     def final_message(self, text: str, label: str = "[scripted] ") -> Json:
         """Return the assistant's final message. The label reminds the reader that no real model wrote it."""
-        part = {"type": "output_text", "annotations": [], "logprobs": [], "text": label + text}
         return {
             "id": self.new_id("msg"),
             "type": "message",
             "status": "completed",
-            "content": [part],
+            "content": [_output_text(label + text)],
             "phase": "final_answer",
             "role": "assistant",
         }
+
+    def reasoning(self) -> Json:
+        """Return a `reasoning` item that belongs to no program and to no batch of calls."""
+        return self._reasoning(self.new_id("rs"))
+
+    def encrypted_text(self) -> str:
+        """Return a text that stands for one that only the real API could read."""
+        return self.new_id("standin", 32)
+
+    def multi_agent_call(self, action: str, arguments: str, result: str) -> list[Json]:
+        """Return a `multi_agent_call`, and the output that the server adds to it."""
+        fields = {"action": action, "call_id": self.new_id("call", 24)}
+        return [
+            {"id": self.new_id("mac"), "type": "multi_agent_call", **fields, "arguments": arguments},
+            {"id": self.new_id("maco"), "type": "multi_agent_call_output", **fields, "output": [_output_text(result)]},
+        ]
+
+    def agent_message(self, *, author: str, recipient: str) -> Json:
+        """Return a message from one agent to another. The client cannot read it."""
+        return {
+            "id": self.new_id("amsg"),
+            "type": "agent_message",
+            "author": author,
+            "recipient": recipient,
+            "content": [{"type": "encrypted_content", "encrypted_content": self.encrypted_text()}],
+        }
+
+    def user_message(self, content: object) -> Json:
+        """Return the copy of a user message's text that a new subagent gets."""
+        part = {"type": "input_text", "text": text_of(content)}
+        return {"id": self.new_id("msg"), "type": "message", "status": "completed", "content": [part], "role": "user"}
 
     def _next_digits(self, length: int) -> str:
         self._id_count += 1
@@ -144,14 +187,15 @@ class ItemFactory:
             if stamp is not None:
                 highest_in_history = max(highest_in_history, stamp.group_number)
         self._group_count += 1
-        return new_group_stamp(highest_in_history + self._group_count, self._next_digits(11), flags)
+        digits = self._group_mark + self._next_digits(11 - len(self._group_mark))
+        return new_group_stamp(highest_in_history + self._group_count, digits, flags)
 
     def _reasoning(self, item_id: str) -> Json:
         return {
             "id": item_id,
             "type": "reasoning",
             "content": [],
-            "encrypted_content": self.new_id("standin", 32),
+            "encrypted_content": self.encrypted_text(),
             "summary": [],
         }
 
@@ -173,6 +217,10 @@ class ItemFactory:
                 item["call_id"] = stamp.call_id
             items.append(item)
         return items
+
+
+def _output_text(text: str) -> Json:
+    return {"type": "output_text", "annotations": [], "logprobs": [], "text": text}
 
 
 def _call_without_ids(call: PlannedCall, program_id: str | None) -> Json:

@@ -9,14 +9,13 @@ which differs from whatever the client sent.
 """
 
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import NamedTuple
 
 from ..contract import Ledger, SentResponse
 from ..contract.ledger import compaction_key
 from ..contract.rules.items import SDK_ADDED_CALL_FIELDS
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_OUTPUT_TYPES, calling_program_id
+from ..wire.kinds import CALL_OUTPUT_TYPES, ROOT_AGENT, agent_name, calling_program_id, is_from_subagent
 from .stamped_ids import (
     HAS_NAMESPACE,
     HAS_PROGRAM,
@@ -51,6 +50,16 @@ class _StampGroup:
     """By the call's number."""
     program_output: Json = field(default_factory=dict)
 
+    def agent(self) -> str:
+        """Return the name of the agent that made the group. A subagent whose name is lost gets one of its own."""
+        if not self.stamp.is_from_subagent:
+            return ROOT_AGENT
+        calls = [call.item for call in self.calls.values()]
+        for item in (self.reasoning, self.program, *calls, self.program_output):
+            if is_from_subagent(item):
+                return agent_name(item)
+        return f"{_UNKNOWN} {self.stamp.group_id}"
+
     def add(self, item: Json, stamp: Stamp) -> None:
         """Put an item with this stamp where it belongs in the group."""
         item_type = item.get("type")
@@ -80,10 +89,13 @@ def rebuild_ledger(history: list[Json]) -> Ledger:
     compaction = _latest_compaction(history)
     ledger = Ledger()
     previous_entry = None
-    for group, next_group in zip_longest(groups, groups[1:]):
+    for group, next_group in zip(groups, _next_groups_of_same_agent(groups), strict=True):
         output = _rebuild_output(group)
         if next_group is not None and _program_output_was_dropped(group, next_group):
             output.append({"type": "program_output", "id": _UNKNOWN, "call_id": group.stamp.call_id})
+        if group.stamp.is_from_subagent:
+            agent = {"agent_name": group.agent()}
+            output = [{**item, "agent": agent} for item in output]
 
         entry = SentResponse(output, previous_entry)
         entry.done_items = _fields_in_done_events(group)
@@ -91,6 +103,17 @@ def rebuild_ledger(history: list[Json]) -> Ledger:
         ledger.add(entry)
         previous_entry = entry
     return ledger
+
+
+def _next_groups_of_same_agent(groups: list[_StampGroup]) -> list[_StampGroup | None]:
+    """Return for each group the one that its agent made next, or None if it is that agent's last."""
+    next_groups = []
+    next_by_agent: dict[str, _StampGroup] = {}
+    for group in reversed(groups):
+        agent = group.agent()
+        next_groups.append(next_by_agent.get(agent))
+        next_by_agent[agent] = group
+    return next_groups[::-1]
 
 
 def _latest_compaction(history: list[Json]) -> object:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..wire.json_values import Json
-from .script_steps import ProgramStep, ScriptStep, parse_step
+from .script_steps import ProgramStep, ScriptStep, check_answer, check_subagent_names, parse_step
 from .warehouse import first_skus
 
 DirectWork = Generator[list[tuple[str, Json]], list[Any], Any]
@@ -56,18 +56,19 @@ def script(
         {"call": "place_order", "arguments": {"sku": "bolt", "units": 40}}
         {"search": ["refund"]}
         {"mcp": "server_label", "call": "shorten", "arguments": {}, "output": "text"}
+        {"spawn": [{"name": "bolts", "steps": [{"call": "get_stock", "arguments": {"sku": "bolt"}}]}]}
 
     `answer` makes the final message from the list of the steps' results. Without it, the final message is the last
     result. With `late`, a response ends at each `program_output`. Raise ValueError if a step is not valid.
     """
     if not steps:
         raise ValueError("a script needs at least one step, such as {'program': 'text(1)'}")
-    if answer is not None and not callable(answer):
-        raise ValueError(f"answer: expected a function that takes the list of results, not {answer!r:.80}")
+    check_answer(answer, "answer")
 
     parsed_steps = []
     for index, step in enumerate(steps):
         parsed_steps.append(parse_step(step, f"steps[{index}]"))
+    check_subagent_names(parsed_steps)
     return Scenario(
         name="script",
         task=task,

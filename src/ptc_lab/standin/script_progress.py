@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..wire.json_values import Json, dumps, loads
-from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, calling_program_id, ends_turn, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, ROOT_AGENT, agent_names, calling_program_id, ends_turn, text_of
 from ..wire.tools import flatten_namespaces, name_in_program
-from .script_steps import CallStep, McpStep, ProgramStep, ScriptStep, SearchStep
+from .script_steps import CallStep, McpStep, ProgramStep, ScriptStep, SearchStep, SpawnStep
 from .stamped_ids import HAS_PROGRAM, read_stamp
+from .subagent_progress import subagent_answer
 
 _DENIED_RESULT = dumps({"error": "The call was not approved."})
 _MODEL_ACTIONS = CALL_TYPES | {"program", "tool_search_call", "mcp_approval_request", "mcp_call"}
@@ -23,7 +24,8 @@ class ScriptProgress:
 
     def __init__(self, steps: Sequence[ScriptStep], history: list[Json]) -> None:
         self.steps = steps
-        self._turn = _current_turn(history)
+        self.turn_of_all_agents = _current_turn(history)
+        self._turn = _without_subagents(self.turn_of_all_agents)
         self._programs = {item["call_id"]: item for item in self.items_of_type("program")}
         self._program_outputs = self._match_program_outputs()
         """The `program_output` of each program step that has one, by the step's index."""
@@ -126,9 +128,21 @@ class ScriptProgress:
                     result = self._call_result(step, direct_calls)
                 case McpStep():
                     result = self._mcp_result(next(mcp_attempts, None))
+                case SpawnStep():
+                    result = self._spawn_result(step)
             if result is None:
                 return
             self.results.append(result)
+
+    def _spawn_result(self, step: SpawnStep) -> str | None:
+        """Return the subagents' final messages by name, as JSON. Return None unless all of them have finished."""
+        answers = {}
+        for subagent in step.subagents:
+            answer = subagent_answer(subagent.name, self.turn_of_all_agents)
+            if answer is None:
+                return None
+            answers[subagent.name] = parse_result(answer)
+        return dumps(answers)
 
     def _direct_calls(self) -> Iterator[Json]:
         for item in self._turn:
@@ -195,6 +209,10 @@ def _current_turn(history: list[Json]) -> list[Json]:
     while start > 0 and not ends_turn(history[start - 1]):
         start -= 1
     return history[start:]
+
+
+def _without_subagents(items: list[Json]) -> list[Json]:
+    return [item for item, agent in zip(items, agent_names(items), strict=True) if agent == ROOT_AGENT]
 
 
 def _original_caller(call: Json) -> str | None:

@@ -1,6 +1,7 @@
 """The steps that a script can have, and how each is read from the dict that the user wrote."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,23 +46,42 @@ class McpStep:
     output: str
 
 
-ScriptStep = SearchStep | ProgramStep | CallStep | McpStep
+@dataclass(frozen=True)
+class Subagent:
+    """One subagent, and the steps that it takes."""
+
+    name: str
+    steps: tuple[CallStep | ProgramStep, ...]
+    answer: Callable[[list[Any]], str] | None
+    """Makes its final message from the results of its steps. Without it, that message is the last result."""
+
+
+@dataclass(frozen=True)
+class SpawnStep:
+    """The model starts these subagents, and waits until all of them have finished."""
+
+    subagents: tuple[Subagent, ...]
+
+
+ScriptStep = SearchStep | ProgramStep | CallStep | McpStep | SpawnStep
 
 _OTHER_KEYS_BY_KIND = {
     "search": ("arguments",),
     "program": (),
+    "spawn": (),
     "mcp": ("call", "arguments", "output"),
     "call": ("namespace", "arguments"),
 }
 """Each key that sets the kind of a step, with the other keys that such a step may have. An MCP step has the key "call"
 too, so "mcp" must come first."""
+_SUBAGENT_KEYS = ("name", "steps", "answer")
 
 
 def parse_step(step: object, path: str) -> ScriptStep:
     """Return the step that a dict describes, or raise ValueError. `path` names it in errors, such as "steps[0]"."""
     kind = _kind_of(step, path)
     assert isinstance(step, dict)
-    _check_keys(step, kind, path)
+    _check_keys(step, (kind, *_OTHER_KEYS_BY_KIND[kind]), f"{path}: a {kind} step")
 
     arguments = step.get("arguments", {})
     if not callable(arguments):
@@ -74,11 +94,31 @@ def parse_step(step: object, path: str) -> ScriptStep:
 
     if kind == "program":
         return ProgramStep(_required_text(step, "program", path))
+    if kind == "spawn":
+        return _parse_spawn_step(step, path)
     if kind == "call":
         return CallStep(_full_tool_name(step, path), arguments)
     if kind == "mcp":
         return _parse_mcp_step(step, arguments, path)
     return _parse_search_step(step, path)
+
+
+def check_answer(answer: object, path: str) -> None:
+    """Raise ValueError unless the `answer` of a script or a subagent is a function or None."""
+    if answer is not None and not callable(answer):
+        raise ValueError(f"{path}: expected a function that takes the list of results, not {answer!r:.80}")
+
+
+def check_subagent_names(steps: Sequence[ScriptStep]) -> None:
+    """Raise ValueError if two subagents of a script have the same name. Only the name tells their items apart."""
+    names = set()
+    for step_index, step in enumerate(steps):
+        if not isinstance(step, SpawnStep):
+            continue
+        for index, subagent in enumerate(step.subagents):
+            if subagent.name in names:
+                raise ValueError(f"steps[{step_index}].spawn[{index}].name: another subagent is named {subagent.name}")
+            names.add(subagent.name)
 
 
 def encode_arguments(arguments: object, *, is_custom: bool = False) -> str:
@@ -101,11 +141,10 @@ def _kind_of(step: object, path: str) -> str:
     raise ValueError(f"{path}: expected a dict with one of the keys {kinds}, not {step!r:.80}")
 
 
-def _check_keys(step: Json, kind: str, path: str) -> None:
-    allowed_keys = (kind, *_OTHER_KEYS_BY_KIND[kind])
-    for key in step:
+def _check_keys(fields: Json, allowed_keys: tuple[str, ...], subject: str) -> None:
+    for key in fields:
         if key not in allowed_keys:
-            raise ValueError(f"{path}: a {kind} step has no key {key!r}. It takes only: {', '.join(allowed_keys)}")
+            raise ValueError(f"{subject} has no key {key!r}. It takes only: {', '.join(allowed_keys)}")
 
 
 def _required_text(step: Json, key: str, path: str) -> str:
@@ -143,3 +182,36 @@ def _parse_search_step(step: Json, path: str) -> SearchStep:
     if not is_list_of_names or not names:
         raise ValueError(f"{path}.search: expected a list of names of tools or namespaces, not {names!r:.80}")
     return SearchStep(tuple(names), step.get("arguments"))
+
+
+def _parse_spawn_step(step: Json, path: str) -> SpawnStep:
+    subagents = []
+    for index, fields in enumerate(_required_list(step, "spawn", path)):
+        subagents.append(_parse_subagent(fields, f"{path}.spawn[{index}]"))
+    return SpawnStep(tuple(subagents))
+
+
+def _parse_subagent(fields: object, path: str) -> Subagent:
+    if not isinstance(fields, dict):
+        raise ValueError(f"{path}: expected a dict with the keys name and steps, not {fields!r:.80}")
+    _check_keys(fields, _SUBAGENT_KEYS, f"{path}: a subagent")
+    name = _required_text(fields, "name", path)
+    if not re.fullmatch(r"[\w-]+", name):
+        raise ValueError(f"{path}.name: expected only letters, digits, _ and -, not {name!r:.80}")
+    check_answer(fields.get("answer"), f"{path}.answer")
+
+    steps = []
+    for index, step_fields in enumerate(_required_list(fields, "steps", path)):
+        step_path = f"{path}.steps[{index}]"
+        step = parse_step(step_fields, step_path)
+        if not isinstance(step, CallStep | ProgramStep):
+            raise ValueError(f"{step_path}: a subagent takes only call steps and program steps")
+        steps.append(step)
+    return Subagent(name, tuple(steps), fields.get("answer"))
+
+
+def _required_list(fields: Json, key: str, path: str) -> Sequence[object]:
+    value = fields.get(key)
+    if not isinstance(value, list | tuple) or not value:
+        raise ValueError(f"{path}.{key}: expected a list that is not empty, not {value!r:.80}")
+    return value

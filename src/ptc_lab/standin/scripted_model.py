@@ -5,24 +5,27 @@ model, it runs a program, and resumes it when the client sends tool outputs.
 """
 
 import re
+from dataclasses import replace
 
 from ..contract import RULES, Violation
-from ..contract.deferred_tools import SEARCH_TOOL_TYPE, client_runs_search, find_search_tool
+from ..contract.deferred_tools import SEARCH_TOOL_TYPE, TOOL_LOADING_TYPES, client_runs_search, find_search_tool
 from ..wire.controls import Controls
 from ..wire.json_values import Json, loads
 from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, calling_program_id, is_final_message, pending_call_id
+from ..wire.sdk_objects import without
 from ..wire.tools import HOSTED_TOOL_TYPE, allows_caller, name_in_program
 from .available_tools import NOT_LISTED, AvailableTools
 from .direct_work import BAD_OUTPUT_ERRORS, DirectCall, continue_directly
-from .errors import log, stand_in_refusal
+from .errors import Refusal, log, stand_in_refusal
 from .item_factory import ItemFactory
 from .mcp_calls import mcp_step_items
 from .runtime import AnsweredCall, ProgramReport, ProgramRuntime
 from .scenarios import Scenario
 from .script_functions import make_answer, make_arguments
 from .script_progress import ScriptProgress
-from .script_steps import CallStep, McpStep, ProgramStep, SearchStep
+from .script_steps import CallStep, McpStep, ProgramStep, SearchStep, SpawnStep, Subagent
 from .stamped_ids import frozen_time_of, random_seed_of
+from .subagents import Subagents, is_timed_out_wait
 from .tool_search import client_search_arguments, names_to_search_for, run_hosted_search
 
 
@@ -30,7 +33,7 @@ class ScriptedModel:
     """Makes the output of one response. Each request gets a new ScriptedModel.
 
     `violation` is the client's mistake that the API accepts without an error, such as a dropped program, if there is
-    one. It is used to explain a restart.
+    one. It is used to explain a restart. `multi_agent` is the request's field of that name.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class ScriptedModel:
         history: list[Json],
         controls: Controls,
         violation: Violation | None,
+        multi_agent: Json | None = None,
     ) -> None:
         self._scenario = scenario
         self._runtime = runtime
@@ -50,6 +54,9 @@ class ScriptedModel:
         self._declared_tools = declared_tools
         self._controls = controls
         self._violation = violation
+        self._subagents: Subagents | None = None
+        if multi_agent and multi_agent["enabled"]:
+            self._subagents = Subagents(multi_agent, factory, self._run_subagent)
         # A scenario that is not a script counts as a script with one step, which is its program.
         self._is_script = bool(scenario.steps)
         self._steps = scenario.steps if self._is_script else (ProgramStep(scenario.program),)
@@ -62,8 +69,11 @@ class ScriptedModel:
             items = self._next_items()
             output += items
             if self._ends_response(items[-1]):
-                return output
+                break
             self._set_history(self._history + items)
+        if self._subagents is None:
+            return output
+        return self._subagents.finish_output(output)
 
     def _set_history(self, history: list[Json]) -> None:
         """Set the conversation so far, and work out from it which tools are loaded and which steps are finished."""
@@ -72,7 +82,7 @@ class ScriptedModel:
         self._progress = ScriptProgress(self._steps, history)
 
     def _ends_response(self, item: Json) -> bool:
-        if pending_call_id(item) or is_final_message(item):
+        if pending_call_id(item) or is_final_message(item) or is_timed_out_wait(item):
             return True
         return self._scenario.late and item["type"] == "program_output"
 
@@ -101,6 +111,35 @@ class ScriptedModel:
                 return self._take_mcp_step(step)
             case ProgramStep():
                 return self._take_program_step(step)
+            case SpawnStep():
+                return self._take_spawn_step(step)
+
+    def _take_spawn_step(self, step: SpawnStep) -> list[Json]:
+        if self._subagents is None:
+            raise stand_in_refusal(
+                "the script spawns subagents next, but the request lacks multi_agent={'enabled': true}",
+                param="multi_agent",
+            )
+        return self._subagents.take_step(step, self._progress.turn_of_all_agents)
+
+    def _run_subagent(self, subagent: Subagent, earlier_items: list[Json]) -> list[Json]:
+        """Return a subagent's next items. A model of its own makes them, as if it were the only agent."""
+        history = [item for item in self._history if item.get("type") in TOOL_LOADING_TYPES]
+        history += [without(item, "agent") for item in earlier_items]
+        model = ScriptedModel(
+            scenario=replace(self._scenario, steps=subagent.steps, answer=subagent.answer, late=False),
+            runtime=self._runtime,
+            factory=self._factory,
+            declared_tools=self._declared_tools,
+            history=history,
+            controls=self._controls,
+            violation=self._violation,
+        )
+        try:
+            return model.generate_output()
+        except Refusal as refusal:
+            refusal.add_context(f"in the subagent {subagent.name}")
+            raise
 
     def _take_search_step(self, step: SearchStep) -> list[Json]:
         search_definition = find_search_tool(self._declared_tools)

@@ -27,6 +27,9 @@ IS_LAST_CALL = 4
 HAS_NAMESPACE = 8
 """The call has a `namespace`."""
 
+SUBAGENT_MARK = "5aba6e"
+"""Starts the random digits of a subagent's group. It still shows that if the client drops the `agent` field."""
+
 _MAX_GROUP_NUMBER = 0xFFF
 _ID_PADDING = "0" * 20 + "57a4d14"
 """Comes before the stamp in an item's `id`. The real API's ids share a long prefix too."""
@@ -63,6 +66,11 @@ class Stamp(NamedTuple):
     def group_number(self) -> int:
         """Return the group's number in the conversation, from 1."""
         return int(self.group_id[:3], 16)
+
+    @property
+    def is_from_subagent(self) -> bool:
+        """Tell whether a subagent made this group."""
+        return self.group_id[3:].startswith(SUBAGENT_MARK)
 
     @property
     def call_id(self) -> str:

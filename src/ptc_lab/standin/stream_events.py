@@ -57,6 +57,9 @@ def _item_events(item: Json, output_index: int) -> list[Json]:
     for event in stages.events_between:
         events.append({**event, "item_id": item["id"], "output_index": output_index})
     events.append({"type": "response.output_item.done", "item": stages.done, "output_index": output_index})
+    if "agent" in item:
+        for event in events:
+            event["agent"] = item["agent"]
     return events
 
 
@@ -79,6 +82,8 @@ def _reasoning_stages(item: Json) -> _ItemStages:
 
 
 def _message_stages(item: Json) -> _ItemStages:
+    if item["role"] == "user":  # a subagent's copy of the prompt, which the model does not write
+        return _ItemStages(added=item, done=item)
     part = item["content"][0]
     events: list[Json] = [{"type": "response.content_part.added", "part": {**part, "text": ""}}]
     for delta in split_into_deltas(part["text"]):

@@ -58,11 +58,17 @@ class _StrictTool(TypedDict, total=False):
     tools: list["_StrictTool"]
 
 
+class _MultiAgentSettings(TypedDict):
+    enabled: bool
+    max_concurrent_subagents: NotRequired[Annotated[int, Field(ge=1)] | None]
+
+
 class _StrictResponsesRequest(_CommonRequestFields, total=False):
     input: str | list[_StrictItem]
     tools: list[_StrictTool] | None
     instructions: str | None
     include: list[str] | None
+    multi_agent: _MultiAgentSettings | None
 
 
 class _StrictChatFunction(TypedDict):
@@ -125,6 +131,8 @@ def parse_chat_request(body: bytes) -> Json:
     request = _parse_body(body, CHAT, _StrictChatRequest)
     if any("allowed_callers" in tool for tool in CHAT.tools(request)):
         raise stand_in_refusal("Chat Completions has no allowed_callers; use /v1/responses for PTC", param="tools")
+    if request.get("multi_agent") is not None:
+        raise stand_in_refusal("Chat Completions has no multi_agent; use /v1/responses", param="multi_agent")
     return request
 
 

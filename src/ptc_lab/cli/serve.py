@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 )
 @click.option("--record", type=PATH, help="Append the traffic to this file, for `ptc-lab check`.")
 @click.option("--seed", type=int, help="Produce the same ids and timestamps in every run with this number.")
+@click.option(
+    "--drop-socket",
+    is_flag=True,
+    help="In WebSocket mode, close the socket each time a program pauses, to see whether your agent recovers.",
+)
 def command(
     *,
     port: int,
@@ -40,12 +45,14 @@ def command(
     script: Path | None,
     record: Path | None,
     seed: int | None,
+    drop_socket: bool,
 ) -> None:
     """Run a local imitation of OpenAI's API that supports PTC.
 
     This server is called the stand-in. It is not OpenAI: its model follows a script and ignores your prompt. Its
     programs really run, and call your agent's tools. It listens only on 127.0.0.1, and accepts any API key and model
-    name. Choose what the model does with one of --scenario, --program and --script.
+    name. Choose what the model does with one of --scenario, --program and --script. It serves HTTP and WebSocket mode
+    at the same address.
 
     To test an agent, `ptc-lab test` is easier, because it starts the stand-in for you.
 
@@ -64,7 +71,7 @@ def command(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ptc_lab.standin").setLevel(logging.INFO)
 
-    with standin.serve(selected, seed=seed, record=record, port=port) as url:
+    with standin.serve(selected, seed=seed, record=record, drop_socket=drop_socket, port=port) as url:
         click.echo(f"PTC Lab stand-in at {url} (not OpenAI: the model is scripted). Ctrl-C stops it.")
         if selected.tools:
             click.echo(f"The task of the scenario {selected.name} is: {selected.task}")

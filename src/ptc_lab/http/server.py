@@ -9,18 +9,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp
 
 WEB_PAGE_REJECTION = "it accepts requests from software on this machine, but not from web pages"
 
 _LOCAL_HOST_NAMES = ("127.0.0.1", "localhost")
 _STARTUP_POLL_SECONDS = 0.005
+_PING_SECONDS = 20.0
+"""How often a WebSocket is pinged, and how long its client has to answer."""
 
 
-def is_from_web_page(request: Request) -> bool:
-    """Tell whether a request comes from a web page in a browser."""
-    # A browser adds Origin to every POST, and Sec-Fetch-Site to a GET as well.
+def is_from_web_page(request: HTTPConnection) -> bool:
+    """Tell whether a request, or the handshake of a WebSocket, comes from a web page in a browser."""
+    # A browser adds Origin to every POST and every handshake, and Sec-Fetch-Site to a GET as well.
     if "origin" in request.headers or "sec-fetch-site" in request.headers:
         return True
     # A page that points its own domain at 127.0.0.1 (DNS rebinding) still sends that domain as Host.
@@ -39,10 +41,13 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 @contextmanager
-def serve_in_background(app: ASGIApp, port: int = 0, *, lifespan: bool = False) -> Iterator[str]:
+def serve_in_background(
+    app: ASGIApp, port: int = 0, *, lifespan: bool = False, websockets: bool = False
+) -> Iterator[str]:
     """Serve an application on a background thread until the block ends, and yield its base URL, which ends in /v1.
 
     With port 0, the system chooses a free port. With `lifespan`, the application's startup and shutdown code is run.
+    Without `websockets`, the application gets the handshake of a WebSocket as an ordinary HTTP request.
     """
     import uvicorn  # it is slow to import, and a notebook never starts a server
 
@@ -53,7 +58,10 @@ def serve_in_background(app: ASGIApp, port: int = 0, *, lifespan: bool = False) 
         server_header=False,
         date_header=False,
         lifespan="on" if lifespan else "off",
-        ws="none",
+        ws="websockets-sansio" if websockets else "none",
+        ws_ping_interval=_PING_SECONDS,
+        ws_ping_timeout=_PING_SECONDS,
+        ws_per_message_deflate=False,  # on one machine, compressing only costs time
         timeout_graceful_shutdown=3,
     )
     server = uvicorn.Server(config)

@@ -4,7 +4,7 @@ It is not OpenAI. The model follows a script, and only the JavaScript programs r
 
 To read the code, start at `api.py`, which turns a request into a response. `scripted_model.py` decides what the
 response holds, and `runtime.py` runs the programs. `stamped_ids.py` explains how the stand-in notices a changed
-history although it keeps no copy of it.
+history although it keeps no copy of it. `socket_connection.py` is WebSocket mode.
 """
 
 import logging
@@ -14,8 +14,8 @@ from contextlib import closing, contextmanager
 import httpx2
 import openai
 
-from ..transcript.secrets import find_credentials
-from .api import MODEL, RecordTarget, StandIn
+from .api import MODEL, DropSocket, RecordTarget, StandIn
+from .in_process import StandInTransport, async_client_of, client_of
 from .runtime import SHARED_RUNTIME, ProgramRuntime
 from .scenarios import SCENARIOS, Scenario, choose_scenario, lowest, script
 from .warehouse import Warehouse
@@ -24,20 +24,10 @@ __all__ = ["MODEL", "SCENARIOS", "Scenario", "Warehouse", "async_client", "clien
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
-_PLACEHOLDER_URL = "http://stand-in.invalid/v1"
-"""A client must have a base URL, even if its requests never reach a network."""
-
 
 def transport(api: StandIn) -> httpx2.MockTransport:
     """Return an HTTP transport that passes each request straight to `api`, without a socket."""
-
-    def handle(request: httpx2.Request) -> httpx2.Response:
-        credentials = find_credentials(request.headers.multi_items(), str(request.url))
-        reply = api.handle(request.method, request.url.path, request.content, credentials=credentials)
-        return httpx2.Response(reply.status, content=reply.body, headers={"content-type": reply.media_type})
-
-    api.runtime.warm_up()
-    return httpx2.MockTransport(handle)
+    return StandInTransport(api)
 
 
 def client(
@@ -46,6 +36,7 @@ def client(
     program: str | None = None,
     seed: int | None = None,
     record: RecordTarget = None,
+    drop_socket: DropSocket = False,
 ) -> openai.OpenAI:
     """Return a real `openai` client that talks to a stand-in inside this process.
 
@@ -54,10 +45,12 @@ def client(
 
     With a `seed`, the same request always gets the same ids and timestamps. `record` is a file to append the
     transcript to, or a function to call with each exchange.
+
+    The client's `responses.connect()` reaches the same stand-in. `drop_socket=True` closes that connection at every
+    pause, and a list such as `[2]` closes it at those pauses only.
     """
-    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record)
-    http_client = httpx2.Client(transport=transport(api))
-    return openai.OpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
+    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record, drop_socket=drop_socket)
+    return client_of(api)
 
 
 def async_client(
@@ -66,11 +59,11 @@ def async_client(
     program: str | None = None,
     seed: int | None = None,
     record: RecordTarget = None,
+    drop_socket: DropSocket = False,
 ) -> openai.AsyncOpenAI:
     """Return a real async `openai` client that talks to a stand-in inside this process. See `client` for options."""
-    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record)
-    http_client = httpx2.AsyncClient(transport=transport(api))
-    return openai.AsyncOpenAI(api_key="none", base_url=_PLACEHOLDER_URL, http_client=http_client)
+    api = StandIn(choose_scenario(scenario, program), SHARED_RUNTIME, seed=seed, record=record, drop_socket=drop_socket)
+    return async_client_of(api)
 
 
 @contextmanager
@@ -80,6 +73,7 @@ def serve(
     program: str | None = None,
     seed: int | None = None,
     record: RecordTarget = None,
+    drop_socket: DropSocket = False,
     port: int = 0,
 ) -> Iterator[str]:
     """Serve a stand-in on 127.0.0.1 during a `with` block, and yield the `base_url` for its clients.
@@ -91,6 +85,6 @@ def serve(
     from .server import application
 
     with closing(ProgramRuntime()) as runtime:
-        api = StandIn(choose_scenario(scenario, program), runtime, seed=seed, record=record)
-        with serve_in_background(application(api), port) as url:
+        api = StandIn(choose_scenario(scenario, program), runtime, seed=seed, record=record, drop_socket=drop_socket)
+        with serve_in_background(application(api), port, websockets=True) as url:
             yield url

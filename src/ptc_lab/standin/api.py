@@ -1,10 +1,12 @@
-"""The stand-in's API, without any sockets.
+"""The stand-in's API, without any I/O.
 
 It has two layers. `StandIn.create_response` makes the response to a parsed request, and knows nothing about HTTP.
 `StandIn.handle` wraps it for HTTP: it finds the route, parses the body, and sends the response as JSON or as a stream.
+`StandIn.connect` and `StandIn.handle_message` wrap it for a WebSocket, with the help of `socket_connection.py`.
 """
 
 import hashlib
+import itertools
 import os
 import secrets
 import time
@@ -18,20 +20,21 @@ from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, decisive_violation, find_violations
 from ..transcript import Exchange, append_exchanges, make_exchange
 from ..transcript.format import prepare_transcript_file
-from ..transcript.secret_values import hide_secrets
 from ..transcript.secrets import find_credentials
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
+from ..wire.kinds import calling_program_id, pending_items
 from . import limits
-from .errors import Refusal, explain_violation, log, refusal_for, safe_for_log, stand_in_refusal
+from .errors import Refusal, explain_violation, log, log_refusal, refusal_for, safe_for_log, stand_in_refusal
 from .item_factory import ItemFactory
 from .rebuild_ledger import rebuild_ledger
-from .response_store import ResponseStore
+from .response_store import ResponseStore, Store
 from .routes import ROUTES
 from .runtime import ProgramRuntime
 from .scenarios import Scenario
 from .scripted_model import ScriptedModel
+from .socket_connection import SOCKET_PATH, Connection, Message, SocketReply, is_warm_up
 from .usage import estimate_usage
 
 MODEL = STAND_IN_MODEL
@@ -39,6 +42,9 @@ MODEL = STAND_IN_MODEL
 
 RecordTarget = str | os.PathLike[str] | Callable[[Exchange], object] | None
 """Where to record each exchange: in a transcript file, with a function, or nowhere."""
+
+DropSocket = bool | Collection[int]
+"""When to close a socket: never, at every pause, or at the pauses with these numbers. The first pause is number 1."""
 
 _SEEDED_TIME = 1_790_000_000
 """The Unix time of every response from a stand-in that has a seed."""
@@ -72,8 +78,7 @@ class Reply:
 
 def refusal_reply(refusal: Refusal, credentials: Collection[str] = ()) -> Reply:
     """Log a refusal, and return it as an HTTP response. The `credentials` are kept out of the log."""
-    explanation = hide_secrets(refusal.explanation, credentials)
-    log.warning("%d: %s", refusal.status, safe_for_log(explanation))
+    log_refusal(refusal, credentials)
     return Reply(refusal.status, to_json(refusal.body))
 
 
@@ -86,7 +91,10 @@ class StandIn:
         runtime: ProgramRuntime,
         seed: int | None = None,
         record: RecordTarget = None,
+        *,
+        drop_socket: DropSocket = False,
     ) -> None:
+        _check_drop_socket(drop_socket)
         self.scenario = scenario
         self.runtime = runtime
         self.seed = seed
@@ -94,7 +102,9 @@ class StandIn:
             record = partial(append_exchanges, prepare_transcript_file(record))
         self.record = record
         self.store = ResponseStore()
-        """The stored responses that all HTTP requests share."""
+        """The stored responses that all requests share."""
+        self.drop_socket = drop_socket
+        self._socket_pause_numbers = itertools.count(1)
 
     def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
         """Return the reply to one HTTP request, and record the exchange.
@@ -128,7 +138,29 @@ class StandIn:
             return Reply(200, to_json(response))
         return Reply(200, route.encode_stream(events), "text/event-stream")
 
-    def create_response(self, request: Json, *, request_format: Format, store: ResponseStore, body: bytes) -> Json:
+    def connect(self, path: str, credentials: Collection[str] = ()) -> Connection:
+        """Return the state of a new socket, or raise a Refusal. `credentials` are the secrets in its handshake."""
+        if path != SOCKET_PATH:
+            raise stand_in_refusal(f"it serves a WebSocket at {SOCKET_PATH} only", status=404)
+        return Connection(self, credentials)
+
+    def handle_message(self, connection: Connection, message: Message) -> SocketReply:
+        """Return the reply to one message on a socket, and record the exchange.
+
+        Every message passes through here, so a subclass can wrap this method as it wraps `handle`.
+        """
+        return connection.handle(message)
+
+    def drops_socket_after(self, response: Json) -> bool:
+        """Tell whether to close the socket that carries this response. Pauses are counted over all sockets together."""
+        is_pause = any(calling_program_id(item) for item in pending_items(response["output"]))
+        if not is_pause:
+            return False
+        if isinstance(self.drop_socket, bool):
+            return self.drop_socket
+        return next(self._socket_pause_numbers) in self.drop_socket
+
+    def create_response(self, request: Json, *, request_format: Format, store: Store, body: bytes) -> Json:
         """Return the response to a request that `validation.py` has parsed, or raise a Refusal.
 
         The response is always in the Responses format. `store` is where earlier responses are looked up, and where
@@ -148,9 +180,8 @@ class StandIn:
         model_request = {**request, "tools": replay.tools}
         response = self._generate(model_request, replay.items, body, deciding_violation)
 
-        if request_format.can_store and response["store"]:
-            size = len(body) + len(to_json(response["output"]))
-            store.add(response, replay.items, size)
+        if request_format.can_store:
+            store.add(response, replay.items, len(body))
         return response
 
     def _generate(self, request: Json, history: list[Json], body: bytes, violation: Violation | None) -> Json:
@@ -169,7 +200,7 @@ class StandIn:
             controls=controls,
             violation=violation,
         )
-        output = model.generate_output()
+        output = [] if is_warm_up(request) else model.generate_output()
         return {
             "id": factory.new_id("resp"),
             "object": "response",
@@ -189,6 +220,14 @@ class StandIn:
         # The body is part of the salt, so that different requests get different ids in whatever order they arrive.
         body_hash = hashlib.sha256(body).hexdigest()
         return ItemFactory(salt=f"{self.seed}{body_hash}", now=_SEEDED_TIME, history=history)
+
+
+def _check_drop_socket(drop_socket: object) -> None:
+    if isinstance(drop_socket, bool):
+        return
+    if isinstance(drop_socket, Collection) and all(isinstance(number, int) and number >= 1 for number in drop_socket):
+        return
+    raise ValueError(f"drop_socket must be True, False or a list of pause numbers from 1, not {drop_socket!r:.80}")
 
 
 def _check_body_size(body: bytes) -> None:

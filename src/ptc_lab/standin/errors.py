@@ -5,8 +5,10 @@ nobody takes it for OpenAI's.
 """
 
 import logging
+from collections.abc import Collection
 
 from ..contract import Violation
+from ..transcript.secret_values import hide_secrets
 from ..transcript.secrets import hide_keys
 from ..wire.json_values import Json
 
@@ -39,6 +41,12 @@ class Refusal(Exception):
 def stand_in_refusal(message: str, *, param: str | None = None, status: int = 400) -> Refusal:
     """Return a Refusal that says that it comes from the stand-in. Use it where the real API's error is not known."""
     return Refusal(f"PTC Lab stand-in: {message}", param=param, code="ptc_lab", status=status)
+
+
+def log_refusal(refusal: Refusal, credentials: Collection[str] = ()) -> None:
+    """Explain a refusal in the log, without the `credentials`."""
+    explanation = hide_secrets(refusal.explanation, credentials)
+    log.warning("%d: %s", refusal.status, safe_for_log(explanation))
 
 
 def explain_violation(violation: Violation) -> str:

@@ -1,4 +1,4 @@
-"""The stand-in's limits. PTC Lab chose them all, because the limits of the real API are not known."""
+"""The stand-in's limits. PTC Lab chose those that have no grade, because the real API's are not known."""
 
 MEGABYTE = 2**20
 
@@ -25,3 +25,15 @@ STORED_RESPONSES = 2_000
 
 STORED_BYTES = 256 * MEGABYTE
 """How large the responses in a store may be, in total."""
+
+SOCKET_SECONDS = 60 * 60
+"""How long a socket may stay open (documented)."""
+
+SOCKET_NAMED_LANES = 32
+"""How many different values of `stream_id` a socket may use (documented)."""
+
+SOCKET_RESPONSES_IN_FLIGHT = 16
+"""How many responses a socket makes at once (documented). Other requests wait."""
+
+SOCKET_MESSAGE_BYTES = 16 * MEGABYTE
+"""A message of this size closes the socket (reported)."""

@@ -103,14 +103,14 @@ _FIELD_TYPES_BY_ITEM_TYPE: dict[str, dict[str, type | tuple[type, ...]]] = {
 """For each type of item, the Python types that its main field may have. The shapes above cannot express this."""
 
 
-def parse_responses_request(body: bytes) -> Json:
+def parse_responses_request(body: bytes, *, needs_input: bool = True) -> Json:
     """Return the Responses request in a body, or raise a Refusal."""
     request = _parse_body(body, RESPONSES, _StrictResponsesRequest)
     if CHAT.history_key in request:
         raise stand_in_refusal(
             "`messages` belongs to /v1/chat/completions; here the conversation is `input`", param="messages"
         )
-    if not request.get("input") and not request.get("previous_response_id"):
+    if needs_input and not request.get("input") and not request.get("previous_response_id"):
         raise stand_in_refusal("the request needs an `input`", param="input")
     for name in ("conversation", "background"):
         if request.get(name):

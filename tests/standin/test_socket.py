@@ -17,7 +17,7 @@ from support.processes import PTC_LAB
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from ptc_lab import PTCError, standin, to_tools
+from ptc_lab import PTCError, check, standin, to_tools
 from ptc_lab.http.server import serve_in_background
 from ptc_lab.standin import limits
 from ptc_lab.standin.api import StandIn
@@ -223,6 +223,14 @@ def test_a_warm_up_has_no_output_and_can_be_continued(start):
     assert [exchange["request"].get("generate") for exchange in transcript] == [False, False, None]
 
 
+def test_the_checker_can_read_a_warm_up_without_input(start):
+    transcript = []
+    with start(record=transcript.append).responses.connect() as connection:
+        connection.response.create(model="m", tools=TOOLS, generate=False)
+        read_events(connection)
+    assert (len(transcript), check(transcript).errors) == (1, [])
+
+
 def test_a_bad_message_gets_an_error_and_the_socket_stays_open(start):
     bad_requests = [
         *[({"stream_id": lane}, "must be a non-empty string") for lane in ("", "a b", "a\n", "a" * 257, 7, [])],
@@ -245,6 +253,7 @@ def test_a_bad_message_gets_an_error_and_the_socket_stays_open(start):
         for fields, expected in bad_requests:
             event = create(connection, **fields)
             assert expected in event["error"]["message"]
+            assert transcript[-1]["request"]["type"] == "response.create"
             assert (transcript[-1]["status"], transcript[-1]["response"]) == (400, {"error": event["error"]})
         for data, expected in other_messages:
             connection.send_raw(data)

@@ -113,7 +113,8 @@ class _Event(TypedDict, total=False):
 
 REQUEST_SHAPES: dict[Format, type] = {RESPONSES: _ResponsesRequest, CHAT: _ChatRequest}
 _RESPONSE_SHAPES: dict[Format, type] = {RESPONSES: _ResponsesResponse, CHAT: _ChatResponse}
-_CONVERSATION_FIELDS = ("input", "messages", "previous_response_id", "prompt", "conversation")
+_CONVERSATION_FIELDS = ("input", "messages", "previous_response_id", "prompt", "conversation", "generate")
+"""A request has at least one of these. One with `generate` is a socket's warm-up, which needs no input."""
 
 
 def request_problem(request: Json) -> str | None:

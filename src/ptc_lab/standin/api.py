@@ -24,7 +24,6 @@ from ..transcript.secrets import find_credentials
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
 from ..wire.json_values import Json
-from ..wire.kinds import calling_program_id, pending_items
 from . import limits
 from .errors import Refusal, explain_violation, log, log_refusal, refusal_for, safe_for_log, stand_in_refusal
 from .item_factory import ItemFactory
@@ -34,7 +33,7 @@ from .routes import ROUTES
 from .runtime import ProgramRuntime
 from .scenarios import Scenario
 from .scripted_model import ScriptedModel
-from .socket_connection import SOCKET_PATH, Connection, Message, SocketReply, is_warm_up
+from .socket_connection import SOCKET_PATH, Connection, Message, SocketReply, is_pause, is_warm_up
 from .usage import estimate_usage
 
 MODEL = STAND_IN_MODEL
@@ -153,8 +152,7 @@ class StandIn:
 
     def drops_socket_after(self, response: Json) -> bool:
         """Tell whether to close the socket that carries this response. Pauses are counted over all sockets together."""
-        is_pause = any(calling_program_id(item) for item in pending_items(response["output"]))
-        if not is_pause:
+        if not is_pause(response["output"]):
             return False
         if isinstance(self.drop_socket, bool):
             return self.drop_socket

@@ -19,6 +19,7 @@ from ..transcript import make_exchange
 from ..transcript.secrets import find_credentials
 from ..wire.formats import RESPONSES
 from ..wire.json_values import Json
+from ..wire.kinds import calling_program_id, pending_items
 from . import limits
 from .errors import Refusal, log, log_refusal, stand_in_refusal
 from .response_store import ConnectionMemory, LaneStore
@@ -67,6 +68,11 @@ class SocketReply:
     """The events to send, each in a text frame of its own."""
     close: Close | None = None
     """If this is set, the socket is closed after the events."""
+
+
+def is_pause(output: list[Json]) -> bool:
+    """Tell whether a program waits for tool outputs after a response with this `output`."""
+    return any(calling_program_id(item) for item in pending_items(output))
 
 
 def is_warm_up(request: Json) -> bool:
@@ -140,7 +146,7 @@ class Connection:
 
     def error_reply(self, message: Message, refusal: Refusal) -> SocketReply:
         """Log a refusal, and return it as an `error` event. This records nothing, and the socket stays open."""
-        log_refusal(refusal, {*self._credentials, *find_credentials((), body=message.fields)})
+        log_refusal(refusal, self._secrets_of(message))
         self._memory.evict(message.lane, message.fields.get("previous_response_id"))
         event = {"type": "error", "status": refusal.status, "error": _error_of(refusal)}
         return SocketReply(_in_lane([event], message.lane))
@@ -148,8 +154,12 @@ class Connection:
     def _refuse(self, message: Message, refusal: Refusal) -> SocketReply:
         if self._api.record and message.fields.get("type") == _CREATE:
             response = {"error": _error_of(refusal)}
-            self._api.record(make_exchange(message.fields, response, refusal.status, secrets=self._credentials))
+            request = _refused_request(message)
+            self._api.record(make_exchange(request, response, refusal.status, secrets=self._secrets_of(message)))
         return self.error_reply(message, refusal)
+
+    def _secrets_of(self, message: Message) -> set[str]:
+        return {*self._credentials, *find_credentials((), body=message.fields)}
 
     def _close(self, close: Close, last_events: list[Json]) -> SocketReply:
         log.info("%s (close code %d)", close.reason, close.code)
@@ -170,6 +180,14 @@ def _parse_request(message: Message) -> Json:
     if isinstance(multi_agent, dict) and multi_agent.get("enabled"):
         raise stand_in_refusal("`multi_agent` is not imitated on a socket. Use HTTP", param="multi_agent")
     return parse_responses_request(message.body, needs_input=not is_warm_up(fields))
+
+
+def _refused_request(message: Message) -> Json:
+    """Return the request to record for a refused message. As over HTTP, the content of a malformed one is left out."""
+    try:
+        return parse_responses_request(message.body, needs_input=False)
+    except Refusal:
+        return {"type": _CREATE}
 
 
 def _in_lane(events: list[Json], lane: str | None) -> list[Json]:

@@ -15,7 +15,7 @@ import httpx2
 import openai
 
 from .. import standin
-from ..standin.api import StandIn
+from ..standin.api import DropSocket, StandIn
 from ..standin.runtime import SHARED_RUNTIME
 from ..transcript import Exchange
 from ..wire.json_values import Json
@@ -49,7 +49,11 @@ class AgentSetup:
 
 
 def watch_loop(
-    agent: Callable[[], Callable[..., object]], scenario: ScenarioSource = "order", *, programs: bool = True
+    agent: Callable[[], Callable[..., object]],
+    scenario: ScenarioSource = "order",
+    *,
+    programs: bool = True,
+    drop_socket: DropSocket = False,
 ) -> ScenarioRun:
     """Run an agent loop of the form `agent(client, question, tools, functions)`, and record it.
 
@@ -66,7 +70,7 @@ def watch_loop(
                 functions[tool["name"]] = tool_log.wrap(getattr(setup.warehouse, tool["name"]))
         return loop(setup.client, setup.question, setup.tools, functions)
 
-    run = watch_agent(run_loop, scenario, programs=programs)
+    run = watch_agent(run_loop, scenario, programs=programs, drop_socket=drop_socket)
     return replace(run, tool_problem=tool_log.first_mistake(run))
 
 
@@ -76,10 +80,12 @@ def watch_agent(
     *,
     programs: bool = True,
     edit_request: RequestEdit | None = None,
+    drop_socket: DropSocket = False,
 ) -> ScenarioRun:
     """Run an agent that takes an `AgentSetup`, and record it. The run is seeded, so it is the same every time.
 
-    `edit_request` changes each request after it has left the agent's client, as a gateway might.
+    `edit_request` changes each request after it has left the agent's client, as a gateway might. `drop_socket` says
+    at which pauses the stand-in closes the agent's socket.
     """
     recorder = _LimitedRecorder()
     warehouse = standin.Warehouse()
@@ -87,7 +93,7 @@ def watch_agent(
     def run_agent() -> object:
         # The scenario may come from the reader's cell, so choosing it can fail too.
         chosen_scenario = _resolve_scenario(scenario)
-        client = connect(recorder.create_standin(chosen_scenario))
+        client = connect(recorder.create_standin(chosen_scenario, drop_socket))
         if edit_request is not None:
             transport = forwarding_transport(client, edit_request)
             client = client.with_options(http_client=httpx2.Client(transport=transport))
@@ -141,7 +147,7 @@ class _LimitedRecorder:
         """What the reader was told, if the run has reached a limit."""
         self._program_count = 0
 
-    def create_standin(self, scenario: standin.Scenario) -> StandIn:
+    def create_standin(self, scenario: standin.Scenario, drop_socket: DropSocket) -> StandIn:
         """Return a seeded stand-in whose exchanges are recorded here."""
 
         def record(exchange: Exchange) -> None:
@@ -149,7 +155,7 @@ class _LimitedRecorder:
             api.seed = len(self.transcript) + 1
             self._record(exchange)
 
-        api = StandIn(scenario, SHARED_RUNTIME, seed=0, record=record)
+        api = StandIn(scenario, SHARED_RUNTIME, seed=0, record=record, drop_socket=drop_socket)
         return api
 
     def _record(self, exchange: Exchange) -> None:

@@ -11,7 +11,7 @@ _LIBRARY_FOR_FILES = r"""
     ptc_lab/(checker|contract|report|transcript|user_input|wire|course)/
 """
 _LIBRARY_UNUSED = r"""
-    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/(server|socket_server|worker)\.py ptc_lab/http/(proxy|server)
+    ptc_lab/(cli|publish|probe)/ ptc_lab/standin/(server|worker)\.py ptc_lab/http/(proxy|server)
     ptc_lab/conformance_suite/(proxy|report|runner)\.py ptc_lab/report/terminal\.py
 """
 

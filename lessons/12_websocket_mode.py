@@ -36,10 +36,8 @@ def _():
         predict,
         prose,
         remember,
-        run_tool,
-        suggest,
-        websocket_mode,
     )
+    run_tool, suggest, websocket_mode
 
 
 @app.cell(hide_code=True)
@@ -57,10 +55,11 @@ def _(prose):
     Over HTTP with `store=False`, every pause of a program makes you upload the whole history again. In *WebSocket
     mode*, you keep one connection open, and that connection remembers its latest response. So your next request holds
     that response's id, as `previous_response_id`, and your new tool outputs. This works even with `store=False`.
-    [[documented]]
+    [[documented OpenAI's WebSocket guide]]
 
     When the socket closes, its memory is gone. You must then open a new one and *replay*: send the whole history, as
-    your own code has kept it. Expect this to happen, because a socket lasts at most 60 minutes. [[documented]]
+    your own code has kept it. Expect this to happen, because a socket lasts at most 60 minutes. [[documented OpenAI's
+    WebSocket guide]]
     """)
 
 
@@ -118,9 +117,9 @@ def socket_loop(ConnectionClosed, MODEL, answer, run_tool):
                 # A new socket remembers nothing, so replay the history.
                 socket = client.responses.connect().enter()
                 response = send(socket, tools, history, None)
-            items = response.to_dict()["output"]
-            calls = [i for i in items if i["type"] == "function_call"]
-            outputs = [answer(c, run_tool(c, functions)) for c in calls]
+            output = response.to_dict()["output"]
+            calls = [item for item in output if item["type"] == "function_call"]
+            outputs = [answer(call, run_tool(call, functions)) for call in calls]
             # The history holds only what the parser keeps.
             kept = parser.to_input(parser.parse_output(response))
             history = history + kept + outputs
@@ -219,7 +218,7 @@ def _(prose):
     - **The repair works over HTTP only.** `repairing()` and the proxy of [lesson 8](mend-your-stack.html) never see
       what goes over a socket. If your parser loses items, fix it, or stay on HTTP.
     - **You can also store the responses.** With `store=True`, the old id still works on a new socket, so you need no
-      replay. But OpenAI then keeps your conversation. [[documented]]
+      replay. But OpenAI then keeps your conversation. [[documented OpenAI's WebSocket guide]]
     """)
 
 

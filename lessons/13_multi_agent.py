@@ -21,6 +21,7 @@ def _():
         suggest,
     )
     from ptc_lab.teach.figures import subagents
+    from ptc_lab.teach.figures.loop_parts import answer, run_tool
 
     style()
     return (
@@ -30,13 +31,14 @@ def _():
         MODEL,
         Steps,
         Switch,
+        answer,
         navigation,
         predict,
         prose,
         remember,
-        subagents,
-        suggest,
+        run_tool,
     )
+    subagents, suggest
 
 
 @app.cell(hide_code=True)
@@ -53,7 +55,7 @@ def _(prose):
 
     In multi-agent mode, a beta, the model can hand parts of a task to *subagents*. A subagent uses the same model and
     the same tools, and OpenAI's server runs it. The agent that got the user's question is the *root agent*, named
-    `/root`. Each item has an `agent` field that says whose it is. [[documented]]
+    `/root`. Each item has an `agent` field that says whose it is. [[documented OpenAI's multi-agent guide]]
 
     We ask, "Do we have fewer bolts or fewer nuts?" The root agent starts two subagents, and each looks up one part.
     The runs on this page use the stand-in, our local imitation of the API.
@@ -92,7 +94,8 @@ def _(prose):
     ## Which items to answer
 
     Answer each `function_call`, whichever agent made it. Never answer the three new types of item. Send them back
-    unchanged, as you do with every item. [[documented]]
+    unchanged, as you do with every item. [[documented OpenAI's multi-agent guide]] The stand-in refuses an answer to
+    one. [[multi-agent-call-answered]]
 
     | Item | What it is |
     |---|---|
@@ -100,14 +103,12 @@ def _(prose):
     | `multi_agent_call_output` | The server's own output for that call |
     | `agent_message` | An encrypted message from one agent to another |
 
-    Here is lesson 3's loop in multi-agent mode. The two numbered comments mark the new rules.
+    Here is lesson 3's loop in multi-agent mode, with the same `answer` and `run_tool`. Two rules are new.
     """)
 
 
 @app.cell
-def multi_agent_loop(MODEL):
-    import json
-
+def multi_agent_loop(MODEL, answer, run_tool):
     def agent(client, question, tools, functions):
         history = [{"role": "user", "content": question}]
         for _ in range(10):
@@ -120,27 +121,17 @@ def multi_agent_loop(MODEL):
                 extra_headers={"OpenAI-Beta": "responses_multi_agent=v1"},
             )
             # The package warns about item types that are in beta.
-            items = response.to_dict(warnings=False)["output"]
-            history += items
-            # 1. Answer function calls only. The server answers the rest.
-            calls = [item for item in items if item["type"] == "function_call"]
-            history += [run_call(call, functions) for call in calls]
-            # 2. Only the root agent's final message is the answer.
-            for item in items:
+            output = response.to_dict(warnings=False)["output"]
+            history += output
+            # Rule 1: answer only function calls. The server answers the rest.
+            calls = [item for item in output if item["type"] == "function_call"]
+            for call in calls:
+                history.append(answer(call, run_tool(call, functions)))
+            # Rule 2: show only the root agent's final message.
+            for item in output:
                 is_root = item["agent"]["agent_name"] == "/root"
                 if is_root and item.get("phase") == "final_answer" and not calls:
                     return item["content"][0]["text"]
-
-    def run_call(call, functions):
-        try:
-            value = functions[call["name"]](**json.loads(call["arguments"]))
-        except Exception as error:
-            value = {"error": str(error)}
-        output = {"type": "function_call_output", "call_id": call["call_id"]}
-        output["output"] = json.dumps(value)
-        if "caller" in call:
-            output["caller"] = call["caller"]
-        return output
 
     return (agent,)
 
@@ -227,9 +218,11 @@ def _(prose):
 
     ## What does not work with it
 
-    Multi-agent mode does not support `reasoning.summary`, `max_tool_calls` or `/responses/compact`. On a WebSocket,
-    the event `response.inject` sends a tool output while the other agents still work. [[documented]] PTC Lab leaves
-    that event out.
+    Multi-agent mode does not support `reasoning.summary`, `max_tool_calls` or `/responses/compact`. [[documented
+    OpenAI's multi-agent guide]] The stand-in refuses those. [[multi-agent-unsupported]]
+
+    On a WebSocket, the event `response.inject` sends a tool output while the other agents still work.
+    [[documented OpenAI's multi-agent guide]] PTC Lab leaves that event out.
 
     A request with an `async` tool and parallel tool calls gets HTTP 400. [[multi-agent-async-tool]]
     """)

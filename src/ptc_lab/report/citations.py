@@ -3,8 +3,17 @@
 import re
 from typing import NamedTuple
 
-GUIDE_URL = "https://developers.openai.com/api/docs/guides/tools-programmatic-tool-calling"
-_OPENAPI_URL = "https://github.com/openai/openai-openapi/tree/f85dbe22"
+_GUIDES_URL = "https://developers.openai.com/api/docs/guides"
+GUIDE_URL = f"{_GUIDES_URL}/tools-programmatic-tool-calling"
+_OPENAI_URLS = {
+    "OpenAPI": "https://github.com/openai/openai-openapi/tree/f85dbe22",
+    "tool search": f"{_GUIDES_URL}/tools-tool-search",
+    "WebSocket": f"{_GUIDES_URL}/websocket-mode",
+    "multi-agent": f"{_GUIDES_URL}/responses-multi-agent",
+    "model guides": f"{_GUIDES_URL}/latest-model",
+    "function calling": f"{_GUIDES_URL}/function-calling",
+}
+"""OpenAI's other documents, by words in their citation. Any other citation of OpenAI's means its guide to PTC."""
 
 # "owner/repo at COMMIT", "owner/repo PR NUMBER" or "owner/repo ISSUE_NUMBER".
 _GITHUB_CITATION = re.compile(r"(?P<repository>[\w.-]+/[\w.-]+) (?:(?P<kind>at|PR) )?(?P<reference>\w+)")
@@ -30,6 +39,7 @@ def _url_of(name: str) -> str | None:
         return f"https://github.com/{match['repository']}/{path}/{match['reference']}"
     if not name.startswith("OpenAI's"):
         return None
-    if "OpenAPI" in name:
-        return _OPENAPI_URL
+    for topic, url in _OPENAI_URLS.items():
+        if topic in name:
+            return url
     return GUIDE_URL

@@ -14,7 +14,13 @@ documented parts in `ptc_lab.teach`.
 | 6. The same bug elsewhere | `streams` |
 | 7. Check your own stack | `conformance_cases`, `user_files`, `framework_table`, `live_button` |
 | 8. Fix your stack | `repair_demo`, `framework_table` |
-| 9. Designing for programs | `refunds`, `tool_search` |
+| 9. Designing for programs | `refunds`, `refund_runs`, `refund_shop` |
+| 10. Is PTC worth it? | `published_runs`, the `workload_` modules, `estimate_check`, `poisoned_result` |
+| 11. Tool search | `tool_search` |
+| 12. WebSocket mode | `websocket_mode` |
+| 13. Multi-agent | `subagents` |
+
+Several lessons use `loop_parts`, the two small functions of lesson 3's loop, and `checklist`.
 
 The HTML is in site/figures/: `draw("costs.chart", ...)` calls the macro `chart` in site/figures/costs.html.
 """

@@ -36,8 +36,10 @@ def _():
         predict,
         prose,
         remember,
+        run_tool,
+        suggest,
+        websocket_mode,
     )
-    run_tool, suggest, websocket_mode
 
 
 @app.cell(hide_code=True)

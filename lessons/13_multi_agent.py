@@ -37,8 +37,9 @@ def _():
         prose,
         remember,
         run_tool,
+        subagents,
+        suggest,
     )
-    subagents, suggest
 
 
 @app.cell(hide_code=True)

@@ -154,7 +154,7 @@ def _(Edit, suggest):
     suggest(
         Edit("A task with six calls at once", 'TASK = "order"', 'TASK = "lowest"'),
         Edit("A task in which a tool fails", 'TASK = "order"', 'TASK = "failing"'),
-        Edit("A task that ends with one more request", 'TASK = "order"', 'TASK = "late"'),
+        Edit("A task whose message comes later", 'TASK = "order"', 'TASK = "late"'),
         Edit("Break rule 1", "history += output", 'history += [i for i in output if i["type"] != "program"]'),
         Edit("Break rule 3", 'if call.get("caller"):', "if False:"),
     )

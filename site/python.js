@@ -40,6 +40,7 @@ function statusLine(root) {
 const python = (() => {
   // For each of the archives "engine", "library" and "lessons": its `scripts`, and its size in `megabytes`.
   const archives = JSON.parse(document.currentScript.dataset.archives);
+  const workerScript = document.currentScript.dataset.worker;
   const ARCHIVES_FOR_FILES = ["engine", "library"];
 
   // What each script has brought. It is kept, so that a new worker can start without another download.
@@ -144,9 +145,9 @@ const python = (() => {
     try {
       const downloads = download(names, showProgress);
       if (!worker) {
-        const start = await Promise.all([downloads.engine, downloads.library]);
+        const [source, ...start] = await Promise.all([loadText(workerScript), downloads.engine, downloads.library]);
         // A page that is opened from disk may not start a worker from a file, so the code goes in a data: URL.
-        worker = new Worker(`data:text/javascript,${encodeURIComponent(`(${pythonWorker})()`)}`, { type: "module" });
+        worker = new Worker(`data:text/javascript,${encodeURIComponent(source)}`, { type: "module" });
         await sendToWorker({ start });
       }
       if (downloads.lessons) {

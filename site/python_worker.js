@@ -1,7 +1,7 @@
 // The web worker in which Python runs. python.js starts it.
 "use strict";
 
-// The code of the worker. The page sends this function's text to the worker, so it cannot use any name from outside.
+// The code of the worker. It runs apart from the page, so it cannot use any name from the other scripts.
 //
 // A message has one of three keys. `start` holds the archives that Python needs to start, and `addLessons` the archive
 // that a lesson's cells need as well. `task` names a task, for ptc_lab/user_input/page_api.py or, if it is "lesson", for
@@ -254,3 +254,5 @@ function pythonWorker() {
 
   onmessage = ({ data }) => handle(data).then(reply, replyWithFailure);
 }
+
+pythonWorker();

@@ -22,6 +22,16 @@ HOME_PAGE = "index.html"
 PREVIEW_IMAGE = "preview.png"
 """The image that a chat or a social network shows for a link to the site."""
 
+_SCRIPTS = {
+    "theme.js": ["theme.js"],
+    "course.js": ["common.js", "exercises.js", "explorable.js", "course.js"],
+    "quiz.js": ["quiz.js"],
+    "python.js": ["python.js"],
+    "cells.js": ["highlight.js", "editor.js", "saved_cells.js", "cells.js"],
+    "user_input.js": ["user_input.js", "user_input_files.js"],
+}
+"""Each script of the built site, and the files in site/ that it joins. One file compresses better than several."""
+
 _FOLDER_URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 """A host and an optional path, with no user name, query or fragment."""
 _REPO_URL = re.compile(r"https?://[\w.:-]+(/[\w.~%+/-]*)?", re.ASCII)
@@ -83,8 +93,9 @@ def _render_site(lessons_folder: Path, log: Callable[[str], None], *, base_url: 
     python = None
     if any(page.has_cells or page.has_file_form for page in pages):
         python = _get_python_or_warn(log)
+    worker_script, worker_payload = text_as_script(_minified_script("python_worker.js"), prefix="worker")
     if python:
-        files |= python.files
+        files |= python.files | {worker_script: worker_payload}
 
     template = TEMPLATES.get_template("page.html")
     for page in pages:
@@ -92,7 +103,7 @@ def _render_site(lessons_folder: Path, log: Callable[[str], None], *, base_url: 
             raise BuildError(f"{lessons_folder}: two pages would be named {page.file_name}. Rename one notebook")
         lesson_script = ""
         if python and page.has_cells:
-            lesson_script, script = text_as_script(page.notebook_text)
+            lesson_script, script = text_as_script(page.notebook_text, prefix="cells")
             files[lesson_script] = script
         html = template.render(
             page=page,
@@ -103,6 +114,7 @@ def _render_site(lessons_folder: Path, log: Callable[[str], None], *, base_url: 
             repo_url=repo_url,
             python=python if page.has_cells or page.has_file_form else None,
             lesson_script=lesson_script,
+            worker_script=worker_script,
         )
         validate_page(html, source_name=page.notebook_name or page.file_name)
         files[page.file_name] = html.encode()
@@ -125,11 +137,14 @@ def _static_files() -> dict[str, bytes]:
     """Return the files that do not depend on the lessons: the stylesheet, the scripts and the preview image."""
     css = str(stylesheet(page=True))
     files = {"course.css": minify_css(css).encode()}
-    for script in sorted(assets.SITE.glob("*.js")):
-        source = script.read_text(encoding="utf-8")
-        files[script.name] = minify_js(source).encode()
+    for name, parts in _SCRIPTS.items():
+        files[name] = "\n".join(_minified_script(part) for part in parts).encode()
     files[PREVIEW_IMAGE] = (assets.SITE / PREVIEW_IMAGE).read_bytes()
     return files
+
+
+def _minified_script(name: str) -> str:
+    return minify_js((assets.SITE / name).read_text(encoding="utf-8"))
 
 
 def _get_python_or_warn(log: Callable[[str], None]) -> PythonBundle | None:

@@ -84,9 +84,9 @@ def _make_bundle(packed: packing.PackedPython) -> PythonBundle:
     return PythonBundle(manifest, files)
 
 
-def text_as_script(text: str) -> tuple[str, bytes]:
+def text_as_script(text: str, *, prefix: str) -> tuple[str, bytes]:
     """Return the name and the content of a script that carries a text, for `python.loadText` in site/python.js."""
-    return _make_script(json.dumps(text).encode(), prefix="cells")
+    return _make_script(json.dumps(text).encode(), prefix=prefix)
 
 
 def _make_script(javascript_string: bytes, *, prefix: str) -> tuple[str, bytes]:

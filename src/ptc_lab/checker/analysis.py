@@ -11,6 +11,7 @@ from ..wire.failures import failure_reason, incomplete_reason
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
+from ..wire.websocket import asks_for_replay, is_socket_request
 from .records import ExchangeRecord, ProgramRecord
 from .stream_versions import done_items
 
@@ -167,7 +168,7 @@ class Analysis:
         if events:
             _raise_if_malformed(record.source, validation.events_problem(events))
             response.done_items = done_items(events, response.output)
-        elif replay is None or replay.request.get("stream"):
+        elif replay is None or replay.request.get("stream") or is_socket_request(replay.request):
             response.done_items = None  # it may have been streamed, and the events were not kept
 
         last_client_item = None
@@ -234,6 +235,7 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     if record.status >= 300 or (reported_failure and not record.damage):
         cause = reported_failure or body.get("detail") or body.get("message")
         record.failure = str(cause or "no cause given")
+        record.asks_for_replay = asks_for_replay(exchange.get("request") or {}, body)
     elif body or exchange.get("events"):
         record.is_accepted = True
     return record

@@ -134,6 +134,8 @@ class _FindingsBuilder:
         A failure whose message belongs to a rule is always an error. Any other is excused by a retry that succeeded:
         it is then a warning, or is not reported at all if its status is one that clients are meant to retry.
         """
+        if record.asks_for_replay and record.retry is not None:
+            return  # this is how a WebSocket works, and the replay is checked like any other request
         severity: Severity = "error"
         rule = rule_for_error_message(failure)
         if rule is None:

@@ -59,6 +59,8 @@ class ExchangeRecord:
     """Whether the response is a background one, whose output the client has to fetch later."""
     failure: str | None = None
     """Why the request failed, if it did."""
+    asks_for_replay: bool = False
+    """Whether the failure is only a WebSocket's way to ask for the whole history, or for a new connection."""
     damage: str | None = None
     """Why the recording of this exchange is not whole, if it is not."""
     cut_short_reason: str | None = None

@@ -8,18 +8,21 @@ therefore be resumed without repeating a call.
 from collections.abc import Mapping
 from typing import Any
 
+import openai
+
 from ..repair.identity import looks_random
 from ..transcript import Exchange, Transcript, make_exchange
 from ..transcript.secrets import clean_error, find_credentials
 from ..wire import responses
 from ..wire.controls import Controls
-from ..wire.errors import ParseError, ResumeConflictError, TurnLimitError
+from ..wire.errors import IncompleteError, ParseError, ResumeConflictError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
 from ..wire.json_values import Json
 from ..wire.sdk_objects import without
 from ..wire.stream import Progress
-from . import calls
+from ..wire.websocket import as_socket_request
+from . import calls, multi_agent
 from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
 from .dispatch import Dispatcher, Job
 from .endpoints import Route, Target
@@ -43,6 +46,7 @@ from .options import Options, json_copy, without_omitted
 from .outcomes import Outcome, failed, interrupted, log, reused
 from .receiving import state_after_response
 from .results import Failure, Need, Result
+from .socket_recovery import Continuation, SocketRecovery
 from .state import EarlierCall, State
 from .state_secrets import dump_state
 from .steps import Claim, RunTools, SendRequest, Step
@@ -61,6 +65,7 @@ class Conversation:
         self.is_resumed = is_resumed
         self._state = state
         self._in_flight = RequestInFlight()
+        self._socket = SocketRecovery() if options.uses_socket else None
 
         self._parser: Any = options.parser or self.format
         self._tools: list[Json] = self._parser.to_tools(options.tools)
@@ -75,10 +80,14 @@ class Conversation:
         """What each tool raised, by the failure's index in the state."""
         self._events: list[Progress] = []
         self._user_has_seen_response = False
+        self._has_response = False
+        """Whether this call to `run` or `resume` has accepted a response."""
+        self._agents_have_stopped = False
+        """Whether the last response was from a multi-agent run, and left nothing to do."""
 
     @property
     def _continues_by_id(self) -> bool:
-        """Whether a request names the last response and carries only new items, instead of the whole history."""
+        """Whether the endpoint stores each response, so that any later request can name it in place of the history."""
         return self.format.can_store and self.options.store and not self._state.fields.get("conversation")
 
     @property
@@ -110,6 +119,8 @@ class Conversation:
         """Return what the driver has to do next, or the result."""
         if self._state.text is not None:
             return self._result()
+        if self._agents_have_stopped:
+            raise IncompleteError(multi_agent.NO_ANSWER)
         self._check_limits()
         jobs = self._prepare_calls()
         state = self._state
@@ -286,9 +297,15 @@ class Conversation:
 
     def _next_request(self) -> SendRequest:
         state, options = self._state, self.options
-        body = {**state.fields, self.format.history_key: state.history[state.items_on_server :]}
-        if state.last_response_id:
-            body["previous_response_id"] = state.last_response_id
+        continuation = Continuation(state.last_response_id, state.items_on_server)
+        if self._socket:
+            continuation = self._socket.continuation(stored=continuation)
+        new_items = state.history[continuation.item_count :]
+        body = {**state.fields, self.format.history_key: new_items}
+        if continuation.response_id:
+            body["previous_response_id"] = continuation.response_id
+        if options.multi_agent is not None:
+            body["multi_agent"] = options.multi_agent
         if options.stream:
             body = {"stream": True, **self.format.fields_for_stream_usage(), **body}
         if self._text_format:
@@ -307,28 +324,47 @@ class Conversation:
                 raise TypeError(f"before_request must return the request's body, not {type(changed).__name__}")
             body = json_copy(without_omitted(changed))
             self.secrets |= find_credentials([], body=body)
+        if self._socket:
+            if body.get("multi_agent"):
+                raise ValueError(multi_agent.MULTI_AGENT_ON_SOCKET)
+            body = as_socket_request(body)
 
         self._user_has_seen_response = False
         reader = None
-        if options.stream:
-            reader = self.format.reader(self._events.append if options.on_event else None)
+        if options.stream or self._socket:
+            reader = self.format.reader(self._events.append if options.stream and options.on_event else None)
         claimed_state = self._in_flight.claimed_state
         # Looking through each history would slow down runs that have nothing to do with MCP.
-        may_approve = not self.transcript or claimed_state is not None or bool(server_labels(self._tools))
-        approves_mcp_calls = may_approve and has_open_approval(state.history[state.items_on_server :])
+        may_approve = not self._has_response or claimed_state is not None or bool(server_labels(self._tools))
+        approves_mcp_calls = may_approve and has_open_approval(new_items)
         can_run_mcp_calls = approves_mcp_calls or offers_calls_without_approval(self._tools)
         self._in_flight = RequestInFlight(claimed_state, self.route.home, can_run_mcp_calls, reader)
-        return SendRequest(endpoint, body, reader, can_run_mcp_calls)
+        return SendRequest(endpoint, body, reader, can_run_mcp_calls, delay=self._socket.delay if self._socket else 0)
+
+    def request_was_not_sent(self) -> None:
+        """Note that the request cannot have reached the endpoint, so that it has run no MCP call."""
+        self._in_flight.can_run_calls = False
 
     def request_failed(self, error: Exception, record: Exchange | None) -> bool:
-        """Note a failure, or a response that `receive` rejected. Return True if another endpoint gets a try."""
-        if record:
-            self.transcript.append(record)
+        """Note a failure, or a response that `receive` rejected. Return True if the request gets another try.
+
+        That try goes to the same endpoint if a socket can recover, and otherwise to the next endpoint.
+        """
         self._events.clear()
-        if self._user_has_seen_response or not self.route.can_try_another:
+        # Another try would repeat what `on_event` has been given, or the MCP calls that have run.
+        can_repeat = not self._user_has_seen_response and not self._in_flight.may_have_run_calls(error)
+        recovers = False
+        if can_repeat and self._socket:
+            recovers = self._socket.note_failure(error, max_retries=self.route.current.client.max_retries)
+
+        # A try that got no reply at all is left out, as are the retries of the `openai` package over HTTP.
+        if record and not (recovers and isinstance(error, openai.APIConnectionError) and "events" not in record):
+            self.transcript.append(record)
+        if recovers:
+            log.info("A request on the WebSocket failed, so it is sent again: %s", error)
+            return True
+        if not can_repeat or not self.route.can_try_another:
             return False
-        if self._in_flight.may_have_run_calls(error):
-            return False  # the next endpoint would run those MCP calls again
         self.route.record_failure(error, self.secrets)
         return True
 
@@ -370,6 +406,11 @@ class Conversation:
             state.last_response_id = response["id"]
         self._state, self._in_flight = state, RequestInFlight()
         self.route.answered()
+        self._has_response = True
+        self._agents_have_stopped = not state.calls and multi_agent.all_have_stopped(output)
+        if self._socket:
+            can_continue = response.get("id") and not state.fields.get("conversation")
+            self._socket.note_response(Continuation(response["id"], len(state.history)) if can_continue else None)
         self._controls = self._controls.without_forced_call()
         self._dispatcher.learn_loaded_tools(output)
         if self.options.on_event and events is None:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager, suppress
+from functools import partial
 from typing import Any, Unpack
 
 import openai
@@ -16,6 +17,8 @@ from .journal import Journal, open_journal
 from .keywords import RunKeywords
 from .requests import send, send_async
 from .results import Parsed, Result
+from .socket_requests import send_on_socket, send_on_socket_async
+from .sockets import AsyncSocket, BlockingSocket
 from .starting import begin_conversation, resume_conversation
 from .steps import Claim, RunTools, SendRequest
 from .tool_runner import ToolRunner
@@ -101,10 +104,12 @@ def _drive(conversation: Conversation) -> Result[Any]:
             asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
     journal = _open_journal(conversation)
-    with _attaching_state(conversation):
+    socket = BlockingSocket(conversation.options, conversation.secrets)  # the first request that needs it opens it
+    send_request = partial(send_on_socket, socket=socket) if conversation.options.uses_socket else send
+    with _attaching_state(conversation), closing(socket):
         while not isinstance(step := conversation.next_step(), Result):
             if isinstance(step, SendRequest):
-                with closing(send(conversation, step)) as events:
+                with closing(send_request(conversation, step)) as events:
                     for _ in events:
                         report_events()
             elif isinstance(step, Claim):
@@ -124,32 +129,38 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
     if any(isinstance(endpoint.client, openai.OpenAI) for endpoint in conversation.route.endpoints):
         raise TypeError("arun and aresume take an AsyncOpenAI. With a blocking client, use `run(...)` or resume")
 
-    async def report_events() -> None:
-        for awaitable in _call_on_event(conversation):
-            await awaitable
-
     if conversation.options.journal is None:
         journal = _open_journal(conversation)
     else:
         journal = await asyncio.to_thread(_open_journal, conversation)
     with _attaching_state(conversation):
-        while not isinstance(step := conversation.next_step(), Result):
-            if isinstance(step, SendRequest):
-                async with aclosing(send_async(conversation, step)) as events:
-                    async for _ in events:
-                        await report_events()
-            elif isinstance(step, Claim):
-                is_ours = journal is None or await asyncio.to_thread(journal.claim_alone, step.key, step.batch)
-                step.conclude(is_ours)
-            else:
-                if journal and step.batch:
-                    await asyncio.to_thread(journal.claim_batch, step.batch)
-                with _tool_runner(conversation, step, journal, asyncio.get_running_loop()) as runner:
-                    while runner.advance():
-                        await report_events()
-                        await runner.wait_async()
-            await report_events()
-        return step
+        async with aclosing(AsyncSocket(conversation.options, conversation.secrets)) as socket:
+            return await _take_steps_async(conversation, journal, socket)
+
+
+async def _take_steps_async(conversation: Conversation, journal: Journal | None, socket: AsyncSocket) -> Result[Any]:
+    async def report_events() -> None:
+        for awaitable in _call_on_event(conversation):
+            await awaitable
+
+    send_request = partial(send_on_socket_async, socket=socket) if conversation.options.uses_socket else send_async
+    while not isinstance(step := conversation.next_step(), Result):
+        if isinstance(step, SendRequest):
+            async with aclosing(send_request(conversation, step)) as events:
+                async for _ in events:
+                    await report_events()
+        elif isinstance(step, Claim):
+            is_ours = journal is None or await asyncio.to_thread(journal.claim_alone, step.key, step.batch)
+            step.conclude(is_ours)
+        else:
+            if journal and step.batch:
+                await asyncio.to_thread(journal.claim_batch, step.batch)
+            with _tool_runner(conversation, step, journal, asyncio.get_running_loop()) as runner:
+                while runner.advance():
+                    await report_events()
+                    await runner.wait_async()
+        await report_events()
+    return step
 
 
 def _open_journal(conversation: Conversation) -> Journal | None:

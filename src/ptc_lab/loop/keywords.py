@@ -81,6 +81,8 @@ class RunKeywords(ApiParameters, total=False):
     model: str | None
     tools: Iterable[AnyTool]
     api: Literal["responses", "chat"]
+    transport: Literal["http", "websocket"]
+    multi_agent: Mapping[str, Any] | None
     store: bool
     stream: bool
     on_event: OnEvent | None

@@ -22,6 +22,7 @@ from ..wire.sdk_objects import to_plain
 from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
 from .keywords import Parser
+from .multi_agent import MULTI_AGENT_ON_SOCKET
 
 _NEEDED_AGAIN = ("before_request", "text_format", "extra_headers", "extra_query")
 """The options that a state cannot hold, and without which a resumed run would send something else."""
@@ -35,6 +36,8 @@ class Options:
 
     model: str | None = None
     api: Literal["responses", "chat"] = "responses"
+    transport: Literal["http", "websocket"] = "http"
+    multi_agent: Json | None = None
     store: bool = False
     stream: bool = False
     max_turns: int = 10
@@ -66,6 +69,27 @@ class Options:
                 raise ValueError(f"{name}: expected at least {minimum}, not {value!r}")
         if not isinstance(self.journal, str | os.PathLike | None):
             raise ValueError(f"journal: expected a file's path or a redis:// URL, not {self.journal!r:.80}")
+        self._check_transport()
+        self._check_multi_agent()
+
+    @property
+    def uses_socket(self) -> bool:
+        """Whether the requests go over a WebSocket."""
+        return self.transport == "websocket"
+
+    def _check_transport(self) -> None:
+        if self.transport not in ("http", "websocket"):
+            raise ValueError(f"transport: expected 'http' or 'websocket', not {self.transport!r:.80}")
+        if self.uses_socket and self.api != "responses":
+            raise ValueError("transport: Chat Completions has no WebSocket mode. Use api='responses', or HTTP")
+
+    def _check_multi_agent(self) -> None:
+        if not isinstance(self.multi_agent, dict | None):
+            raise ValueError(f"multi_agent: expected a dict such as {{'enabled': True}}, not {self.multi_agent!r:.80}")
+        if self.multi_agent is not None and self.api != "responses":
+            raise ValueError("multi_agent: Chat Completions has no subagents. Use api='responses'")
+        if self.uses_socket and (self.multi_agent is not None or (self.extra_body or {}).get("multi_agent")):
+            raise ValueError(MULTI_AGENT_ON_SOCKET)
 
     def for_state(self) -> Json:
         """Return the options that carry over to a resumed run, as JSON."""

@@ -9,6 +9,7 @@ from ..wire.items import Item
 from ..wire.json_values import Json
 from ..wire.kinds import final_messages, only_resumes_program, owning_program_id, pending_call_id, text_of
 from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
+from .multi_agent import ROOT_AGENT, agent_name, has_agents, root_answer
 from .state import State
 
 
@@ -42,11 +43,19 @@ def state_after_response(
         new.resumes += 1
     else:
         new.turns += 1
-    if not calls and (messages := final_messages(output)):
+    if not calls and (messages := _answer(output, new.history)):
         new.text = "\n".join(text_of(item.get("content")) or item.get("refusal") or "" for item in messages)
     if server_holds_history:
         new.items_on_server = len(new.history)
     return new
+
+
+def _answer(output: list[Json], history: list[Json]) -> list[Json]:
+    """Return the messages that answer the user, given a response that leaves no call to answer."""
+    if not has_agents(output):
+        return final_messages(output)
+    message = root_answer(output, history)
+    return [message] if message else []
 
 
 def _ids_delivered_before(output: list[Json], state: State) -> set[str]:
@@ -64,18 +73,31 @@ def _follow_programs(state: State, output: list[Json], *, max_restarts: int) -> 
     """Update the waiting programs. A response that leaves them where they were and starts other work is a restart."""
     waiting = state.waiting_programs
     in_response = _programs_in(output)
-    starts_work = bool(in_response) or any(item.get("type") in TOOL_CALLS for item in output)
-    if waiting and starts_work and set(in_response).isdisjoint(waiting):
+    if abandoned := _abandoned_programs(state, output, in_response):
         if state.restarts >= max_restarts:
             raise RestartError(
-                f"the model started over while the program {waiting[-1]} was waiting, so none of the new "
+                f"the model started over while the program {abandoned[-1]} was waiting, so none of the new "
                 "calls ran. Something on the way drops the program item: check(error.transcript) says more"
             )
         state.restarts += 1
-        waiting = []
+        waiting = [program for program in waiting if program not in abandoned]
 
     ended = {item.get("call_id") for item in output if item.get("type") == "program_output"}
     state.waiting_programs = [program for program in dict.fromkeys(waiting + in_response) if program not in ended]
+
+
+def _abandoned_programs(state: State, output: list[Json], in_response: list[str]) -> list[str]:
+    """Return the waiting programs of each agent that starts other work and moves none of them on."""
+    if set(state.waiting_programs).issubset(in_response):
+        return []
+    owners = {item.get("call_id"): agent_name(item) for item in state.history if item.get("type") == "program"}
+    working_agents = [agent_name(item) for item in output if owning_program_id(item) or item.get("type") in TOOL_CALLS]
+    abandoned = []
+    for agent in dict.fromkeys(working_agents):
+        programs = [program for program in state.waiting_programs if owners.get(program, ROOT_AGENT) == agent]
+        if set(programs).isdisjoint(in_response):
+            abandoned += programs
+    return abandoned
 
 
 def _programs_in(output: list[Json]) -> list[str]:

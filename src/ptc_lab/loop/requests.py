@@ -20,6 +20,7 @@ from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.json_values import Json
 from ..wire.stream import FailedStreamError, StreamReader
 from .conversation import Conversation
+from .multi_agent import beta_header
 from .steps import SendRequest
 from .stream_body import StreamBody
 
@@ -28,7 +29,7 @@ _IDEMPOTENCY_KEY = "idempotency-key"
 
 def send(conversation: Conversation, request: SendRequest) -> Generator[None, None, None]:
     """Send a request over a blocking client. This yields after each event, for the driver to pass on progress."""
-    with _recording_failure(conversation, request), closing(_http_reply(_create(conversation, request))) as reply:
+    with recording_failure(conversation, request), closing(_http_reply(_create(conversation, request))) as reply:
         _note_credentials(conversation, reply.request)
         if request.reader is None:
             conversation.receive(request, _parse(reply.content), events=None)
@@ -43,7 +44,7 @@ def send(conversation: Conversation, request: SendRequest) -> Generator[None, No
 
 async def send_async(conversation: Conversation, request: SendRequest) -> AsyncGenerator[None, None]:
     """Do as `send` does, over an async client."""
-    with _recording_failure(conversation, request):
+    with recording_failure(conversation, request):
         raw_response = await _create(conversation, request)
         async with aclosing(_http_reply(raw_response)) as reply:
             _note_credentials(conversation, reply.request)
@@ -68,7 +69,7 @@ def _create(conversation: Conversation, request: SendRequest) -> Any:
         "model": request.body.get("model", openai.omit),
         "stream": True if request.reader else openai.omit,
         "extra_body": request.body,
-        "extra_headers": _headers(conversation, client),
+        "extra_headers": extra_headers(conversation, client),
         "extra_query": options.extra_query,
         "timeout": options.timeout,
     }
@@ -98,8 +99,8 @@ def _http_reply(created: Any) -> httpx2.Response:
     return reply
 
 
-def _headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpenAI) -> Json:
-    """Return the user's extra headers. Only a run's first request gets their Idempotency-Key as it is.
+def extra_headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpenAI) -> Json:
+    """Return the run's extra headers. Only a run's first request gets the user's Idempotency-Key as it is.
 
     A gateway would answer a second request with the same key by repeating its first response.
     """
@@ -110,6 +111,8 @@ def _headers(conversation: Conversation, client: openai.OpenAI | openai.AsyncOpe
             # A key among the client's own headers is shared with its other runs, so it never goes as it is.
             goes_as_it_is = is_first_request and name in headers
             headers[name] = value if goes_as_it_is else f"{value}-{uuid.uuid4().hex[:16]}"
+    if conversation.options.multi_agent is not None:
+        headers |= beta_header({**client.default_headers, **headers})
     return headers
 
 
@@ -133,8 +136,8 @@ def _response_and_events(body: StreamBody, reader: StreamReader) -> tuple[Json, 
 
 
 @contextmanager
-def _recording_failure(conversation: Conversation, request: SendRequest) -> Iterator[None]:
-    """Add a failed request to the transcript. Raise its error, unless the next endpoint gets a try."""
+def recording_failure(conversation: Conversation, request: SendRequest) -> Iterator[None]:
+    """Add a failed request to the transcript. Raise its error, unless it gets another try."""
     exchanges_before = len(conversation.transcript)
     try:
         yield

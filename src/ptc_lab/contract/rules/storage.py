@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...wire.websocket import is_socket_request
 from ..differences import Differences
 from ..losses import InvalidValue, Loss
 from ..replay import Replay
@@ -28,10 +29,11 @@ from .common import REJECTED, absent_field
 def unknown_previous_response(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report a `previous_response_id` that names a response whose request had `store: false`.
 
-    An id that the ledger does not know is not reported. It may name a response from before the recording.
+    An id that the ledger does not know is not reported. It may name a response from before the recording. Nor is a
+    request on a WebSocket, which may remember the response. If it does not, the endpoint's own error shows that.
     """
     response_id = replay.request.get("previous_response_id")
-    if not response_id:
+    if not response_id or is_socket_request(replay.request):
         return
     response = replay.ledger.responses.get(response_id)
     if response and not response.stored:

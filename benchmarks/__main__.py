@@ -7,7 +7,7 @@ from importlib import import_module
 
 from .timing import Row
 
-SUITES = ("library", "streams", "loop", "repair", "standin", "checker", "site", "page")
+SUITES = ("library", "streams", "loop", "websocket", "repair", "standin", "checker", "site", "page")
 
 
 def format_row(row: Row) -> str:

@@ -54,11 +54,15 @@ def cpu_times(url: str, *, stream: bool) -> list[float]:
     return times
 
 
+def agent_with(model: agents.Model) -> agents.Agent:
+    """Return an agent of openai-agents that has the task's tools."""
+    get_stock = agents.function_tool(WAREHOUSE.get_stock, allowed_callers=["programmatic"])
+    return agents.Agent(name="a", model=model, tools=[get_stock, agents.ProgrammaticToolCallingTool()])
+
+
 async def run_openai_agents(client: openai.AsyncOpenAI, *, stream: bool) -> str:
     """Do the task with openai-agents, and return its answer."""
-    get_stock = agents.function_tool(WAREHOUSE.get_stock, allowed_callers=["programmatic"])
-    model = agents.OpenAIResponsesModel(TASK["model"], client)
-    agent = agents.Agent(name="a", model=model, tools=[get_stock, agents.ProgrammaticToolCallingTool()])
+    agent = agent_with(agents.OpenAIResponsesModel(TASK["model"], client))
     if stream:
         result = agents.Runner.run_streamed(agent, TASK["input"], max_turns=999)
         async for _ in result.stream_events():

@@ -12,7 +12,7 @@ def test_a_script_loses_its_comments_and_indentation_but_keeps_its_line_breaks()
 
 def test_a_stylesheet_loses_its_comments_and_indentation():
     source = "/*\n * Links.\n */\n\na {\n  /* Why. */\n  color: red;\n}\n"
-    assert minify_css(source) == "a {\ncolor: red;\n}\n"
+    assert minify_css(source) == "a{color:red}"
 
 
 @pytest.mark.parametrize("minify", [minify_css, minify_js])

@@ -22,9 +22,11 @@ _BLANK_LINES_AND_INDENTATION = re.compile(r"^[ \t\n]+", re.MULTILINE)
 
 
 def minify_css(source: str) -> str:
-    """Return a stylesheet without its whole-line comments, blank lines and indentation."""
+    """Return a stylesheet without its whole-line comments, its indentation, and most of its line breaks."""
     source = _BLOCK_COMMENT.sub("", source)
-    return _BLANK_LINES_AND_INDENTATION.sub("", source)
+    source = _BLANK_LINES_AND_INDENTATION.sub("", source)
+    source = re.sub(r"(?m)^([a-z-]+): (?=.*;$)", r"\1:", source)  # the space after a property's name
+    return source.replace(" {\n", "{").replace(";\n}\n", "}").replace(";\n", ";").replace("}\n", "}")
 
 
 def minify_js(source: str) -> str:

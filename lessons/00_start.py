@@ -62,6 +62,8 @@ def _(prose):
     again. [[program-dropped]] If that call places an order, you order twice. OpenHands also loses every `caller`.
     Nobody has recorded that exact case, but we expect the same result. [[program-and-caller-dropped]]
 
+    If you have never turned PTC on, you are safe: no program is sent unless a request asks for one.
+
     In half an hour you will write an agent loop, break it and fix it. You can edit and run every code cell, and you
     need no API key. The code talks to our *stand-in*, a local imitation of the API. Its model's replies are fixed in
     advance, but the JavaScript really runs.

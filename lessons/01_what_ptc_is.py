@@ -149,8 +149,9 @@ def _(prose):
     results again. The program still costs only two model turns. It saves no HTTP requests, though: each `await` is a
     round trip to you. [[recorded vercel/ai at ed857f50]]
 
-    These token counts are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, so the
-    real lines will cross somewhere else. [Lesson 10](is-ptc-worth-it.html) has real measurements.
+    These token counts are estimates. They leave out reasoning, caching and whatever OpenAI adds to the prompt, which is
+    about 700 tokens for PTC. [[reported ksmin23/direct-vs-programmatic-tool-calling at a7e133b5]] So on the real API, a
+    program needs more calls to win. [Lesson 10](is-ptc-worth-it.html) has real measurements.
 
     ## The code behind the chart
 

@@ -205,9 +205,10 @@ def _(fold, prose):
         prose("""
         ### Refused definitions
 
-        - A tool with `strict: true` must keep to the schemas that strict mode supports. For example, every property
-          must be required, and every object must have `additionalProperties: false`. [[strict-schema]]
-        - A tool with `async: true` must not allow programs to call it. [[async-tool-in-program]]
+        - `strict: true` makes the model's arguments match your schema, but supports only some schemas. For example,
+          every property must be required, and every object must have `additionalProperties: false`. [[strict-schema]]
+        - A tool that sets the API's `async: true` flag must not allow programs to call it. That flag has nothing to do
+          with Python's `async`. [[async-tool-in-program]]
         """),
     )
 

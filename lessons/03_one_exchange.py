@@ -60,7 +60,8 @@ def _(prose):
     A program pauses at each call that it awaits. You answer the call, and one id lets the API find the program again.
 
     We ask, "Order 40 bolts, then tell me how many we will have." The model writes a program that places the order, and
-    then looks up the stock. Only you can run those tools, so each call has to travel to you and back.
+    then looks up the stock. Only you can run those tools, so each call has to travel to you and back. (Lesson 9
+    advises against ordering from a program. We do it here because it makes the bug easy to see.)
 
     A response is a list of *items*. The first response holds three: the model's private `reasoning`, the `program`,
     and the program's first `function_call`.
@@ -103,8 +104,9 @@ def _(prose):
     function behind each tool. `to_dict()` turns the response into plain dicts, so in this course an item is always a
     dict. With `store=False` the API keeps nothing, so each request carries the whole `history`.
 
-    The three numbered rules are all that PTC adds to an ordinary agent loop. Also note the `try`: every call needs an
-    output [[call-without-output]], so a tool that fails is answered with its error, as JSON.
+    The three numbered rules are all that PTC adds to an ordinary agent loop. Also note the `try`: a tool that fails is
+    answered with its error, as JSON. The API refuses a request that leaves a direct call unanswered
+    [[call-without-output]], and we expect the same for a program's call.
     """)
 
 
@@ -118,6 +120,8 @@ def loop(MODEL):
         history = [{"role": "user", "content": question}]
         for _ in range(10):
             response = client.responses.create(model=MODEL, input=history, tools=tools, store=False)
+            if response.status != "completed":  # such as at a token limit
+                raise RuntimeError(f"The response is {response.status}.")
             output = response.to_dict()["output"]
             # Rule 1: send back every item, just as it came.
             history += output
@@ -166,8 +170,8 @@ def _(prose):
     ## Follow the link
 
     The program has a `call_id`. Each of its calls carries that id in its `caller`, as the `caller_id`. Your output
-    copies the `caller` unchanged, and that is how the API finds the program. [[documented]] If the `caller` is missing
-    or changed, the stand-in refuses the request. [[caller-lost]]
+    copies the `caller` unchanged, and that is how the API finds the program. [[documented]] If a request has the
+    program, but a `caller` is missing or changed, the stand-in refuses it. [[caller-lost]]
 
     Step through what the loop above just did. Real runs have the same shape. [[recorded vercel/ai at ed857f50]]
     """)
@@ -220,12 +224,13 @@ def _(fold, prose):
         - **Changing ids.** A `program` and a `program_output` need their `id`, so do not strip it when you store them.
           [[missing-field]] Do not make up a new one either: a program's id must start with `cm`. [[program-id]]
         - **Sending an item twice**, such as after a retry. [[duplicate-item]]
-        - **Trimming a call, but keeping its output.** [[output-without-call]]
+        - **Trimming a call, but keeping its output.** The API refuses that for a direct call. [[output-without-call]]
         - **Very long values.** A call id may have 64 characters, and an output about 10 million. [[too-long]]
         - **Adding an assistant message of your own** while a program waits. The model may then start over.
           [[message-inserted]]
         - **Leaving out `tools` on later requests.** The waiting program still needs them. [[tools-omitted]]
-        - **Ignoring an `mcp_approval_request`.** Like a call, it needs an answer. [[approval-unanswered]]
+        - **Ignoring an `mcp_approval_request`.** This item asks whether a remote (MCP) tool may run, and needs an
+          answer. [[approval-unanswered]]
 
         ### Letting the API keep the history
 
@@ -248,16 +253,16 @@ def _(prose):
     has no call and no message, send the history again. A loop that stops there loses the answer. [[stopped-early]]
     That is rule 2.
 
-    A response whose own `status` is `incomplete` is different. It was cut short, for example by a token limit, so do
-    not take its text for the answer. [[response-incomplete]]
+    A response whose own `status` is `incomplete` is different. It was cut short, for example by a token limit, so the
+    loop does not take its text for the answer. [[response-incomplete]]
 
     ## Write the program yourself
 
     Now take the model's place. You have the tools `get_stock` and `get_demand`. Calls that are awaited together, with
     `Promise.all`, reach you together in one pause. [[reported ksmin23/direct-vs-programmatic-tool-calling at a7e133b5]]
 
-    A program that throws an error ends with the status `incomplete`. [[program-incomplete]] The text of that error is
-    the stand-in's own. [[assumed]]
+    A `program_output` has the status `completed` or `incomplete`. [[program-incomplete]] On the stand-in, a program
+    that throws an error ends `incomplete`, with our own text for that error. [[assumed]]
     """)
 
 

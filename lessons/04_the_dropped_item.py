@@ -245,8 +245,8 @@ def _(prose):
     new program, which made the same call again. [[program-dropped]] We call that a *restart*. It shows in the traffic
     as a new `program` that arrives before the last one has ended. [[started-over]]
 
-    OpenHands' parser loses every `caller` too. Nobody has recorded that case, so the stand-in treats it in the same
-    way. [[program-and-caller-dropped]]
+    OpenHands' parser loses every `caller` too. We have no recording of that case. We assume that it
+    also causes a restart. [[program-and-caller-dropped]]
 
     ## Whose parser?
 

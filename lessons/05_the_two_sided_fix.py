@@ -43,7 +43,9 @@ def _(prose):
 
     - **To ask for a program**, send the hosted tool and set `allowed_callers`.
     - **To keep it running**, send back the `program`, and repeat each `caller`.
-    - **To be accepted at all**, send results as JSON if the tool has an `output_schema`. The tools here have one.
+
+    Those are the two sides. There is one more condition: if a tool has an `output_schema`, its results must be JSON, or
+    the API refuses the request. The tools here have one.
     """)
 
 

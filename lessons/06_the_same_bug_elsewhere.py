@@ -127,8 +127,9 @@ def _(fold, prose, standin, streams, trial):
 
         - In a stream, pieces of several calls may be mixed. Each piece has an `index` that says which call it belongs
           to. [[documented OpenAI's OpenAPI file]] Each call then needs exactly one `tool` message. [[chat-unpaired]]
-        - Some gateways add signed `reasoning_details` to the assistant's message. A client loses those if it rebuilds
-          the message from the fields that it knows, as below. [[reasoning-details-lost]]
+        - A *gateway* is a server between you and the model. Some add signed `reasoning_details` to the assistant's
+          message. A client loses those if it rebuilds the message from the fields that it knows, as below.
+          [[reasoning-details-lost]]
         """),
         streams.draw_rebuilt_message(_completion, known_fields=("role", "content", "tool_calls")),
     )

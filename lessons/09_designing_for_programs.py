@@ -73,7 +73,7 @@ def _(Guess, predict, refund_runs):
     predict(
         "trap",
         "The bank is down, so your `refund` function raises an exception. Your loop sends a JSON error as the tool "
-        "output. What does the program print?",
+        "output. What does the program print on the stand-in?",
         [
             Guess(
                 "refund failed",
@@ -101,7 +101,8 @@ def _(prose):
 
     A tool output has no field that marks it as a failure. [[documented OpenAI's OpenAPI file]] So the stand-in gives
     the program an error as an ordinary result. [[assumed]] Say in each tool's description how it fails, so that the
-    model can write `if (result.error)`. [[documented]]
+    model can write `if (result.error)`. [[documented]] But do not count on that. Of 17 real programs that we have seen,
+    none checks for an error. [[reported]]
 
     The agent below uses `run`, this library's ready-made loop. `shop` holds the tickets and the bank. `design` holds
     three choices, which you make in the figure:

@@ -233,7 +233,8 @@ def _(checked_workloads, estimate_check, prose, published):
 
     **Quality: check it first.** In {published.FAILED_PAIRS} of the {published.PAIRS} pairs, neither way passed the
     benchmark's quality check, so those rows compare two failures. And this is one small benchmark of one model, with
-    tools that answer at once. [[{published.GRADE} {published.SOURCE}]]
+    tools that answer at once. Five of its pairs repeat one workload that suits a program, and its time for writing a
+    program comes from six requests. [[{published.GRADE} {published.SOURCE}]]
     """)
 
 
@@ -269,7 +270,8 @@ def _(prose):
     [[documented]]
 
     **How long may a program wait for my tool?** OpenAI's guide states no deadline. [[documented]] One program went on
-    after a tool call of 741 seconds, over a WebSocket. [[reported gakonst/nanocodex at 6a9debd2]] We know of no
+    after a tool call of 741 seconds, over a WebSocket. [[reported gakonst/nanocodex at 6a9debd2]] But other sockets
+    were found closed after two minutes, because the client had not answered the server's pings. We know of no
     evidence for hours or days, so test that before a program waits for a person.
 
     **Does it work with Zero Data Retention?** Yes. That is an arrangement under which OpenAI does not keep your

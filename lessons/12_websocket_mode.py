@@ -57,7 +57,8 @@ def _(prose):
     Over HTTP with `store=False`, every pause of a program makes you upload the whole history again. In *WebSocket
     mode*, you keep one connection open, and that connection remembers its latest response. So your next request holds
     that response's id, as `previous_response_id`, and your new tool outputs. This works even with `store=False`.
-    [[documented OpenAI's WebSocket guide]]
+    [[documented OpenAI's WebSocket guide]] Programs do resume over a socket with `store=True`. [[reported
+    gakonst/nanocodex at 34093b5]] We expect the same with `store=False`. [[assumed]]
 
     When the socket closes, its memory is gone. You must then open a new one and *replay*: send the whole history, as
     your own code has kept it. Expect this to happen, because a socket lasts at most 60 minutes. [[documented OpenAI's
@@ -216,6 +217,8 @@ def _(prose):
     ## In your own agent
 
     - **Let the library do it.** `run(..., transport="websocket")` sends only the new items, and replays after a drop.
+    - **Answer pings while a tool runs.** Otherwise the server closes the socket. That has happened after tool calls of
+      two minutes. [[reported gakonst/nanocodex]]
     - **Test a drop on purpose.** `ptc-lab serve --drop-socket` closes the socket at every pause.
     - **The repair works over HTTP only.** `repairing()` and the proxy of [lesson 8](mend-your-stack.html) never see
       what goes over a socket. If your parser loses items, fix it, or stay on HTTP.

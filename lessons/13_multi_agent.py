@@ -104,7 +104,8 @@ def _(prose):
     | `multi_agent_call_output` | The server's own output for that call |
     | `agent_message` | An encrypted message from one agent to another |
 
-    Here is lesson 3's loop in multi-agent mode, with the same `answer` and `run_tool`. Two rules are new.
+    Here is lesson 3's loop in multi-agent mode, with the same `answer` and `run_tool`. It adds two rules to that
+    lesson's three.
     """)
 
 
@@ -124,11 +125,11 @@ def multi_agent_loop(MODEL, answer, run_tool):
             # The package warns about item types that are in beta.
             output = response.to_dict(warnings=False)["output"]
             history += output
-            # Rule 1: answer only function calls. The server answers the rest.
+            # Rule 4: answer only function calls. The server answers the rest.
             calls = [item for item in output if item["type"] == "function_call"]
             for call in calls:
                 history.append(answer(call, run_tool(call, functions)))
-            # Rule 2: show only the root agent's final message.
+            # Rule 5: show only the root agent's final message.
             for item in output:
                 is_root = item["agent"]["agent_name"] == "/root"
                 if is_root and item.get("phase") == "final_answer" and not calls:
@@ -140,8 +141,8 @@ def multi_agent_loop(MODEL, answer, run_tool):
 @app.cell(hide_code=True)
 def _(Edit, suggest):
     suggest(
-        Edit("Break rule 1: answer every kind of call", ' == "function_call"]', '.endswith("_call")]'),
-        Edit("Break rule 2: take any agent's final message", "if is_root and ", "if "),
+        Edit("Break rule 4: answer every kind of call", ' == "function_call"]', '.endswith("_call")]'),
+        Edit("Break rule 5: take any agent's final message", "if is_root and ", "if "),
         Edit("Run one subagent at a time", '"enabled": True', '"enabled": True, "max_concurrent_subagents": 1'),
     )
 
@@ -169,6 +170,10 @@ def _(lanes_controls, lanes_figure):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
+    In the first response, the root agent's wait *times out*, because its subagents are waiting for you. In a real run,
+    the root agent then made their calls again itself. So give any tool that changes something an idempotency key.
+    [[recorded vllm-project/agentic-api at 3af2b6ee]]
+
     ## Whose message is the answer
 
     Step to the last response. Each subagent ends with a `message` whose `phase` is `final_answer`, just as the root
@@ -217,13 +222,16 @@ def _(prose):
     print(result.text)  # the root agent's final message
     ```
 
-    ## What does not work with it
+    ## Limits
 
     Multi-agent mode does not support `reasoning.summary`, `max_tool_calls` or `/responses/compact`. [[documented
     OpenAI's multi-agent guide]] The stand-in refuses those. [[multi-agent-unsupported]]
 
     On a WebSocket, the event `response.inject` sends a tool output while the other agents still work.
     [[documented OpenAI's multi-agent guide]] PTC Lab leaves that event out.
+
+    One team tried that event with a program. The program started, but the API refused the output for its call, as
+    "not ready for an output". [[reported gakonst/nanocodex]]
 
     A request with an `async` tool and parallel tool calls gets HTTP 400. [[multi-agent-async-tool]]
     """)

@@ -68,7 +68,7 @@ def test_a_restart_is_stopped_before_the_call_repeats(tmp_path):
         "requests": 2, "repeated_calls": [CALL], "exit_code": None, "stderr": "", "notes": [],
         "results": [{"call": CALL, "returned": "{}", "received": None, "unparsable": False}],
     }  # fmt: skip
-    assert "repairing(programmatic=['get_ticket'])" in str(report) and "repair=True" in str(report)
+    assert 'repairing(programmatic=["get_ticket"])' in str(report) and "repair=True" in str(report)
     assert check(tmp_path / "run.jsonl").outcome == "restarted"
 
 

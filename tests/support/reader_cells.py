@@ -5,6 +5,7 @@ import linecache
 from markupsafe import Markup
 
 from ptc_lab.cells import read_cells
+from ptc_lab.teach.figures import loop_parts
 from ptc_lab.teach.user_errors import CELL_FILE_PREFIX, LESSON_FILE
 
 from .notebooks import lesson_file
@@ -28,7 +29,7 @@ def run_cell(code):
     """Run code as the reader's cell, and return the names that it defines."""
     file_name = f"{CELL_FILE_PREFIX}1>"
     linecache.cache[file_name] = (len(code), None, code.splitlines(keepends=True), file_name)
-    names = {"MODEL": "any"}
+    names = {"MODEL": "any", "answer": loop_parts.answer, "run_tool": loop_parts.run_tool}
     exec(compile(code, file_name, "exec"), names)
     return names
 

@@ -178,7 +178,7 @@ def test_any_sensible_workload_gives_a_small_figure(changes, says):
         (('"output": 30', '"output": -1'), 'PRICES["output"] must be a number from 0'),
         (('"output": 30', '"output": float("nan")'), "not nan."),
         (("PRICES = {", "PRICES = 5\n_ = {"), "PRICES must be a dict"),
-        (("PRICES =", "COSTS ="), "needs the cell above to define PRICES"),
+        (("PRICES =", "COSTS ="), "needs your cell to define PRICES"),
     ],
 )
 def test_nonsense_gives_a_plain_note(changes, says):

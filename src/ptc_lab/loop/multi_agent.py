@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..wire.json_values import Json
-from ..wire.kinds import final_messages, is_final_message, pending_call_id
+from ..wire.kinds import ROOT_AGENT, agent_name, final_messages, is_final_message, pending_call_id
 
-ROOT_AGENT = "/root"
 NO_ANSWER = (
     "every agent has stopped, but the root agent gave no final message. A subagent's message is not the answer. "
     "To ask again, pass this error's state to resume"
@@ -27,14 +26,6 @@ def beta_header(headers: Mapping[str, Any]) -> Json:
             name = given_name
             betas = [beta.strip() for beta in value.split(",")] if isinstance(value, str) else []
     return {name: ",".join(dict.fromkeys([*betas, _BETA]))}
-
-
-def agent_name(item: Json) -> str:
-    """Return the name of the agent that an item belongs to."""
-    agent = item.get("agent")
-    if isinstance(agent, dict):
-        return str(agent.get("agent_name") or ROOT_AGENT)
-    return ROOT_AGENT
 
 
 def has_agents(output: list[Json]) -> bool:

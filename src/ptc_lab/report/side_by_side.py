@@ -269,7 +269,7 @@ def _status_at_start(comparison: Comparison) -> str:
     todays_side, _ = comparison.sides
     if any(item.sent_back is None for item in todays_side.earlier_items):
         # An agent that had dropped an item would not have received this response.
-        return "Suppose that today's loop got this far. Step to the first item."
+        return "Suppose that the loop got this far. Step to the first item."
     return "Step to the first item."
 
 
@@ -278,4 +278,4 @@ def _status_of_tool_outputs(todays_side: Side, fixed_side: Side) -> str:
     calls = "the call" if count == 1 else f"the {count} calls"
     todays_verdict = todays_side.tool_outputs[0].verdict
     fixed_verdict = fixed_side.tool_outputs[0].verdict
-    return f"You answer {calls}. Today's output: {todays_verdict}. Fixed: {fixed_verdict}."
+    return f"You answer {calls}. OpenHands' output: {todays_verdict}. Fixed: {fixed_verdict}."

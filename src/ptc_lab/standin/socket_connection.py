@@ -20,6 +20,7 @@ from ..transcript.secrets import find_credentials
 from ..wire.formats import RESPONSES
 from ..wire.json_values import Json
 from ..wire.kinds import calling_program_id, pending_items
+from ..wire.websocket import CONNECTION_LIMIT_REACHED, REQUEST_TYPE
 from . import limits
 from .errors import Refusal, log, log_refusal, stand_in_refusal
 from .response_store import ConnectionMemory, LaneStore
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 SOCKET_PATH = f"/v1{RESPONSES.path}"
 
-_CREATE = "response.create"
 _STREAM_ID = re.compile(r"[A-Za-z0-9_.-]{1,256}")
 
 
@@ -77,7 +77,7 @@ def is_pause(output: list[Json]) -> bool:
 
 def is_warm_up(request: Json) -> bool:
     """Tell whether a request asks only for an id to continue from, and for no output. Only a socket allows that."""
-    return request.get("type") == _CREATE and request.get("generate") is False
+    return request.get("type") == REQUEST_TYPE and request.get("generate") is False
 
 
 class Connection:
@@ -152,7 +152,7 @@ class Connection:
         return SocketReply(_in_lane([event], message.lane))
 
     def _refuse(self, message: Message, refusal: Refusal) -> SocketReply:
-        if self._api.record and message.fields.get("type") == _CREATE:
+        if self._api.record and message.fields.get("type") == REQUEST_TYPE:
             response = {"error": _error_of(refusal)}
             request = _refused_request(message)
             self._api.record(make_exchange(request, response, refusal.status, secrets=self._secrets_of(message)))
@@ -172,8 +172,8 @@ def _parse_request(message: Message) -> Json:
     fields = message.fields
     if fields.get("type") == "response.inject":
         raise stand_in_refusal("`response.inject` is not imitated. Use multi-agent over HTTP", param="type")
-    if fields.get("type") != _CREATE:
-        raise stand_in_refusal(f'a request on a socket needs "type": "{_CREATE}"', param="type")
+    if fields.get("type") != REQUEST_TYPE:
+        raise stand_in_refusal(f'a request on a socket needs "type": "{REQUEST_TYPE}"', param="type")
     if not isinstance(fields.get("generate"), bool | None):
         raise stand_in_refusal("`generate` must be true or false", param="generate")
     multi_agent = fields.get("multi_agent")
@@ -187,7 +187,7 @@ def _refused_request(message: Message) -> Json:
     try:
         return parse_responses_request(message.body, needs_input=False)
     except Refusal:
-        return {"type": _CREATE}
+        return {"type": REQUEST_TYPE}
 
 
 def _in_lane(events: list[Json], lane: str | None) -> list[Json]:
@@ -241,4 +241,4 @@ def _connection_too_old() -> Refusal:
     message = (
         "Responses websocket connection limit reached (60 minutes). Create a new websocket connection to continue."
     )
-    return Refusal(message, code="websocket_connection_limit_reached")
+    return Refusal(message, code=CONNECTION_LIMIT_REACHED)

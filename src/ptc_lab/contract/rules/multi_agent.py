@@ -19,7 +19,7 @@ _GUIDE = "The multi-agent guide from OpenAI states the rule"
     grade="assumed",
     source=_GUIDE,
     fixes=("Leave reasoning.summary and max_tool_calls out of each request that has multi_agent enabled.",),
-    lesson_section="multi-agent#what-does-not-work-with-it",
+    lesson_section="multi-agent#limits",
 )
 def multi_agent_unsupported(replay: Replay, _: Differences) -> Iterator[Loss]:
     """Report each setting that is documented as unsupported in multi-agent mode."""
@@ -39,7 +39,7 @@ def multi_agent_unsupported(replay: Replay, _: Differences) -> Iterator[Loss]:
     grade="recorded",
     source="vllm-project/agentic-api at 797804e8",
     fixes=("In a request that has multi_agent enabled, remove async from each tool, or turn parallel_tool_calls off.",),
-    lesson_section="multi-agent#what-does-not-work-with-it",
+    lesson_section="multi-agent#limits",
     api_message="Async parallel tool calls are not yet supported in multi-agent mode.",
     code="unsupported_value",
 )

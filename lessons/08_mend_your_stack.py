@@ -50,17 +50,45 @@ def _(prose):
     prose("""
     # Fix your stack
 
-    You may not own the parser. One line applies the two-sided fix from outside.
+    If the parser belongs to a framework, you cannot fix it. You can put *the repair* between your agent and the API.
 
-    The *repair* sits between your agent and the API. On the way out it opens the tools that you name to programs.
-    It remembers each program, and on the way back it puts in whatever your agent lost of it. That memory lasts as
-    long as the process, unless you give it a `state`: a file, or Redis for several machines.
+    The repair is an HTTP client that you give to your agent. It turns PTC on for the tools that you name, so it does
+    both halves of [the two-sided fix](the-two-sided-fix.html) for you. Your agent's loop does not change.
 
-    ## Before and after
+    ## Watch the repair work
 
-    The agent here has today's parser and knows nothing of PTC. Only its client is new. At home, leave out
-    `transport`, which leads to the stand-in, and the dummy `api_key`.
+    The agent here uses OpenHands' parser, and knows nothing of PTC. We ask it, "How many bolts are we short of this
+    week?" Both of its tools only read, so programs may call them.
+
+    The cell makes the agent's client. `transport` connects it to the stand-in, so this lesson needs that argument.
+    The lines for your own project are [further down](#the-lines-to-copy).
     """)
+
+
+@app.cell(hide_code=True)
+def _(Guess, predict, repair_demo):
+    _item_types = repair_demo.first_items_for_agent()
+    predict(
+        "shown",
+        "The API sends a `program` and its first call. What does the repair give to the agent?",
+        [
+            Guess(
+                "The program and the call",
+                "program" in _item_types,
+                "The agent did not ask for a program, and a strict parser would raise an error on it.",
+            ),
+            Guess(
+                "The call, but no program",
+                "function_call" in _item_types and "program" not in _item_types,
+                "To the agent, it looks like a direct call. The repair keeps the program for the next request.",
+            ),
+            Guess(
+                "Only the final message",
+                _item_types == ["message"],
+                "Only your agent can run its tools, so it must get each call.",
+            ),
+        ],
+    )
 
 
 @app.cell
@@ -70,7 +98,10 @@ def repaired_client():
     from ptc_lab import repairing
 
     def connect(transport):
-        http = repairing(programmatic=["place_order", "get_stock"], transport=transport)
+        http = repairing(
+            programmatic=["get_demand", "get_stock"],
+            transport=transport,
+        )
         return OpenAI(api_key="none", http_client=http)
 
     return (connect,)
@@ -79,7 +110,7 @@ def repaired_client():
 @app.cell(hide_code=True)
 def _(Edit, suggest):
     suggest(
-        Edit("Do not let programs call `place_order`", '["place_order", "get_stock"]', '["get_stock"]'),
+        Edit("Name no tools", '["get_demand", "get_stock"]', "[]"),
     )
 
 
@@ -88,9 +119,10 @@ def _(Explorable, Steps, connect, repair_demo):
     # The lambda delays the lookup of `connect`, so that renaming it gives a note and not a traceback.
     _repaired_run = repair_demo.run_through_repair(lambda transport: connect(transport))
     repair_figure = Explorable(
-        "request",
-        {"number": Steps("Request", _repaired_run.request_numbers)},
+        "repair",
+        {"number": Steps("Step", _repaired_run.step_numbers)},
         _repaired_run.render,
+        poster={"number": min(3, len(_repaired_run.step_numbers))},
     )
     repair_controls = repair_figure.ui()
     return repair_controls, repair_figure
@@ -104,11 +136,14 @@ def _(repair_controls, repair_figure):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    Both sides start from the response as the API sent it. An agent that never asked for programs is not even shown
-    them, so a strict parser has nothing to refuse.
+    In each response, the repair hides the `program`, the `program_output` and each `caller` from the agent, and keeps
+    a copy. In each later request, it puts them back. So the API receives what OpenAI's guide asks for. [[documented]]
+    We have run the repair only against the stand-in.
 
-    What you changed on purpose stays: trimmed turns that have finished, edited messages, compaction. We have run
-    the repair against the stand-in only. What it sends is what OpenAI's guide asks for. [[documented]]
+    ## Where the repair keeps a program
+
+    By default, the repair keeps its copies in the memory of your agent's process. A program may wait a long time,
+    for example while a person approves one of its calls.
     """)
 
 
@@ -117,22 +152,22 @@ def _(Guess, predict, repair_demo):
     _outcome = repair_demo.outcome_without_state()
     predict(
         "forgotten",
-        "The order waits for approval, and your server restarts. The repair kept no `state`. What happens on approval?",
+        "While a call waits for approval, you deploy, so your agent's process restarts. What happens on approval?",
         [
             Guess(
                 "The program finishes",
                 _outcome == "finished",
-                "Your agent never held the program, and the repair's copy is gone.",
+                "Your agent never had the program, and the repair's copy ended with the old process.",
             ),
             Guess(
-                "The order is placed again",
+                "The program starts over",
                 _outcome == "restarted",
-                "That is what the model would ask for, so the repair does not let it reach your agent.",
+                "That would run your tools twice, so the repair does not allow it.",
             ),
             Guess(
                 "The request is refused",
                 _outcome == "refused",
-                'With an error that says why. Pass `state="repair.db"`, and it finishes.',
+                "The repair has lost its copy of the program, and its error says so.",
             ),
         ],
     )
@@ -141,13 +176,15 @@ def _(Guess, predict, repair_demo):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
-    ## The line to copy
+    So give the repair a `state`, which is a place for its copies. `state="ptc.db"` is a SQLite file, for the processes
+    of one machine. For several machines, give it a Redis URL, such as `state="redis://HOST:6379/0"`.
 
-    Name your own tools, and only those that are safe for a program. Where a framework takes no such client, the
-    line points it at `ptc-lab proxy`. For a whole agent that works, run `ptc-lab recipe`.
+    ## The lines to copy
 
-    `repairing()` does not know what your tools return, so a program receives each result as a string and has to
-    parse it. [[assumed]] To hand it an object, give the tool a schema: `programmatic={"get_stock": Stock}`.
+    Choose your framework, and put in the names of your own tools. Name only tools that read, as
+    [the next lesson](designing-for-programs.html) explains. Some frameworks cannot take our HTTP client. They use
+    `ptc-lab proxy`, which is the same repair as a local server. We tested each of these forms, and `ptc-lab recipe`
+    prints the whole agent that we tested it in.
     """)
 
 
@@ -171,17 +208,23 @@ def _(line_controls, line_figure):
 @app.cell(hide_code=True)
 def _(prose):
     prose("""
+    `repairing()` does not know what your tools return, so a program receives each result as a string. [[assumed]] To
+    give it an object, add a schema, such as a pydantic model: `programmatic={"get_stock": Stock}`.
+
     ## When to fix the parser instead
 
-    If you own the loop, [fix it](the-two-sided-fix.html#fix-a-parser). It takes a few lines, and needs no second
-    copy of your conversations. Do so too if you want programs in your own
-    traces. Whichever you choose, `ptc-lab test` [shows that it worked](check-your-stack.html).
+    - **You own the loop.** [The fix](the-two-sided-fix.html#fix-a-parser) takes a few lines, and needs no `state`.
+    - **You want to see programs in your own traces.** The repair hides them from your agent.
+    - **Your agent uses a WebSocket.** The repair works only over HTTP. A socket goes around `repairing()`, and the
+      proxy refuses one. Fix the parser, or switch the agent to HTTP.
+
+    Whichever you choose, `ptc-lab test` [shows whether it worked](check-your-stack.html).
     """)
 
 
 @app.cell(hide_code=True)
 def _(remember):
-    remember("The repair is a memory. Give it a `state` file if a program may outlive the process.")
+    remember("The repair keeps each program for your agent. Give it a `state`, so that a new process has them too.")
 
 
 @app.cell(hide_code=True)

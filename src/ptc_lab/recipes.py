@@ -4,6 +4,7 @@
 """
 
 import re
+import textwrap
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,15 @@ FRAMEWORKS_FOLDER = assets.ROOT / "frameworks"
 TEST_CALLS = ['place_order({"sku": "bolt", "units": 40})', 'get_stock({"sku": "bolt"})']
 """The calls with which every recipe is tested."""
 _PROXY_COMMAND = (
-    "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock"
+    "ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic place_order --programmatic get_stock "
+    "--state ptc.db"
 )
+_READ_ONLY_NAMES = {"place_order": "get_demand", "Order": "Demand"}
+"""The names that the code to copy has in place of a recipe's.
+
+A recipe lets programs call `place_order`, to test that no order is placed twice. A real agent should not allow that.
+"""
+_COMMENT_WIDTH = 76
 
 
 @dataclass(frozen=True)
@@ -29,10 +37,14 @@ class Recipe:
     """The packages that the agent needs, each as `name==version`. The framework comes first."""
     recipe: str
     """The name of the agent's source file."""
+    imports: list[str]
+    """The import statements that `line` needs."""
     loop: str
     """Whose agent loop it uses: the framework's, or ours."""
     line: str
     """The code that adds the repair, exactly as it is in the source file."""
+    condition: str = ""
+    """What else a user of the line must do or know."""
     python: str | None = None
     """The Python version, if the framework needs a particular one."""
     approvals: bool = False
@@ -64,10 +76,17 @@ class Recipe:
 
     @property
     def snippet(self) -> str:
-        """The code for a reader to copy. If it needs the proxy, a comment gives the command that starts the proxy."""
+        """The code for a reader to copy: the line with its imports, for tools that only read.
+
+        Comments give the line's condition, and the command that starts the proxy if it needs one.
+        """
+        comments = textwrap.wrap(self.condition, _COMMENT_WIDTH)
         if self.uses_proxy:
-            return self._as_comment(["PROXY_URL is printed by:", _PROXY_COMMAND]) + self.line
-        return self.line
+            comments += ["PROXY_URL is printed by:", _PROXY_COMMAND]
+        snippet = "\n".join(self.imports) + "\n\n" + self._as_comment(comments) + self.line
+        for tested_name, read_only_name in _READ_ONLY_NAMES.items():
+            snippet = re.sub(rf"\b{tested_name}\b", read_only_name, snippet)
+        return snippet
 
     def source_with_instructions(self) -> str:
         """Return the agent's source, under a comment that says how to run it."""
@@ -88,6 +107,7 @@ class Recipe:
             f"Test it without the repair: {test} -- {interpreter} {self.recipe} --as-is",
             f"Test it with the repair: {repaired_test} -- {interpreter} {self.recipe}",
             "Add --stream to stream the responses, or --again for a second user turn.",
+            "Programs may call place_order here only to test that it runs once. Allow yours only tools that read.",
         ]
         if self.approvals:
             lines.append("With --approve or --deny, it saves its run and exits with code 75. Run it again to decide.")

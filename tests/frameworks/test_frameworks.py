@@ -192,6 +192,22 @@ def test_each_row_agrees_with_the_catalog_and_the_rules(row):
 def test_the_line_to_copy_is_the_one_that_ran(row):
     recipe, (_, text) = RECIPES[row["recipe"]], framework_table.repair_lines()[row["name"]]
     source = "\n".join(line.strip() for line in recipe.path.read_text().splitlines())
-    assert f"\n{row['line']}\n" in source and text.endswith(row["line"])
+    assert f"\n{row['line']}\n" in source
+    assert text.replace("get_demand", "place_order").replace("Demand", "Order").endswith(row["line"])
+    assert "place_order" not in text and "ptc.db" in text
     assert row["line"] == recipe.line, "measure the row again"
     assert ("ptc-lab proxy" in text) != ("repairing(" in text)
+
+
+@pytest.mark.parametrize("recipe", measure.CATALOG, ids=lambda recipe: recipe.name)
+def test_the_line_to_copy_has_the_imports_of_its_recipe(recipe):
+    recipe_imports = [set(re.findall(r"[\w@/.-]+", line)) for line in recipe.path.read_text().splitlines()]
+    for statement in recipe.imports:
+        assert statement in recipe.snippet
+        assert any(set(re.findall(r"[\w@/.-]+", statement)) <= words for words in recipe_imports)
+    for name in re.findall(r"\b(ptc_lab|litellm|LLM|\w*OpenAI\w*)[.(]", recipe.line):
+        assert name in " ".join(recipe.imports).split()
+
+
+def test_the_line_for_vercel_states_its_condition():
+    assert "// Leave out its own PTC settings" in RECIPES["vercel-ai"].snippet

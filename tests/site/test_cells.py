@@ -156,7 +156,7 @@ def test_a_program_that_hangs_or_breaks_the_engine_ends_incomplete(visit):
 
 def test_no_request_leaves_the_page(visit):
     page = visit("mend-your-stack.html")
-    edit(page, "repaired_client", ", transport=transport", "")
+    edit(page, "repaired_client", "transport=transport,", "")
     assert "stopped it before anything was sent" in page.inner_text("main")
 
 

@@ -102,10 +102,7 @@ def draw_table() -> Figure:
 
 
 def repair_lines() -> dict[str, RepairLine]:
-    """Return the code to copy for each framework, by name. Lesson 8 shows this.
-
-    If a framework needs the proxy, the code starts with a comment that gives the proxy's command.
-    """
+    """Return the code to copy for each framework, by name. Lesson 8 shows this."""
     return {recipe.name: RepairLine(recipe.language, recipe.snippet) for recipe in load_catalog()}
 
 

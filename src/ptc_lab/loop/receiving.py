@@ -7,9 +7,17 @@ from ..wire import responses
 from ..wire.errors import RestartError
 from ..wire.items import Item
 from ..wire.json_values import Json
-from ..wire.kinds import final_messages, only_resumes_program, owning_program_id, pending_call_id, text_of
+from ..wire.kinds import (
+    ROOT_AGENT,
+    agent_name,
+    final_messages,
+    only_resumes_program,
+    owning_program_id,
+    pending_call_id,
+    text_of,
+)
 from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
-from .multi_agent import ROOT_AGENT, agent_name, has_agents, root_answer
+from .multi_agent import has_agents, root_answer
 from .state import State
 
 

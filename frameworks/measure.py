@@ -12,7 +12,7 @@ from functools import cache
 
 import parity
 from environments import HERE, Installation, MeasurementError, ScriptRunner, install, package_name, script_runner
-from runs import FIELDS, MODES, SETUPS, Json, flows_of, measure_run, record_sample
+from runs import FIELDS, MODES, Json, flows_of, measure_run, record_sample, setups_of
 
 from ptc_lab.recipes import TEST_CALLS, Recipe, load_catalog
 
@@ -91,7 +91,7 @@ def measure_recipe(recipe: Recipe, installation: Installation) -> Json:
         "line": recipe.line,
     }
     with script_runner(installation.folder, recipe.path) as run_script:
-        for setup in SETUPS:
+        for setup in setups_of(recipe):
             row[setup] = _measure_setup(run_script, recipe, setup)
         row["limit"] = recipe.limit
         row["sample"] = record_sample(run_script)
@@ -113,9 +113,9 @@ def _measure_setup(run_script: ScriptRunner, recipe: Recipe, setup: str) -> Json
     status = "finishes"
     if failed_runs:
         status = f"fails: {', '.join(failed_runs)}"
-    print(f"{recipe.name:<24}{setup:<15}{status}", flush=True)
+    print(f"{recipe.name:<24}{setup:<17}{status}", flush=True)
 
-    has_repair = setup != "as_is"
+    has_repair = setup in ("repaired", "as_is_proxied")
     if failed_runs and has_repair and not recipe.limit:
         raise MeasurementError(
             f"{recipe.name} does not finish with the repair. Fix that, or explain it with a `limit` in catalog.toml."

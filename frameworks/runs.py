@@ -15,7 +15,7 @@ from offline import EXIT_REMOTE_HOST
 
 import ptc_lab
 from ptc_lab.conformance_suite.agents import AgentExit
-from ptc_lab.conformance_suite.cases import Case, plan_cases
+from ptc_lab.conformance_suite.cases import Case, plan_cases, plan_socket_cases
 from ptc_lab.conformance_suite.program import FINISHED, ON_PURPOSE
 from ptc_lab.conformance_suite.runner import ConformanceRun
 from ptc_lab.conformance_suite.verdict import Verdict
@@ -26,20 +26,22 @@ Json = dict[str, Any]
 FIELDS = {"place_order": "units", "get_stock": "units"}
 """The field that a program reads from each tool's result."""
 SETUPS = ("as_is", "repaired", "as_is_proxied")
+SOCKET_SETUP = "as_is_websocket"
+"""The further setup of a recipe that can use a WebSocket. It has no repair, which works only over HTTP."""
 FLOWS = {"task": [], "second turn": ["--again"], "approval": ["--approve"], "denial": ["--deny"]}
 """The options that a recipe takes for each flow."""
 MODES = {"plain": [], "streamed": ["--stream"]}
 """The options that a recipe takes for each mode."""
 CASES = {"task": [], "second turn": ["several"], "approval": ["batch"], "denial": ["several"]}
-"""The cases that each flow runs. An empty list means the usual five."""
+"""The cases that each flow runs. An empty list means the usual five, and `reconnect` on a WebSocket."""
 
 EXIT_WAITING_FOR_APPROVAL = 75
 EXIT_TIMED_OUT = -14  # killed by the SIGALRM that offline.py sets
 MAX_PROCESSES = 6
 
-_RECIPE_MISTAKES = ("no-program", "tool-missing", "bad-call", "no-answer")
+_RECIPE_MISTAKES = ("no-program", "tool-missing", "bad-call", "no-answer", "no-socket")
 """The outcomes that show a mistake in our recipe, and say nothing about the framework."""
-_UNGRADED_OUTCOMES = ("crashed", "repeated", "unparsable", "field-missing")
+_UNGRADED_OUTCOMES = ("crashed", "disconnected", "repeated", "unparsable", "field-missing")
 """The outcomes that the client causes by itself, however the real API would react."""
 _RANDOM_ID = re.compile(r"(?: for)? ?\b(?:call|cm|cmo|fc|msg|resp|rs)_[A-Za-z0-9]{20,}")
 """Ids are removed from messages, or results.json would change with every measurement."""
@@ -61,6 +63,13 @@ class RecipeAgent:
         if exit_code == 0:
             return AgentExit(exit_code=0)
         return AgentExit(crash=f"exited with code {exit_code}", exit_code=exit_code)
+
+
+def setups_of(recipe: Recipe) -> list[str]:
+    """Return the setups that a recipe supports."""
+    if recipe.websocket:
+        return [*SETUPS, SOCKET_SETUP]
+    return list(SETUPS)
 
 
 def flows_of(recipe: Recipe) -> list[str]:
@@ -96,19 +105,33 @@ def measure_run(run_script: ScriptRunner, recipe: Recipe, *, setup: str, flow: s
     else:
         arguments = ["--as-is", *arguments]
         use_proxy = setup == "as_is_proxied"
+    if setup == SOCKET_SETUP:
+        arguments.append("--websocket")
     agent = RecipeAgent(run_script, arguments)
-    cases = plan_cases(TEST_CALLS, CASES[flow], fields=_fields_to_read(flow))
+    fields = _fields_to_read(flow)
 
     with tempfile.TemporaryDirectory() as folder:
         transcript_path = Path(folder, "transcript.jsonl")
-        run = ConformanceRun(agent, cases, repair=use_proxy, timeout=60, record=transcript_path)
-        for case in cases:
+        run = ConformanceRun(
+            agent,
+            plan_cases(TEST_CALLS, CASES[flow], fields=fields),
+            socket_cases=plan_socket_cases(TEST_CALLS, CASES[flow], fields=fields),
+            repair=use_proxy,
+            repair_state=Path(folder, "proxy.db"),  # the command that we recommend has --state
+            timeout=60,
+            record=transcript_path,
+        )
+        for case in run.cases():
             verdict = run.run_case(case)
             problem = _find_recipe_problem(case=case, verdict=verdict, processes=agent.processes, flow=flow)
             if problem:
                 raise process_error(agent.processes[-1], f"in the case {case.name}, {problem}")
 
+        if run.report.used_socket != (setup == SOCKET_SETUP):
+            raise process_error(agent.processes[-1], f"it used the wrong transport for the setup {setup}")
         for exchange in ptc_lab.read(transcript_path):
+            if exchange["request"].get("type") == "response.create":
+                continue  # a socket streams in both modes
             is_streamed = bool(exchange["request"].get("stream"))
             if is_streamed != (mode == "streamed"):
                 raise process_error(agent.processes[-1], f"not every request was {mode}")

@@ -60,8 +60,8 @@ def _(prose):
     The agent here uses OpenHands' parser, and knows nothing of PTC. We ask it, "How many bolts are we short of this
     week?" Both of its tools only read, so programs may call them.
 
-    The cell makes the agent's client. `transport` connects it to the stand-in, so this lesson needs that argument.
-    The lines for your own project are [further down](#the-lines-to-copy).
+    The cell below makes the agent's client. `transport` connects it to the stand-in, so this lesson needs that
+    argument. The lines for your own project are [further down](#the-lines-to-copy).
     """)
 
 

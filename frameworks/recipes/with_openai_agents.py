@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from agents import Agent, OpenAIResponsesModel, ProgrammaticToolCallingTool, RunConfig, Runner, RunState, function_tool
+from agents.models.openai_responses import OpenAIResponsesWSModel
 from openai import AsyncOpenAI
 from pydantic import BaseModel
 
@@ -48,7 +49,8 @@ def get_stock(sku: str) -> Stock:
     return Stock(sku=sku, units=12)
 
 
-agent = Agent(name="buyer", model=OpenAIResponsesModel(MODEL, client), tools=[*hosted, place_order, get_stock])
+model_class = OpenAIResponsesWSModel if "--websocket" in sys.argv else OpenAIResponsesModel
+agent = Agent(name="buyer", model=model_class(MODEL, client), tools=[*hosted, place_order, get_stock])
 
 
 async def converse(given):

@@ -36,6 +36,8 @@ PTC_TOOLS = [{"type": "programmatic_tool_calling"}, *(each | PTC for each in TOO
 
 if "--as-is" in sys.argv:
     provider, settings = OpenAIProvider(), {"extra_body": {"tools": PTC_TOOLS}}
+    if "--websocket" in sys.argv:
+        settings["openai_transport"] = "websocket"
 else:
     import ptc_lab
 

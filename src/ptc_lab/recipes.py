@@ -49,6 +49,8 @@ class Recipe:
     """The Python version, if the framework needs a particular one."""
     approvals: bool = False
     """Whether the agent can stop for an approval and go on in a new process."""
+    websocket: bool = False
+    """Whether the agent can use WebSocket mode. The table then has a second row for that."""
     limit: str | None = None
     """A problem in the framework itself that the repair cannot prevent."""
 
@@ -111,6 +113,8 @@ class Recipe:
         ]
         if self.approvals:
             lines.append("With --approve or --deny, it saves its run and exits with code 75. Run it again to decide.")
+        if self.websocket:
+            lines.append("With --as-is --websocket, it uses a WebSocket. The repair works only over HTTP.")
         return lines
 
     def _install_command(self) -> str:

@@ -68,7 +68,7 @@ def test_a_restart_is_stopped_before_the_call_repeats(tmp_path):
         "requests": 2, "repeated_calls": [CALL], "exit_code": None, "stderr": "", "notes": [],
         "results": [{"call": CALL, "returned": "{}", "received": None, "unparsable": False}],
     }  # fmt: skip
-    assert "repairing(programmatic=['get_ticket'])" in str(report) and "repair=True" in str(report)
+    assert 'repairing(programmatic=["get_ticket"])' in str(report) and "repair=True" in str(report)
     assert check(tmp_path / "run.jsonl").outcome == "restarted"
 
 
@@ -209,7 +209,7 @@ def test_the_repair_fixes_what_the_report_says_it_may(agent):
     assert f"  ptc-lab proxy --upstream https://api.openai.com/v1 --programmatic {option}\n" in str(report)
 
 
-def test_the_command_gets_no_way_to_azure_or_to_a_websocket(monkeypatch):
+def test_the_command_gets_no_way_to_azure_or_to_another_websocket(monkeypatch):
     secret = "0123456789abcdef0123456789abcdef"
     removed = [
         "AZURE_OPENAI_API_KEY",
@@ -221,12 +221,12 @@ def test_the_command_gets_no_way_to_azure_or_to_a_websocket(monkeypatch):
         "AZURE_API_BASE",
         "AZURE_AD_TOKEN",
         "AZURE_AI_API_KEY",
-        "OPENAI_WEBSOCKET_BASE_URL",
     ]
-    for name in [*removed, "MY_COPY"]:
+    for name in [*removed, "MY_COPY", "OPENAI_WEBSOCKET_BASE_URL"]:
         monkeypatch.setenv(name, secret)
     monkeypatch.setenv("AZURE_STORAGE_KEY", "for a tool")
-    given = environment("URL")
+    given = environment("http://127.0.0.1:9/v1")
+    assert given["OPENAI_WEBSOCKET_BASE_URL"] == "ws://127.0.0.1:9/v1"
     assert not set(removed) & set(given) and secret not in str(given)
     assert given["AZURE_STORAGE_KEY"] == "for a tool"
 

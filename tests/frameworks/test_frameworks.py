@@ -96,6 +96,13 @@ def test_a_printed_recipe_passes_the_commands_in_its_comment(tmp_path):
         subprocess.run([*test, *shlex.split(options), "--", *agent], cwd=tmp_path, check=True)
 
 
+@pytest.mark.slow
+def test_openai_agents_finishes_every_case_on_a_socket():
+    recipe = RECIPES["openai-agents"]
+    with environments.script_runner(ENVIRONMENT, recipe.path) as run_script:
+        assert runs.measure_run(run_script, recipe, setup=runs.SOCKET_SETUP, flow="task", mode="plain") == FINISHES
+
+
 def test_recipes_are_listed_and_an_unknown_name_is_refused():
     listed = CliRunner().invoke(cli.main, ["recipe"]).output
     assert [line.split()[0] for line in listed.splitlines()] == list(RECIPES)
@@ -181,7 +188,9 @@ def test_each_row_agrees_with_the_catalog_and_the_rules(row):
     assert recipe.install[0].endswith(f"=={row['version']}"), "move the pin in catalog.toml"
     assert (row["loop"], row["limit"]) == (recipe.loop, recipe.limit)
     date.fromisoformat(row["date"])
-    every = {setup: [run for modes in row[setup].values() for run in modes.values()] for setup in runs.SETUPS}
+    every = {
+        setup: [run for modes in row[setup].values() for run in modes.values()] for setup in runs.setups_of(recipe)
+    }
     assert all(len(each) == 2 * len(runs.flows_of(recipe)) for each in every.values())
     assert all(run["grade"] == RULES[run["rule"]].grade for run in every["as_is"] if run["rule"])
     assert all(run == FINISHES for run in every["repaired"])

@@ -89,7 +89,7 @@ def edited(tmp_path):
         (7, ("range(10)", "range(9)"), "a late message: fails unfinished"),
         (7, ("if not calls:", "if response.output_text and not calls:"), "a late message: passes"),
         (7, ("history += output", "history += output[2:]"), "restarted"),
-        (8, ('["get_demand", "get_stock"]', '["get_stock", "get_demand"]'), "The run finishes"),
+        (8, ('["get_demand", "get_stock"]', '["get_stock", "get_demand"]'), "the run finishes"),
         (8, ('["get_demand", "get_stock"]', "[]"), "falls back to direct calls"),
         (8, ('["get_demand", "get_stock"]', '"get_stock"'), "expected a list"),
         (9, ("max_restarts=1", "max_restarts=0"), "RestartError"),

@@ -42,3 +42,14 @@ def test_one_failed_run_takes_the_tick_away(monkeypatch):
     monkeypatch.setattr(framework_table, "load_results", lambda: results | {"rows": [row]})
     html = framework_table.draw_table().html
     assert html.count("✓") == 1 and "✕ stops early</span> on second turn (streamed only)" in html
+
+
+def test_a_client_with_a_socket_gets_a_second_row_without_the_repair(monkeypatch):
+    results = framework_table.load_results()
+    (row,) = [row for row in results["rows"] if row["name"] == "openai-agents"]
+    for run in row["as_is_websocket"]["task"].values():
+        run |= {"outcome": "disconnected", "failed": ["reconnect"], "grade": None}
+    monkeypatch.setattr(framework_table, "load_results", lambda: results | {"rows": [row]})
+    html = framework_table.draw_table().html
+    assert "openai-agents (WebSocket)" in html and "needs HTTP" in html
+    assert html.count("✓") == 2 and "✕ gives up</span> on a dropped socket" in html

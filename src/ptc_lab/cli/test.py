@@ -30,7 +30,8 @@ EXIT_CASE_FAILED = 1
 @click.option(
     "--repair",
     is_flag=True,
-    help="Test the agent behind `ptc-lab proxy`, which turns PTC on and puts back what the agent drops.",
+    help="Test the agent behind `ptc-lab proxy`, which turns PTC on and puts back what the agent drops. "
+    "It works only over HTTP.",
 )
 @click.option(
     "--programmatic",
@@ -44,8 +45,8 @@ EXIT_CASE_FAILED = 1
     "case_names",
     multiple=True,
     metavar="NAME",
-    help="Run only this case: one, several, batch, late, failing or long. Repeat the option for more. The case long "
-    "makes 30 calls, and runs only if you name it.",
+    help="Run only this case: one, several, batch, late, failing, reconnect or long. Repeat the option for more. "
+    "The case long makes 30 calls, and runs only if you name it.",
 )
 @click.option(
     "--answer",
@@ -88,6 +89,8 @@ def command(
     the model writes a different program that makes the calls that you name with --call. Your tools really run, so
     choose harmless calls. If a case fails, the report says why, and how to fix it.
 
+    An agent that uses a WebSocket gets a sixth case, reconnect, in which the socket closes while a program waits.
+
     \b
     Examples:
       ptc-lab test --call 'get_ticket({"id": "T1"})' -- python my_agent.py
@@ -101,7 +104,7 @@ def command(
       2  The test could not run, or you interrupted it.
     """
     from ..conformance_suite.agents import command_runner
-    from ..conformance_suite.cases import plan_cases
+    from ..conformance_suite.cases import plan_cases, plan_socket_cases
     from ..conformance_suite.runner import ConformanceRun
 
     runner = command_runner(agent_command)
@@ -110,6 +113,7 @@ def command(
     run = ConformanceRun(
         runner,
         cases,
+        socket_cases=plan_socket_cases(calls, case_names),
         repair=repair,
         programmatic=tools.schemas,
         schema_files=tools.schema_files,
@@ -132,10 +136,9 @@ def _run_cases(run: "ConformanceRun", *, progress_to_stderr: bool) -> None:
     """Run each case, and print its row of the table as it goes."""
     from ..conformance_suite.report import TABLE_HEADING, introduction, row_end, row_start
 
-    cases = run.report.plan
-    click.echo(f"{introduction(cases)}\n\n{TABLE_HEADING}", err=progress_to_stderr)
+    click.echo(f"{introduction(run.report.plan, run.socket_cases)}\n\n{TABLE_HEADING}", err=progress_to_stderr)
     try:
-        for case in cases:
+        for case in run.cases():
             click.echo(row_start(case), nl=False, err=progress_to_stderr)
             verdict = run.run_case(case)
             click.echo(row_end(verdict), err=progress_to_stderr)

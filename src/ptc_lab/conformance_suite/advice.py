@@ -20,6 +20,7 @@ BY_OUTCOME: dict[CaseOutcome, str] = {
     ),
     "bad-call": "Correct the arguments in --call (in Python, calls=). The test did not give this call to the agent.",
     "no-answer": "Write the model's final message yourself, and pass it with --answer TEXT (in Python, answer=).",
+    "no-socket": "Leave out --case reconnect (in Python, cases=). An agent that uses HTTP has no socket to lose.",
     "hung": (
         "If the agent is only slow, raise --timeout (in Python, timeout=). The agent must do its task and then exit "
         "by itself. To test a server, give a script that starts it, sends it one task and then exits."
@@ -63,6 +64,23 @@ NO_NEW_MESSAGE = (
     "End the loop when a response has a final message and no tool call. Send another request only when there is a new "
     "user message."
 )
+RECONNECT = (
+    "A socket can close at any time. When it does, open a new one. If you get the error previous_response_not_found, "
+    "send the whole history without previous_response_id. Include the tool outputs that you already have, and do not "
+    "run their tools again."
+)
+REPLAY = (
+    "previous_response_id hides what a parser drops, but only while the socket lasts. Keep every item of each "
+    "response, and each tool output with its caller. On a new socket, send them all back unchanged."
+)
+INSTEAD_OF_REPAIR = (
+    "The repair works only over HTTP, and your agent uses a WebSocket. Either make the agent keep every item and send "
+    "it back unchanged, or switch the agent to HTTP and test it again with the repair."
+)
+FELL_BACK_TO_HTTP = (
+    "The agent asked for a WebSocket, which the repair refused, and then it used HTTP. Only its HTTP requests were "
+    "tested."
+)
 
 _RETURN_JSON = (
     "Make the tool return complete JSON text: json.dumps(value), model_dump_json() for a pydantic model, or the "
@@ -90,8 +108,10 @@ def enable_ptc(tool_names: Sequence[str], *, needs_hosted_tool: bool) -> str:
     return f"If you can change the agent's requests, {', and '.join(changes)}. Then run this test again."
 
 
-def unparsable_result(conversion: Conversion) -> str:
+def unparsable_result(conversion: Conversion, *, on_socket: bool) -> str:
     """Return how to fix a tool result that is not JSON, and whether the repair can convert it."""
+    if on_socket:
+        return f"{_RETURN_JSON} The repair cannot convert it, because it works only over HTTP."
     return f"{_RETURN_JSON} {_CONVERSION[conversion]}"
 
 

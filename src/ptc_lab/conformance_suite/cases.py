@@ -61,6 +61,8 @@ class Case:
     """Whether the final message comes one response after the end of the program."""
     fails: bool = False
     """Whether the program throws an error after its calls."""
+    drops_socket: bool = False
+    """Whether the stand-in closes the agent's WebSocket at the first pause."""
     only_on_request: bool = False
 
     @property
@@ -125,6 +127,15 @@ def plan_cases(
     return [case for case in cases if case.name in wanted]
 
 
+def plan_socket_cases(
+    calls: Iterable[str], names: Iterable[str] = (), *, fields: Mapping[str, str] | None = None
+) -> list[Case]:
+    """Return the cases to add if the agent turns out to use a WebSocket. There are none if the user named cases."""
+    if names:
+        return []
+    return plan_cases(calls, ["reconnect"], fields=fields)
+
+
 def _read_calls(texts: Iterable[str], fields: Mapping[str, str]) -> list[NamedCall]:
     calls = []
     if not isinstance(texts, str):
@@ -150,6 +161,7 @@ def _all_cases(calls: list[NamedCall]) -> list[Case]:
         Case("late", "a late message", first, late=True),
         Case("failing", "a failing program", first, fails=True),
         Case("long", f"{LONG_PAUSES} pauses", first * LONG_PAUSES, only_on_request=True),
+        Case("reconnect", "a dropped socket", several, drops_socket=True, only_on_request=True),
     ]
 
 

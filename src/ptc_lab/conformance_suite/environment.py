@@ -35,6 +35,7 @@ def environment(url: str) -> dict[str, str]:
     return variables | {
         "OPENAI_BASE_URL": url,
         "OPENAI_API_BASE": url,
+        "OPENAI_WEBSOCKET_BASE_URL": url.replace("http://", "ws://", 1),
         "OPENAI_API_KEY": DUMMY_KEY,
         "OPENAI_AGENTS_DISABLE_TRACING": "1",  # traces go to OpenAI whatever the base URL
         "NO_PROXY": no_proxy,

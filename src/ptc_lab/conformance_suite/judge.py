@@ -1,15 +1,17 @@
 """Decide whether a case passed, from its traffic and from how the agent ended. If it failed, find the first cause."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ..checker import Finding, Findings, check
 from ..standin.api import MODEL
+from ..standin.socket_connection import is_warm_up
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
 from ..wire.kinds import calling_program_id, format_call
 from ..wire.tools import allows_caller
-from . import advice
+from . import advice, reconnect
 from .agents import AgentExit
 from .cases import Case, tool_names
 from .environment import removed_azure_variables
@@ -43,6 +45,7 @@ class _Judge:
         self.exchanges = api.exchanges
         self.requests = [exchange["request"] for exchange in api.exchanges if exchange["request"]]
         self.agent_side = agent_side or AgentSide(self.requests)
+        self.after_drop = None if api.dropped_after is None else api.exchanges[api.dropped_after :]
         self.findings = self._check()
         self.repeats = find_repeats(self.agent_side.requests, program_calls(*self.exchanges))
         self.results = tool_results(case, self.exchanges, self.agent_side.requests)
@@ -55,7 +58,7 @@ class _Judge:
             outcome="finished",
             requests=len(self.exchanges),
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
-            notes=[hide_keys(note) for note in self.api.notes + self._notes_on_results()],
+            notes=[hide_keys(note) for note in self.api.notes + self._notes_on_results() + self._notes_on_socket()],
             exit_code=self.ending.exit_code,
             suggested_schemas=suggest_schemas(self.results),
         )
@@ -63,9 +66,11 @@ class _Judge:
             return verdict
 
         failure = self._with_iteration_limit(failure)
+        if self.after_drop is not None:
+            failure = reconnect.explain_failure(failure, self.after_drop)
         finding = None
-        stopped_at_setup = failure.outcome in ("bad-call", "no-answer")
-        if self.findings.errors and not stopped_at_setup:
+        has_own_cause = failure.outcome in ("bad-call", "no-answer", "disconnected")
+        if self.findings.errors and not has_own_cause:
             finding = self.findings.errors[0]
         return replace(
             verdict,
@@ -91,11 +96,18 @@ class _Judge:
                 )
         return notes
 
+    def _notes_on_socket(self) -> list[str]:
+        if self.agent_side.asked_for_socket and self.requests:
+            return [advice.FELL_BACK_TO_HTTP]
+        if self.after_drop and reconnect.continued_by_id(self.after_drop):
+            return [reconnect.ID_WAS_STORED]
+        return []
+
     def _check(self) -> Findings:
         """Run the checker, and return the findings on the conversation that went worst."""
         if not self.requests:
             return Findings()
-        findings = check(self.exchanges)
+        findings = self._check_exchanges(range(len(self.exchanges)))
         conversations = self.api.conversations.all()
         if not findings.errors or len(conversations) < 2:
             return findings
@@ -108,10 +120,20 @@ class _Judge:
         all_findings = []
         for conversation in conversations:
             exchange_indexes = sorted(unassigned.union(conversation.exchange_indexes))
-            exchanges = [self.exchanges[index] for index in exchange_indexes]
-            sources = [Source("", index + 1) for index in exchange_indexes]
-            all_findings.append(check(Transcript(exchanges, sources)))
+            all_findings.append(self._check_exchanges(exchange_indexes))
         return max(all_findings, key=_severity)
+
+    def _check_exchanges(self, indexes: Iterable[int]) -> Findings:
+        """Run the checker on these exchanges. To try an id that the test made a socket forget is no error."""
+        exchanges = []
+        sources = []
+        for index in indexes:
+            exchange = self.exchanges[index]
+            is_after_drop = self.api.dropped_after is not None and index >= self.api.dropped_after
+            if not (is_after_drop and reconnect.is_forgotten_id(exchange)):
+                exchanges.append(_with_input(exchange))
+                sources.append(Source("", index + 1))
+        return check(Transcript(exchanges, sources))
 
     def _failure(self) -> CaseFailure | None:
         """Return the first failure in an order that puts causes before what follows from them."""
@@ -126,6 +148,7 @@ class _Judge:
             or self._agent_failure()
             or self._program_failure()
             or self._result_failure()
+            or self._no_socket_failure()
         )
 
     def _setup_failure(self) -> CaseFailure | None:
@@ -186,6 +209,9 @@ class _Judge:
         """Return why no request of the agent's became an exchange, if none did."""
         if self.requests:
             return None
+        if self.agent_side.asked_for_socket:
+            cause = "the repair refused the agent's WebSocket, with HTTP status 426"
+            return CaseFailure("refused", cause, advice.INSTEAD_OF_REPAIR)
         if self.api.last_refusal:
             return CaseFailure(
                 "refused", f"the stand-in could not serve any of the agent's requests. {self.api.last_refusal}"
@@ -240,11 +266,17 @@ class _Judge:
         for result in self.results:
             if result.is_unparsable:
                 cause = f"the result of {result.call} looks like data, but it is not JSON, so no program can parse it"
-                return CaseFailure("unparsable", cause, advice.unparsable_result(result.conversion))
+                fix = advice.unparsable_result(result.conversion, on_socket=self.api.used_socket)
+                return CaseFailure("unparsable", cause, fix)
         for result in self.results:
             if result.missing_field is not None:
                 cause = f"the program read {result.missing_field!r} from the result of {result.call}, and got no value"
                 return CaseFailure("field-missing", cause)
+        return None
+
+    def _no_socket_failure(self) -> CaseFailure | None:
+        if self.case.drops_socket and self.after_drop is None:
+            return CaseFailure("no-socket", "no program paused on a WebSocket, so the test had no socket to close")
         return None
 
     def _unexpected_program_results(self) -> list[str]:
@@ -292,6 +324,14 @@ class _Judge:
 def _is_accepted_responses_request(exchange: Exchange) -> bool:
     was_refused = "status" in exchange
     return not was_refused and format_of(exchange["request"]).supports_programs
+
+
+def _with_input(exchange: Exchange) -> Exchange:
+    """Return an exchange whose request has an `input`, which the checker needs. A socket's warm-up may have none."""
+    request = exchange["request"] or {}
+    if is_warm_up(request) and request.get("input") is None:
+        return {**exchange, "request": {**request, "input": []}}
+    return exchange
 
 
 def _severity(findings: Findings) -> tuple[bool, bool, bool]:

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 
 import httpx2
 from pydantic_core import from_json
+from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from ..http.proxy import make_proxy_app
+from ..http.proxy import asks_for_websocket, make_proxy_app
 from ..http.repair import make_repair_wrapper
 from ..http.server import serve_in_background
 from ..http.transports import Layer, Transport
 from ..repair import errors
 from ..repair.enable_ptc import Schemas
+from ..store import Location
 from ..wire.json_values import Json
 
 
@@ -26,27 +28,34 @@ class AgentSide:
     refusals: list[str] = field(default_factory=list)
     """The messages of the errors that the repair itself gave."""
     used_azure_route: bool = False
+    asked_for_socket: bool = False
+    """Whether the agent tried to open a WebSocket, which the proxy refuses."""
 
 
 @contextmanager
-def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide) -> Iterator[str]:
+def repairing_proxy(upstream: str, schemas: Schemas, agent_side: AgentSide, *, state: Location = None) -> Iterator[str]:
     """Serve what `ptc-lab proxy` serves, and fill in `agent_side`. Yields the base URL."""
-    repair = make_repair_wrapper(schemas, state=None, record=None)
+    repair = make_repair_wrapper(schemas, state=state, record=None)
     app = make_proxy_app(httpx2.URL(upstream), lambda inner: _Watcher(repair(inner), agent_side))
 
     async def note_route(scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path", "").startswith(("/openai/", "/v1/openai/")):
             agent_side.used_azure_route = True
+        if scope["type"] == "http" and asks_for_websocket(Request(scope)):
+            agent_side.asked_for_socket = True
         await app(scope, receive, send)
 
     # With no handler, Python prints warnings to standard error, in the middle of a row of the table.
     silence = logging.NullHandler()
-    errors.log.addHandler(silence)
+    logs = [errors.log, logging.getLogger("uvicorn.error")]
+    for log in logs:
+        log.addHandler(silence)
     try:
         with serve_in_background(note_route, lifespan=True) as url:
             yield url
     finally:
-        errors.log.removeHandler(silence)
+        for log in logs:
+            log.removeHandler(silence)
 
 
 class _Watcher(Layer):

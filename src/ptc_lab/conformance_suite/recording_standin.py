@@ -13,6 +13,8 @@ from ..standin.available_tools import AvailableTools
 from ..standin.errors import stand_in_refusal
 from ..standin.runtime import ProgramRuntime
 from ..standin.server import application
+from ..standin.socket_connection import Connection, SocketReply
+from ..standin.socket_connection import Message as SocketMessage
 from ..transcript import Exchange
 from ..wire.controls import Controls
 from ..wire.formats import format_of
@@ -25,7 +27,7 @@ from .conversations import Conversations, Task
 from .program import FINISHED, without_report
 from .schemas import UnusableSchemaError
 from .structured import NoAnswerError, structured_answer
-from .traffic import response_items
+from .traffic import program_calls, response_items
 from .verdict import CaseFailure
 
 if TYPE_CHECKING:  # a page of the site uses this module, and has no starlette
@@ -81,12 +83,20 @@ class RecordingStandIn(StandIn):
         concurrent: bool = True,
     ) -> None:
         self.exchanges: list[Exchange] = []
-        super().__init__(case.scenario, runtime, record=self.exchanges.append)
+        super().__init__(
+            case.scenario, runtime, record=self.exchanges.append, drop_socket=[1] if case.drops_socket else False
+        )
         self.conversations = Conversations()
         self.declared: dict[str, Json] = {}
         """Each tool that an accepted request declared or loaded, by the name that a program uses."""
         self.saw_hosted_tool = False
         self.listed_models = False
+        self.used_socket = False
+        """Whether the agent sent a request on a WebSocket."""
+        self.paused_on_socket = False
+        """Whether a program paused on a WebSocket. Only then is there a socket for the case `reconnect` to close."""
+        self.dropped_after: int | None = None
+        """How many exchanges there were when the test closed the agent's socket, if it did."""
         self.notes: list[str] = []
         """What could not be checked."""
         self.last_refusal = ""
@@ -103,7 +113,7 @@ class RecordingStandIn(StandIn):
         self._first_replies: list[_FirstReply] = []
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        """Serve one HTTP request as an ASGI application, and remember the reason if it gets an error."""
+        """Serve one HTTP request or socket as an ASGI application, and remember the reason for an HTTP error."""
         status = 200
 
         async def watch(message: "Message") -> None:
@@ -111,7 +121,8 @@ class RecordingStandIn(StandIn):
             status = message.get("status", status)
             if status != 200 and message.get("body"):
                 reason = loads(message["body"].decode())["error"]["message"]
-                self.last_refusal = f"{scope['method']} {scope['path'][:200]} got a {status}: {reason[:300]}"
+                method = scope.get("method", "A WebSocket to")
+                self.last_refusal = f"{method} {scope['path'][:200]} got a {status}: {reason[:300]}"
             await send(message)
 
         _is_http_retry.set(dict(scope.get("headers", ())).get(b"x-stainless-retry-count", b"0") != b"0")
@@ -133,11 +144,43 @@ class RecordingStandIn(StandIn):
                 index = len(self.exchanges)
                 reply = super().handle(method, path, body, credentials)
                 if len(self.exchanges) > index:
-                    self._review(index, arrived_at, body=body, reply=reply)
+                    self._review(index, arrived_at, http_reply=(body, reply))
                 self._changed.notify_all()
             if self.stop is not None:
                 return refusal_reply(stand_in_refusal(self.stop.failure.cause))
             return reply
+
+    def connect(self, path: str, credentials: Collection[str] = ()) -> Connection:
+        """Return the state of a new socket, which may be on one of Azure's paths."""
+        return super().connect(_openai_path(path), credentials)
+
+    def handle_message(self, connection: Connection, message: SocketMessage) -> SocketReply:
+        """Return the reply to one message on a socket. Once the test has stopped the agent, each one is refused."""
+        arrived_at = next(self._clock)
+        with self._changed:
+            self.used_socket = True
+            reply = SocketReply([])
+            if self.stop is None:
+                index = len(self.exchanges)
+                reply = super().handle_message(connection, message)
+                if len(self.exchanges) > index:
+                    self.paused_on_socket |= bool(program_calls(self.exchanges[index]))
+                    self._review(index, arrived_at)
+                elif reply.events and reply.events[0]["type"] == "error":
+                    reason = reply.events[0]["error"]["message"]
+                    self.last_refusal = f"A message on the WebSocket got an error: {reason[:300]}"
+                self._changed.notify_all()
+            if self.stop is not None:
+                refusal = connection.error_reply(message, stand_in_refusal(self.stop.failure.cause))
+                return SocketReply(refusal.events, reply.close)
+            return reply
+
+    def drops_socket_after(self, response: Json) -> bool:
+        """Tell whether to close the socket that carries this response, and remember when that was."""
+        drops = super().drops_socket_after(response)
+        if drops:
+            self.dropped_after = len(self.exchanges)
+        return drops
 
     def _lost_reply(self, body: bytes) -> Reply | None:
         """Return the reply that began a task, if this is an HTTP retry of its request. That is no second task."""
@@ -207,8 +250,11 @@ class RecordingStandIn(StandIn):
             cause = f"the test could not write a final message that fits the agent's output schema: {str(error)[:300]}"
             self._setup_failure = CaseFailure("no-answer", cause)
 
-    def _review(self, index: int, arrived_at: int, *, body: bytes, reply: Reply) -> None:
-        """Decide whether the agent may have the response that was just made."""
+    def _review(self, index: int, arrived_at: int, *, http_reply: tuple[bytes, Reply] | None = None) -> None:
+        """Decide whether the agent may have the response that was just made.
+
+        `http_reply` is the request's body with its reply. It is None on a socket, where no client retries by itself.
+        """
         exchange = self.exchanges[index]
         programs = response_items("program", exchange)
         failure = None
@@ -222,7 +268,9 @@ class RecordingStandIn(StandIn):
         else:
             program_id = programs[0]["call_id"]
             task = self.conversations.begin(exchange, program_id, index=index, arrived_at=arrived_at)
-            self._first_replies.append(_FirstReply(body, task, reply))
+            if http_reply:
+                body, reply = http_reply
+                self._first_replies.append(_FirstReply(body, task, reply))
             failure = self._admit(task)
             if failure is None:
                 task.released_at = next(self._clock)

@@ -15,25 +15,32 @@ from .proxy_command import proxy_instructions
 from .tool_results import ToolResult
 from .verdict import Verdict
 
-TABLE_HEADING = f"{'Case':<29}{'Requests':>8}  Result"
+_CASE_WIDTH = 29
+TABLE_HEADING = f"{'Case':<{_CASE_WIDTH}}{'Requests':>8}  Result"
 MAX_RESULTS_SHOWN = 10
 
 
-def introduction(cases: Sequence[Case]) -> str:
+def introduction(cases: Sequence[Case], socket_cases: Sequence[Case] = ()) -> str:
     """Return the text that says what the test does, which tools will run, and how often."""
     lines = [
         "Running your agent once for each case below. It talks to the stand-in, a local",
         "imitation of OpenAI's API, whose model writes a program that calls your tools.",
         "Your tools really run. For each user turn, the cases make at most these calls:",
+        *_call_count_lines(cases),
     ]
-    for call, count in count_calls(cases).items():
-        lines.append(f"  {count} × {printable(str(call))}")
+    if socket_cases:
+        lines.append("If your agent uses a WebSocket, one more case adds these:")
+        lines += _call_count_lines(socket_cases)
     return "\n".join(lines)
+
+
+def _call_count_lines(cases: Sequence[Case]) -> list[str]:
+    return [f"  {count} × {printable(str(call))}" for call, count in count_calls(cases).items()]
 
 
 def row_start(case: Case) -> str:
     """Return the start of a row, which can be shown while its case runs."""
-    return f"{case.name:<9}{case.description:<20}"
+    return f"{case.name:<8} {case.description}".ljust(_CASE_WIDTH)
 
 
 def row_end(verdict: Verdict) -> str:
@@ -61,6 +68,8 @@ class Report:
     schema_files: Mapping[str, str] = field(default_factory=dict)
     used_azure_route: bool = False
     """Whether the agent reached the proxy on one of Azure's paths."""
+    used_socket: bool = False
+    """Whether the agent sent a request on a WebSocket, which the repair cannot carry."""
 
     @property
     def ok(self) -> bool:
@@ -153,6 +162,8 @@ class Report:
         return list(firsts.values())
 
     def _repair_offer_lines(self, repair_option: str) -> list[str]:
+        if self.used_socket:
+            return [labelled_text("Note", advice.INSTEAD_OF_REPAIR), ""]
         return [
             "The repair may fix this with no change to your agent's loop. It sits between",
             "the agent and the API, turns PTC on, and puts back what the agent drops.",

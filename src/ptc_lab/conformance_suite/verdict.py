@@ -10,7 +10,7 @@ from .tool_results import ToolResult
 CaseOutcome = Literal[
     "finished", "restarted", "repeated", "refused", "broken", "unfinished", "incomplete", "unparsable", "field-missing",
     "crashed", "hung", "no-connection", "chat-completions", "no-program", "tool-missing", "bad-call", "no-answer",
-    "skipped",
+    "disconnected", "no-socket", "skipped",
 ]  # fmt: skip
 
 

@@ -103,8 +103,8 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
         return _refusal(WEB_PAGE_REJECTION, 403)
     if path is None or ".." in request.scope["path"].split("/"):
         return _refusal("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
-    if "websocket" in request.headers.get("upgrade", "").lower():
-        return _refusal("it does not support WebSockets. Use HTTP", 426)
+    if asks_for_websocket(request):
+        return _refusal("the repair works only over HTTP, and not on a WebSocket. Switch the agent to HTTP", 426)
     body = await read_body(request, MAX_BODY)
     if len(body) > MAX_BODY:
         return _refusal(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
@@ -125,6 +125,11 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
         return _refusal(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
     finally:
         client.cookies.clear()  # the agents keep their cookies, so the proxy must not collect them
+
+
+def asks_for_websocket(request: Request) -> bool:
+    """Tell whether a request is the handshake of a WebSocket."""
+    return "websocket" in request.headers.get("upgrade", "").lower()
 
 
 def upstream_path(path: bytes, base: bytes) -> bytes | None:

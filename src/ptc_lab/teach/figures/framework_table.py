@@ -1,7 +1,8 @@
 """Lessons 4, 7 and 8: how real agent frameworks handle PTC, and the line that repairs each.
 
 The data is in frameworks/results.json, which `python dev.py frameworks` writes. Each row there holds a framework's
-runs by setup ("as_is" or "repaired"), then by flow ("task", "second turn", ...), then by mode ("plain" or "streamed").
+runs by setup ("as_is", "repaired", "as_is_websocket"), then by flow ("task", "second turn", ...), then by mode ("plain"
+or "streamed").
 """
 
 import json
@@ -9,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...conformance_suite.cases import plan_cases
+from ...conformance_suite.cases import plan_cases, plan_socket_cases
 from ...conformance_suite.verdict import CaseOutcome
 from ...contract.rule import GRADES
 from ...recipes import FRAMEWORKS_FOLDER, load_catalog
@@ -34,6 +35,8 @@ _FAILURE_PHRASES: dict[CaseOutcome, str] = {
     "tool-missing": "lacks a tool",
     "bad-call": "has other parameters",
     "no-answer": "needs another final message",
+    "disconnected": "gives up",
+    "no-socket": "uses no WebSocket",
     "skipped": "not run",
 }
 """What the table says about a framework, for each way in which a case can fail."""
@@ -55,10 +58,12 @@ class FrameworkFailure:
 class FrameworkRow:
     """One row of the table."""
 
+    name: str
     result: Json
     """The framework's row in results.json."""
     failures_as_is: list[FrameworkFailure]
-    failures_repaired: list[FrameworkFailure]
+    failures_repaired: list[FrameworkFailure] | None
+    """None in a WebSocket's row, because the repair works only over HTTP."""
 
 
 class RepairLine(NamedTuple):
@@ -90,14 +95,19 @@ def draw_table() -> Figure:
     """Draw how each framework does as it is, and with the repair. Lesson 7 shows this."""
     results = load_results()
     case_descriptions = {case.name: case.description for case in plan_cases(results["calls"])}
+    socket_descriptions = {case.name: case.description for case in plan_socket_cases(results["calls"])}
     rows = []
     for result in results["rows"]:
         row = FrameworkRow(
+            result["name"],
             result,
             failures_as_is=_summarize_failures(result["as_is"], case_descriptions),
             failures_repaired=_summarize_failures(result["repaired"], case_descriptions),
         )
         rows.append(row)
+        if "as_is_websocket" in result:
+            failures = _summarize_failures(result["as_is_websocket"], case_descriptions | socket_descriptions)
+            rows.append(FrameworkRow(f"{result['name']} (WebSocket)", result, failures, failures_repaired=None))
     return draw("tables.frameworks", rows)
 
 

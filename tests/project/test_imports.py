@@ -1,6 +1,7 @@
 """What each part of the package may import: only the layers below it, and no heavy package that it does not need."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 from support.processes import modules_loaded_by
@@ -40,3 +41,11 @@ read_bytes([("in", b'{"interactions": []}{"input": "x"}')])"""
 def test_reports_need_neither_marimo_nor_openai():
     loaded = modules_loaded_by("import ptc_lab.cli, ptc_lab.report.html_reports")
     assert not {"marimo", "openai", "httpx2", "ptc_lab.standin"} & loaded
+
+
+def test_a_class_name_is_used_once():
+    counts = Counter()
+    for path in Path(ptc_lab.__file__).parent.rglob("*.py"):
+        statements = ast.parse(path.read_text(encoding="utf-8")).body
+        counts.update(statement.name for statement in statements if isinstance(statement, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -13,8 +13,8 @@ from ..standin.available_tools import AvailableTools
 from ..standin.errors import stand_in_refusal
 from ..standin.runtime import ProgramRuntime
 from ..standin.server import application
+from ..standin.socket_connection import ClientMessage as SocketMessage
 from ..standin.socket_connection import Connection, SocketReply
-from ..standin.socket_connection import Message as SocketMessage
 from ..transcript import Exchange
 from ..wire.controls import Controls
 from ..wire.formats import format_of

@@ -28,12 +28,12 @@ from . import limits
 from .errors import Refusal, explain_violation, log, log_refusal, refusal_for, safe_for_log, stand_in_refusal
 from .item_factory import ItemFactory
 from .rebuild_ledger import rebuild_ledger
-from .response_store import ResponseStore, Store
+from .response_store import ResponseMemory, ResponseStore
 from .routes import ROUTES
 from .runtime import ProgramRuntime
 from .scenarios import Scenario
 from .scripted_model import ScriptedModel
-from .socket_connection import SOCKET_PATH, Connection, Message, SocketReply, is_pause, is_warm_up
+from .socket_connection import SOCKET_PATH, ClientMessage, Connection, SocketReply, is_pause, is_warm_up
 from .usage import estimate_usage
 
 MODEL = STAND_IN_MODEL
@@ -143,7 +143,7 @@ class StandIn:
             raise stand_in_refusal(f"it serves a WebSocket at {SOCKET_PATH} only", status=404)
         return Connection(self, credentials)
 
-    def handle_message(self, connection: Connection, message: Message) -> SocketReply:
+    def handle_message(self, connection: Connection, message: ClientMessage) -> SocketReply:
         """Return the reply to one message on a socket, and record the exchange.
 
         Every message passes through here, so a subclass can wrap this method as it wraps `handle`.
@@ -158,7 +158,7 @@ class StandIn:
             return self.drop_socket
         return next(self._socket_pause_numbers) in self.drop_socket
 
-    def create_response(self, request: Json, *, request_format: Format, store: Store, body: bytes) -> Json:
+    def create_response(self, request: Json, *, request_format: Format, store: ResponseMemory, body: bytes) -> Json:
         """Return the response to a request that `validation.py` has parsed, or raise a Refusal.
 
         The response is always in the Responses format. `store` is where earlier responses are looked up, and where

@@ -75,7 +75,7 @@ class AsyncInProcessResponses(AsyncResponses):
         return manager
 
 
-class _Socket:
+class _InProcessSocket:
     """Takes the place of a `websockets` connection. A message is handled as it is sent, and its events then wait."""
 
     def __init__(self, client: openai.OpenAI | openai.AsyncOpenAI, query: Mapping[str, object], headers: Any) -> None:
@@ -120,7 +120,7 @@ class _Socket:
 class _AsyncSocket:
     """The async form of `_Socket`. Its `recv` waits, because another task may still send a request."""
 
-    def __init__(self, socket: _Socket) -> None:
+    def __init__(self, socket: _InProcessSocket) -> None:
         self._socket = socket
         self._changed = asyncio.Event()
 
@@ -169,14 +169,14 @@ class _Manager(ResponsesConnectionManager):
     enter = __enter__
 
     def _connect_ws(self, extra_query: Any, extra_headers: Any) -> Any:
-        return _Socket(self.client, extra_query, extra_headers)
+        return _InProcessSocket(self.client, extra_query, extra_headers)
 
 
 class _AsyncManager(AsyncResponsesConnectionManager):
     client: openai.AsyncOpenAI
 
     async def _connect_ws(self, extra_query: Any, extra_headers: Any) -> Any:
-        return _AsyncSocket(_Socket(self.client, extra_query, extra_headers))
+        return _AsyncSocket(_InProcessSocket(self.client, extra_query, extra_headers))
 
 
 def _credentials(client: openai.OpenAI | openai.AsyncOpenAI, query: Any, extra_headers: Any) -> set[str]:

@@ -20,7 +20,7 @@ from .errors import Refusal, refusal_for
 _POINTER_BYTES = 8
 
 
-class Store(Protocol):
+class ResponseMemory(Protocol):
     """Where one request looks up earlier responses, and where its own response is kept."""
 
     def previous_items(self, request: Json) -> list[Json]:

@@ -48,7 +48,7 @@ _TOO_OLD = Close(1001, "PTC Lab stand-in: the connection has reached its time li
 
 
 @dataclass(frozen=True)
-class Message:
+class ClientMessage:
     """A message from the client, with as much of it read as is needed to put it in its lane."""
 
     body: bytes
@@ -94,30 +94,32 @@ class Connection:
         self._opened_at = time.monotonic()
         self._is_closed = False
 
-    def read(self, data: str | bytes) -> Message:
+    def read(self, data: str | bytes) -> ClientMessage:
         """Parse a message and find its lane. Call this for each message in the order in which they arrive."""
         if isinstance(data, bytes):
-            return Message(data, refusal=stand_in_refusal("send each event in a text frame, not in a binary one"))
+            return ClientMessage(data, refusal=stand_in_refusal("send each event in a text frame, not in a binary one"))
 
         body = data.encode()
         try:
             fields = from_json(body, allow_inf_nan=False)
         except ValueError as error:
-            return Message(body, refusal=stand_in_refusal(f"the message is not JSON of at most 200 levels: {error}"))
+            return ClientMessage(
+                body, refusal=stand_in_refusal(f"the message is not JSON of at most 200 levels: {error}")
+            )
         if not isinstance(fields, dict):
-            return Message(body, refusal=stand_in_refusal("the message must be a JSON object"))
+            return ClientMessage(body, refusal=stand_in_refusal("the message must be a JSON object"))
 
         lane = fields.get("stream_id")
         if lane is None:
-            return Message(body, fields)
+            return ClientMessage(body, fields)
         if not isinstance(lane, str) or not _STREAM_ID.fullmatch(lane):
-            return Message(body, fields, refusal=_invalid_stream_id())
+            return ClientMessage(body, fields, refusal=_invalid_stream_id())
         if lane not in self._named_lanes and len(self._named_lanes) >= limits.SOCKET_NAMED_LANES:
-            return Message(body, fields, lane, refusal=_too_many_lanes())
+            return ClientMessage(body, fields, lane, refusal=_too_many_lanes())
         self._named_lanes.add(lane)
-        return Message(body, fields, lane)
+        return ClientMessage(body, fields, lane)
 
-    def handle(self, message: Message) -> SocketReply:
+    def handle(self, message: ClientMessage) -> SocketReply:
         """Return the reply to a message. Record the exchange, if the message is a `response.create`."""
         if self._is_closed:  # the message was waiting in its lane
             return SocketReply([])
@@ -144,21 +146,21 @@ class Connection:
             return self._close(_DROPPED, events)
         return SocketReply(events)
 
-    def error_reply(self, message: Message, refusal: Refusal) -> SocketReply:
+    def error_reply(self, message: ClientMessage, refusal: Refusal) -> SocketReply:
         """Log a refusal, and return it as an `error` event. This records nothing, and the socket stays open."""
         log_refusal(refusal, self._secrets_of(message))
         self._memory.evict(message.lane, message.fields.get("previous_response_id"))
         event = {"type": "error", "status": refusal.status, "error": _error_of(refusal)}
         return SocketReply(_in_lane([event], message.lane))
 
-    def _refuse(self, message: Message, refusal: Refusal) -> SocketReply:
+    def _refuse(self, message: ClientMessage, refusal: Refusal) -> SocketReply:
         if self._api.record and message.fields.get("type") == REQUEST_TYPE:
             response = {"error": _error_of(refusal)}
             request = _refused_request(message)
             self._api.record(make_exchange(request, response, refusal.status, secrets=self._secrets_of(message)))
         return self.error_reply(message, refusal)
 
-    def _secrets_of(self, message: Message) -> set[str]:
+    def _secrets_of(self, message: ClientMessage) -> set[str]:
         return {*self._credentials, *find_credentials((), body=message.fields)}
 
     def _close(self, close: Close, last_events: list[Json]) -> SocketReply:
@@ -167,7 +169,7 @@ class Connection:
         return SocketReply(last_events, close)
 
 
-def _parse_request(message: Message) -> Json:
+def _parse_request(message: ClientMessage) -> Json:
     """Return the request in a `response.create` message. Raise a Refusal for any other message."""
     fields = message.fields
     if fields.get("type") == "response.inject":
@@ -182,7 +184,7 @@ def _parse_request(message: Message) -> Json:
     return parse_responses_request(message.body, needs_input=not is_warm_up(fields))
 
 
-def _refused_request(message: Message) -> Json:
+def _refused_request(message: ClientMessage) -> Json:
     """Return the request to record for a refused message. As over HTTP, the content of a malformed one is left out."""
     try:
         return parse_responses_request(message.body, needs_input=False)

@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from . import limits
 from .api import StandIn
-from .socket_connection import Connection, Message, SocketReply
+from .socket_connection import ClientMessage, Connection, SocketReply
 
 
 async def serve_connection(api: StandIn, connection: Connection, socket: WebSocket) -> None:
@@ -22,7 +22,7 @@ async def serve_connection(api: StandIn, connection: Connection, socket: WebSock
     lane_locks: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
     in_flight = asyncio.Semaphore(limits.SOCKET_RESPONSES_IN_FLIGHT)
 
-    async def reply_to(message: Message) -> None:
+    async def reply_to(message: ClientMessage) -> None:
         async with lane_locks[message.lane], in_flight:
             if _is_open(socket):
                 # This blocks while a program runs. On a thread, it delays neither other lanes nor pings.

@@ -31,7 +31,7 @@ _TOOLS = ("get_demand", "get_stock")
 _HOSTED_TOOL = "programmatic_tool_calling"
 
 
-class Chip(NamedTuple):
+class RepairChip(NamedTuple):
     """An item or a tool, as the figure shows it."""
 
     type: str
@@ -41,13 +41,13 @@ class Chip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class RepairStep:
     """One request or one response, on both sides of the repair."""
 
     title: str
     is_request: bool
-    agent_side: list[Chip]
-    api_side: list[Chip]
+    agent_side: list[RepairChip]
+    api_side: list[RepairChip]
 
     @property
     def changes(self) -> list[str]:
@@ -60,7 +60,7 @@ class Step:
 class RepairedRun:
     """A run as seen from both sides of the repair."""
 
-    steps: list[Step]
+    steps: list[RepairStep]
     """Empty if the reader's code went wrong."""
     run: ScenarioRun
     """The run as the stand-in saw it, after the repair."""
@@ -123,35 +123,35 @@ def _run_scenario(connect: ClientFactory, scenario: str) -> RepairedRun:
         # Every request has the same tools, so only the first shows them.
         sent = _request_chips(request, with_tools=number == 1)
         forwarded = _request_chips(api_run.request(number), with_tools=number == 1)
-        steps.append(Step(f"Request {number}", is_request=True, agent_side=sent, api_side=forwarded))
+        steps.append(RepairStep(f"Request {number}", is_request=True, agent_side=sent, api_side=forwarded))
 
         shown = _item_chips(response["output"])
         original = _item_chips(api_run.outputs[number - 1])
-        steps.append(Step(f"Response {number}", is_request=False, agent_side=shown, api_side=original))
+        steps.append(RepairStep(f"Response {number}", is_request=False, agent_side=shown, api_side=original))
     return RepairedRun(steps, api_run)
 
 
-def _request_chips(request: Json, *, with_tools: bool) -> list[Chip]:
+def _request_chips(request: Json, *, with_tools: bool) -> list[RepairChip]:
     chips = _item_chips(request["input"])
     if with_tools:
         for definition in request["tools"]:
             if definition["type"] == _HOSTED_TOOL:
-                chips.append(Chip(_HOSTED_TOOL))
+                chips.append(RepairChip(_HOSTED_TOOL))
             else:
                 link = "allowed_callers" if allows_caller(definition, "programmatic") else ""
-                chips.append(Chip("tool", definition["name"], link))
+                chips.append(RepairChip("tool", definition["name"], link))
     return chips
 
 
-def _item_chips(items: list[Json]) -> list[Chip]:
+def _item_chips(items: list[Json]) -> list[RepairChip]:
     chips = []
     for item in items:
         link = "caller" if calling_program_id(item) else ""
-        chips.append(Chip(item.get("type", "message"), item.get("name") or item.get("role", ""), link))
+        chips.append(RepairChip(item.get("type", "message"), item.get("name") or item.get("role", ""), link))
     return chips
 
 
-def _count_parts(chips: list[Chip]) -> Counter[str]:
+def _count_parts(chips: list[RepairChip]) -> Counter[str]:
     """Count the chips by type, and their links by field."""
     counts: Counter[str] = Counter()
     for chip in chips:

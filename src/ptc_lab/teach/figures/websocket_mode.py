@@ -131,7 +131,7 @@ def reaction_to_a_drop() -> Literal["resumes", "refuses", "starts over"]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class SocketStep:
     """One exchange, as the figure shows it. Backticks in its texts mark code."""
 
     request: str
@@ -171,7 +171,7 @@ def _draw_run(title: str, run: ScenarioRun, drop_socket: DropSocket) -> Figure:
     )
 
 
-def _steps(run: ScenarioRun, drop_socket: DropSocket) -> list[Step]:
+def _steps(run: ScenarioRun, drop_socket: DropSocket) -> list[SocketStep]:
     steps = []
     pause_count = 0
     has_started = False
@@ -188,7 +188,7 @@ def _steps(run: ScenarioRun, drop_socket: DropSocket) -> list[Step]:
 
         error = error_message(run.responses[number - 1])
         steps.append(
-            Step(
+            SocketStep(
                 request=_describe_request(request, items, is_replay=is_replay),
                 lacks_program=is_replay and has_started and not error and not has_program(items),
                 response=_describe_output(output, has_started=has_started),

@@ -8,7 +8,7 @@ from support import CALLER, P, R, call, message
 
 from ptc_lab import check, standin, today
 from ptc_lab.report import side_by_side
-from ptc_lab.report.comparison import compare_requests, compare_response, compare_run
+from ptc_lab.report.comparison import compare_client_request, compare_response, compare_run
 from ptc_lab.report.parser_excerpts import parsing_excerpts, tool_output_excerpts
 from ptc_lab.teach.experiments import trial
 
@@ -105,7 +105,7 @@ def test_a_harmless_loss_is_named_but_not_marked():
 
 def test_a_reference_is_not_called_whole_or_lost():
     reference = {"type": "item_reference", "id": P["id"]}
-    side, _ = compare_requests([[P]], sent=[reference], fixed=[P]).sides
+    side, _ = compare_client_request("A client", [P], [reference]).sides
     assert [item.verdict for item in side.response_items] == ["sent as an item_reference"]
     assert side.headline == "loses nothing"
 

@@ -95,18 +95,6 @@ def compare_client_request(name: str, output: list[Json], sent: list[Json]) -> C
     return Comparison(output, (client_side, fixed_side))
 
 
-def compare_requests(outputs: list[list[Json]], **sent: list[Json]) -> Comparison:
-    """Compare two given versions of the request that follows these responses.
-
-    Pass exactly two keyword arguments, the fixed version last. Each keyword is the name of its side.
-    """
-    first_name, fixed_name = sent
-    responses = _with_tool_outputs(outputs, _results_in(sent[fixed_name]))
-    first_side = build_side(first_name, responses, sent[first_name])
-    fixed_side = build_side(fixed_name, responses, sent[fixed_name])
-    return Comparison(outputs[-1], (first_side, fixed_side))
-
-
 def _sides_of_both_parsers(outputs: list[list[Json]], results: _ResultsByCallId) -> tuple[Side, Side]:
     responses = _with_tool_outputs(outputs, results)
     todays_side = build_side(_TODAYS_PARSER_NAME, responses, _next_request(today, outputs, results))

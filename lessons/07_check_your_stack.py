@@ -184,6 +184,9 @@ def _(prose):
     We ran each framework through `ptc-lab test` twice. First we only turned PTC on, in whatever way the framework
     allows. Then we added the repair, which [the next lesson](mend-your-stack.html) explains.
 
+    The details name the first loss of each run. A refusal may have a later cause: some frameworks report a denied
+    call as plain text, where the API needs JSON. [[output-not-json]]
+
     These results come from the stand-in. The real API also resumes a program that is sent back whole. [[documented]]
     Each failure has a grade of its own. If you have a key, `ptc-lab probe` tries our assumptions on the real API.
     """)

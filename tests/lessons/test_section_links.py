@@ -9,7 +9,7 @@ WINDOW = {"width": 1280, "height": 700}
 def test_a_link_from_another_lesson_scrolls_to_its_section_and_then_leaves_the_reader_alone(notebook):
     page = notebook(5)
     page.set_viewport_size(WINDOW)
-    page.get_by_role("link", name="the three rules").click()
+    page.get_by_role("link", name="lesson 3 has the whole loop").click()
     heading = page.locator("#write-the-loop")
     expect(heading).to_be_in_viewport(**PATIENT)
     page.wait_for_selector(".ptc .remember")

@@ -64,3 +64,16 @@ def test_the_stand_in_starts_over_and_the_checker_names_the_cause():
     findings = check(exchanges)
     assert findings.outcome == "restarted"
     assert [each.rule.id for each in findings.errors] == ["message-inserted"]
+
+
+def test_the_replay_of_a_socket_request_that_added_no_item_excuses_its_miss():
+    history = [USER, P, call(caller=CALLER), answer(caller=CALLER), PO]
+    miss = {"error": {"code": "previous_response_not_found", "message": "Previous response with id 'r2' not found."}}
+    socket = {"type": "response.create", "store": False}
+    run = [
+        {"request": socket | {"input": history[:1]}, "response": {"id": "r1", "output": history[1:3]}},
+        {"request": socket | {"input": history[:4]}, "response": {"id": "r2", "output": [PO]}},
+        {"request": socket | {"input": [], "previous_response_id": "r2"}, "response": miss, "status": 400},
+        {"request": socket | {"input": history}, "response": {"id": "r3", "output": [message()]}},
+    ]
+    assert check(run).ok

@@ -109,7 +109,7 @@ def test_a_lossy_parser_fails_only_when_the_socket_drops():
     report = conformance(agent, CALLS)
     assert [verdict.outcome for verdict in report.cases] == ["finished"] * 5 + ["restarted"]
     assert report.cases[-1].finding.rule.id == "program-dropped"
-    assert len(agent.ran) == 7 + 1, "the call that the new program asked for did not run"
+    assert len(agent.ran) == 7 + 3, "the call that the new program asked for did not run"
     assert INSTEAD in words(report) and "repairing(" not in words(report)
 
 
@@ -134,7 +134,7 @@ def test_the_command_announces_and_runs_reconnect(cli):
         "SocketAgent(reconnects=False)(os.environ['OPENAI_WEBSOCKET_BASE_URL'])"
     )
     shown = cli("test", "--call", CALLS[0], *python(code))
-    assert "one more case adds these:\n  2 × get_ticket" in shown.output
+    assert "one more case adds these:\n  3 × get_ticket" in shown.output
     assert shown.exit_code == 1 and "✕ disconnected" in shown.output and "5 of 6 cases passed" in shown.output
 
 
@@ -180,3 +180,20 @@ def test_the_proxy_refuses_a_socket_and_says_why():
         pass
     assert refused.value.response.status_code == 426
     assert b"only over HTTP" in refused.value.response.body
+
+
+@pytest.mark.parametrize("kept_in_replay", ["the latest response", "the first tool output"])
+def test_an_agent_whose_replay_lacks_older_items_fails_reconnect(kept_in_replay):
+    class ForgetfulAgent(SocketAgent):
+        def send(self, **fields):
+            items = fields.get("input", [])
+            is_replay = len(items) > 1 and not fields.get("previous_response_id")
+            if is_replay and kept_in_replay == "the latest response":
+                fields["input"] = [items[0], *items[-2:]]
+            elif is_replay:
+                outputs = [item for item in items if item.get("type") == "function_call_output"]
+                fields["input"] = [item for item in items if item not in outputs[1:-1]]
+            return super().send(**fields)
+
+    report = conformance(ForgetfulAgent(), CALLS)
+    assert [case.name for case in report.cases if not case.ok] == ["reconnect"]

@@ -118,6 +118,10 @@ class Analysis:
         """Mark the request as a retry, if an earlier one had the same parent and the same last item from the client."""
         point = (replay.parent, replay.last_client_item)
         earlier = self._latest_attempts.get(point)
+        # A request that continues by id may add no item. Its replay then ends in an older item of the client's.
+        empty_attempt = self._latest_attempts.get((replay.parent, None))
+        if earlier is None and empty_attempt is not None and empty_attempt.failure:
+            earlier = empty_attempt
         if earlier is not None:
             earlier.retry = record
             if earlier.response is None:

@@ -55,21 +55,24 @@ class Case:
     description: str
     """A few words for the report's table."""
     calls: Sequence[NamedCall]
-    at_once: bool = False
-    """Whether the program makes all its calls in one batch."""
+    batch_size: int = 0
+    """How many of the first calls the program makes at once, in one pause."""
     late: bool = False
     """Whether the final message comes one response after the end of the program."""
     fails: bool = False
     """Whether the program throws an error after its calls."""
     drops_socket: bool = False
-    """Whether the stand-in closes the agent's WebSocket at the first pause."""
+    """Whether the stand-in closes the agent's WebSocket at the second pause.
+
+    The replay must then hold more than the latest response, so it shows whether the agent keeps all its history.
+    """
     only_on_request: bool = False
 
     @property
     def scenario(self) -> Scenario:
         """The script for the stand-in's model in this case."""
         expressions = [CallExpression(call.code, call.field) for call in self.calls]
-        program = write_program(expressions, at_once=self.at_once, fails=self.fails)
+        program = write_program(expressions, batch_size=self.batch_size, fails=self.fails)
         return Scenario(name=self.name, task=self.description, tools=(), program=program, late=self.late)
 
     def ends_with(self, result: str) -> bool:
@@ -157,11 +160,18 @@ def _all_cases(calls: list[NamedCall]) -> list[Case]:
     return [
         Case("one", "one pause", first),
         Case("several", "several pauses", several),
-        Case("batch", "calls in a batch", several, at_once=True),
+        Case("batch", "calls in a batch", several, batch_size=len(several)),
         Case("late", "a late message", first, late=True),
         Case("failing", "a failing program", first, fails=True),
         Case("long", f"{LONG_PAUSES} pauses", first * LONG_PAUSES, only_on_request=True),
-        Case("reconnect", "a dropped socket", several, drops_socket=True, only_on_request=True),
+        Case(
+            "reconnect",
+            "a dropped socket",
+            several + first,
+            batch_size=len(several),
+            drops_socket=True,
+            only_on_request=True,
+        ),
     ]
 
 

@@ -51,14 +51,17 @@ class Received(NamedTuple):
     """None if the program read no field, or if the field gave no value."""
 
 
-def write_program(calls: list[CallExpression], *, at_once: bool, fails: bool) -> str:
-    """Return a program that makes the calls, and then reports what it received."""
+def write_program(calls: list[CallExpression], *, batch_size: int, fails: bool) -> str:
+    """Return a program that makes the calls, and then reports what it received.
+
+    It makes the first `batch_size` calls at once, and the others one by one.
+    """
     lines = []
-    if at_once:
-        promises = ", ".join(call.code for call in calls)
+    if batch_size:
+        promises = ", ".join(call.code for call in calls[:batch_size])
         lines.append(f"const batch = await Promise.all([{promises}]);")
     for index, call in enumerate(calls):
-        result = f"batch[{index}]" if at_once else f"await {call.code}"
+        result = f"batch[{index}]" if index < batch_size else f"await {call.code}"
         lines.append(f"keep({result}, {json.dumps(call.field)});")
     if fails:
         lines.append(f'throw new Error("{ON_PURPOSE}{_REPORT_START}" + JSON.stringify(received));')

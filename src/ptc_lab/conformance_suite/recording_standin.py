@@ -84,7 +84,7 @@ class RecordingStandIn(StandIn):
     ) -> None:
         self.exchanges: list[Exchange] = []
         super().__init__(
-            case.scenario, runtime, record=self.exchanges.append, drop_socket=[1] if case.drops_socket else False
+            case.scenario, runtime, record=self.exchanges.append, drop_socket=[2] if case.drops_socket else False
         )
         self.conversations = Conversations()
         self.declared: dict[str, Json] = {}

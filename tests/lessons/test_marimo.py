@@ -53,7 +53,7 @@ def test_the_latest_of_paste_and_upload_wins_and_is_named(notebook, tmp_path):
 def test_every_notebook_leads_to_the_next(notebook):
     page = notebook("index.html", "h1")
     page.locator(".ptc [rel=next]").first.click()
-    says(page, "The model writes a program, so that")
+    says(page, "so that it does not have to read")
     page.locator(".ptc .course summary").first.click()
     expect(page.locator(".ptc .course").first.locator("li a")).to_have_count(len(contents.lessons()))
 

@@ -50,7 +50,7 @@ def figure(browser, lessons, tmp_path):
 
 
 def expect_status(page, text):
-    expect(page.get_by_role("status")).to_have_text(text)
+    expect(page.locator("[data-pane=status]")).to_have_text(text)
 
 
 def test_every_link_leads_somewhere(site):
@@ -88,10 +88,12 @@ def test_an_address_that_is_no_folder_is_refused(cli, tmp_path, url):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_contents_have_two_parts_and_the_quiz_closes_the_first(visit):
+def test_the_contents_have_three_parts_and_the_quiz_closes_the_first(visit):
     page = visit("index.html")
-    expect(page.locator("main .contents .kicker")).to_contain_text(["The bug 30 minutes", "Your own agent"])
-    expect(page.locator("main .contents ol").first.locator("b").last).to_have_text("Quiz")
+    expect(page.locator("main .contents .kicker")).to_contain_text(
+        ["The bug 30 minutes", "Your own agent", "Beside PTC"]
+    )
+    expect(page.locator("main .contents ol").first.locator("b").last).to_have_text("Quiz", use_inner_text=True)
     for name, kicker in (("the-request", "Lesson 2 · The bug"), ("check-your-stack", "Lesson 7 · Your own agent")):
         expect(visit(f"{name}.html").locator("main > .kicker")).to_have_text(kicker)
 

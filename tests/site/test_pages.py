@@ -61,7 +61,7 @@ def test_the_lesson_steps_by_keyboard_and_its_link_restores_the_state(visit):
     page = visit("the-dropped-item.html")
     page.get_by_label("The program", exact=True).check()
     page.get_by_text("Check my picks").click()
-    expect(page.get_by_text("No branch matches")).to_contain_text("No.")
+    expect(page.get_by_text("does not know this type")).to_contain_text("No.")
     status = page.locator("#flow [role=status]")
     page.get_by_role("button", name="Next").focus()
     page.keyboard.press("Enter")
@@ -84,7 +84,7 @@ def test_the_five_switches_lead_to_the_finish(visit):
         ("Hosted tool", "direct"),
         ("allowed_callers", "starts over"),
         ("Keep", "refused"),
-        ("Echo", "finishes"),
+        ("Repeat", "finishes"),
     ):
         page.get_by_role("switch", name=label).press("Space")
         expect(page.locator("#fix [role=status]")).to_contain_text(outcome)

@@ -25,7 +25,7 @@ def last_state(*changes, programs=False):
         (("range(10)", "range(1)"), "sent no output for its call"),
         (("range(10)", "range(0)"), "Your code sent no request"),
         (('return item["content"][0]["text"]', "return"), "did not return the root agent's final message"),
-        (("run_tool(call, functions)", "{}"), "Your loop did not run get_stock"),
+        (("run_tool(call, functions)", '{"units": 1}'), "Your loop did not run get_stock"),
     ],
 )
 def test_the_figure_says_what_the_loop_did(changes, says, programs):

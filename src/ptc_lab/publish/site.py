@@ -10,10 +10,10 @@ from .. import assets, contents
 from ..checker.findings import UNGRADED_RULES
 from ..contract import GRADES, RULES
 from ..report.markup import TEMPLATES, stylesheet
+from ..report.minify import minify_js
 from ..wire.responses import KNOWN_TYPES
 from .browser_python import PythonBundle, get_bundle, text_as_script
 from .errors import BuildError, PythonUnavailableError
-from .minify import minify_css, minify_js
 from .notebook_to_html import SitePage, render_lesson
 from .output_folder import write_site
 from .validate_page import validate_page
@@ -135,8 +135,7 @@ def _render_reference() -> SitePage:
 
 def _static_files() -> dict[str, bytes]:
     """Return the files that do not depend on the lessons: the stylesheet, the scripts and the preview image."""
-    css = str(stylesheet(page=True))
-    files = {"course.css": minify_css(css).encode()}
+    files = {"course.css": stylesheet(page=True).encode()}
     for name, parts in _SCRIPTS.items():
         files[name] = "\n".join(_minified_script(part) for part in parts).encode()
     files[PREVIEW_IMAGE] = (assets.SITE / PREVIEW_IMAGE).read_bytes()

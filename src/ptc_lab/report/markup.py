@@ -18,6 +18,7 @@ from ..contract import GRADES
 from ..transcript.secrets import hide_keys
 from .citations import GUIDE_URL, parse_citations
 from .highlighting import TERM_CLASSES, highlight, with_break_points
+from .minify import minify_css
 
 _GRADES_URL = "reference.html#grades"
 _ROOM_FOR_A_KEY = 200
@@ -149,7 +150,7 @@ def _highlight_json_line(text: str) -> Markup:
 
 
 def stylesheet(*, page: bool) -> Markup:
-    """Return all the CSS in `site/` as one text.
+    """Return all the CSS in `site/` as one text, without its comments.
 
     `page` adds the files page*.css, which style what surrounds a lesson. In a notebook, marimo does that job.
     """
@@ -157,7 +158,7 @@ def stylesheet(*, page: bool) -> Markup:
     for path in sorted(assets.SITE.glob("*.css")):
         if page or not path.name.startswith("page"):
             sheets.append(path.read_text(encoding="utf-8"))
-    return Markup("\n".join(sheets))
+    return Markup("".join(map(minify_css, sheets)))
 
 
 TEMPLATES = Environment(

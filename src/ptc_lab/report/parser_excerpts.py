@@ -32,7 +32,7 @@ def parsing_excerpts(item: Json | None) -> Figure:
     if item is None:
         return pair(
             _excerpt(today.parse_output, "today.parse_output"),
-            _excerpt(responses.parse_output, "parse_output"),
+            _excerpt(responses.parse_output, "parse_output", _FIXED_HANDLES, marked=False),
         )
     todays_snippet = _TODAY_HANDLES.get(item["type"], _TODAY_DROPS)
     model = responses.KNOWN_TYPES.get(item["type"], Item)
@@ -55,10 +55,12 @@ def tool_output_excerpts(tool_output: Json) -> Figure:
 
 
 @cache
-def _excerpt(function: Callable[..., object], title: str, snippets: tuple[str, ...] = ()) -> Figure:
-    """Return a few lines of a function's body, with the line of each snippet marked.
+def _excerpt(
+    function: Callable[..., object], title: str, snippets: tuple[str, ...] = (), *, marked: bool = True
+) -> Figure:
+    """Return a few lines of a function's body. With `marked`, the line of each snippet stands out.
 
-    The excerpt ends at the last marked line. If there is none, it is the start of the body.
+    The excerpt ends at the last snippet's line. If there is none, it is the start of the body.
     """
     _, _, body = inspect.getsource(function).rpartition('"""\n')  # all that follows the docstring
     lines = body.rstrip().split("\n")
@@ -69,7 +71,7 @@ def _excerpt(function: Callable[..., object], title: str, snippets: tuple[str, .
         start = max(marked_indexes[-1] + 1 - _EXCERPT_LINES, 0)
     excerpt = dedent("\n".join(lines[start : start + _EXCERPT_LINES]))
     marked_numbers = [index - start + 1 for index in marked_indexes]
-    return code(excerpt, marked_lines=marked_numbers, title=title)
+    return code(excerpt, marked_lines=marked_numbers if marked else (), title=title)
 
 
 def _index_of_line(lines: list[str], snippet: str) -> int:

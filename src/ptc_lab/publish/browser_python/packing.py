@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ... import assets, contents
-from ..minify import minify_css
+from ...report.minify import minify_css
 from . import downloads, selection
 from .zip_files import FileContents, read_zip, write_zip
 
@@ -42,10 +42,9 @@ def collect_library_files() -> FileContents:
 
     for pattern in ("*.css", "report.html", "figures/*.html"):
         for path in assets.SITE.glob(pattern):
+            relative_path = path.relative_to(assets.SITE).as_posix()
             text = path.read_text(encoding="utf-8")
-            if path.suffix == ".css":
-                text = minify_css(text)
-            texts[f"ptc_lab/course/site/{path.relative_to(assets.SITE).as_posix()}"] = text
+            texts[f"ptc_lab/course/site/{relative_path}"] = minify_css(text) if path.suffix == ".css" else text
 
     # A report links to lessons by title. That is all it reads from a notebook, so a one-line stub is enough.
     for lesson in contents.lessons():

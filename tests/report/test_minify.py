@@ -2,7 +2,7 @@
 
 import pytest
 
-from ptc_lab.publish.minify import minify_css, minify_js
+from ptc_lab.report.minify import minify_css, minify_js
 
 
 def test_a_script_loses_its_comments_and_indentation_but_keeps_its_line_breaks():

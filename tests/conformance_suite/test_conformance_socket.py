@@ -197,3 +197,21 @@ def test_an_agent_whose_replay_lacks_older_items_fails_reconnect(kept_in_replay)
 
     report = conformance(ForgetfulAgent(), CALLS)
     assert [case.name for case in report.cases if not case.ok] == ["reconnect"]
+
+
+@pytest.mark.parametrize("case", ["one", "reconnect"])
+def test_an_agent_whose_history_lacks_the_question_fails(case):
+    class AgentWithoutQuestion(SocketAgent):
+        def ask(self, new):
+            if case == "one" and self.last_id:
+                return self.send(input=self.history)["response"]
+            return super().ask(new)
+
+        def send(self, **fields):
+            if self.last_id and not fields.get("previous_response_id"):
+                fields["input"] = fields["input"][1:]
+            return super().send(**fields)
+
+    report = conformance(AgentWithoutQuestion(), CALLS, cases=[case])
+    assert report.cases[0].outcome == "broken"
+    assert "without the user's message" in words(report)

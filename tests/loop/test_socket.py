@@ -178,3 +178,9 @@ client, tools = standin.client("order", drop_socket=True), standin.Warehouse().t
 print(run(client, model="m", input="Go.", tools=tools, transport="websocket").text)
 """
     assert "Placed order-1" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_multi_agent_that_is_turned_off_runs_on_a_socket():
+    ran = []
+    run(standin.client(program=THREE_STEPS), **TASK, tools=[step_tool(ran)], multi_agent={"enabled": False})
+    assert ran == [1, 2, 3]

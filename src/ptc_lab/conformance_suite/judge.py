@@ -9,7 +9,7 @@ from ..standin.socket_connection import is_warm_up
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
-from ..wire.kinds import calling_program_id, format_call
+from ..wire.kinds import calling_program_id, format_call, has_program
 from ..wire.tools import allows_caller
 from . import advice, reconnect
 from .agents import AgentExit
@@ -19,7 +19,7 @@ from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
 from .tool_results import ToolResult, shortened, suggest_schemas, tool_results
-from .traffic import program_calls, response_items
+from .traffic import has_user_message, input_of, program_calls, relies_on_server_state, response_items
 from .verdict import CaseFailure, Verdict
 
 MAX_RESULTS = 30
@@ -53,12 +53,13 @@ class _Judge:
     def verdict(self) -> Verdict:
         """Return the verdict on the case."""
         failure = self._failure()
+        notes = self.api.notes + self._notes_on_results() + self._notes_on_socket()
         verdict = Verdict(
             name=self.case.name,
             outcome="finished",
             requests=len(self.exchanges),
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
-            notes=[hide_keys(note) for note in self.api.notes + self._notes_on_results() + self._notes_on_socket()],
+            notes=[hide_keys(note) for note in dict.fromkeys(notes)],
             exit_code=self.ending.exit_code,
             suggested_schemas=suggest_schemas(self.results),
         )
@@ -147,6 +148,7 @@ class _Judge:
             or self._connection_failure()
             or self._agent_failure()
             or self._program_failure()
+            or self._lost_question_failure()
             or self._result_failure()
             or self._no_socket_failure()
         )
@@ -261,6 +263,19 @@ class _Judge:
         if not all(task.is_finished for task in self.api.conversations.tasks[:-1]):
             cause += ". It then sent another task. If that was the same task in other words, its tools ran twice"
         return CaseFailure("unfinished", cause)
+
+    def _lost_question_failure(self) -> CaseFailure | None:
+        """Return a failure if the agent left the user's message out of a history.
+
+        The stand-in finishes without that message, but a model would have to answer a question that it cannot see.
+        """
+        was_asked = False
+        for number, request in enumerate(self.requests, start=1):
+            if has_user_message(request):
+                was_asked = True
+            elif was_asked and has_program(input_of(request)) and not relies_on_server_state(request):
+                return CaseFailure("broken", f"request {number} sends the program back without the user's message")
+        return None
 
     def _result_failure(self) -> CaseFailure | None:
         for result in self.results:

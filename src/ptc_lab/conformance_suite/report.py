@@ -40,7 +40,7 @@ def _call_count_lines(cases: Sequence[Case]) -> list[str]:
 
 def row_start(case: Case) -> str:
     """Return the start of a row, which can be shown while its case runs."""
-    return f"{case.name:<8} {case.description}".ljust(_CASE_WIDTH)
+    return f"{case.name:<9} {case.description}".ljust(_CASE_WIDTH)
 
 
 def row_end(verdict: Verdict) -> str:

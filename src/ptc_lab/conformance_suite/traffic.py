@@ -2,7 +2,7 @@
 
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, calling_program_id
+from ..wire.kinds import CALL_TYPES, calling_program_id, is_item_reference
 
 
 def input_of(request: Json | None) -> list[Json]:
@@ -13,6 +13,18 @@ def input_of(request: Json | None) -> list[Json]:
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, dict)]
+
+
+def has_user_message(request: Json) -> bool:
+    """Tell whether a request's `input` holds a message from the user."""
+    return any(item.get("role") == "user" for item in input_of(request))
+
+
+def relies_on_server_state(request: Json) -> bool:
+    """Tell whether part of a request's history is something that only the server can read."""
+    if request.get("previous_response_id") or request.get("conversation") or request.get("prompt"):
+        return True
+    return any(is_item_reference(item) or item.get("type") == "compaction" for item in input_of(request))
 
 
 def output_of(*exchanges: Exchange) -> list[Json]:

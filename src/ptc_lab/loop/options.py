@@ -88,7 +88,7 @@ class Options:
             raise ValueError(f"multi_agent: expected a dict such as {{'enabled': True}}, not {self.multi_agent!r:.80}")
         if self.multi_agent is not None and self.api != "responses":
             raise ValueError("multi_agent: Chat Completions has no subagents. Use api='responses'")
-        if self.uses_socket and self.multi_agent is not None:
+        if self.uses_socket and self.multi_agent and self.multi_agent.get("enabled"):
             raise ValueError(MULTI_AGENT_ON_SOCKET)
 
     def for_state(self) -> Json:

@@ -3,8 +3,8 @@
 Messages go out and come in as plain JSON text, since the `openai` package's event models would cost more CPU than the
 rest of the loop. `websockets` answers the server's pings by itself, on its own thread or on the event loop.
 
-The stand-in's in-process connection has the same methods, but no network. It never calls `create_connection`, so it
-needs neither `websockets` nor a thread.
+The stand-in's in-process client also has `responses.connect`. Its connection has no network under it, so the parts of
+this module that watch and cut a network connection do nothing there.
 """
 
 import asyncio
@@ -124,8 +124,10 @@ class BlockingSocket(_Socket):
         """Cut the connection without waiting for the server. This also wakes a thread that is blocked on it."""
         self._endpoint = None
         if connection := self._network_connection:
-            tcp_socket = getattr(connection.socket, "ssl_socket", connection.socket)  # behind an HTTPS proxy
-            # SSLSocket's own method turns encryption off first, while another thread may still be sending.
+            # Behind an HTTPS proxy, `websockets` wraps the real socket, and keeps it as `ssl_socket`.
+            tcp_socket = getattr(connection.socket, "ssl_socket", connection.socket)
+            # Call the base class's `shutdown`. `SSLSocket.shutdown` would first turn encryption off, and a thread that
+            # is still sending could then send plain text.
             with suppress(OSError):
                 socket.socket.shutdown(tcp_socket, socket.SHUT_RDWR)
 

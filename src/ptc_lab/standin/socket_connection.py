@@ -1,7 +1,8 @@
 """One WebSocket connection to the stand-in, without any I/O: a message goes in, and events come out.
 
 `socket_server.py` puts a connection on a real socket, and `in_process_socket.py` puts it inside an `openai` client.
-Both pass each message to `Connection.read` as it arrives, and then to `StandIn.handle_message` when it is its turn.
+Both handle a message in two steps. `Connection.read` parses it as soon as it arrives. `StandIn.handle_message` answers
+it later, after the earlier messages of its lane.
 
 A *lane* is a queue of requests within one connection. A request names its lane with `stream_id`, or else it is in the
 default lane. The connection remembers the latest response of each lane, even if that response is not stored.
@@ -147,7 +148,10 @@ class Connection:
         return SocketReply(events)
 
     def error_reply(self, message: ClientMessage, refusal: Refusal) -> SocketReply:
-        """Log a refusal, and return it as an `error` event. This records nothing, and the socket stays open."""
+        """Log a refusal, and return it as an `error` event. This records nothing, and the socket stays open.
+
+        The connection also forgets the response that the refused request tried to continue.
+        """
         log_refusal(refusal, self._secrets_of(message))
         self._memory.evict(message.lane, message.fields.get("previous_response_id"))
         event = {"type": "error", "status": refusal.status, "error": _error_of(refusal)}

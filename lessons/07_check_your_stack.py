@@ -138,8 +138,8 @@ def _(prose):
     Then run `ptc-lab check run.jsonl`. It compares what the API sent with what your agent sent back. It also reads HAR
     files, and the "cassettes" that test libraries such as VCR record.
 
-    The report includes any request that failed for another reason, such as a wrong key [[request-failed]], and any
-    part of the recording that is damaged, such as a stream that was cut off. [[record-damaged]]
+    The report includes any request that failed for another reason, such as a wrong key. [[request-failed]] It also
+    names any part of the recording that is damaged, such as a stream that was cut off. [[record-damaged]]
 
     Here is the report on the agent that ordered twice. It starts with the first loss.
     """)

@@ -57,7 +57,7 @@ def _(prose):
     Over HTTP with `store=False`, every pause of a program makes you upload the whole history again. In *WebSocket
     mode*, you keep one connection open, and that connection remembers its latest response. So your next request holds
     that response's id, as `previous_response_id`, and your new tool outputs. This works even with `store=False`.
-    [[documented OpenAI's WebSocket guide]] Programs do resume over a socket with `store=True`. [[reported
+    [[documented OpenAI's WebSocket guide]] One project says that programs resume there with `store=True`. [[reported
     gakonst/nanocodex at 34093b5]] We expect the same with `store=False`. [[assumed]]
 
     When the socket closes, its memory is gone. You must then open a new one and *replay*: send the whole history, as
@@ -189,7 +189,7 @@ def _(prose):
     Now the same loop orders 40 bolts, and then looks up the stock. While the socket stays open, the loop never sends
     its `history`, so nothing shows what the parser has lost. Choose a pause at which the socket drops.
 
-    These runs are on the stand-in. We know of no recording of a program on a real socket, so the stand-in treats a
+    These runs are on the stand-in. We have not seen the traffic of a program on a real socket. The stand-in treats a
     replay there as the API treats one over HTTP. [[assumed]]
     """)
 

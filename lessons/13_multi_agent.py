@@ -142,7 +142,7 @@ def multi_agent_loop(MODEL, answer, run_tool):
 def _(Edit, suggest):
     suggest(
         Edit("Break rule 4: answer every kind of call", ' == "function_call"]', '.endswith("_call")]'),
-        Edit("Break rule 5: take any agent's final message", "if is_root and ", "if "),
+        Edit("Break rule 5: take any agent's final message", "is_root and item", "item"),
         Edit("Run one subagent at a time", '"enabled": True', '"enabled": True, "max_concurrent_subagents": 1'),
     )
 

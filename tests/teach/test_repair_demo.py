@@ -45,3 +45,9 @@ def test_a_cell_from_release_0_2_0_still_gets_a_program():
 def test_the_answers_to_the_predictions():
     assert repair_demo.first_items_for_agent() == ["reasoning", "function_call"]
     assert repair_demo.outcome_without_state() == "refused"
+
+
+def test_a_misspelled_name_is_the_only_one_that_a_warning_names(caplog):
+    run_with(["get_demand", "get_stok"])
+    warnings = [message for message in caplog.messages if "no such tool" in message]
+    assert warnings == ["programmatic names get_stok, but the request has no such tool"]

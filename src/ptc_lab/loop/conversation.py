@@ -19,6 +19,7 @@ from ..wire.errors import IncompleteError, ParseError, ResumeConflictError, Turn
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Call, Item
 from ..wire.json_values import Json
+from ..wire.kinds import is_multi_agent
 from ..wire.sdk_objects import without
 from ..wire.stream import Progress
 from ..wire.websocket import as_socket_request
@@ -325,7 +326,7 @@ class Conversation:
             body = json_copy(without_omitted(changed))
             self.secrets |= find_credentials([], body=body)
         if self._socket:
-            if body.get("multi_agent"):
+            if is_multi_agent(body):
                 raise ValueError(multi_agent.MULTI_AGENT_ON_SOCKET)
             body = as_socket_request(body)
 

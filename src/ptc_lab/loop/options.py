@@ -18,6 +18,7 @@ from ..store import is_url
 from ..wire.controls import MAX_TOOL_CALLS
 from ..wire.formats import FORMATS
 from ..wire.json_values import Json
+from ..wire.kinds import is_multi_agent
 from ..wire.sdk_objects import to_plain
 from ..wire.stream import OnEvent
 from ..wire.tools import AnyTool
@@ -88,7 +89,7 @@ class Options:
             raise ValueError(f"multi_agent: expected a dict such as {{'enabled': True}}, not {self.multi_agent!r:.80}")
         if self.multi_agent is not None and self.api != "responses":
             raise ValueError("multi_agent: Chat Completions has no subagents. Use api='responses'")
-        if self.uses_socket and self.multi_agent and self.multi_agent.get("enabled"):
+        if self.uses_socket and is_multi_agent({"multi_agent": self.multi_agent}):
             raise ValueError(MULTI_AGENT_ON_SOCKET)
 
     def for_state(self) -> Json:

@@ -194,6 +194,8 @@ class ScriptedModel:
             return self._work_without_program()
         if not self._controls.permits(HOSTED_TOOL_TYPE):
             return self._end_turn_as_not_listed(HOSTED_TOOL_TYPE)
+        if self._tools.has_hosted_tool:
+            return self._end_turn('A tool\'s allowed_callers lacks "programmatic", so I wrote no program.')
         return self._end_turn("The request does not enable PTC, so I neither ran the program nor made a call.")
 
     def _tools_to_load_first(self) -> tuple[str, ...]:

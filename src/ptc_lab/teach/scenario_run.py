@@ -13,7 +13,15 @@ from ..report.markup import Figure, note, pair
 from ..report.sequence_diagram import diagram, finding_cards, split_history
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, final_messages, format_call, input_items, only_resumes_program, pending_items
+from ..wire.kinds import (
+    CALL_TYPES,
+    final_messages,
+    format_call,
+    input_items,
+    is_multi_agent,
+    only_resumes_program,
+    pending_items,
+)
 from .user_errors import describes_refusal
 
 _OUTCOME_PHRASES: dict[Outcome, str] = {
@@ -139,10 +147,7 @@ class ScenarioRun:
         if findings and findings[0].severity == "error":
             return describe_finding(findings[0], with_fix=with_fix)
         if self.ignored_final_response:
-            return (
-                f"Response {self.ignored_final_response} has the final message, but your loop sent another request. "
-                "Stop at a response that has a message and no call."
-            )
+            return self._describe_late_stop(self.ignored_final_response)
         if self.problem and not self.code_problem:
             return self.problem
         if any(finding.rule.id == "stopped-early" for finding in findings):
@@ -150,6 +155,12 @@ class ScenarioRun:
         if findings:
             return describe_finding(findings[0], with_fix=with_fix)
         return ""
+
+    def _describe_late_stop(self, number: int) -> str:
+        advice = "Stop at a response that has a message and no call."
+        if is_multi_agent(self.request(number) or {}):
+            advice = "Stop at the final message of the root agent, whose name is /root."
+        return f"Response {number} has the final message, but your loop sent another request. {advice}"
 
     def _describe_early_stop(self) -> str:
         ending = f"Your loop ended after response {len(self.transcript)}"

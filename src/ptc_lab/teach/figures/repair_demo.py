@@ -3,7 +3,8 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
@@ -90,7 +91,8 @@ def run_through_repair(connect: ClientFactory) -> RepairedRun:
     repaired_run = _run_scenario(connect, "dependent")
     if repaired_run.steps and not repaired_run.run.items_of_type("program"):
         # A cell from release 0.2.0 names the tools of the scenario "order".
-        order_run = _run_scenario(connect, "order")
+        with _without_repair_log():  # its warnings would be about a request that the reader never sees
+            order_run = _run_scenario(connect, "order")
         if order_run.run.items_of_type("program"):
             return order_run
     return repaired_run
@@ -187,20 +189,26 @@ def outcome_without_state() -> Literal["finished", "restarted", "refused"]:
     paused = run(connect_as_new_process(), model=standin.MODEL, input="How many?", tools=tools, parser=today)
     approvals = {paused.pending[0].call_id: True}
 
-    log.addFilter(_drop_log_record)  # The repair's log would give away the answer to the lesson's prediction.
     try:
-        resumed = resume(connect_as_new_process(), paused.state or "", tools=tools, approve=approvals, parser=today)
+        with _without_repair_log():  # it would give away the answer to the lesson's prediction
+            resumed = resume(connect_as_new_process(), paused.state or "", tools=tools, approve=approvals, parser=today)
     except openai.BadRequestError:
         return "refused"
     except RestartError:
         return "restarted"
-    finally:
-        log.removeFilter(_drop_log_record)
 
     if resumed.pending:  # The model asks for the same call again.
         return "restarted"
     return "finished"
 
 
-def _drop_log_record(_record: logging.LogRecord) -> bool:
-    return False
+@contextmanager
+def _without_repair_log() -> Iterator[None]:
+    def drop(_record: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(drop)
+    try:
+        yield
+    finally:
+        log.removeFilter(drop)

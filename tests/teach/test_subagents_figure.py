@@ -19,13 +19,14 @@ def last_state(*changes, programs=False):
     [
         ((), 'Response 2 ends the turn. Your loop returned the root agent\'s answer: "We have fewer bolts."'),
         ((' == "function_call"]', '.endswith("_call")]'), "only the server may answer a multi_agent_call"),
-        (("if is_root and ", "if "), 'returned "12 bolts are in stock." That is not the root agent\'s'),
+        (("is_root and item", "item"), 'returned "12 bolts are in stock." That is not the root agent\'s'),
         (('"enabled": True', '"enabled": True, "max_concurrent_subagents": 1'), "Response 3 ends the turn"),
         (('"enabled": True', '"enabled": False'), "the script spawns subagents next"),
         (("range(10)", "range(1)"), "sent no output for its call"),
         (("range(10)", "range(0)"), "Your code sent no request"),
         (('return item["content"][0]["text"]', "return"), "did not return the root agent's final message"),
         (("run_tool(call, functions)", '{"units": 1}'), "Your loop did not run get_stock"),
+        (("run_tool(call, functions)", "7"), "Your loop did not run get_stock"),
     ],
 )
 def test_the_figure_says_what_the_loop_did(changes, says, programs):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from openai.types.responses import Response
@@ -38,15 +38,18 @@ def scenario(*, programs: bool = False) -> standin.Scenario:
         step: Json = {"call": "get_stock", "arguments": {"sku": sku}}
         if programs:
             step = {"program": f'text(await tools.get_stock({{sku: "{sku}"}}));'}
-        subagents.append({"name": f"{sku}s", "steps": [step], "answer": _report_stock})
+        subagents.append({"name": f"{sku}s", "steps": [step], "answer": partial(_report_stock, sku)})
     return standin.script({"spawn": subagents}, task="Do we have fewer bolts or fewer nuts?", answer=_name_the_fewest)
 
 
-def _report_stock(results: list[Any]) -> str:
-    stock = results[0]
-    if "error" in stock:
-        return f"The tool failed: {stock['error']}"
-    return f"{stock['units']} {stock['sku']}s are in stock."
+def _report_stock(sku: str, results: list[Any]) -> str:
+    """Return a subagent's answer. The result comes from the reader's loop, so it may be anything."""
+    match results:
+        case [{"error": error}]:
+            return f"The tool failed: {error}"
+        case [{"units": units}]:
+            return f"{units} {sku}s are in stock."
+    return "I could not read the tool's result."
 
 
 def _name_the_fewest(results: list[Any]) -> str:

@@ -22,13 +22,15 @@ HOME_PAGE = "index.html"
 PREVIEW_IMAGE = "preview.png"
 """The image that a chat or a social network shows for a link to the site."""
 
+_CELL_PARTS = ["highlight.js", "editor.js", "saved_cells.js", "cells.js"]
+_FORM_PARTS = ["user_input.js", "user_input_files.js"]
 _SCRIPTS = {
     "theme.js": ["theme.js"],
     "course.js": ["common.js", "exercises.js", "explorable.js", "course.js"],
     "quiz.js": ["quiz.js"],
-    "python.js": ["python.js"],
-    "cells.js": ["highlight.js", "editor.js", "saved_cells.js", "cells.js"],
-    "user_input.js": ["user_input.js", "user_input_files.js"],
+    "cells.js": ["python.js", *_CELL_PARTS],
+    "form.js": ["python.js", *_FORM_PARTS],
+    "cells_and_form.js": ["python.js", *_CELL_PARTS, *_FORM_PARTS],
 }
 """Each script of the built site, and the files in site/ that it joins. One file compresses better than several."""
 

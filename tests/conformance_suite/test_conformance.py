@@ -19,6 +19,8 @@ from support.processes import PTC_LAB, python
 from ptc_lab import check, conformance, standin
 from ptc_lab.conformance_suite.environment import DUMMY_KEY, environment
 
+pytestmark = pytest.mark.slow  # each case starts and stops a server
+
 slow = pytest.mark.slow
 CALL = 'get_ticket({"id":"T1"})'
 REPAIR_OFFER = "The repair may fix this"

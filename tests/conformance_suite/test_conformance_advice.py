@@ -8,6 +8,8 @@ from support.plain_agent import Agent
 
 from ptc_lab import conformance, repairing
 
+pytestmark = pytest.mark.slow  # each case starts and stops a server
+
 CALL = 'get_ticket({"id":"T1"})'
 HOSTED = {"type": "programmatic_tool_calling"}
 ADD_HOSTED_TOOL = 'add {"type": "programmatic_tool_calling"} to the tools'

@@ -14,6 +14,8 @@ from websockets.sync.client import connect
 from ptc_lab import conformance
 from ptc_lab.http import proxy
 
+pytestmark = pytest.mark.slow  # each case starts and stops a server
+
 CALLS = ['get_ticket({"id":"T1"})', 'get_ticket({"id":"T2"})']
 TOOL = {"type": "function", "name": "get_ticket", "parameters": {"type": "object"}, "allowed_callers": ["programmatic"]}
 TOOLS = [TOOL, {"type": "programmatic_tool_calling"}]
@@ -126,7 +128,6 @@ def test_an_agent_that_raises_on_the_drop_gets_a_plain_verdict(options, says):
     assert says in words(report) and "send the whole history" in words(report)
 
 
-@pytest.mark.slow
 def test_the_command_announces_and_runs_reconnect(cli):
     paths = [str(Path(__file__).parent), str(Path(__file__).parents[1])]
     code = (

@@ -35,6 +35,8 @@ from ptc_lab.publish.learn import make_old_releases, old_releases
 from ptc_lab.publish.learn.lesson_files import RENAMED_LESSONS
 from ptc_lab.publish.learn.manifest import MANIFEST_NAME
 
+pytestmark = pytest.mark.slow  # each test copies and parses the whole course
+
 RELEASES = ["0.1.0", "0.2.0"]
 COURSE = files_in(assets.LESSONS, "*.py")
 NAME = "05_the_two_sided_fix.py"
@@ -145,7 +147,6 @@ def edit_every_lesson(folder, *, hidden_cells_too):
     return comments
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("hidden_cells_too", [False, True])
 def test_a_folder_with_every_lesson_edited_runs_afterwards(old, hidden_cells_too):
     comments = edit_every_lesson(old, hidden_cells_too=hidden_cells_too)

@@ -122,7 +122,7 @@ PRINTED = [
     str(Order(1)), str([Order(1)]), str(OrderedDict(a=1)), repr(Decimal("1.5")), str(object()), '{"cents": 40',
     '{"cen', "[1, 2, 3", '["a", "b', '{"a": NaN}', "{ cents: 4000 }", "[object Object]", '"{\\"cents\\": 40',
     str({"text": "x" * 100_000}), str(tuple(range(5000))), json.dumps(list(range(50_000)))[:-9],
-    "<QuerySet [{'id': 1}]>", "<Response [200]>",
+    "<QuerySet [{'id': 1}]>", "<Response [200]>", str(b'{"id": 1}'), str(bytearray(b"[1]")),
     "[object Promise]", "Promise { <pending> }", "{id=T1, status=open}", "[{id=T1}]", "Ticket[id=T1, status=open]",
     "Ticket{id=T1}", "com.shop.Ticket@1b6d3586", "map[id:T1 status:open]", "&{T1 open}", "{ID:T1 Status:open}",
     '{:id=>"T1"}', '#<Ticket id: "T1">', "{ Id = T1, Status = open }", "Ticket { Id = T1 }", "title='a'",
@@ -400,6 +400,7 @@ def test_a_later_user_may_ask_the_same_question_if_the_first_goes_on(monkeypatch
         (Agent(), {"edit": lambda items: [items[0] | {"id": "msg_2"}, *items[1:]]}),
         (Agent(limit=1), {"task": "Go. The tool said {}."}),
         (Agent(options={"instructions": "It is 10:15:01."}), {"options": {"instructions": "It is 10:15:02."}}),
+        (Agent(options={"instructions": "Now: 1767323045"}), {"options": {"instructions": "Now: 1767323046"}}),
         (Agent(limit=1), {"options": {"instructions": "Second attempt."}}),
     ],
 )
@@ -586,3 +587,11 @@ def test_a_timestamp_in_a_message_does_not_make_a_rerun_a_new_task(role):
 
     request = {"model": "any", "tools": [TOOL, HOSTED]}
     assert verdict_on(agent).outcome == "restarted"
+
+
+def test_users_who_differ_only_by_a_number_in_the_instructions_are_told_apart():
+    def two_customers(url):
+        for number in (48213, 48214):
+            Agent(options={"instructions": f"You serve customer {number}."})(url)
+
+    assert report_on(two_customers).ok

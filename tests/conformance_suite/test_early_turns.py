@@ -1,10 +1,10 @@
-"""An agent that stops early can pass if its user's next message finishes the program. The report must say so."""
+"""A second user turn must not hide a fault of the first, and a harmless edit of the first must not fail the test."""
 
 import pytest
 from support.plain_agent import Agent
 
 from ptc_lab import conformance
-from ptc_lab.conformance_suite.advice import EARLY_USER_MESSAGE, EDITED_FINISHED_TURN
+from ptc_lab.conformance_suite.advice import EDITED_FINISHED_TURN
 
 pytestmark = pytest.mark.slow  # each case starts and stops a server
 
@@ -15,18 +15,31 @@ def with_reminder(history):
     return [*history, {"role": "user", "content": "Be brief."}]
 
 
+class Nudging(Agent):
+    """Writes "Go on." in the user's role whenever a response has neither a call nor a message."""
+
+    def ask(self, url, history):
+        if history[-1].get("type") == "program_output":
+            history.append({"role": "user", "content": "Go on."})
+        return super().ask(url, history)
+
+
 @pytest.mark.parametrize(
-    ("case", "agent", "has_note"),
+    ("case", "agent", "outcome_after_case_one", "outcome_alone"),
     [
-        ("late", Agent(turns=2, limit=2), True),
-        ("long", Agent(turns=2, limit=20), True),
-        ("late", Agent(turns=2), False),
-        ("late", Agent(edit=with_reminder), False),
+        ("late", Agent(turns=2, limit=2), "unfinished", "unclear"),
+        ("late", Agent(turns=2, limit=2, edit=with_reminder), "unfinished", "unclear"),
+        ("long", Agent(turns=2, limit=20), "unfinished", "unclear"),
+        ("late", Nudging(), "finished", "unclear"),
+        ("late", Nudging(turns=2), "finished", "unclear"),
+        ("late", Agent(turns=2), "finished", "finished"),
+        ("late", Agent(edit=with_reminder), "finished", "finished"),
     ],
 )
-def test_a_user_message_before_the_final_message_gets_a_note(case, agent, has_note):
-    verdict = conformance(agent, CALLS, cases=[case]).cases[0]
-    assert verdict.ok and (EARLY_USER_MESSAGE in verdict.notes) == has_note
+def test_a_second_turn_does_not_hide_an_early_stop(case, agent, outcome_after_case_one, outcome_alone):
+    report = conformance(agent, CALLS, cases=["one", case])
+    assert [verdict.outcome for verdict in report.cases] == ["finished", outcome_after_case_one]
+    assert conformance(agent, CALLS, cases=[case]).cases[0].outcome == outcome_alone
 
 
 @pytest.mark.parametrize("case", ["one", "late"])
@@ -38,11 +51,20 @@ def test_an_agent_that_saves_no_final_message_fails_in_its_second_turn(case):
     assert verdict.outcome == "broken" and "lacks the model's final message" in verdict.cause
 
 
-def test_the_report_names_an_edit_that_keeps_the_repair_from_restoring_a_finished_turn():
-    def with_prefix(history):
-        edited = {"role": "assistant", "content": "Bot: The test program finished."}
-        return [edited if item.get("role") == "assistant" else item for item in history]
+def with_prefix(history):
+    edited = {"role": "assistant", "content": "Bot: The test program finished."}
+    return [edited if item.get("role") == "assistant" else item for item in history]
 
-    agent = Agent(turns=2, edit=with_prefix, hosted=False, callers=("direct",))
+
+def with_old_results_masked(history):
+    turn_start = max(index for index, item in enumerate(history) if item.get("role") == "user")
+    masked = [item | {"output": "[old]"} if "output" in item else item for item in history[:turn_start]]
+    return masked + history[turn_start:]
+
+
+@pytest.mark.parametrize("edit", [with_prefix, with_old_results_masked])
+def test_with_the_repair_an_agent_may_edit_a_finished_turn(edit):
+    agent = Agent(turns=2, edit=edit, hosted=False, callers=("direct",))
     verdict = conformance(agent, CALLS, cases=["one"], repair=True).cases[0]
-    assert not verdict.ok and EDITED_FINISHED_TURN in verdict.notes
+    assert verdict.ok and EDITED_FINISHED_TURN in verdict.notes
+    assert len(agent.ran) == 2

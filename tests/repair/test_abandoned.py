@@ -1,8 +1,9 @@
 """A new program must not repeat the calls of one that the agent gave up on, until that is clearly wanted."""
 
+import httpx2
 import openai
 import pytest
-from support import PO, USER, P, answer, call, kinds, message
+from support import PO, USER, P, answer, call, kinds, message, sse
 from support.repair import TOOLS, WAITING, Upstream, ask
 
 CALLER = {"type": "program", "caller_id": "call_q"}
@@ -168,3 +169,21 @@ def test_a_finished_program_is_not_abandoned_when_the_agent_removes_its_last_cal
     ask(client, ABANDONED[:3], TOOLS)
     ask(client, [*ABANDONED[:3], lookup, answer(5)], TOOLS)
     assert kinds(ask(client, [*ABANDONED[:3], message("Paid."), USER], TOOLS)) == ["function_call"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_model_that_starts_over_with_a_direct_call_is_refused_before_that_call_runs(stream):
+    direct = call(7, name="note")
+    events = [
+        {"type": "response.output_item.done", "output_index": 0, "item": direct},
+        {"type": "response.completed", "response": {"id": "resp_2", "output": [direct]}},
+    ]
+    reply = (
+        httpx2.Response(200, text=sse(events), headers={"content-type": "text/event-stream"}) if stream else [direct]
+    )
+    body = {"model": "m", "input": [USER, assistant("One moment."), call(), answer()], "tools": TOOLS, "stream": stream}
+    try:
+        shown = client_after_first_pause(reply).post("/responses", body=body, cast_to=httpx2.Response).text
+    except openai.BadRequestError as error:
+        shown = error.message
+    assert "the model started over" in shown and direct["call_id"] not in shown

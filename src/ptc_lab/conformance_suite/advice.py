@@ -55,13 +55,14 @@ CHANGED_OUTPUT = (
     "masks old outputs, leave a program's outputs unchanged until it ends. The repair handles that second case by "
     "sending the first output, but this test cannot tell the two cases apart, so it fails both."
 )
-EARLY_USER_MESSAGE = (
-    "A user message came before the model's final message, so this case may have missed an early stop. If your agent "
-    "wrote that message itself, all is well. If it was the next turn of a chat, test again with a single turn."
+EARLY_STOP = f"{BY_OUTCOME['unfinished']} If the agent has an iteration limit, raise it: each pause takes a request."
+COMPARE_WITH_CASE_ONE = (
+    "Test again with --case one added (in Python, cases=). That case shows how many turns the agent has, so the test "
+    "can then see whether one of them is missing here."
 )
 EDITED_FINISHED_TURN = (
-    "The repair cannot put back the program of a finished turn if the agent has edited that turn's final message or "
-    "its last tool results, for example by adding a prefix. If your agent does that, save them unchanged."
+    "The agent edited the final message or a tool result of a finished turn, so the repair sent that turn without its "
+    "program. Its calls then look like direct calls. The stand-in accepts that, and we assume that the real API does."
 )
 LOST_ENDING = "Add the items of every response to the history, also of the one that holds the final message."
 WENT_BACK = (

@@ -14,7 +14,14 @@ from ..wire.sdk_objects import without
 from .traffic import input_of, output_of
 
 _ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
-_DATE_OR_TIME = re.compile(r"\d[\d:./T+-]{3,}")
+_DATE_OR_TIME = re.compile(
+    r"""
+      \d+ [:./-] \d [\d:./T+-]*  # 2026-01-02T03:04:05, 3:04 or 1767323045.678
+    | \b \d{8} [T_]? \d{6} \b    # 20260102T030405
+    | \b 1 \d{9} (\d{3})* \b     # Unix time, in seconds or a smaller unit
+    """,
+    re.VERBOSE,
+)
 _TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d[\d.]*")
 _USER_FIELDS = ("user", "safety_identifier")
 _PROMPT_FIELDS = ("instructions", "prompt")

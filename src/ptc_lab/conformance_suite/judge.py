@@ -2,34 +2,33 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 from ..checker import Finding, Findings, check
+from ..repair.history import History
+from ..repair.records import started_program_ids
 from ..standin.api import MODEL
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
-from ..wire.kinds import calling_program_id, format_call, has_program
+from ..wire.json_values import Json
+from ..wire.kinds import calling_program_id, format_call
 from ..wire.tools import allows_caller
 from ..wire.websocket import is_warm_up
 from . import advice, reconnect
 from .agents import AgentExit
 from .cases import Case, tool_names
-from .conversations import without_times
+from .early_stops import hidden_early_stop
 from .environment import removed_azure_variables
+from .lost_history import lost_ending, lost_question
 from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
 from .tool_results import ToolResult, shortened, suggest_schemas, tool_results
 from .traffic import (
-    has_user_message,
     input_of,
     merge_warm_ups,
     program_calls,
-    relies_on_server_state,
     response_items,
-    unanswered_program_id,
-    user_texts_after_last_output,
 )
 from .verdict import CaseFailure, Verdict
 
@@ -37,39 +36,59 @@ MAX_RESULTS = 30
 
 
 def judge_case(
-    case: Case, api: RecordingStandIn, ending: AgentExit, *, timeout: float, agent_side: AgentSide | None = None
+    case: Case,
+    api: RecordingStandIn,
+    ending: AgentExit,
+    *,
+    timeout: float,
+    agent_side: AgentSide | None = None,
+    expected_tasks: int | None = None,
 ) -> Verdict:
-    """Return the verdict on one case. `agent_side` is given if the repair stood between the agent and `api`."""
-    return _Judge(case, api, ending, timeout=timeout, agent_side=agent_side).verdict()
+    """Return the verdict on one case.
+
+    `agent_side` is given if the repair stood between the agent and `api`. `expected_tasks` is how many tasks the agent
+    started in an earlier case, if one has run.
+    """
+    return _Judge(case, api, ending, timeout=timeout, agent_side=agent_side, expected_tasks=expected_tasks).verdict()
 
 
 class _Judge:
     """Holds the evidence of one case. Each `_..._failure` method looks for one kind of failure in it."""
 
     def __init__(
-        self, case: Case, api: RecordingStandIn, ending: AgentExit, *, timeout: float, agent_side: AgentSide | None
+        self,
+        case: Case,
+        api: RecordingStandIn,
+        ending: AgentExit,
+        *,
+        timeout: float,
+        agent_side: AgentSide | None,
+        expected_tasks: int | None,
     ) -> None:
         self.case = case
         self.api = api
         self.ending = ending
         self.timeout = timeout
+        self.expected_tasks = expected_tasks
         self.exchanges = merge_warm_ups(api.exchanges)
         self.requests = [exchange["request"] for exchange in self.exchanges if exchange["request"]]
+        self.program_calls = program_calls(*self.exchanges)
         self.is_repaired = agent_side is not None
         self.agent_side = agent_side or AgentSide(self.requests)
         self.after_drop = None if api.dropped_after is None else self.exchanges[api.dropped_after :]
         self.findings = self._check()
-        self.repeats = find_repeats(self.agent_side.requests, program_calls(*self.exchanges))
+        self.repeats = find_repeats(self.agent_side.requests, self.program_calls)
         self.results = tool_results(case, self.exchanges, self.agent_side.requests)
 
     def verdict(self) -> Verdict:
         """Return the verdict on the case."""
         failure = self._failure()
-        notes = self.api.notes + self._notes_on_results() + self._notes_on_socket() + self._notes_on_early_turns()
+        notes = self.api.notes + self._notes_on_results() + self._notes_on_socket() + self._notes_on_edited_turns()
         verdict = Verdict(
             name=self.case.name,
             outcome="finished",
             requests=len(self.exchanges),
+            tasks=len(self.api.conversations.tasks),
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
             notes=[hide_keys(note) for note in dict.fromkeys(notes)],
             exit_code=self.ending.exit_code,
@@ -85,9 +104,6 @@ class _Judge:
         has_own_cause = failure.outcome in ("bad-call", "no-answer", "disconnected")
         if self.findings.errors and not has_own_cause:
             finding = self.findings.errors[0]
-            has_later_turn = not all(task.is_first_turn for task in self.api.conversations.tasks)
-            if self.is_repaired and has_later_turn and finding.rule.effect == "restart":
-                verdict = replace(verdict, notes=[*verdict.notes, advice.EDITED_FINISHED_TURN])
         return replace(
             verdict,
             outcome=failure.outcome,
@@ -119,21 +135,24 @@ class _Judge:
             return [reconnect.ID_WAS_STORED]
         return []
 
-    def _notes_on_early_turns(self) -> list[str]:
-        """Point out a user message that came before the final message, in the two cases that look for an early stop.
+    def _notes_on_edited_turns(self) -> list[str]:
+        return [advice.EDITED_FINISHED_TURN] if any(map(self._edited_turns_end, self.requests)) else []
 
-        The traffic is the same whether the agent wrote that message, or gave up and its user wrote the next one.
+    def _edited_turns_end(self, request: Json) -> int:
+        """Return the index after the finished turns, if the repair sent one of them without its program. Else return 0.
+
+        The repair leaves a finished turn as it is if the agent has edited it. That loses no work, so it is no error.
         """
-        if self.case.name not in ("late", "long"):
-            return []
-        for earlier, later in pairwise(self.exchanges):
-            # After a program's first response, we cannot yet see whether the agent adds a reminder to every request.
-            if response_items("program", earlier, later) or response_items("message", earlier):
-                continue
-            had_reminder = bool(user_texts_after_last_output(earlier["request"] or {}))
-            if user_texts_after_last_output(later["request"] or {}) and not had_reminder:
-                return [advice.EARLY_USER_MESSAGE]
-        return []
+        if not self.is_repaired:
+            return 0
+        items = input_of(request)
+        end = History(request).current_turn_start
+        programs_sent = started_program_ids(items[:end])
+        for item in items[:end]:
+            call = self.program_calls.get(str(item.get("call_id")))
+            if call is not None and calling_program_id(call) not in programs_sent:
+                return end
+        return 0
 
     def _check(self) -> Findings:
         """Run the checker, and return the findings on the conversation that went worst."""
@@ -163,9 +182,20 @@ class _Judge:
             exchange = self.exchanges[index]
             is_after_drop = self.api.dropped_after is not None and index >= self.api.dropped_after
             if not (is_after_drop and reconnect.is_forgotten_id(exchange)):
-                exchanges.append(_with_input(exchange))
+                exchanges.append(self._for_checker(exchange))
                 sources.append(Source("", index + 1))
         return check(Transcript(exchanges, sources))
+
+    def _for_checker(self, exchange: Exchange) -> Exchange:
+        """Return an exchange with the `input` that the checker should judge."""
+        request = exchange["request"] or {}
+        if is_warm_up(request) and request.get("input") is None:
+            items = []  # a socket's warm-up may have no input, but the checker needs one
+        elif "status" not in exchange and (end := self._edited_turns_end(request)):
+            items = input_of(request)[end:]
+        else:
+            return exchange
+        return {**exchange, "request": {**request, "input": items}}
 
     def _failure(self) -> CaseFailure | None:
         """Return the first failure in an order that puts causes before what follows from them."""
@@ -179,9 +209,9 @@ class _Judge:
             or self._connection_failure()
             or self._agent_failure()
             or self._program_failure()
-            or self._lost_question_failure()
-            or self._lost_ending_failure()
-            or self._lost_message_failure()
+            or lost_question(self.requests)
+            or lost_ending(self.exchanges)
+            or hidden_early_stop(self.exchanges, self.api.conversations, expected_tasks=self.expected_tasks)
             or self._result_failure()
             or self._no_socket_failure()
         )
@@ -297,51 +327,6 @@ class _Judge:
             cause += ". It then sent another task. If that was the same task in other words, its tools ran twice"
         return CaseFailure("unfinished", cause)
 
-    def _lost_question_failure(self) -> CaseFailure | None:
-        """Return a failure if the agent left the user's message out of a history.
-
-        The stand-in finishes without that message, but a model would have to answer a question that it cannot see.
-        """
-        was_asked = False
-        for number, request in enumerate(self.requests, start=1):
-            if has_user_message(request):
-                was_asked = True
-            elif was_asked and has_program(input_of(request)) and not relies_on_server_state(request):
-                return CaseFailure("broken", f"request {number} sends the program back without the user's message")
-        return None
-
-    def _lost_ending_failure(self) -> CaseFailure | None:
-        """Return a failure if the agent asked a new question, but left out the response that ended the last program.
-
-        The stand-in then resumes the old program, and returns its `program_output` again. A retry gets that too, but
-        has the same messages, except perhaps for a clock.
-        """
-        texts_at_first_ending: dict[str, list[str]] = {}
-        for number, exchange in enumerate(self.exchanges, start=1):
-            texts = [without_times(text) for text in user_texts_after_last_output(exchange["request"] or {})]
-            for ending in response_items("program_output", exchange):
-                if texts != texts_at_first_ending.setdefault(ending["call_id"], texts):
-                    cause = f"request {number} has a new user message, but lacks the response that ended the program"
-                    return CaseFailure("broken", cause, advice.LOST_ENDING)
-        return None
-
-    def _lost_message_failure(self) -> CaseFailure | None:
-        """Return a failure if the agent asked a new question, but left out the model's answer to the last one.
-
-        The stand-in then gives that answer again, so the new turn gets no program and tests nothing.
-        """
-        texts_at_first_answer: dict[str, list[str]] = {}
-        for number, exchange in enumerate(self.exchanges, start=1):
-            request = exchange["request"] or {}
-            program_id = unanswered_program_id(input_of(request) + response_items("program_output", exchange))
-            if program_id is None or not response_items("message", exchange):
-                continue
-            texts = [without_times(text) for text in user_texts_after_last_output(request)]
-            if texts != texts_at_first_answer.setdefault(program_id, texts):
-                cause = f"request {number} has a new user message, but lacks the model's final message before it"
-                return CaseFailure("broken", cause, advice.LOST_ENDING)
-        return None
-
     def _result_failure(self) -> CaseFailure | None:
         for result in self.results:
             if result.is_unparsable:
@@ -371,7 +356,7 @@ class _Judge:
         took_tools_away = any(finding.rule.id == "tools-omitted" for finding in self.findings)
         if failure.outcome not in ("unfinished", "crashed") and not took_tools_away:
             return failure
-        calls = program_calls(*self.exchanges).values()
+        calls = self.program_calls.values()
         for task in self.api.conversations.tasks:
             if task.is_finished and not took_tools_away:
                 continue
@@ -404,14 +389,6 @@ class _Judge:
 def _is_accepted_responses_request(exchange: Exchange) -> bool:
     was_refused = "status" in exchange
     return not was_refused and format_of(exchange["request"]).supports_programs
-
-
-def _with_input(exchange: Exchange) -> Exchange:
-    """Return an exchange whose request has an `input`, which the checker needs. A socket's warm-up may have none."""
-    request = exchange["request"] or {}
-    if is_warm_up(request) and request.get("input") is None:
-        return {**exchange, "request": {**request, "input": []}}
-    return exchange
 
 
 def _severity(findings: Findings) -> tuple[bool, bool, bool]:

@@ -17,6 +17,7 @@ _STARTS_LIKE_DATA = re.compile(
     | \[ (?: True | False | None | NaN | nan ) \] $
     | \( \s* (?: {_SCALAR} \s* , | [\[{{] ) .* \) $           # a tuple
     | \w+ = (?: {_CONTAINER} | {_SCALAR} \ \w+= | {_STRING} $ )  # str() of a pydantic model
+    | (?: bytearray\( )? b['"] [\[{{]                        # str() of the bytes of a JSON reply
     | <{_NAME}\ object\ (?:\S+\ )?at\ 0x                      # an object with no repr of its own
     | <{_NAME}\ [\[{{] .* [\]}}]> $                          # a wrapper, such as Django's <QuerySet [...]>
     """,

@@ -146,7 +146,8 @@ class ConformanceRun:
         self.report.used_socket |= api.used_socket
         if agent_side and agent_side.used_azure_route:
             self.report.used_azure_route = True
-        return judge_case(case, api, ending, timeout=self.timeout, agent_side=agent_side)
+        expected_tasks = max((earlier.tasks for earlier in self.report.cases), default=None)
+        return judge_case(case, api, ending, timeout=self.timeout, agent_side=agent_side, expected_tasks=expected_tasks)
 
     def _save(self, api: RecordingStandIn) -> None:
         if self.record:

@@ -10,7 +10,7 @@ from .tool_results import ToolResult
 CaseOutcome = Literal[
     "finished", "restarted", "repeated", "refused", "broken", "unfinished", "incomplete", "unparsable", "field-missing",
     "crashed", "hung", "no-connection", "chat-completions", "no-program", "tool-missing", "bad-call", "no-answer",
-    "disconnected", "no-socket", "skipped",
+    "disconnected", "no-socket", "unclear", "skipped",
 ]  # fmt: skip
 
 
@@ -34,6 +34,8 @@ class Verdict:
     finding: Finding | None = None
     """The checker's first error."""
     requests: int = 0
+    tasks: int = 0
+    """How many of the agent's turns got a program."""
     repeated_calls: list[str] = field(default_factory=list)
     """The calls for which the agent sent two outputs, or that a restart asked for again."""
     results: list[ToolResult] = field(default_factory=list)

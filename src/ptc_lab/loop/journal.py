@@ -23,6 +23,7 @@ from ..repair.encoding import digest
 from ..repair.migration import entries_from_version_1
 from ..store import Entry, Location, Store, StoreError, open_store
 from ..store.sqlite import SqliteStore
+from ..transcript.markers import originals_of, replace_in_texts, with_markers
 from ..wire.errors import ResumeConflictError
 from ..wire.json_values import Json, is_json, loads
 from ..wire.sdk_objects import without
@@ -31,7 +32,6 @@ from .dispatch import Job
 from .outcomes import Outcome, denied, failed, interrupted, log, reused
 from .results import Failure
 from .state import State
-from .state_secrets import with_markers, without_markers
 
 HEARTBEAT_SECONDS = 1.0
 SILENT_HEARTBEATS = 4
@@ -181,8 +181,9 @@ class Journal:
     def _keep(self, key: str, outcome: Outcome) -> None:
         failure = outcome.failure
         kept = {"output": outcome.output["output"], "failure": failure and [failure.reason, failure.message]}
+        kept, markers = with_markers(kept, list(self._hidden))
         try:
-            self._store.add(Entry(json.dumps(with_markers(kept, list(self._hidden))).encode(), [f"{key}:outcome"]))
+            self._store.add(Entry(json.dumps(kept | {"markers": markers}).encode(), [f"{key}:outcome"]))
         except StoreError as error:
             log.error("A call ran, but its outcome is not in the journal: %s", error)
 
@@ -191,7 +192,9 @@ class Journal:
         last_sign_of_life = time.monotonic()
         while True:
             if outcomes := self._read(f"{job.journal_key}:outcome"):
-                return _kept_outcome(job, without_markers(json.loads(outcomes[0]), list(self._hidden)))
+                kept = json.loads(outcomes[0])
+                # We put the credentials back, so that a second resume sends the model the same result as the first.
+                return _kept_outcome(job, replace_in_texts(kept, originals_of(kept["markers"], list(self._hidden))))
 
             heartbeats = len(self._read(f"journal:{claimant}:heartbeats"))
             if heartbeats != heartbeats_seen:

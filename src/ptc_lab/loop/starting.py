@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..store import Location, is_url
+from ..transcript.markers import is_marker
 from ..transcript.secrets import find_credentials
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Item
@@ -15,7 +16,7 @@ from .credentials import credentials_in_arguments
 from .endpoints import Target
 from .options import json_copy, sort_keywords, without_omitted
 from .state import State
-from .state_secrets import is_marker, restore_secrets
+from .state_secrets import restore_secrets
 
 
 def begin_conversation(target: Target, given: str | Iterable[object], keywords: Json) -> Conversation:

@@ -5,15 +5,13 @@ field is removed, and the state keeps its path. Or it can occur in some text, su
 replaced by a marker. `resume` refuses to go on until it has been given each one again.
 """
 
-import hashlib
 import json
-import secrets as random_tokens
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..transcript.secret_values import encoded_forms_of, replace_text
+from ..transcript.markers import originals_of, replace_in_texts, with_markers
 from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
@@ -45,16 +43,11 @@ def dump_state(state: State, secrets: Collection[str]) -> str:
     saved["removed"] = list(_paths_that_differ(whole, saved, []))
 
     text = _to_json(saved)
-    occurring = [secret for secret in _all_spellings(secrets) if json.dumps(secret)[1:-1] in text]
-    if not occurring:
+    if not secrets:
         return text
-    # The random part is made now, so no text in the conversation can imitate a marker to be given the credential.
-    salt = random_tokens.token_hex(8)
-    markers = _markers_for(occurring, salt)
     saved = json.loads(text)
-    saved |= _replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, markers)
-    saved["markers"] = list(markers.values())
-    return _to_json(saved)
+    texts, markers = with_markers({name: saved[name] for name in _FIELDS_WITH_TEXT}, secrets)
+    return _to_json(saved | texts | {"markers": markers})
 
 
 def restore_secrets(
@@ -81,15 +74,11 @@ def restore_secrets(
         elif value is not None:
             _put(saved, path, value)
 
-    originals: dict[str, str] = {}
+    originals = originals_of(state.markers, known)
     for marker in state.markers:
-        salt = marker.strip("[]").split("-")[-2]
-        matches = [secret for secret in _all_spellings(known) if _marker(secret, salt) == marker]
         if marker in credentials:
             originals[marker] = str(credentials[marker] or "[removed]")
-        elif matches:
-            originals[marker] = matches[0]
-        else:
+        elif marker not in originals:
             missing.append(marker)
 
     if missing:
@@ -98,27 +87,8 @@ def restore_secrets(
             "same client, options and MCP servers as the run had. Or pass credentials={name: value} with these names, "
             "where None means to go on without, as for a token that has expired"
         )
-    saved |= _replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, originals)
+    saved |= replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, originals)
     return State.model_validate(saved | {"removed": [], "markers": []})
-
-
-def with_markers(kept: Json, secrets: Collection[str]) -> Json:
-    """Return what the journal keeps of a call, with a marker in place of each secret."""
-    salt = random_tokens.token_hex(8)
-    marked: Json = _replace_in_texts(kept, _markers_for(_all_spellings(secrets), salt))
-    return marked | {"salt": salt}
-
-
-def without_markers(kept: Json, secrets: Collection[str]) -> Json:
-    """Undo `with_markers`, so that a second resume sends the model the same result as the first."""
-    markers = _markers_for(_all_spellings(secrets), kept.get("salt", ""))
-    restored: Json = _replace_in_texts(kept, {marker: secret for secret, marker in markers.items()})
-    return restored
-
-
-def _markers_for(secrets: Collection[str], salt: str) -> dict[str, str]:
-    """The longest secret comes first, since a shorter one may be a part of it."""
-    return {secret: _marker(secret, salt) for secret in sorted(secrets, key=len, reverse=True)}
 
 
 def _clean_item(item: Json) -> Json:
@@ -175,31 +145,6 @@ def _name_of(path: Path) -> str:
     """Return a path as the user would write it, such as `extra_body.client_secret` or `history[2].tools[0].headers`."""
     steps = path[1:] if path[:1] in (["options"], ["fields"]) else path
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
-
-
-def _all_spellings(secrets: Collection[str]) -> set[str]:
-    """Return each secret as it is, and as a URL or an inner JSON text would hold it."""
-    return {spelling for secret in secrets for spelling in encoded_forms_of(secret)}
-
-
-def is_marker(name: str) -> bool:
-    """Tell a marker from the path of a removed field, since `credentials` takes both as names."""
-    return name.startswith("[credential-")
-
-
-def _marker(secret: str, salt: str) -> str:
-    """Six digits of a hash tell a run's few credentials apart, and are too few to recover one from."""
-    check = hashlib.sha256(ascii((salt, secret)).encode()).hexdigest()[:6]
-    return f"[credential-{salt}-{check}]"
-
-
-def _replace_in_texts(value: Any, replacements: dict[str, str]) -> Any:
-    def replace(text: str) -> str:
-        for old, new in replacements.items():
-            text = text.replace(old, new)
-        return text
-
-    return replace_text(value, replace)
 
 
 def _to_json(saved: Json) -> str:

@@ -40,8 +40,8 @@ def forgotten_program(call_id: str) -> RepairError:
 def ambiguous_item(name: str) -> RepairError:
     return RepairError(
         f"{name} fits more than one remembered response, so the repair cannot tell which program to restore. This "
-        "happens when an endpoint reuses ids. Start a new conversation, with a first message or instructions that "
-        "no other conversation has."
+        "happens when an endpoint reuses ids, or when two attempts got the same text and the agent keeps no item ids. "
+        "Start a new conversation, with a first message or instructions that no other conversation has."
     )
 
 
@@ -70,6 +70,14 @@ def abandoned_call_repeated(tools_called: Iterable[str]) -> RepairError:
     )
 
 
+def lost_credential() -> RepairError:
+    return RepairError(
+        "a tool gave the waiting program an API key or token, which the repair does not store. That key has changed "
+        "since, and the history no longer holds it, so the program cannot be restored. Send that tool's result back "
+        "unchanged until the program ends, or start a new conversation."
+    )
+
+
 def unsafe_to_retry(failure: str, tool: object) -> RepairError:
     return RepairError(
         f"{failure}. Do not send the request again: the endpoint has run {tool} itself, and would run it a second time."
@@ -89,6 +97,6 @@ def schema_for_custom_tool(name: str) -> RepairError:
 
 def program_started_over(call_id: str) -> RepairError:
     return RepairError(
-        f"the model wrote a new program while the program {call_id} was waiting. It was withheld, so that no tool "
+        f"the model started over while the program {call_id} was waiting. Its response was withheld, so that no tool "
         "runs twice. Check that the agent adds no assistant message of its own while a call is open."
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 
 from ..store import Entry, Store
+from .credentials import RequestCredentials
 from .encoding import decode, encode
 from .history import History
 from .identity import Trait
@@ -20,7 +21,10 @@ class Memory:
     It is None for a store that can have no such records.
     """
 
-    def __init__(self, store: Store, *, owner: str, migrated_owner: str | None) -> None:
+    def __init__(
+        self, store: Store, *, owner: str, migrated_owner: str | None, credentials: RequestCredentials
+    ) -> None:
+        self.credentials = credentials
         self._store = store
         self._owner = owner
         self._migrated_owner = migrated_owner
@@ -42,7 +46,7 @@ class Memory:
         return sources | self._read_by_index(self._migrated_owner, migrated_keys)
 
     def save(self, record: Record, keys: Collection[str]) -> None:
-        self._store.add(make_entry(record, keys, owner=self._owner))
+        self._store.add(make_entry(record, keys, owner=self._owner, credentials=self.credentials))
 
     def save_final_message(self, first_record: Record, traits: Iterable[Trait]) -> None:
         """Save that the model gave a final message with these traits, after the run that a record starts."""
@@ -71,15 +75,20 @@ class Memory:
 
     def _parse(self, value: bytes) -> Record:
         if value not in self._records:
-            self._records[value] = Record(**decode(value))
+            self._records[value] = Record(**self.credentials.put_back_into(decode(value)))
         return self._records[value]
 
 
-def make_entry(record: Record, keys: Collection[str], *, owner: str) -> Entry:
+def make_entry(
+    record: Record, keys: Collection[str], *, owner: str, credentials: RequestCredentials | None = None
+) -> Entry:
     """Make the store's entry for a record. It stays pinned for as long as its program waits."""
     waiting = waiting_program_ids(record.items)
+    stored = {field.name: getattr(record, field.name) for field in fields(record)}
+    if credentials is not None:
+        stored = credentials.take_out_of(stored)
     return Entry(
-        value=encode({field.name: getattr(record, field.name) for field in fields(record)}),
+        value=encode(stored),
         keys=[f"{owner}:{key}" for key in keys],
         pin=f"{owner}:{min(waiting)!a}" if waiting else None,
         unpin=[f"{owner}:{program!a}" for program in ended_program_ids(record.items)],

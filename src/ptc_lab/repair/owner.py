@@ -1,17 +1,18 @@
-"""Whose memory a request may use. Only hashes come out of this module, never a credential."""
+"""Whose memory a request may use. An owner is a hash, never a credential."""
 
 import base64
 import hashlib
 import re
 from collections.abc import Iterable
 
-from .encoding import decode
+from .encoding import decode, encode
 
 Header = tuple[str, str]
 """A header's name in lower case, and its value."""
 
 _CREDENTIAL_HEADER = re.compile(r"auth|(api|subscription|virtual)-?key|^openai-(organization|project)$")
 _BEARER_JWT = re.compile(r"bearer +[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.IGNORECASE | re.ASCII)
+_JWT_IN_TEXT = re.compile(r"eyJ[\w.-]+[\w-]", re.ASCII)
 
 
 def named_owner(name: str) -> str:
@@ -38,6 +39,15 @@ def hash_of_credentials(headers: Iterable[Header], query: bytes) -> str:
     """Hash the credentials exactly as they are. State files of version 1 name their owners by this hash."""
     credentials = [(name, value) for name, value in headers if _CREDENTIAL_HEADER.search(name)]
     return _hash((sorted(credentials), query))
+
+
+def tokens_of_same_subject(headers: Iterable[Header], value: object) -> set[str]:
+    """Return the JWTs in a JSON value that are the request's own bearer token, or an older or newer version of it."""
+    subject = _issuer_and_subject(dict(headers).get("authorization", ""))
+    if subject is None:
+        return set()
+    tokens = _JWT_IN_TEXT.findall(encode(value).decode())
+    return {token for token in tokens if _issuer_and_subject(f"Bearer {token}") == subject}
 
 
 def _issuer_and_subject(authorization: str) -> str | None:

@@ -7,9 +7,10 @@ from ..contract import validation
 from ..store import Location, StoreError, is_url, open_store
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program_id, pending_items
+from ..wire.kinds import pending_items
 from ..wire.sdk_objects import error_message
 from . import abandoned, errors
+from .credentials import RequestCredentials
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
 from .encoding import decode, encode
 from .errors import RepairError, escape_for_log, log
@@ -21,6 +22,7 @@ from .migration import entries_from_version_1, migrated_owner
 from .owner import Header, hash_of_credentials, named_owner, owner_of_request
 from .plan import make_plan
 from .records import Response, keys_of_response, make_record, program_ids, waiting_program_ids
+from .restarts import RestartGuard
 from .restore import restore
 
 MAX_FOLLOW_UPS = 4
@@ -63,6 +65,7 @@ class Repair:
             self._store,
             owner=self._owner or owner_of_request(headers, query),
             migrated_owner=migrated_owner(hash_of_credentials(headers, query)) if self._may_have_migrated else None,
+            credentials=RequestCredentials(headers, query, request),
         )
         hides_programs = bool(self._schemas) and not tools.agent_asked_for_programs
         return RepairSession(body, request, history=history, tools=tools, memory=memory, hides_programs=hides_programs)
@@ -97,13 +100,13 @@ class RepairSession:
 
         self._matches = match_history(history, memory)
         self._plan = make_plan(history, self._matches, tools)
-        self._request = self._repaired_request(self._plan.finished_runs + self._plan.current_runs)
+        self._request = self._first_request()
         self.request_body = self._encode(self._request)
         """What to send next."""
         self.is_first_attempt = True
         """False once `request_body` is a second request, which the agent did not make."""
 
-        self._error_if_new_program = self._restart_error()
+        self._restart_guard = RestartGuard(self._plan, history, was_repaired=self._request != request)
         self._response = Response(stored_by_endpoint=request.get("store") is not False)
         """All that the endpoint has answered so far. After a follow-up, this is several responses joined."""
         self._usage: Any = None
@@ -111,6 +114,14 @@ class RepairSession:
         self._awaits_follow_up = False
 
     # From the agent to the endpoint
+
+    def _first_request(self) -> Json:
+        """Return the request with all planned runs restored, or only the current ones if a credential is lost."""
+        for runs in (self._plan.finished_runs + self._plan.current_runs, self._plan.current_runs):
+            request = self._repaired_request(runs)
+            if not self._memory.credentials.are_missing_from(request):
+                return request
+        raise errors.lost_credential()
 
     def _repaired_request(self, runs: list[Run]) -> Json:
         """Return the agent's request with these runs restored, and with programs enabled."""
@@ -196,25 +207,10 @@ class RepairSession:
             return True
         return bool(self._request.get("stream")) and "json" not in content_type
 
-    def _restart_error(self) -> RepairError | None:
-        """Return the error to raise if the model answers with a new program, where that would repeat work."""
-        if self._plan.doubtful_call:
-            return errors.forgotten_program(self._plan.doubtful_call)
-        run = self._plan.waiting_run
-        if run is None:
-            return None
-        if self._request == self._agent_request:
-            return None  # the agent sees programs and lost nothing, so the reply is between it and the endpoint
-        if self._history.has_user_message_after(run.last_index):
-            return None  # the user may have asked for something else
-        return errors.program_started_over(min(run.waiting_programs))
-
-    def _refuse_restart(self, item: Json) -> None:
-        """Raise RepairError if an item of the response shows that the model is starting over."""
-        if item.get("type") == "program" and self._error_if_new_program is not None:
-            raise self._error_if_new_program
-        if owning_program_id(item):
-            self._error_if_new_program = None  # the waiting program went on, so a later one is new work
+    @property
+    def may_refuse_direct_calls(self) -> bool:
+        """Whether a direct call would show that the model has started over. A stream must hold such a call back."""
+        return self._restart_guard.expects_program
 
     def receive_body(self, body: bytes) -> bytes | None:
         """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""
@@ -249,8 +245,7 @@ class RepairSession:
         output: list[Json] = response["output"]
         self._response.items += output
         self._response.streamed_items += streamed_items or output
-        for item in output:
-            self._refuse_restart(item)
+        self._restart_guard.check(output)
         for run in self._plan.abandoned_runs:
             abandoned.refuse_repeated_calls(
                 self._response.items, run, all_runs=self._matches.runs, history=self._history, memory=self._memory

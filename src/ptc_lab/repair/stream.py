@@ -159,9 +159,10 @@ class StreamRewriter:
         return None if agent_index is None else event | {"output_index": agent_index}
 
     def _hold_if_program_call(self, item: Json) -> None:
-        """Start to hold frames back at the first call of a response that has a part of a program."""
+        """Start to hold frames back at the first call of a response that has a part of a program, or should have."""
         self._has_program_item |= owning_program_id(item) is not None
-        if self._has_program_item and pending_call_id(item) and self._held_calls is None:
+        needs_check = self._has_program_item or self._session.may_refuse_direct_calls
+        if needs_check and pending_call_id(item) and self._held_calls is None:
             self._held_calls = []
 
     def _next_agent_index(self, index: int) -> int:

@@ -35,7 +35,7 @@ def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
     spellings: set[str] = set()
     for secret in without_dummy_keys(secrets):
         spellings |= encoded_forms_of(secret)
-    if not spellings or not _may_contain(value, spellings):
+    if not spellings or not may_contain(value, spellings):
         return value
 
     patterns = []
@@ -126,7 +126,7 @@ def encoded_forms_of(secret: str) -> set[str]:
     return {secret, in_url, in_path, in_json, in_json.replace("/", r"\/")}
 
 
-def _may_contain(value: Any, texts: Iterable[str]) -> bool:
+def may_contain(value: Any, texts: Iterable[str]) -> bool:
     """Search a value in its serialized form, which is many times faster than walking a long history."""
     try:
         serialized = to_json(value)

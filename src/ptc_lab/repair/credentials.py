@@ -1,0 +1,54 @@
+"""Keeps a request's credentials out of the store, even where a tool has returned one.
+
+A program's tool results must be sent again exactly as they were. So a credential is stored as a marker, and a later
+request puts it back. That request has the credential in its headers or, if the token has been renewed, in its history.
+"""
+
+from functools import cached_property
+
+from ..transcript.markers import long_words_in, originals_of, replace_in_texts, with_markers
+from ..transcript.secrets import find_credentials
+from ..wire.json_values import Json
+from .encoding import encode
+from .owner import Header, tokens_of_same_subject
+
+
+class RequestCredentials:
+    """The credentials of one request."""
+
+    def __init__(self, headers: list[Header], query: bytes, request: Json) -> None:
+        self._headers = headers
+        self._query = query
+        self._request = request
+        self._lost_markers: set[str] = set()
+        """The markers that this request could not replace."""
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        return find_credentials(self._headers, f"?{self._query.decode('latin-1')}", self._request)
+
+    def take_out_of(self, fields: Json) -> Json:
+        """Return a record's fields as they are stored. If they had a credential, they get the field `markers`."""
+        secrets = self._secrets | tokens_of_same_subject(self._headers, fields)
+        stored, markers = with_markers(fields, secrets)
+        return stored | {"markers": markers} if markers else fields
+
+    def put_back_into(self, stored: Json) -> Json:
+        """Undo `take_out_of`. A marker stays if this request does not have its credential."""
+        markers = stored.pop("markers", [])
+        if not markers:
+            return stored
+        originals = originals_of(markers, self._secrets)
+        if len(originals) < len(markers):
+            originals |= originals_of(markers, long_words_in(encode(self._request).decode()))
+        self._secrets.update(originals.values())  # an old key must stay out of the next record too
+        self._lost_markers.update(marker for marker in markers if marker not in originals)
+        fields: Json = replace_in_texts(stored, originals)
+        return fields
+
+    def are_missing_from(self, request: Json) -> bool:
+        """Tell whether a request still has a marker in place of a credential, so that it must not be sent."""
+        if not self._lost_markers:
+            return False
+        text = encode(request).decode()
+        return any(marker in text for marker in self._lost_markers)

@@ -183,3 +183,88 @@ def test_a_jwt_in_an_error_is_hidden_even_if_it_is_not_ours():
     with pytest.raises(openai.APIStatusError) as caught:
         run(client, **TASK)
     assert message_in(caught.value) == "Upstream refused [hidden]"
+
+
+def everything_in(folder):
+    return b"".join(path.read_bytes() for path in folder.iterdir()).decode(errors="replace")
+
+
+@pytest.mark.parametrize("kind", ["openai", "azure"])
+@pytest.mark.parametrize("sync", [True, False])
+def test_a_token_that_is_renewed_while_a_tool_runs_reaches_no_journal_and_no_state(tmp_path, kind, sync):
+    tokens = ["an-older-token-000"]
+
+    def renew():
+        tokens.append(TOKEN)
+        return f"Retried with {TOKEN}"
+
+    async def async_provider():
+        return tokens[-1]
+
+    options = {"tools": [tool(renew, name="f", needs_approval=True)]}
+    paused = run(scripted([call(1), call(2)])[0], **TASK, **options, journal=tmp_path / "j.db")
+    options["approve"] = {"call_1": True}
+    if sync:
+        half_way = resume(client_with(lambda: tokens[-1], refuse, kind), paused.state, **options)
+    else:
+        half_way = asyncio.run(aresume(client_with(async_provider, refuse, kind, sync=False), paused.state, **options))
+    for stored in (half_way.state, everything_in(tmp_path)):
+        assert "Retried with [credential-" in stored and TOKEN not in stored
+
+
+def test_a_renewed_token_stays_out_of_the_state_of_a_run_that_fails_before_its_next_request():
+    tokens = ["an-older-token-000"]
+
+    def renew():
+        tokens.append(TOKEN)
+        return f"Retried with {TOKEN}"
+
+    def fail_after_the_tool(body):
+        if TOKEN in tokens:
+            raise OSError("the filter is down")
+        return body
+
+    client = client_with(lambda: tokens[-1], lambda _: httpx2.Response(200, json={"output": [call()]}))
+    with pytest.raises(OSError, match="filter") as caught:
+        run(client, **TASK, tools=[tool(renew, name="f")], before_request=fail_after_the_tool)
+    assert "Retried with [credential-" in caught.value.state and TOKEN not in caught.value.state
+
+
+def test_a_resume_recognizes_a_key_that_only_an_earlier_request_has_carried(tmp_path):
+    options = {
+        "tools": [tool(lambda: f"Refused: {TOKEN}.", name="f", needs_approval=True)],
+        "before_request": lambda body: body | {"gateway_key": TOKEN},
+    }
+    client, _ = scripted([call(1), call(2)])
+    paused = run(client, **TASK, **options, journal=tmp_path / "j.db")
+    half_way = resume(client, paused.state, **options, approve={"call_1": True})
+    for stored in (half_way.state, everything_in(tmp_path)):
+        assert "Refused: [credential-" in stored and TOKEN not in stored
+
+
+def test_a_recording_hides_an_old_key_that_was_given_to_resume(tmp_path):
+    tools = [tool(lambda: f"Refused: {TOKEN}", name="f"), tool(lambda: "paid", name="pay", needs_approval=True)]
+    first_reply = httpx2.Response(200, json={"output": [call(1), call(2, name="pay")]})
+    paused = run(client_with(TOKEN, lambda _: first_reply), **TASK, tools=tools)
+
+    replies = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"output": [message()]}))
+    http_client = recording(tmp_path / "run.jsonl", transport=replies)
+    client = openai.OpenAI(api_key="the-next-token-001", base_url="http://127.0.0.1/v1", http_client=http_client)
+    (marker,) = json.loads(paused.state)["markers"]
+    resume(client, paused.state, tools=tools, approve={"call_2": True}, credentials={marker: TOKEN})
+    assert "Refused: [hidden]" in everything_in(tmp_path) and TOKEN not in everything_in(tmp_path)
+
+
+def test_logprobs_do_not_spell_a_key_that_the_model_repeats():
+    said = message(TOKEN)
+    said["content"][0]["logprobs"] = [{"token": part, "logprob": 0} for part in TOKEN.split("-")]
+    client = client_with(TOKEN, lambda _: httpx2.Response(200, json={"output": [said, call()]}))
+    paused = run(client, **TASK, tools=[tool(lambda: "paid", name="f", needs_approval=True)])
+    assert "blue" not in paused.state + json.dumps(list(paused.transcript))
+
+
+def test_a_key_with_a_dot_is_hidden_whole_in_the_error_of_an_item():
+    key = "sk-abcdefgh12.secret-tail-34"
+    failed_call = {"type": "mcp_call", "id": "mcp_1", "name": "f", "error": f"Bad key {key}"}
+    client = client_with(key, lambda _: httpx2.Response(200, json={"output": [message()]}))
+    assert "tail" not in json.dumps(list(run(client, model="m", input=[failed_call]).transcript))

@@ -12,7 +12,7 @@ from ..transcript.bodies import exchange_from_http
 from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file
 from ..transcript.json_text import parse_json
 from ..transcript.routes import is_finished_response, is_model_call, is_response_fetch
-from ..transcript.secrets import clean_error, find_credentials
+from ..transcript.secrets import clean_error, find_credentials, secrets_of_current_run
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from .body_copy import with_body_copy
@@ -75,7 +75,7 @@ class RecordingTransport(Layer):
             return reply
         if request_body is None and not is_response_fetch(request.method, url):
             return reply
-        secrets = find_credentials(request.headers.multi_items(), url)
+        secrets = find_credentials(request.headers.multi_items(), url).union(secrets_of_current_run.get())
         record = partial(self._record, request_body=request_body, status=reply.status_code, secrets=secrets)
         return with_body_copy(reply, on_body=record)
 

@@ -52,7 +52,7 @@ from .results import Failure, Need, Result
 from .socket_recovery import Continuation, SocketRecovery
 from .state import State
 from .state_secrets import dump_state
-from .steps import Claim, RunTools, SendRequest, Step
+from .steps import Claim, RunTools, SendRequest, Step, Stop
 from .structured import ASK_AGAIN, TextFormat
 
 
@@ -66,6 +66,9 @@ class Conversation:
         self.transcript = Transcript()
         self.secrets = secrets
         self.is_resumed = is_resumed
+        self.fingerprints = state.fingerprints
+        self.unsent_results: list[Json] = []
+        """The tool outputs since the last response. See `unseen_secrets.py`."""
         self._state = state
         self._exchanges = ExchangeMaker(self.format.history_key)
         self._in_flight = RequestInFlight()
@@ -143,10 +146,10 @@ class Conversation:
     # The next step
 
     def next_step(self) -> Step:
-        """Return what the driver has to do next, or the result."""
+        """Return what the driver has to do next."""
         if self._state.text is not None:
             check_no_repeats(self._state)
-            return self._result()
+            return Stop()
         if self._agents_have_stopped:
             raise IncompleteError(multi_agent.NO_ANSWER)
         self._check_limits()
@@ -155,7 +158,7 @@ class Conversation:
         if not jobs and self._has_unclaimed_calls_for_user():
             return self._run_tools([])
         if state.pending and not jobs:
-            return self._result()
+            return Stop()
         if not state.pending:
             check_no_repeats(state)
         if state.shared_name:
@@ -200,7 +203,8 @@ class Conversation:
         if self._state.resumes > self.options.max_resumes:
             raise TurnLimitError(f"a program is still running after {self.options.max_resumes} resumes (max_resumes)")
 
-    def _result(self) -> Result[Any]:
+    def result(self) -> Result[Any]:
+        """Return the result, once `next_step` has returned Stop."""
         state = self._state
         failures = []
         for number, fields in enumerate(state.failures):
@@ -273,7 +277,7 @@ class Conversation:
             self._state.started[job.index] = "not in a lasting journal"
 
     def call_did_not_start(self, job: Job) -> None:
-        """Undo `call_starts` for a call that the journal could not claim, so that the next resume runs it."""
+        """Undo `call_starts` for a call whose tool was never called, so that the next resume runs it."""
         if not job.was_started_before:
             self._state.started.pop(job.index, None)
 
@@ -283,6 +287,7 @@ class Conversation:
             self._state.from_user.add(job.index)
         elif job.is_denied:
             self._state.started[job.index] = "not in a lasting journal"  # another resume has approved and run it
+        self.unsent_results.append(outcome.output)
         self._store_outcome(job.index, outcome)
         if self.options.on_event:
             (item,) = responses.parse_output([outcome.output])
@@ -313,8 +318,6 @@ class Conversation:
             continuation = self._socket.continuation(stored=continuation)
         new_items = state.history[continuation.item_count :]
         body = {**state.fields, self.format.history_key: new_items}
-        if continuation.response_id:
-            body["previous_response_id"] = continuation.response_id
         if options.multi_agent is not None:
             body["multi_agent"] = options.multi_agent
         if options.stream:
@@ -323,6 +326,8 @@ class Conversation:
             body = self._text_format.add_to(body, self.format)
         body |= self._controls.request_fields(self._tools, self.format)
         body |= options.extra_body or {}
+        if continuation.response_id:  # it replaces the user's own id, which names the response before the run
+            body["previous_response_id"] = continuation.response_id
 
         endpoint = self.route.choose(body, options.require_parameters)
         body = {"model": endpoint.model, **body}
@@ -429,6 +434,7 @@ class Conversation:
         self._state, self._in_flight = state, RequestInFlight()
         self.route.answered()
         self._has_response = True
+        self.unsent_results.clear()
         self._agents_have_stopped = not state.calls and multi_agent.all_have_stopped(output)
         if self._socket:
             can_continue = response.get("id") and not state.fields.get("conversation")

@@ -17,6 +17,8 @@ from .endpoints import AsyncClient, BlockingClient, Route, Target, endpoints_of
 from .options import without_omitted
 from .state import State
 
+Headers = Mapping[str, Any] | None
+
 
 def credentials_in_arguments(target: Target, keywords: Json) -> set[str]:
     """Return the credentials that the clients and the keywords hold, as far as is known before a request is sent."""
@@ -57,39 +59,36 @@ def credentials_in_failed_request(error: Exception) -> set[str]:
     return found
 
 
-def credentials_of_next_request(target: Target, state: State, keywords: Json) -> set[str]:
-    """Return the credentials that a resumed run's client would send now. Nothing is sent.
+def credentials_of_next_request(client: object, extra_headers: Headers) -> set[str]:
+    """Return the credentials that a client would send now. Nothing is sent.
 
-    A resume runs its approved tools before its first request, and their results may quote a credential. Clients keep
-    or fetch theirs in many ways, so we let the client build a request. That takes private methods of `openai`. If the
-    client cannot fetch its token, the error is raised here, before any tool runs.
+    Clients keep or fetch their credentials in many ways, so we let the client build a request. That takes private
+    methods of `openai`. If the client cannot fetch its token, this raises its error.
     """
-    client = _client_of(target, state)
     if not isinstance(client, BlockingClient):
         return set()
-    request = client._build_request(client._prepare_options(_empty_request(keywords)))
+    request = client._build_request(client._prepare_options(_empty_request(extra_headers)))
     client._prepare_request(request)
     return credentials_in_request(request)
 
 
-async def credentials_of_next_request_async(target: Target, state: State, keywords: Json) -> set[str]:
+async def credentials_of_next_request_async(client: object, extra_headers: Headers) -> set[str]:
     """Do as `credentials_of_next_request` does, for an async client."""
-    client = _client_of(target, state)
     if not isinstance(client, AsyncClient):
         return set()
-    request = client._build_request(await client._prepare_options(_empty_request(keywords)))
+    request = client._build_request(await client._prepare_options(_empty_request(extra_headers)))
     await client._prepare_request(request)
     return credentials_in_request(request)
 
 
-def _client_of(target: Target, state: State) -> object:
+def client_that_answered(target: Target, state: State) -> object:
     """Return the client that has answered the run. Return None if none has, since no tool can run then."""
     if state.home is None:
         return None
     return Route(target, state.home.model, state.home).current.client
 
 
-def _empty_request(keywords: Json) -> FinalRequestOptions:
+def _empty_request(extra_headers: Headers) -> FinalRequestOptions:
     # A client refuses to build a request without a credential, and `extra_headers` may hold the only one.
-    headers = keywords.get("extra_headers") or {}
+    headers = extra_headers or {}
     return FinalRequestOptions.construct(method="post", url="/responses", json_data={}, headers=headers)

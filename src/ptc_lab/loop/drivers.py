@@ -7,9 +7,10 @@ from contextlib import aclosing, closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Unpack
 
+from ..assets import IN_BROWSER
 from ..wire.errors import PTCError
 from .conversation import Conversation
-from .credentials import credentials_of_next_request, credentials_of_next_request_async
+from .credentials import client_that_answered, credentials_of_next_request, credentials_of_next_request_async
 from .endpoints import AsyncClient, BlockingClient, Target
 from .event_loops import background_loop
 from .journal import Journal, open_journal
@@ -20,11 +21,13 @@ from .socket_requests import send_on_socket, send_on_socket_async
 from .sockets import AsyncSocket, BlockingSocket
 from .starting import begin_conversation, resume_conversation
 from .state import load_state
-from .steps import Claim, RunTools, SendRequest
+from .steps import Claim, RunTools, SendRequest, Stop
 from .tool_runner import ToolRunner
+from .unseen_secrets import UnseenSecrets
 
 Input = str | Iterable[object]
 """A user's message, or a history of dicts, `ptc_lab` items or `openai` objects."""
+_TOKEN_FETCH_SECONDS = 10
 
 
 def run(
@@ -79,7 +82,8 @@ def resume(
     """
     keywords = {**options, "text_format": text_format}
     saved = load_state(state)
-    secrets = credentials_of_next_request(client, saved, keywords)
+    # Approved tools run before the first request, and their results may quote a credential.
+    secrets = credentials_of_next_request(client_that_answered(client, saved), options.get("extra_headers"))
     conversation = resume_conversation(client, saved, keywords, credentials=credentials or {}, client_secrets=secrets)
     conversation.take_decisions(approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats)
     return _drive(conversation)
@@ -99,7 +103,7 @@ async def aresume(
     """Do as `resume` does, with an `openai.AsyncOpenAI`."""
     keywords = {**options, "text_format": text_format}
     saved = load_state(state)
-    secrets = await credentials_of_next_request_async(client, saved, keywords)
+    secrets = await credentials_of_next_request_async(client_that_answered(client, saved), options.get("extra_headers"))
     conversation = resume_conversation(client, saved, keywords, credentials=credentials or {}, client_secrets=secrets)
     conversation.take_decisions(approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats)
     return await _drive_async(conversation)
@@ -109,56 +113,80 @@ def _drive(conversation: Conversation) -> Result[Any]:
     if any(isinstance(endpoint.client, AsyncClient) for endpoint in conversation.route.endpoints):
         raise TypeError("run and resume take a blocking client. With an AsyncOpenAI, use `await arun(...)` or aresume")
 
+    def fetch_credentials() -> set[str]:
+        return credentials_of_next_request(conversation.route.current.client, conversation.options.extra_headers)
+
+    unseen = UnseenSecrets(conversation.fingerprints, fetch_credentials)
+    socket = BlockingSocket(conversation.options, conversation.secrets)  # the first request that needs it opens it
+    with _attaching_state(conversation), closing(socket):
+        try:
+            _take_steps(conversation, _open_journal(conversation, unseen), socket)
+        finally:
+            conversation.secrets |= unseen.that_may_be_in(conversation.unsent_results)
+        return conversation.result()
+
+
+def _take_steps(conversation: Conversation, journal: Journal | None, socket: BlockingSocket) -> None:
     def report_events() -> None:
         for awaitable in _call_on_event(conversation):
             loop = background_loop()
             coroutine = asyncio.wait_for(awaitable, timeout=None)  # this takes any awaitable
             asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
-    socket = BlockingSocket(conversation.options, conversation.secrets)  # the first request that needs it opens it
     send_request = partial(send_on_socket, socket=socket) if conversation.options.uses_socket else send
-    with _attaching_state(conversation), closing(socket):
-        journal = _open_journal(conversation)
-        while not isinstance(step := conversation.next_step(), Result):
-            if isinstance(step, SendRequest):
-                if step.claim:
-                    step.claim.conclude(_is_ours(step.claim, journal))
-                with closing(send_request(conversation, step)) as events:
-                    for _ in events:
-                        report_events()
-            elif isinstance(step, Claim):
-                step.conclude(_is_ours(step, journal))
-            else:
-                if journal and step.batch:
-                    journal.claim_batch(step.batch)
-                with _tool_runner(conversation, step, journal) as runner:
-                    while runner.advance():
-                        report_events()
-                        runner.wait()
-            report_events()
-        return step
+    while not isinstance(step := conversation.next_step(), Stop):
+        if isinstance(step, SendRequest):
+            if step.claim:
+                step.claim.conclude(_is_ours(step.claim, journal))
+            with closing(send_request(conversation, step)) as events:
+                for _ in events:
+                    report_events()
+        elif isinstance(step, Claim):
+            step.conclude(_is_ours(step, journal))
+        else:
+            if journal and step.batch:
+                journal.claim_batch(step.batch)
+            with _tool_runner(conversation, step, journal) as runner:
+                while runner.advance():
+                    report_events()
+                    runner.wait()
+        report_events()
 
 
 async def _drive_async(conversation: Conversation) -> Result[Any]:
     if any(isinstance(endpoint.client, BlockingClient) for endpoint in conversation.route.endpoints):
         raise TypeError("arun and aresume take an AsyncOpenAI. With a blocking client, use `run(...)` or resume")
+    loop = asyncio.get_running_loop()
 
+    def fetch_credentials() -> set[str]:
+        """This is called on another thread, and the client belongs to the event loop."""
+        if not loop.is_running():
+            return set()  # a tool that timed out has ended after the run
+        fetch = credentials_of_next_request_async(conversation.route.current.client, conversation.options.extra_headers)
+        return asyncio.run_coroutine_threadsafe(fetch, loop).result(_TOKEN_FETCH_SECONDS)
+
+    unseen = UnseenSecrets(conversation.fingerprints, fetch_credentials)
     with _attaching_state(conversation):
         if conversation.options.journal is None:
-            journal = _open_journal(conversation)
+            journal = _open_journal(conversation, unseen)
         else:
-            journal = await asyncio.to_thread(_open_journal, conversation)
-        async with aclosing(AsyncSocket(conversation.options, conversation.secrets)) as socket:
-            return await _take_steps_async(conversation, journal, socket)
+            journal = await asyncio.to_thread(_open_journal, conversation, unseen)
+        try:
+            async with aclosing(AsyncSocket(conversation.options, conversation.secrets)) as socket:
+                await _take_steps_async(conversation, journal, socket)
+        finally:
+            if conversation.unsent_results and not IN_BROWSER:  # a page has no threads, and no real credentials
+                conversation.secrets |= await asyncio.to_thread(unseen.that_may_be_in, conversation.unsent_results)
+        return conversation.result()
 
 
-async def _take_steps_async(conversation: Conversation, journal: Journal | None, socket: AsyncSocket) -> Result[Any]:
+async def _take_steps_async(conversation: Conversation, journal: Journal | None, socket: AsyncSocket) -> None:
     async def report_events() -> None:
         for awaitable in _call_on_event(conversation):
             await awaitable
 
     send_request = partial(send_on_socket_async, socket=socket) if conversation.options.uses_socket else send_async
-    while not isinstance(step := conversation.next_step(), Result):
+    while not isinstance(step := conversation.next_step(), Stop):
         if isinstance(step, SendRequest):
             if step.claim:
                 step.claim.conclude(await asyncio.to_thread(_is_ours, step.claim, journal))
@@ -175,7 +203,6 @@ async def _take_steps_async(conversation: Conversation, journal: Journal | None,
                     await report_events()
                     await runner.wait_async()
         await report_events()
-    return step
 
 
 def _is_ours(claim: Claim, journal: Journal | None) -> bool:
@@ -186,13 +213,17 @@ def _is_ours(claim: Claim, journal: Journal | None) -> bool:
     return journal.claim_exclusively(claim.key)
 
 
-def _open_journal(conversation: Conversation) -> Journal | None:
+def _open_journal(conversation: Conversation, unseen: UnseenSecrets) -> Journal | None:
     """Return the journal of a resumed run. A new run only checks that its journal can be opened."""
+
+    def secrets_in(result: object) -> set[str]:
+        return conversation.secrets | unseen.that_may_be_in(result)
+
     location = conversation.options.journal
     if conversation.is_resumed:
-        return open_journal(location, conversation.secrets)
+        return open_journal(location, secrets_in)
     if location is not None:
-        open_journal(location, conversation.secrets)
+        open_journal(location, secrets_in)
     return None
 
 

@@ -15,7 +15,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..assets import IN_BROWSER
@@ -49,6 +49,9 @@ SHARED_NAME_CONFLICT = (
     "an identical state was resumed before, so nothing ran. States of version 1 have no unique id, so two runs can "
     "look the same. If you resumed this run before, use that result. Otherwise, pass `journal=` with a new file"
 )
+
+SecretFinder = Callable[[object], set[str]]
+"""Returns the credentials that a call's result may quote."""
 
 _memory_stores: dict[str, Store] = {}
 """Holds the default journal's store, from its first use on."""
@@ -101,25 +104,25 @@ def next_position(state: State) -> str:
     return digest(state.journal_position, from_user)
 
 
-def open_journal(location: Location, hidden: Collection[str]) -> "Journal":
+def open_journal(location: Location, secrets_in: SecretFinder) -> "Journal":
     """Open the journal in a SQLite file or in Redis, or else the one in this process's memory. This blocks.
 
-    `hidden` holds the credentials that must not be written to a file or to Redis.
+    `secrets_in` gives the credentials that must not be written to a file or to Redis.
     """
     if location is not None:
-        return Journal(open_store(location, upgrade=entries_from_version_1), hidden)
+        return Journal(open_store(location, upgrade=entries_from_version_1), secrets_in)
     if not _memory_stores:
         # If two threads get here, `setdefault` lets one win. A lock could be left held in a forked process.
         _memory_stores.setdefault("default", SqliteStore.in_memory(MEMORY_BYTES))
-    return Journal(_memory_stores["default"], hidden=())
+    return Journal(_memory_stores["default"], secrets_in=lambda result: set())
 
 
 class Journal:
     """The journal as one call to `resume` uses it. Its methods block, and may be called from several threads."""
 
-    def __init__(self, store: Store, hidden: Collection[str]) -> None:
+    def __init__(self, store: Store, secrets_in: SecretFinder) -> None:
         self._store = store
-        self._hidden = hidden
+        self._secrets_in = secrets_in
         self._our_name = secrets.token_hex(16)
         self._lock = threading.Lock()
         self._running_calls = 0
@@ -181,7 +184,7 @@ class Journal:
     def _keep(self, key: str, outcome: Outcome) -> None:
         failure = outcome.failure
         kept = {"output": outcome.output["output"], "failure": failure and [failure.reason, failure.message]}
-        kept, markers = with_markers(kept, list(self._hidden))
+        kept, markers = with_markers(kept, self._secrets_in(kept))
         try:
             self._store.add(Entry(json.dumps(kept | {"markers": markers}).encode(), [f"{key}:outcome"]))
         except StoreError as error:
@@ -194,7 +197,8 @@ class Journal:
             if outcomes := self._read(f"{job.journal_key}:outcome"):
                 kept = json.loads(outcomes[0])
                 # We put the credentials back, so that a second resume sends the model the same result as the first.
-                return _kept_outcome(job, replace_in_texts(kept, originals_of(kept["markers"], list(self._hidden))))
+                originals = originals_of(kept["markers"], self._secrets_in(kept["markers"]))
+                return _kept_outcome(job, replace_in_texts(kept, originals))
 
             heartbeats = len(self._read(f"journal:{claimant}:heartbeats"))
             if heartbeats != heartbeats_seen:

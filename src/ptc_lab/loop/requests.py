@@ -16,7 +16,7 @@ from openai._httpx2 import request_exceptions
 
 from ..transcript import Exchange, make_exchange
 from ..transcript.bodies import exchange_from_http
-from ..transcript.secrets import clean_error
+from ..transcript.secrets import clean_error, secrets_of_current_run
 from ..wire.errors import ControlError, ParseError, StreamError
 from ..wire.json_values import Json, parse_body
 from ..wire.sse import after_leading_comments
@@ -35,7 +35,7 @@ def send(conversation: Conversation, request: SendRequest) -> Generator[None, No
     """Send a request over a blocking client. This yields after each event, for the driver to pass on progress."""
     create = _prepare_create(conversation, request)
     with recording_failure(conversation, request):
-        with _allowing_failover(conversation):
+        with _allowing_failover(conversation), _sharing_secrets(conversation):
             raw_response = create()
         with closing(_http_reply(raw_response)) as reply:
             conversation.secrets |= credentials_in_request(reply.request)
@@ -54,7 +54,7 @@ async def send_async(conversation: Conversation, request: SendRequest) -> AsyncG
     """Do as `send` does, over an async client."""
     create = _prepare_create(conversation, request)
     with recording_failure(conversation, request):
-        with _allowing_failover(conversation):
+        with _allowing_failover(conversation), _sharing_secrets(conversation):
             raw_response = await create()
         async with aclosing(_http_reply(raw_response)) as reply:
             conversation.secrets |= credentials_in_request(reply.request)
@@ -97,6 +97,16 @@ def _allowing_failover(conversation: Conversation) -> Iterator[None]:
         cause = clean_error(f"{type(error).__name__}: {error}", conversation.secrets)
         no_request = httpx2.Request("POST", "/")
         raise openai.APIConnectionError(message=f"the client failed: {cause}", request=no_request) from error
+
+
+@contextmanager
+def _sharing_secrets(conversation: Conversation) -> Iterator[None]:
+    """Tell a recording client, if the user has one, what it must hide."""
+    token = secrets_of_current_run.set(conversation.secrets)
+    try:
+        yield
+    finally:
+        secrets_of_current_run.reset(token)
 
 
 def _without_retries(conversation: Conversation, client: Any) -> Any:

@@ -62,6 +62,8 @@ class State(BaseModel):
     """Where a field with a credential was removed."""
     markers: list[str] = []
     """The texts that stand for a credential wherever it occurred in some other text."""
+    fingerprints: list[str] = []
+    """A hash of each credential that the run has had, by which a resume recognizes it in a tool's result."""
     home: ChosenEndpoint | None = None
     """The endpoint that has answered. It is None before the first response."""
 

@@ -16,6 +16,7 @@ from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from .state import Path, State
+from .unseen_secrets import fingerprints_of
 
 _FIELDS_WITH_TEXT = (
     "options",
@@ -41,6 +42,7 @@ def dump_state(state: State, secrets: Collection[str]) -> str:
         "outputs": {index: _clean_item(item) for index, item in state.outputs.items()},
     }
     saved["removed"] = list(_paths_that_differ(whole, saved, []))
+    saved["fingerprints"] = sorted({*state.fingerprints, *fingerprints_of(secrets)})
 
     text = _to_json(saved)
     if not secrets:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from ..wire.json_values import Json
 from ..wire.stream import StreamReader
 from .dispatch import Job
 from .endpoints import Endpoint
 from .journal import Batch
-from .results import Result
 
 
 @dataclass(frozen=True)
@@ -48,4 +46,9 @@ class RunTools:
     """In a resumed run, claim this in the journal first."""
 
 
-Step = SendRequest | Claim | RunTools | Result[Any]
+@dataclass(frozen=True)
+class Stop:
+    """The run has its final message, or waits for the user. Ask the conversation for its `result`."""
+
+
+Step = SendRequest | Claim | RunTools | Stop

@@ -21,7 +21,6 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from ..assets import IN_BROWSER
-from ..wire.errors import StoreError
 from ..wire.items import Call
 from .dispatch import Job
 from .event_loops import background_loop, mark_blocked_by_run, suspect_stuck
@@ -50,7 +49,7 @@ class Listener(Protocol):
         """Note that a call is about to start."""
 
     def call_did_not_start(self, job: Job) -> None:
-        """Note that a call did not start after all, because the journal failed."""
+        """Note that a call did not start after all, because the journal failed or the run was stopped."""
 
     def call_ended(self, job: Job, outcome: Outcome) -> None:
         """Note how a call has ended: with a result, or with a failure."""
@@ -122,10 +121,10 @@ class ToolRunner:
         for execution in list(self._running):
             if isinstance(execution.outcome, Outcome):
                 self._report(execution)
-            elif isinstance(execution.outcome, StoreError):
+                continue
+            execution.abandon()
+            if not execution.has_begun:  # it waited for a thread or for the journal, and now it never will begin
                 self._listener.call_did_not_start(execution.job)
-            else:
-                execution.abandon()
 
     def _admit(self, job: Job) -> None:
         execution = _Execution(job, self._context.copy(), self._choose_loop)
@@ -199,6 +198,8 @@ class _Execution:
         self.deadline = time.monotonic() + self.timeout
         self.outcome: Outcome | BaseException | None = None
         """An exception here is one that must end the whole run."""
+        self.has_begun = False
+        """Whether the tool may have been called."""
         self.is_abandoned = False
         self._choose_loop = choose_loop
         self._on_loop: tuple[asyncio.AbstractEventLoop, Future[object]] | None = None
@@ -206,6 +207,8 @@ class _Execution:
     def call_tool(self) -> Outcome:
         job = self.job
         assert job.work is not None, "the journal answers a denied call"
+        # `stop` sets `is_abandoned` and then reads `has_begun`. We go the other way round, so one sees the other.
+        self.has_begun = True
         if self.is_abandoned:
             return interrupted(job.call)
         _current_call.set(job.call)

@@ -82,7 +82,7 @@ def make_exchange(
     if damage:
         result["damage"] = damage
 
-    cleaner = FieldCleaner(clean_errors=True)
+    cleaner = FieldCleaner(clean_errors=True, known_secrets=secrets)
     result["request"] = cleaner.body(request)
     # Hide the known secrets first. Cleaning an error may remove a part of one, and the rest could then not be found.
     request_secrets = {*secrets, *cleaner.found}

@@ -8,10 +8,10 @@ conversation can imitate a marker to be given the credential.
 import hashlib
 import re
 import secrets as random_tokens
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
-from .secret_values import encoded_forms_of, may_contain, replace_text
+from .secret_values import encoded_forms_of, may_contain, replace_text, without_logprobs
 
 _LONG_WORD = re.compile(r"\w[\w.-]{14,}\w", re.ASCII)
 
@@ -23,14 +23,9 @@ def with_markers(value: Any, secrets: Collection[str]) -> tuple[Any, list[str]]:
         return value, []
     occurring = [spelling for spelling in spellings if may_contain(value, [spelling])]
     occurring.sort(key=len, reverse=True)  # a shorter secret may be a part of a longer one
-    markers = markers_for(occurring)
-    return replace_in_texts(value, dict(zip(occurring, markers, strict=True))), markers
-
-
-def markers_for(secrets: Iterable[str]) -> list[str]:
-    """Return a new marker for each secret."""
     salt = random_tokens.token_hex(8)
-    return [_marker(secret, salt) for secret in secrets]
+    markers = [_marker(spelling, salt) for spelling in occurring]
+    return replace_in_texts(without_logprobs(value), dict(zip(occurring, markers, strict=True))), markers
 
 
 def originals_of(markers: Collection[str], candidates: Collection[str]) -> dict[str, str]:

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -46,7 +45,7 @@ def hide_secrets(value: Any, secrets: Collection[str]) -> Any:
             pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![A-Za-z0-9])"
         patterns.append(pattern)
     any_secret = re.compile("|".join(patterns))
-    return replace_text(value, partial(any_secret.sub, _replacement))
+    return replace_text(without_logprobs(value), partial(any_secret.sub, _replacement))
 
 
 def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[Any]:
@@ -61,13 +60,13 @@ def hide_secrets_in_deltas(events: list[Any], secrets: Collection[str]) -> list[
     if hidden_texts == texts:
         return events
 
-    events = deepcopy(events)
-    for deltas, hidden in zip(_deltas_by_text(events), hidden_texts, strict=True):
+    copies: list[Any] = without_logprobs(events)
+    for deltas, hidden in zip(_deltas_by_text(copies), hidden_texts, strict=True):
         if hidden != _join(deltas):
             for delta in deltas:
                 delta.parent[delta.key] = hidden
                 hidden = ""
-    return events
+    return copies
 
 
 def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
@@ -79,6 +78,21 @@ def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {replace_text(key, replace): replace_text(field, replace) for key, field in value.items()}
     return value
+
+
+def without_logprobs(value: Any) -> Any:
+    """Copy a JSON value that quotes a secret, and empty its `logprobs`. They would spell the secret token by token."""
+    if isinstance(value, list | tuple):
+        return [without_logprobs(element) for element in value]
+    if not isinstance(value, dict):
+        return value
+    copy = {key: without_logprobs(field) for key, field in value.items()}
+    match copy.get("logprobs"):
+        case list():
+            copy["logprobs"] = []
+        case {"content": list()}:  # Chat Completions
+            copy["logprobs"] = None
+    return copy
 
 
 def _deltas_by_text(events: list[Any]) -> list[list[_DeltaField]]:

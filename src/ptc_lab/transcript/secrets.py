@@ -13,6 +13,7 @@ No function here changes its argument. A result shares with the argument the par
 import re
 from base64 import b64decode
 from collections.abc import Collection, Iterable
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -71,6 +72,10 @@ _URL_USER = re.compile(r"(?<=//)([^/?#]*)@")
 _URL_QUERY = re.compile(r"[?#].*", re.DOTALL)
 _AUTH_SCHEME = re.compile(r"(bearer|basic|token|api-?key|key)\s+(.+)", re.IGNORECASE)
 
+secrets_of_current_run: ContextVar[Collection[str]] = ContextVar("secrets_of_current_run", default=())
+"""The credentials that the loop knows of while it sends a request. A recording client hides these too, since the
+history may quote an old key that no header shows."""
+
 
 def clean_body(body: Any, secrets: Collection[str] = ()) -> Any:
     """Return a request, response or item without its credential fields, and with `secrets` hidden.
@@ -107,12 +112,13 @@ def find_credentials(headers: Iterable[tuple[str, str]], url: str = "", body: ob
 class FieldCleaner:
     """Removes the fields that are named like credentials, and collects their values in `found`.
 
-    With `clean_errors`, it also cleans the text of each error in a body. That suits a record, but not a body that
-    will be sent again.
+    With `clean_errors`, it also cleans the text of each error in a body, where it hides `known_secrets` first. That
+    suits a record, but not a body that will be sent again.
     """
 
-    def __init__(self, *, clean_errors: bool = False) -> None:
+    def __init__(self, *, clean_errors: bool = False, known_secrets: Collection[str] = ()) -> None:
         self.clean_errors = clean_errors
+        self.known_secrets = known_secrets
         self.found: set[str] = set()
 
     def body(self, body: Any) -> Any:
@@ -128,7 +134,7 @@ class FieldCleaner:
             elif name in _NESTED_BODIES:
                 cleaned[name] = self.body(value)
             elif name == "error" and self.clean_errors:
-                cleaned[name] = self.error(value)
+                cleaned[name] = self.error(hide_secrets(value, self.known_secrets))
             elif not self._collect_if_credential(name, value):
                 cleaned[name] = self._setting(name, value)
         return cleaned

@@ -24,6 +24,7 @@ _FAILURE_PHRASES: dict[CaseOutcome, str] = {
     "refused": "refused",
     "broken": "breaks the contract",
     "unfinished": "stops early",
+    "unclear": "may stop early",
     "incomplete": "makes the program fail",
     "unparsable": "sends a result that is not JSON",
     "field-missing": "loses a field of a result",

@@ -1,6 +1,7 @@
 """What a state keeps, what it leaves out, and that `resume` never goes on without something in silence."""
 
 import json
+import threading
 
 import httpx2
 import openai
@@ -202,6 +203,31 @@ def test_a_call_that_the_journal_could_not_claim_runs_in_the_next_resume(tmp_pat
         patch.setattr("ptc_lab.loop.journal.Journal.run_once", fail)
         resume(client, saved, tools=tools, **APPROVE)
     assert resume(client, caught.value.state, tools=tools).failures == [] and ran == [1]
+
+
+def test_calls_that_wait_for_the_journal_when_it_fails_run_in_the_next_resume(tmp_path, monkeypatch, tools, ran):
+    run_has_failed = threading.Event()
+
+    def fail_first_and_stall_others(journal, job, *_):
+        if job.call.call_id != "call_1":
+            run_has_failed.wait(10)
+        raise StoreError("down")
+
+    client, _ = scripted([call(1), call(2), call(3)], [message()])
+    saved = run(client, **TASK, tools=tools, journal=tmp_path / "j.db").state
+    with monkeypatch.context() as patch, pytest.raises(StoreError) as caught:
+        patch.setattr("ptc_lab.loop.journal.Journal.run_once", fail_first_and_stall_others)
+        resume(client, saved, tools=tools, approve={f"call_{number}": True for number in (1, 2, 3)})
+    run_has_failed.set()
+    assert resume(client, caught.value.state, tools=tools).failures == []
+    assert ran == [1, 1, 1]
+
+
+def test_a_stored_run_continues_from_its_own_response_and_not_from_the_one_in_extra_body():
+    client, requests = scripted([call()], [message()])
+    tools = [tool(lambda: "ok", name="f")]
+    run(client, **TASK, tools=tools, store=True, extra_body={"previous_response_id": "resp_before"})
+    assert [request["previous_response_id"] for request in requests] == ["resp_before", "resp_1"]
 
 
 @pytest.mark.parametrize(

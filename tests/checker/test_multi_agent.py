@@ -159,3 +159,19 @@ def test_a_subagents_message_does_not_finish_a_run(root_answers, outcome, calls_
         exchanges.append(exchange(history, output))
         history = [*history, *output, *from_client]
     assert check(exchanges).outcome == outcome
+
+
+def test_a_root_that_works_on_after_its_message_has_not_answered():
+    first = [message("One moment.", id="msg_root", **ROOT), P | ROOT, call(caller=CALLER, **ROOT)]
+    second = [PO | ROOT, call(2, **SUBAGENT)]
+    third = [message(phase="final_answer", **SUBAGENT)]
+    history = [USER, *first, answer(caller=CALLER)]
+    last_history = [*history, *second, answer(call_id="call_2")]
+    findings = check([exchange([USER], first), exchange(history, second), exchange(last_history, third)])
+    assert findings.outcome == "unfinished"
+
+
+def test_a_run_that_stops_at_a_direct_call_after_its_program_is_unfinished():
+    first = [P, call(caller=CALLER)]
+    findings = check([exchange([USER], first), exchange([USER, *first, answer(caller=CALLER)], [PO, call(2)])])
+    assert (findings.outcome, rules(findings)) == ("unfinished", ["stopped-early"])

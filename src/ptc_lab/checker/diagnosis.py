@@ -17,9 +17,9 @@ from ..wire.kinds import (
     ends_agents_turn,
     final_messages,
     has_program,
-    is_final_message,
     is_from_subagent,
     pending_items,
+    standing_answer,
 )
 from .analysis import Analysis
 from .findings import Findings, Outcome
@@ -209,6 +209,8 @@ class _FindingsBuilder:
                     self._report_missing_answer(record)
                     continue
                 self._stops_early = True
+            elif any(map(_has_program_output, [record, *_earlier_in_turn(record)])):
+                self._stops_early = True  # the program has ended, but its turn has not
             explained.add(record.conversation)
             self._groups.add(
                 record, rule, f"no request follows the {item_label(item)} in response {record.source.number}"
@@ -320,7 +322,8 @@ def _result_without_final_message(record: ExchangeRecord) -> Json | None:
 
 def _root_has_answered_before(record: ExchangeRecord) -> bool:
     """Tell whether the root agent gave its final message earlier in this turn, while a subagent waited for a tool."""
-    return any(is_final_message(item) for earlier in _earlier_in_turn(record) for item in earlier.output)
+    turn = reversed([record, *_earlier_in_turn(record)])
+    return standing_answer([item for exchange in turn for item in exchange.output]) is not None
 
 
 def _earlier_in_turn(record: ExchangeRecord) -> Iterator[ExchangeRecord]:

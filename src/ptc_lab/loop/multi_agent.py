@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..wire.json_values import Json
-from ..wire.kinds import ROOT_AGENT, agent_name, final_messages, is_final_message, pending_call_id
+from ..wire.kinds import ROOT_AGENT, agent_name, final_messages, standing_answer
 
 NO_ANSWER = (
     "every agent has stopped, but the root agent gave no final message. A subagent's message is not the answer. "
@@ -50,12 +50,7 @@ def root_answer(output: list[Json], history: list[Json]) -> Json | None:
         return messages[-1]
     if not all_have_stopped(output):
         return None
-    for item in reversed(history):
-        if agent_name(item) != ROOT_AGENT:
-            continue
-        if is_final_message(item):
-            return item if item.get("agent") else None  # a lossy parser drops `agent`, so it may be a subagent's
-        is_instruction = item.get("role") in ("user", "developer", "system")
-        if is_instruction or item.get("type") == "program" or pending_call_id(item):
-            return None  # an earlier message is from another turn, or from before the root had done its work
-    return None
+    answer = standing_answer(history)
+    if answer is None or not answer.get("agent"):  # a lossy parser drops `agent`, so it may be a subagent's
+        return None
+    return answer

@@ -210,6 +210,19 @@ def final_messages(output: Sequence[Json]) -> list[Json]:
     return messages
 
 
+def standing_answer(items: Sequence[Json]) -> Json | None:
+    """Return the root agent's last final message, unless the root has since been instructed or has done more work."""
+    for item in reversed(items):
+        if is_from_subagent(item):
+            continue
+        if is_final_message(item):
+            return item
+        is_instruction = item.get("role") in ("user", "developer", "system")
+        if is_instruction or item.get("type") == "program" or pending_call_id(item):
+            return None
+    return None
+
+
 def text_of(content: object) -> str:
     """Return the text of a message's `content`, including a refusal."""
     if isinstance(content, str):

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from urllib.parse import quote
 
 import httpx2
 import openai
@@ -268,3 +269,42 @@ def test_a_key_with_a_dot_is_hidden_whole_in_the_error_of_an_item():
     failed_call = {"type": "mcp_call", "id": "mcp_1", "name": "f", "error": f"Bad key {key}"}
     client = client_with(key, lambda _: httpx2.Response(200, json={"output": [message()]}))
     assert "tail" not in json.dumps(list(run(client, model="m", input=[failed_call]).transcript))
+
+
+OLD_KEYS = [TOKEN, "Zm9vYmFy+c2VjcmV0/a2V5MTIz+NDU2Nzg5MA==", "gw:team!blue$token#000"]
+QUOTATIONS = {
+    "after a space": lambda key: f"Refused {key}.",
+    "on its own line": lambda key: f"Refused:\n{key}\nTry again",
+    "in JSON": lambda key: {"log": f"Refused:\n{key}"},
+    "in a URL": lambda key: f"http://127.0.0.1/?who=me&key={quote(key, safe='')}&page=2",
+    "joined with dashes": lambda key: f"cache-{key}-miss",
+}
+
+
+@pytest.mark.parametrize("key", OLD_KEYS)
+@pytest.mark.parametrize("quotation", QUOTATIONS.values(), ids=QUOTATIONS)
+@pytest.mark.parametrize("sync", [True, False])
+def test_a_key_from_before_the_pause_is_hidden_after_later_requests_too(tmp_path, key, quotation, sync):
+    options = {"tools": [tool(lambda: quotation(key), name="f", needs_approval=True)]}
+    old_client = client_with(key, lambda _: httpx2.Response(200, json={"output": [call(1)]}))
+    paused = run(old_client, **TASK, **options, journal=tmp_path / "j.db")
+
+    new_client, _ = scripted([call(2)], sync=sync)
+    resumed = (resume if sync else aresume)(new_client, paused.state, **options, approve={"call_1": True})
+    paused_again = resumed if sync else asyncio.run(resumed)
+    assert "[credential-" in paused_again.state
+    stored = paused_again.state + json.dumps(list(paused_again.transcript)) + everything_in(tmp_path)
+    assert key not in stored and quote(key, safe="") not in stored
+
+
+@pytest.mark.parametrize("source", ["the model", "an answer"])
+def test_a_key_from_before_the_pause_is_hidden_whoever_quotes_it(source):
+    tools = [{"type": "function", "name": "f", "parameters": {"type": "object", "properties": {}}}]
+    old_client = client_with(TOKEN, lambda _: httpx2.Response(200, json={"output": [call(1)]}))
+    paused = run(old_client, **TASK, tools=tools)
+
+    new_client, _ = scripted([message(TOKEN if source == "the model" else "Hm."), call(2)])
+    answer = TOKEN if source == "an answer" else "Fine."
+    paused_again = resume(new_client, paused.state, tools=tools, answers={"call_1": answer})
+    assert "[credential-" in paused_again.state
+    assert TOKEN not in paused_again.state + json.dumps(list(paused_again.transcript))

@@ -1,8 +1,8 @@
 """The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop.
 
-Ctrl-C can come between any two lines. So taking in a response, and moving outputs to the history, each replace the
-State in one assignment. And a call is marked as started before it runs. A state that is saved at any moment can
-therefore be resumed without repeating a call.
+Ctrl-C can come between any two lines. So the State is replaced in one assignment when a response arrives, and again
+when outputs move to the history. And a call is marked as started before it runs. A state that is saved at any moment
+can therefore be resumed without repeating a call.
 """
 
 from collections.abc import Mapping
@@ -17,38 +17,37 @@ from ..wire import responses
 from ..wire.controls import Controls
 from ..wire.errors import IncompleteError, ParseError, ResumeConflictError, TurnLimitError
 from ..wire.formats import FORMATS, RESPONSES
-from ..wire.items import Call, Item
+from ..wire.items import Item
 from ..wire.json_values import Json
 from ..wire.kinds import input_items, is_multi_agent
 from ..wire.sdk_objects import without
 from ..wire.stream import Progress
 from ..wire.websocket import as_socket_request
-from . import calls, multi_agent
+from . import multi_agent
 from .decisions import apply_decisions, check_approved_calls, interrupted_calls, pending_items
 from .dispatch import Dispatcher, Job
 from .endpoints import Route, Target
 from .exchanges import ExchangeMaker
-from .finished_calls import outcome_of_repeat, state_after_outputs
-from .journal import (
-    SHARED_NAME_CONFLICT,
-    batch_of,
-    key_of_call,
-)
+from .fingerprints import EarlierCredentials
+from .finished_calls import state_after_outputs
+from .journal import SHARED_NAME_CONFLICT, batch_of, key_of_call
 from .mcp import (
     RequestInFlight,
     allow_one_more_attempt,
     check_approved_servers,
     check_no_repeats,
-    has_call_without_approval,
     has_open_approval,
+    note_mcp_calls,
     offers_calls_without_approval,
     server_labels,
 )
 from .mcp_claims import McpClaims
-from .options import Options, json_copy, without_omitted
+from .options import Options, json_copy
 from .outcomes import Outcome, interrupted, log
-from .receiving import state_after_response
-from .results import Failure, Need, Result
+from .preparing import prepare_open_calls
+from .receiving import progress_events, state_after_response
+from .request_body import body_for_endpoint, body_from_user, make_body
+from .results import Failure, Result
 from .socket_recovery import Continuation, SocketRecovery
 from .state import State
 from .state_secrets import dump_state
@@ -66,9 +65,9 @@ class Conversation:
         self.transcript = Transcript()
         self.secrets = secrets
         self.is_resumed = is_resumed
-        self.fingerprints = state.fingerprints
+        self.earlier_credentials = EarlierCredentials(state.fingerprints, known=secrets)
         self.unsent_results: list[Json] = []
-        """The tool outputs since the last response. See `unseen_secrets.py`."""
+        """The tool outputs since the last response. See `renewed_tokens.py`."""
         self._state = state
         self._exchanges = ExchangeMaker(self.format.history_key)
         self._in_flight = RequestInFlight()
@@ -137,6 +136,7 @@ class Conversation:
             self._store_outcome(index, interrupted(call))
         check_approved_calls(self._state, self._dispatcher, self.secrets)
         check_approved_servers(self._state, self._tools)
+        self.secrets |= self.earlier_credentials.found_in(self._state.outputs)
         self._learn_loaded_tools(list(self._state.outputs.values()))
         if not isinstance(allow_mcp_repeats, bool):
             raise ValueError(f"allow_mcp_repeats: expected True or False, not {allow_mcp_repeats!r}")
@@ -161,7 +161,7 @@ class Conversation:
             return Stop()
         if not state.pending:
             check_no_repeats(state)
-        if state.shared_name:
+        if state.shared_name:  # a state of version 1, of which another user may have an identical one
             return Claim(f"journal:{state.shared_name}:resumed", self._conclude_shared_name)
         may_need_claim = not state.pending and self._in_flight.claimed_state is None
         if may_need_claim and (claim := self._mcp_claims.for_next_request(state, tools_run_first=bool(jobs))):
@@ -191,7 +191,7 @@ class Conversation:
         self._state.shared_name = None
 
     def _note_claimed_request(self) -> None:
-        """If the next request fails, its state may make a new attempt. Only the owner of the claim is allowed that."""
+        """Note that this resume has claimed the next request. If that fails, only our state may send it again."""
         self._in_flight = RequestInFlight(self._state)
 
     def _check_limits(self) -> None:
@@ -239,12 +239,8 @@ class Conversation:
     def _prepare_calls(self) -> list[Job]:
         """Decide on each call that has no output yet. Return those that have to go to the tool runner."""
         state = self._state
-        decided = state.outputs.keys() | state.pending.keys()
-        indexes = [index for index in range(len(state.calls)) if index not in decided]
-        parsed_calls = responses.parse_output([state.calls[index] for index in indexes])
         jobs = []
-        for index, call in zip(indexes, parsed_calls, strict=True):
-            prepared = self._prepare_call(index, call)
+        for index, prepared in prepare_open_calls(state, self._dispatcher):
             if isinstance(prepared, Outcome):
                 self._store_outcome(index, prepared)
             elif isinstance(prepared, Job):
@@ -255,17 +251,6 @@ class Conversation:
             else:
                 state.pending[index] = prepared
         return jobs
-
-    def _prepare_call(self, index: int, call: Item) -> Job | Outcome | Need:
-        state = self._state
-        earlier = calls.find_earlier_call(state.calls[index], state)
-        # An earlier MCP approval is never reused, because the endpoint would run the call again.
-        if earlier and call.type != "mcp_approval_request":
-            return outcome_of_repeat(call, earlier, state)
-        decision = state.decisions.get(index)
-        if decision is False and isinstance(call, Call):
-            return Job(index, call, work=None)
-        return self._dispatcher.prepare(index, call, is_approved=bool(decision))
 
     def call_starts(self, job: Job) -> None:
         """Note in the state that a call has started, so that a resume after an interruption does not run it again."""
@@ -294,6 +279,7 @@ class Conversation:
             self._events.append(Progress("tool_finished", job.call.call_id, job.call.name, item=item))
 
     def _store_outcome(self, index: int, outcome: Outcome) -> None:
+        self.secrets |= self.earlier_credentials.found_in(outcome.output)
         self._state.outputs[index] = outcome.output
         if failure := outcome.failure:
             if failure.exception is not None:
@@ -316,29 +302,13 @@ class Conversation:
         continuation = Continuation(state.last_response_id, state.items_on_server)
         if self._socket:
             continuation = self._socket.continuation(stored=continuation)
-        new_items = state.history[continuation.item_count :]
-        body = {**state.fields, self.format.history_key: new_items}
-        if options.multi_agent is not None:
-            body["multi_agent"] = options.multi_agent
-        if options.stream:
-            body = {"stream": True, **self.format.fields_for_stream_usage(), **body}
-        if self._text_format:
-            body = self._text_format.add_to(body, self.format)
-        body |= self._controls.request_fields(self._tools, self.format)
-        body |= options.extra_body or {}
-        if continuation.response_id:  # it replaces the user's own id, which names the response before the run
-            body["previous_response_id"] = continuation.response_id
-
+        body = make_body(
+            state, options, continuation, tools=self._tools, controls=self._controls, text_format=self._text_format
+        )
         endpoint = self.route.choose(body, options.require_parameters)
-        body = {"model": endpoint.model, **body}
-        if endpoint.lacks("parallel_tool_calls"):
-            body.pop("parallel_tool_calls", None)  # we enforce it all the same
+        body = body_for_endpoint(body, endpoint)
         if options.before_request:
-            # The function gets a copy to change, and whatever it keeps cannot change the transcript later.
-            changed = options.before_request(json_copy(body))
-            if not isinstance(changed, Mapping):
-                raise TypeError(f"before_request must return the request's body, not {type(changed).__name__}")
-            body = json_copy(without_omitted(changed))
+            body = body_from_user(body, options.before_request)
             self._learn_servers_and_secrets(body)
             self._learn_servers_and_secrets({"tools": loaded_tools(input_items(body.get("input") or ()))})
         if self._socket:
@@ -350,16 +320,21 @@ class Conversation:
         reader = None
         if options.stream or self._socket:
             reader = self.format.reader(self._events.append if options.stream and options.on_event else None)
-        claimed_state = self._in_flight.claimed_state
-        # Only the first request, a claimed one, or one with MCP servers can hold an approval. Searching the others
-        # would slow down runs that have nothing to do with MCP.
-        could_hold_approval = not self._has_response or claimed_state is not None or bool(server_labels(self._tools))
-        approves_mcp_calls = could_hold_approval and has_open_approval(new_items)
-        can_run_mcp_calls = approves_mcp_calls or state.has_mcp_calls_without_approval
-        self._in_flight = RequestInFlight(claimed_state, self.route.home, can_run_mcp_calls, reader)
+        can_run_mcp_calls = self._can_run_mcp_calls(state.history[continuation.item_count :])
+        self._in_flight = RequestInFlight(self._in_flight.claimed_state, self.route.home, can_run_mcp_calls, reader)
         claim = self._mcp_claims.for_late_server(state) if can_run_mcp_calls else None
         delay = self._socket.delay if self._socket else 0
         return SendRequest(endpoint, body, reader, can_run_mcp_calls=can_run_mcp_calls, claim=claim, delay=delay)
+
+    def _can_run_mcp_calls(self, new_items: list[Json]) -> bool:
+        """Tell whether the endpoint may run an MCP call for a request that carries these items."""
+        if self._state.has_mcp_calls_without_approval:
+            return True
+        # Only the first request, a claimed one, or one with MCP servers can hold an approval. Searching the others
+        # would slow down runs that have nothing to do with MCP.
+        is_claimed = self._in_flight.claimed_state is not None
+        could_hold_approval = not self._has_response or is_claimed or bool(server_labels(self._tools))
+        return could_hold_approval and has_open_approval(new_items)
 
     def request_was_not_sent(self) -> None:
         """Note that the request cannot have reached the endpoint, so that it has run no MCP call."""
@@ -402,6 +377,7 @@ class Conversation:
     def receive(self, request: SendRequest, response: Json, events: list[Json] | None) -> None:
         """Add a whole response to the state. If it is rejected, only its token usage is kept."""
         self._in_flight.response = response
+        self.secrets |= self.earlier_credentials.found_in(response)
         self.transcript.append(self._exchanges.make(request.body, response, events=events, secrets=self.secrets))
         if not isinstance(response, dict):
             raise ParseError("this is not a response: expected a JSON object. Is base_url right?")
@@ -425,10 +401,7 @@ class Conversation:
         )
         state.home = self.route.home
         sent_items = self._state.history[self._state.items_on_server :] if self._in_flight.may_run_calls else []
-        # If an approval that we sent got no result, its call may have run.
-        state.mcp_outcome_is_unknown = has_open_approval(sent_items + output)
-        # A call that names no approval shows that its server needs none, unless we have just sent an approval.
-        state.has_mcp_calls_without_approval |= has_call_without_approval(output) and not has_open_approval(sent_items)
+        note_mcp_calls(state, sent_items=sent_items, output=output)
         if self._continues_by_id:
             state.last_response_id = response["id"]
         self._state, self._in_flight = state, RequestInFlight()
@@ -442,7 +415,4 @@ class Conversation:
         self._controls = self._controls.without_forced_call()
         self._learn_loaded_tools(output)
         if self.options.on_event and events is None:
-            for item in items:
-                call_id, name = getattr(item, "call_id", None), getattr(item, "name", None)
-                self._events.append(Progress("item_done", call_id, name, item=item))
-            self._events.append(Progress("response_completed"))
+            self._events += progress_events(items)

@@ -15,6 +15,7 @@ from .endpoints import AsyncClient, BlockingClient, Target
 from .event_loops import background_loop
 from .journal import Journal, open_journal
 from .keywords import RunKeywords
+from .renewed_tokens import RenewedTokens
 from .requests import send, send_async
 from .results import Parsed, Result
 from .socket_requests import send_on_socket, send_on_socket_async
@@ -23,7 +24,6 @@ from .starting import begin_conversation, resume_conversation
 from .state import load_state
 from .steps import Claim, RunTools, SendRequest, Stop
 from .tool_runner import ToolRunner
-from .unseen_secrets import UnseenSecrets
 
 Input = str | Iterable[object]
 """A user's message, or a history of dicts, `ptc_lab` items or `openai` objects."""
@@ -116,13 +116,13 @@ def _drive(conversation: Conversation) -> Result[Any]:
     def fetch_credentials() -> set[str]:
         return credentials_of_next_request(conversation.route.current.client, conversation.options.extra_headers)
 
-    unseen = UnseenSecrets(conversation.fingerprints, fetch_credentials)
+    renewed = RenewedTokens(fetch_credentials)
     socket = BlockingSocket(conversation.options, conversation.secrets)  # the first request that needs it opens it
     with _attaching_state(conversation), closing(socket):
         try:
-            _take_steps(conversation, _open_journal(conversation, unseen), socket)
+            _take_steps(conversation, _open_journal(conversation, renewed), socket)
         finally:
-            conversation.secrets |= unseen.that_may_be_in(conversation.unsent_results)
+            conversation.secrets |= renewed.that_may_be_in(conversation.unsent_results)
         return conversation.result()
 
 
@@ -165,18 +165,18 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
         fetch = credentials_of_next_request_async(conversation.route.current.client, conversation.options.extra_headers)
         return asyncio.run_coroutine_threadsafe(fetch, loop).result(_TOKEN_FETCH_SECONDS)
 
-    unseen = UnseenSecrets(conversation.fingerprints, fetch_credentials)
+    renewed = RenewedTokens(fetch_credentials)
     with _attaching_state(conversation):
         if conversation.options.journal is None:
-            journal = _open_journal(conversation, unseen)
+            journal = _open_journal(conversation, renewed)
         else:
-            journal = await asyncio.to_thread(_open_journal, conversation, unseen)
+            journal = await asyncio.to_thread(_open_journal, conversation, renewed)
         try:
             async with aclosing(AsyncSocket(conversation.options, conversation.secrets)) as socket:
                 await _take_steps_async(conversation, journal, socket)
         finally:
-            if conversation.unsent_results and not IN_BROWSER:  # a page has no threads, and no real credentials
-                conversation.secrets |= await asyncio.to_thread(unseen.that_may_be_in, conversation.unsent_results)
+            if conversation.unsent_results and not IN_BROWSER:  # Python in the browser has no threads
+                conversation.secrets |= await asyncio.to_thread(renewed.that_may_be_in, conversation.unsent_results)
         return conversation.result()
 
 
@@ -207,17 +207,17 @@ async def _take_steps_async(conversation: Conversation, journal: Journal | None,
 
 def _is_ours(claim: Claim, journal: Journal | None) -> bool:
     if journal is None:
-        return True  # a new run has no rival
-    if claim.only_looks:
+        return True  # only resumes can compete for a claim, and this is a new run
+    if claim.check_only:
         return not journal.is_claimed(claim.key)
     return journal.claim_exclusively(claim.key)
 
 
-def _open_journal(conversation: Conversation, unseen: UnseenSecrets) -> Journal | None:
+def _open_journal(conversation: Conversation, renewed: RenewedTokens) -> Journal | None:
     """Return the journal of a resumed run. A new run only checks that its journal can be opened."""
 
     def secrets_in(result: object) -> set[str]:
-        return conversation.secrets | unseen.that_may_be_in(result)
+        return conversation.secrets | conversation.earlier_credentials.found_in(result) | renewed.that_may_be_in(result)
 
     location = conversation.options.journal
     if conversation.is_resumed:
@@ -257,7 +257,8 @@ def _attaching_state(conversation: Conversation) -> Iterator[None]:
         yield
     except BaseException as error:
         state = None
-        with suppress(ValueError, TypeError):  # an option is not JSON, which is then what the error itself says
+        # Saving fails if an option is not JSON. The original error reports that already, so we do not replace it.
+        with suppress(ValueError, TypeError):
             state = conversation.save()
         _attach(error, "transcript", conversation.transcript)
         _attach(error, "state", state)

@@ -3,9 +3,9 @@
 A call is claimed in the journal before it runs, and its outcome is kept there afterwards. Whoever comes second, as
 after a double click on Approve, waits for that outcome and uses it.
 
-Each resume then sends its own request, and the model may return other calls. So a response's calls are first claimed
-together, and a resume whose calls differ from those of the first stops there. If the user gave two resumes different
-decisions or answers, those are two separate runs from the next response on.
+Each resume then sends its own request, and the model may return other calls. So before it runs a response's calls, a
+resume stores a hash of them. If an earlier resume stored a different hash, it raises ResumeConflictError. If the user
+gave two resumes different decisions or answers, those are two separate runs from the next response on.
 
 A resume may crash while its calls run. So it writes a sign of life every second. If those stop, the outcome is unknown,
 and the call is not run again.
@@ -144,7 +144,9 @@ class Journal:
         """Write a value under a key, and return whether it equals the first that was written there."""
         self._store.add(Entry(value.encode(), [key], pin=key))
         values = self._read(key)
-        return not values or values[0] == value.encode()  # a full store may have dropped even ours
+        if not values:
+            return True  # a full store has already dropped the value that we just wrote
+        return values[0] == value.encode()
 
     def is_claimed(self, key: str) -> bool:
         """Tell whether any resume has called `claim_exclusively` with this key."""
@@ -212,7 +214,7 @@ class Journal:
     def _start_running(self) -> None:
         with self._lock:
             self._running_calls += 1
-            if not self._has_heartbeat and not IN_BROWSER:  # a page has no threads, and no other process to tell
+            if not self._has_heartbeat and not IN_BROWSER:  # Python in the browser has no threads
                 self._has_heartbeat = True
                 threading.Thread(target=self._send_heartbeats, name="ptc-lab journal", daemon=True).start()
 

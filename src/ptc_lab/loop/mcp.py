@@ -68,9 +68,18 @@ def has_open_approval(items: list[Json]) -> bool:
     return bool(open_ids)
 
 
-def has_call_without_approval(output: list[Json]) -> bool:
+def _has_call_without_approval(output: list[Json]) -> bool:
     """Tell whether a response holds a call that ran without approval. Its server may be one that we cannot see."""
     return any(item.get("type") == "mcp_call" and not item.get("approval_request_id") for item in output)
+
+
+def note_mcp_calls(state: State, *, sent_items: list[Json], output: list[Json]) -> None:
+    """Note in a state what a response shows about MCP calls. `sent_items` are the new items of its request."""
+    # If an approval that we sent got no result, its call may have run.
+    state.mcp_outcome_is_unknown = has_open_approval(sent_items + output)
+    # A call that refers to no approval means that its server runs tools without one. We cannot conclude that if the
+    # request held an approval, because the call may belong to it.
+    state.has_mcp_calls_without_approval |= _has_call_without_approval(output) and not has_open_approval(sent_items)
 
 
 def server_labels(tools: list[Json]) -> list[str]:

@@ -38,7 +38,7 @@ class McpClaims:
             # Only check that no other resume holds the claim. We take it after our own tools have finished, so that a
             # crash in one of them leaves the state resumable.
             self._has_looked = True
-            return Claim(key, partial(_refuse_unless_ours, state), only_looks=True)
+            return Claim(key, partial(_refuse_unless_ours, state), check_only=True)
         return Claim(key, partial(self._conclude, state))
 
     def note_request(self, state: State) -> None:

@@ -16,6 +16,7 @@ from ..wire.kinds import (
     pending_call_id,
     text_of,
 )
+from ..wire.stream import Progress
 from .calls import TOOL_CALLS, find_earlier_call, indexes_of_duplicates, items_awaiting_us
 from .multi_agent import has_agents, root_answer
 from .state import State
@@ -56,6 +57,15 @@ def state_after_response(
     if server_holds_history:
         new.items_on_server = len(new.history)
     return new
+
+
+def progress_events(items: list[Item]) -> list[Progress]:
+    """Return the events that `on_event` gets for a response that was not streamed."""
+    events = []
+    for item in items:
+        call_id, name = getattr(item, "call_id", None), getattr(item, "name", None)
+        events.append(Progress("item_done", call_id, name, item=item))
+    return [*events, Progress("response_completed")]
 
 
 def _answer(output: list[Json], history: list[Json]) -> list[Json]:

@@ -63,7 +63,7 @@ class State(BaseModel):
     markers: list[str] = []
     """The texts that stand for a credential wherever it occurred in some other text."""
     fingerprints: list[str] = []
-    """A hash of each credential that the run has had, by which a resume recognizes it in a tool's result."""
+    """The length and a hash of each credential that the run has had. See `fingerprints.py`."""
     home: ChosenEndpoint | None = None
     """The endpoint that has answered. It is None before the first response."""
 

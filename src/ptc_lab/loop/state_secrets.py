@@ -15,8 +15,8 @@ from ..transcript.markers import originals_of, replace_in_texts, with_markers
 from ..transcript.secrets import clean_body
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
+from .fingerprints import fingerprints_of
 from .state import Path, State
-from .unseen_secrets import fingerprints_of
 
 _FIELDS_WITH_TEXT = (
     "options",

@@ -32,8 +32,8 @@ class Claim:
 
     key: str
     conclude: Callable[[bool], None]
-    """Takes whether the key is ours, and raises ResumeConflictError if it is not."""
-    only_looks: bool = False
+    """Call this with True if this resume has won the claim. With False, it raises ResumeConflictError."""
+    check_only: bool = False
     """If so, claim nothing. The key counts as ours if nobody has claimed it."""
 
 

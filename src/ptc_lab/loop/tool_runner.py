@@ -49,7 +49,10 @@ class Listener(Protocol):
         """Note that a call is about to start."""
 
     def call_did_not_start(self, job: Job) -> None:
-        """Note that a call did not start after all, because the journal failed or the run was stopped."""
+        """Note that we never called the tool, because the journal failed or the run was stopped.
+
+        Another resume may have called it. The job's `was_started_before` then says so.
+        """
 
     def call_ended(self, job: Job, outcome: Outcome) -> None:
         """Note how a call has ended: with a result, or with a failure."""
@@ -99,7 +102,7 @@ class ToolRunner:
         # need few threads, and slow ones get a thread each.
         while self._queued:
             if IN_BROWSER:
-                self._work()  # a page has no threads, so its calls run one after another
+                self._work()  # Python in the browser has no threads, so calls run one after another
             else:
                 threading.Thread(target=self._work, name="ptc-lab tool", daemon=True).start()
         return bool(self._running)
@@ -207,7 +210,8 @@ class _Execution:
     def call_tool(self) -> Outcome:
         job = self.job
         assert job.work is not None, "the journal answers a denied call"
-        # `stop` sets `is_abandoned` and then reads `has_begun`. We go the other way round, so one sees the other.
+        # `stop` sets `is_abandoned` and then reads `has_begun`. We set `has_begun` and then read `is_abandoned`. So
+        # either `stop` sees that the call has begun, or we see the stop and do not call the tool.
         self.has_begun = True
         if self.is_abandoned:
             return interrupted(job.call)

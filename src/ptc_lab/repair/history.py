@@ -156,7 +156,8 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
         [output, call, output]       only the last output pairs
         [reference, output, call]    nothing pairs, because the `item_reference` may stand for the output's call
 
-    After a reference, an output also pairs only with a call that has no output yet.
+    A call that was answered before a reference takes no output after it, since the reference may stand for a newer
+    call with the same id.
     """
     pairs: dict[int, int] = {}
     latest_call: dict[str, int] = {}

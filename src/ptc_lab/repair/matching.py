@@ -66,7 +66,7 @@ class Run:
     agent_received_an_ending: bool = False
     """Whether the history has an id or similar text from the program's last response."""
     history_has_moved_on: bool = False
-    """Whether a final message stands where the program ended, with more after it. It may be the agent's own."""
+    """Whether a final message follows the last outputs, and more items follow that. The agent may have written it."""
 
     @property
     def started_programs(self) -> set[str]:
@@ -156,7 +156,7 @@ class _Matcher:
             prefix_hash: str | None = history.prefix_hashes[index]
             is_identified = bool(candidates) and looks_random(str(item.get("id")))
             if batch.record is not None and batch.is_next_part(item) and not is_identified:
-                # A note may be another conversation's, since it has no arguments to compare. So it rules nothing out.
+                # A note stores no arguments, so it may be from another conversation. We keep the other candidates too.
                 rivals = candidates if batch.record.is_note else []
                 candidates = list(dict.fromkeys([batch.record, *rivals]))
                 prefix_hash = None

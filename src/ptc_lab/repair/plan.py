@@ -98,8 +98,8 @@ def _may_be_abandoned(run: Run, history: History) -> bool:
 def _should_restore_finished(run: Run, history: History) -> bool:
     """Tell whether to restore a run that lies in a finished turn."""
     if run.waiting_programs:
-        # Without its ending, the endpoint would take the program for one that still waits. But if the endpoint holds
-        # the program anyway, it rejects outputs that lack their `caller`.
+        # We do not restore a program without its ending, since the endpoint would think that it still waits. The
+        # exception is a program that is stored on the endpoint, whose outputs need their `caller`.
         return run.steps[-1].on_server
     was_compacted = history.last_compaction is not None and run.first_index < history.last_compaction
     return not was_compacted

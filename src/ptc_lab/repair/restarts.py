@@ -20,8 +20,8 @@ class RestartGuard:
         run = plan.waiting_run
         if plan.doubtful_call:
             self._error = errors.forgotten_program(plan.doubtful_call)
-        # If nothing was repaired, the agent sees programs and lost nothing, so the reply is between it and the
-        # endpoint. If the user has written since, they may have asked for something else.
+        # We do not check a request that needed no repair, since the agent dropped nothing. Nor do we check after a new
+        # message from the user, since that may be a new task.
         elif run is not None and was_repaired and not history.has_user_message_after(run.last_index):
             self._error = errors.program_started_over(min(run.waiting_programs))
             self.expects_program = True

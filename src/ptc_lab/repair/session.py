@@ -26,7 +26,7 @@ from .restarts import RestartGuard
 from .restore import restore
 
 MAX_FOLLOW_UPS = 4
-"""How often the repair asks again for a final message that has not come."""
+"""How many times the repair asks again for a final message that has not come."""
 _HISTORY_REJECTED_STATUSES = (400, 404, 413, 422)
 """The statuses with which an endpoint rejects something in a request's history."""
 _CALLS_WITH_SIDE_EFFECTS = ("mcp_call", "shell_call", "code_interpreter_call")
@@ -116,7 +116,10 @@ class RepairSession:
     # From the agent to the endpoint
 
     def _first_request(self) -> Json:
-        """Return the request with all planned runs restored, or only the current ones if a credential is lost."""
+        """Return the request with all planned runs restored.
+
+        If a finished turn needs a credential that we cannot put back, restore only the current turn.
+        """
         for runs in (self._plan.finished_runs + self._plan.current_runs, self._plan.current_runs):
             request = self._repaired_request(runs)
             if not self._memory.credentials.are_missing_from(request):
@@ -182,7 +185,7 @@ class RepairSession:
         return encode(reply | {"error": reply["error"] | {"message": f"{message} {hint}"}})
 
     def unsafe_retry_error(self, cause: str) -> RepairError | None:
-        """Return the error to give in place of a follow-up's failure, if the endpoint has run a tool before that.
+        """If our follow-up has failed after the endpoint ran a tool, return an error that says not to retry.
 
         The agent does not know about the follow-up. It would retry its own request, and the tool would run again.
         """

@@ -22,7 +22,7 @@ class StreamRewriter:
     1. Give each chunk to `feed`, until `ready_to_finish` is true or the stream ends. Then call `finish`. Both return
        the bytes for the agent.
     2. Pass on the rest of the stream as it is, unless `discard_rest` is true.
-    3. If `needs_follow_up` is true, send the session's `body`, call `start_next_stream`, and go to 1.
+    3. If `needs_follow_up` is true, send the session's `request_body`, call `start_next_stream`, and go to 1.
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
     response, are held back until that response has been checked and stored.

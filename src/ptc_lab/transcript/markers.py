@@ -1,8 +1,8 @@
 """Replaces a credential with a marker in text that is stored now and must be sent again later.
 
 A marker such as `[credential-3f9a0c1e5b7d2468-a41c07]` holds a random salt and a short hash. It does not give the
-credential away, but whoever has that credential can put it back. The salt is new each time, so no text in a
-conversation can imitate a marker to be given the credential.
+credential away, but whoever has that credential can put it back. The salt is random, so nobody can put a fake
+marker in a conversation and have it replaced with the real credential.
 """
 
 import hashlib
@@ -14,6 +14,8 @@ from typing import Any
 from .secret_values import encoded_forms_of, may_contain, replace_text, without_logprobs
 
 _LONG_WORD = re.compile(r"\w[\w.-]{14,}\w", re.ASCII)
+_LONG_BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}=*")
+_ESCAPE = re.compile(r"\\[nrt]")
 
 
 def with_markers(value: Any, secrets: Collection[str]) -> tuple[Any, list[str]]:
@@ -40,7 +42,8 @@ def originals_of(markers: Collection[str], candidates: Collection[str]) -> dict[
 
 def long_words_in(text: str) -> set[str]:
     """Return the words of a text that are long enough to be a key, as candidates for `originals_of`."""
-    return set(_LONG_WORD.findall(text))
+    text = _ESCAPE.sub(" ", text)
+    return {*_LONG_WORD.findall(text), *_LONG_BASE64.findall(text)}
 
 
 def replace_in_texts(value: Any, replacements: dict[str, str]) -> Any:

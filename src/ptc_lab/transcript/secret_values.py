@@ -80,6 +80,17 @@ def replace_text(value: Any, replace: Callable[[str], str]) -> Any:
     return value
 
 
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield each string and each key of a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for element in value:
+            yield from texts_in(element)
+    elif isinstance(value, dict):
+        yield from texts_in(list(value.items()))
+
+
 def without_logprobs(value: Any) -> Any:
     """Copy a JSON value that quotes a secret, and empty its `logprobs`. They would spell the secret token by token."""
     if isinstance(value, list | tuple):

@@ -253,7 +253,7 @@ def _is_schema(value: dict[Any, Any]) -> bool:
 
 
 def _credentials_in_field(name: object, value: object) -> set[str]:
-    """Return the secret texts in a credential field. Of a set of headers, "application/json" is not one."""
+    """Return the secret texts in a credential field. In a dict of headers, skip values like "application/json"."""
     found: set[str] = set()
     if isinstance(value, dict):
         for key, field in value.items():
@@ -301,7 +301,7 @@ def _credentials_in_url(url: str) -> set[str]:
     address, _, query = url.partition("#")[0].partition("?")
     if login := _URL_USER.search(address):
         found.add(unquote(_password_of(login[1])))
-    # A "+" in a key is more likely itself than a space.
+    # Keep "+" as it is. `parse_qsl` would turn it into a space, but base64 keys contain it.
     for name, value in parse_qsl(query.replace("+", "%2B")):
         if _may_name_a_credential(name):
             found.add(value)

@@ -1,0 +1,56 @@
+"""Recognizes a credential that only an earlier part of the run has sent, such as a token that has since been renewed.
+
+A state must not hold the credential, so it holds a fingerprint: the credential's length and a short hash. After a
+resume, we compare that with each stretch of text of the same length in a tool's result or a response.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from ..repair.encoding import digest
+from ..transcript.secret_values import LONG_SECRET, encoded_forms_of, texts_in
+
+_UNBROKEN_TEXT = re.compile(rf"\S{{{LONG_SECRET},}}")
+# A credential does not start in the middle of a word. But an escape such as \n or %20 is no part of the word after it.
+_POSSIBLE_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)")
+
+
+def fingerprints_of(secrets: Collection[str]) -> set[str]:
+    """Return a fingerprint for each spelling of each secret. A short secret gets none, since it could be guessed."""
+    long_secrets = [secret for secret in secrets if len(secret) >= LONG_SECRET]
+    return {_fingerprint(spelling) for secret in long_secrets for spelling in encoded_forms_of(secret)}
+
+
+class EarlierCredentials:
+    """The credentials that have a fingerprint in a state, and are not among those that the resume was given."""
+
+    def __init__(self, fingerprints: Collection[str], *, known: Collection[str]) -> None:
+        self._fingerprints = set(fingerprints) - fingerprints_of(known) if fingerprints else set()
+        lengths = {fingerprint.partition(":")[0] for fingerprint in self._fingerprints}
+        self._lengths = [int(length) for length in lengths if length.isdecimal()]
+
+    def found_in(self, value: object) -> set[str]:
+        """Return those that a JSON value quotes. Any thread may call this."""
+        if not self._lengths:
+            return set()  # the usual case: the run is new, or its credentials have not changed
+        candidates = {candidate for text in texts_in(value) for candidate in self._candidates_in(text)}
+        return {candidate for candidate in candidates if _fingerprint(candidate) in self._fingerprints}
+
+    def _candidates_in(self, text: str) -> Iterator[str]:
+        """Yield each stretch of a text that is as long as a credential, has no space, and cuts no word in two."""
+        for unbroken in _UNBROKEN_TEXT.findall(text):
+            for possible_start in _POSSIBLE_START.finditer(unbroken):
+                start = possible_start.start()
+                for length in self._lengths:
+                    end = start + length
+                    if end == len(unbroken) or (end < len(unbroken) and not _is_inside_word(unbroken, end)):
+                        yield unbroken[start:end]
+
+
+def _is_inside_word(text: str, position: int) -> bool:
+    around = text[position - 1 : position + 1]
+    return around.isascii() and around.isalnum()
+
+
+def _fingerprint(secret: str) -> str:
+    return f"{len(secret)}:{digest('credential', secret)[:16]}"

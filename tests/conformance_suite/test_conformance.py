@@ -242,6 +242,11 @@ def test_a_crash_on_a_removed_azure_variable_says_that_the_test_removed_it(cli, 
     assert "removes" not in other.output
 
 
+def test_a_crash_at_a_prompt_for_approval_says_how_to_answer_it(cli):
+    shown = cli("test", "--call", CALL, *python("input('Approve? ')"))
+    assert "yes | python my_agent.py" in " ".join(shown.output.split())
+
+
 @slow
 @pytest.mark.parametrize("repair", [False, True])
 @pytest.mark.parametrize("route", ["/openai", "/openai/v1", "/v1/openai", "/v1/openai/v1"])

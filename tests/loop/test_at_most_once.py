@@ -308,7 +308,7 @@ def test_the_error_of_a_journal_that_cannot_be_opened_has_a_state_to_resume(tmp_
     client, _ = scripted([call()], [message()])
     saved = run(client, model="m", input="Go.", tools=tools).state
     journal = tmp_path / "unmounted" / "journal.db"
-    with pytest.raises(PTCError, match="cannot hold the state") as failed:
+    with pytest.raises(PTCError, match="cannot be used as a store") as failed:
         resume(client, saved, tools=tools, approve={"call_1": True}, journal=journal)
     journal.parent.mkdir()
     assert resume(client, failed.value.state, tools=tools, journal=journal).text == "Done."

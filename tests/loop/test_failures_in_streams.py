@@ -3,13 +3,14 @@
 import asyncio
 import json
 import ssl
+from contextlib import nullcontext
 
 import httpx2
 import openai
 import pytest
 from support import completion, scripted
 
-from ptc_lab import StreamError, arun, check, recording, run
+from ptc_lab import IncompleteError, StreamError, arun, check, recording, run, tool
 
 TASK = {"model": "m", "input": "Go.", "api": "chat", "stream": True}
 ERROR = {"code": 500, "message": "Out of capacity."}
@@ -19,6 +20,10 @@ DONE = "data: [DONE]\n\n"
 def chunk(delta, finish_reason=None, **fields):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
     return f"data: {json.dumps({'id': 'c', 'object': 'chat.completion.chunk', 'choices': [choice], **fields})}\n\n"
+
+
+def data(body):
+    return f"data: {json.dumps(body)}\n\n"
 
 
 def stream(ending):
@@ -31,6 +36,12 @@ FAILURES = {
     "bare JSON": f"{json.dumps({'error': ERROR})}\n\n{DONE}",
     "bare JSON on several lines, last": chunk({}, "stop") + json.dumps({"error": ERROR}, indent=2),
     "Groq's field": chunk({}, "stop", x_groq={"error": ERROR["message"]}) + DONE,
+    "an error with no wrapper": data(ERROR | {"type": "server_error"}) + DONE,
+    "an error beside empty choices": data(ERROR | {"choices": []}) + DONE,
+    "a list of errors": data({"errors": [ERROR]}) + DONE,
+    "error_msg": data({"error_code": 336100, "error_msg": ERROR["message"]}) + DONE,
+    "an object in detail": data({"detail": ERROR}) + DONE,
+    "Bedrock's exception": data({"modelStreamErrorException": ERROR}) + DONE,
     "no blank line": chunk({}, "stop") + f"data: {json.dumps({'error': ERROR})}\n",
 }
 
@@ -55,6 +66,9 @@ def test_the_checker_finds_the_failure_in_a_recording(ending, tmp_path):
     "ending",
     [
         "data: [DONE]",
+        chunk({}, "stop") + data({"choices": [], "usage": {}, "message": "success"}) + DONE,
+        chunk({}, "stop") + data({"error_code": 0, "error_msg": "success"}) + DONE,
+        chunk({}, "stop") + data({"choices": [], "errors": []}) + DONE,
         chunk({}, "stop").rstrip(),
         chunk({}, "stop") + 'data: {"usage": {"prompt_',
         chunk({}, "stop", x_groq={"id": "req_1", "error": None}) + DONE,
@@ -93,3 +107,34 @@ def test_a_broken_stream_is_recognized_by_every_error_that_openai_retries():
     http_client = httpx2.Client(transport=httpx2.MockTransport(broken))
     with pytest.raises(StreamError, match="bad record"):
         run(openai.OpenAI(api_key="k", base_url="http://127.0.0.1/v1", http_client=http_client), **TASK)
+
+
+@pytest.mark.parametrize("reason", ["content-filter", "time_limit", "token_limit", "repetition"])
+def test_a_finish_reason_that_means_an_early_stop_is_no_answer(reason):
+    with pytest.raises(IncompleteError, match=reason):
+        run(scripted(stream(chunk({}, reason) + DONE))[0], **TASK)
+
+
+def test_the_text_null_is_no_finish_reason():
+    with pytest.raises(StreamError, match="cut off"):
+        run(scripted(stream(chunk({}, "null")))[0], **TASK)
+
+
+def payment(call_id, cents, completion_id):
+    function = {"name": "pay", "arguments": json.dumps({"cents": cents})}
+    return chunk({"tool_calls": [{"index": 0, "id": call_id, "function": function}]}, id=completion_id)
+
+
+@pytest.mark.parametrize(("second_amount", "expected"), [(5, []), (6, [5, 6])])
+def test_a_completion_that_starts_again_runs_nothing_but_a_new_id_for_each_chunk_is_fine(second_amount, expected):
+    paid = []
+
+    @tool
+    def pay(cents: int) -> None:
+        paid.append(cents)
+
+    calls = payment("a", 5, "first") + payment("b", second_amount, "second") + chunk({}, "tool_calls") + DONE
+    client, _ = scripted(stream(calls), stream(chunk({}, "stop")))
+    with nullcontext() if expected else pytest.raises(StreamError, match="second completion"):
+        run(client, **TASK, tools=[pay])
+    assert sorted(paid) == expected

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import httpx2
@@ -308,3 +309,37 @@ def test_a_key_from_before_the_pause_is_hidden_whoever_quotes_it(source):
     paused_again = resume(new_client, paused.state, tools=tools, answers={"call_1": answer})
     assert "[credential-" in paused_again.state
     assert TOKEN not in paused_again.state + json.dumps(list(paused_again.transcript))
+
+
+def test_a_token_that_was_fetched_for_the_journal_and_never_sent_is_hidden_in_the_transcript(tmp_path):
+    fetched = []
+
+    def provider():
+        fetched.append(f"{TOKEN}-{len(fetched)}")
+        return fetched[-1]
+
+    options = {"tools": [tool(lambda: f"Refused: {fetched[-1]}", name="f", needs_approval=True)], "max_concurrency": 1}
+    paused = run(scripted([call(1), call(2)])[0], **TASK, **options, journal=tmp_path / "j.db")
+    client = client_with(provider, lambda _: httpx2.Response(200, json={"output": [message()]}))
+    result = resume(client, paused.state, **options, approve={"call_1": True, "call_2": True})
+    assert json.dumps(list(result.transcript)).count("Refused: [hidden]") == 2
+
+
+def test_a_pause_leaves_the_event_loops_threads_to_the_token_provider():
+    tokens = ["an-older-token-000"]
+
+    def renew():
+        tokens.append(TOKEN)
+        return f"Retried with {TOKEN}"
+
+    async def provider():
+        return await asyncio.to_thread(lambda: tokens[-1])
+
+    async def pause_with_one_thread():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=1))
+        reply = httpx2.Response(200, json={"output": [call(1), call(2, name="pay")]})
+        tools = [tool(renew, name="f"), tool(lambda: "paid", name="pay", needs_approval=True)]
+        return await arun(client_with(provider, lambda _: reply, sync=False), **TASK, tools=tools)
+
+    state = asyncio.run(pause_with_one_thread()).state
+    assert "Retried with [credential-" in state and TOKEN not in state

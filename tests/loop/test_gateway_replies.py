@@ -7,9 +7,9 @@ import json
 import httpx2
 import openai
 import pytest
-from support import Arriving, completion, message, scripted, sse
+from support import Arriving, call, completion, message, scripted, sse
 
-from ptc_lab import ParseError, StreamError, arun, run
+from ptc_lab import IncompleteError, ParseError, StreamError, arun, run, tool
 
 TASK = {"model": "m", "input": "Go."}
 RESPONSE = {"id": "resp_1", "status": "completed", "output": [message()]}
@@ -66,3 +66,34 @@ def test_a_call_in_the_old_chat_field_is_not_taken_for_a_final_message():
     client, _ = scripted(completion(finish="function_call", function_call={"name": "pay", "arguments": "{}"}))
     with pytest.raises(ParseError, match="function_call"):
         run(client, **TASK, api="chat")
+
+
+def test_an_error_among_the_items_is_no_answer():
+    client, _ = scripted([message("The total is 4"), {"type": "error", "message": "Out of capacity."}])
+    with pytest.raises(ParseError, match="Out of capacity"):
+        run(client, **TASK)
+
+
+def test_a_call_that_failed_at_the_endpoint_does_not_run():
+    client, _ = scripted([call() | {"status": "failed"}])
+    with pytest.raises(IncompleteError, match="function_call"):
+        run(client, **TASK, tools=[tool(lambda: "paid", name="f")])
+
+
+GATEWAYS_OUTPUT = {"type": "function_call_output", "call_id": "call_1", "output": "paid"}
+
+
+@pytest.mark.parametrize(
+    ("output", "runs"),
+    [
+        ([call() | {"arguments": ""}, call() | {"arguments": "{}"}], 1),
+        ([call(), GATEWAYS_OUTPUT], 0),
+        ([call(), GATEWAYS_OUTPUT, call()], 1),
+    ],
+    ids=["empty arguments in two forms", "run by the gateway", "the id is used again after that"],
+)
+def test_the_loop_runs_only_the_calls_that_are_still_open(output, runs):
+    ran = []
+    client, _ = scripted(output, [message()])
+    assert run(client, **TASK, tools=[tool(lambda: ran.append(1), name="f")]).text == "Done."
+    assert len(ran) == runs

@@ -1,15 +1,18 @@
 """What a state keeps, what it leaves out, and that `resume` never goes on without something in silence."""
 
 import json
+import re
 import threading
+import time
 
 import httpx2
 import openai
 import pydantic
 import pytest
+import redis
 from support import call, completion, message, scripted
 
-from ptc_lab import ParseError, StoreError, resume, run, tool
+from ptc_lab import ParseError, ResumeConflictError, StoreError, resume, run, tool
 
 TASK = {"model": "m", "input": "Go."}
 APPROVE = {"approve": {"call_1": True}}
@@ -189,8 +192,64 @@ def test_a_call_that_was_started_does_not_run_again_if_the_journal_has_lost_it(t
         resume(client, run(client, **TASK, **options).state, **options, **APPROVE)
     for path in tmp_path.iterdir():
         path.unlink()
-    result = resume(client, caught.value.state, **options | {"journal": tmp_path / "new.db"})
+    result = resume(client, caught.value.state, **options | {"journal": tmp_path / "new.db"}, allow_new_journal=True)
     assert ran == [1] and [failure.reason for failure in result.failures] == ["unknown"]
+
+
+@pytest.mark.parametrize("loss", ["a deleted file", "an emptied Redis", "another Redis database", "31 days"])
+def test_a_journal_that_may_have_forgotten_a_resume_is_refused(loss, request, tmp_path, monkeypatch, tools, ran):
+    journal = request.getfixturevalue("redis_server").url if "Redis" in loss else tmp_path / "j.db"
+    client, _ = scripted([call()], [message()], [message()], [message()])
+    saved = run(client, **TASK, tools=tools, journal=journal).state
+    resume(client, saved, tools=tools, journal=journal, **APPROVE)
+
+    if loss == "a deleted file":
+        for path in tmp_path.iterdir():
+            path.unlink()
+    elif loss == "an emptied Redis":
+        with redis.Redis.from_url(journal) as connection:
+            connection.flushall()
+    elif loss == "another Redis database":
+        journal = re.sub(r"(/\d+)?$", "/7", journal, count=1)
+    else:
+        in_31_days = time.time() + 31 * 24 * 60 * 60
+        monkeypatch.setattr(time, "time", lambda: in_31_days)
+
+    with pytest.raises(ResumeConflictError, match="allow_new_journal=True") as caught:
+        resume(client, saved, tools=tools, journal=journal, **APPROVE)
+    with pytest.raises(ResumeConflictError):
+        resume(client, caught.value.state, tools=tools, journal=journal)
+    assert ran == [1]
+
+    for _ in range(2):
+        assert resume(client, saved, tools=tools, journal=journal, **APPROVE, allow_new_journal=True).text == "Done."
+    assert ran == [1, 1]
+
+
+def test_a_journal_is_still_recognized_after_it_has_moved(tmp_path, tools, ran):
+    (tmp_path / "old").mkdir()
+    client, _ = scripted([call()], [message()])
+    saved = run(client, **TASK, tools=tools, journal=tmp_path / "old/j.db").state
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert resume(client, saved, tools=tools, journal=tmp_path / "new/j.db", **APPROVE).text == "Done."
+
+
+def test_memory_is_not_taken_for_the_name_of_a_journal_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match=":memory:"):
+        run(scripted([message()])[0], **TASK, journal=":memory:")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_late_denial_waits_no_longer_than_the_tools_timeout():
+    release = threading.Event()
+    tools = [tool(lambda: release.wait(20), name="f", needs_approval=True, timeout=0.1)]
+    client, _ = scripted([call()], [message()], [message()])
+    saved = run(client, **TASK, tools=tools).state
+    resume(client, saved, tools=tools, **APPROVE)
+    denial = resume(client, saved, tools=tools, approve={"call_1": False})
+    release.set()
+    assert [failure.reason for failure in denial.failures] == ["timed_out"]
 
 
 def test_a_call_that_the_journal_could_not_claim_runs_in_the_next_resume(tmp_path, monkeypatch, tools, ran):

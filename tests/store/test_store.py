@@ -137,7 +137,7 @@ def test_a_redis_url_without_the_package_names_the_extra(monkeypatch):
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        (None, "cannot hold"),
+        (None, "cannot be used as a store"),
         ("CREATE TABLE mine (a)", "some other database"),
         (
             f"CREATE TABLE t (a); PRAGMA application_id = {int.from_bytes(b'PTCr')}; PRAGMA user_version = 9",

@@ -40,6 +40,10 @@ REJECTED_ANSWER = (
     "The agent may have rejected the test's final message, for example because it expects JSON or a call to an output "
     """tool. If so, give a message that it accepts, such as --answer '{"text": "x"}' (in Python, answer=)."""
 )
+EMPTY_STANDARD_INPUT = (
+    "The agent read its standard input, which is empty in the test. If it asks for approval there, test a command "
+    "such as: sh -c 'yes | python my_agent.py'"
+)
 SERVER = (
     "If the command is a server, test a script that starts it, sends it one task and then exits, such as: "
     "sh -c 'python server.py & sleep 5; curl --fail http://127.0.0.1:8000/ask'. The test stops the server after each "
@@ -61,8 +65,9 @@ COMPARE_WITH_CASE_ONE = (
     "can then see whether one of them is missing here."
 )
 EDITED_FINISHED_TURN = (
-    "The agent edited the final message or a tool result of a finished turn, so the repair sent that turn without its "
-    "program. Its calls then look like direct calls. The stand-in accepts that, and we assume that the real API does."
+    "The repair did not recognize a finished turn, so it sent that turn without its program. That happens if the agent "
+    "edits the turn's final message or a tool result. The turn's calls then look like direct calls. The stand-in "
+    "accepts that, and we assume that the real API does."
 )
 LOST_ENDING = "Add the items of every response to the history, also of the one that holds the final message."
 WENT_BACK = (

@@ -3,8 +3,8 @@
 Suppose that an agent stops before the model's final message, and its user then asks a second question. That request
 finishes the first program, so the traffic ends well, although the second question never got a program of its own.
 
-An agent that adds a message such as "Go on" by itself sends the very same traffic, and is right to. One case alone
-cannot tell the two apart. An earlier case can: the first agent starts fewer tasks than it did there.
+A correct agent that adds a message such as "Go on" sends the same traffic. So we compare with an earlier case: an agent
+that has stopped early starts fewer tasks than it did there.
 """
 
 from itertools import pairwise

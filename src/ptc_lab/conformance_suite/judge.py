@@ -38,7 +38,7 @@ MAX_RESULTS = 30
 def judge_case(
     case: Case,
     api: RecordingStandIn,
-    ending: AgentExit,
+    agent_exit: AgentExit,
     *,
     timeout: float,
     agent_side: AgentSide | None = None,
@@ -49,7 +49,9 @@ def judge_case(
     `agent_side` is given if the repair stood between the agent and `api`. `expected_tasks` is how many tasks the agent
     started in an earlier case, if one has run.
     """
-    return _Judge(case, api, ending, timeout=timeout, agent_side=agent_side, expected_tasks=expected_tasks).verdict()
+    return _Judge(
+        case, api, agent_exit, timeout=timeout, agent_side=agent_side, expected_tasks=expected_tasks
+    ).verdict()
 
 
 class _Judge:
@@ -59,7 +61,7 @@ class _Judge:
         self,
         case: Case,
         api: RecordingStandIn,
-        ending: AgentExit,
+        agent_exit: AgentExit,
         *,
         timeout: float,
         agent_side: AgentSide | None,
@@ -67,7 +69,7 @@ class _Judge:
     ) -> None:
         self.case = case
         self.api = api
-        self.ending = ending
+        self.agent_exit = agent_exit
         self.timeout = timeout
         self.expected_tasks = expected_tasks
         self.exchanges = merge_warm_ups(api.exchanges)
@@ -91,7 +93,7 @@ class _Judge:
             tasks=len(self.api.conversations.tasks),
             results=sorted(self.results, key=_is_usable)[:MAX_RESULTS],
             notes=[hide_keys(note) for note in dict.fromkeys(notes)],
-            exit_code=self.ending.exit_code,
+            exit_code=self.agent_exit.exit_code,
             suggested_schemas=suggest_schemas(self.results),
         )
         if failure is None:
@@ -111,7 +113,7 @@ class _Judge:
             advice=failure.advice,
             finding=finding,
             repeated_calls=self._repeated_calls(),
-            stderr="" if self.api.stop else self.ending.stderr,  # it would only repeat the test's own refusal
+            stderr="" if self.api.stop else self.agent_exit.stderr,  # it would only repeat the test's own refusal
             repair_may_help=self._repair_may_help(failure, finding),
         )
 
@@ -139,7 +141,7 @@ class _Judge:
         return [advice.EDITED_FINISHED_TURN] if any(map(self._edited_turns_end, self.requests)) else []
 
     def _edited_turns_end(self, request: Json) -> int:
-        """Return the index after the finished turns, if the repair sent one of them without its program. Else return 0.
+        """Return how many leading items the checker should skip: all finished turns if one lacks its program, or none.
 
         The repair leaves a finished turn as it is if the agent has edited it. That loses no work, so it is no error.
         """
@@ -175,7 +177,10 @@ class _Judge:
         return max(all_findings, key=_severity)
 
     def _check_exchanges(self, indexes: Iterable[int]) -> Findings:
-        """Run the checker on these exchanges. To try an id that the test made a socket forget is no error."""
+        """Run the checker on these exchanges.
+
+        After the test closes the socket, the agent may try its old `previous_response_id`. We leave that request out.
+        """
         exchanges = []
         sources = []
         for index in indexes:
@@ -282,7 +287,7 @@ class _Judge:
                 "refused", f"the stand-in could not serve any of the agent's requests. {self.api.last_refusal}"
             )
         failure = self._agent_failure() or CaseFailure("no-connection", "the agent ended")
-        if self.ending.hung:
+        if self.agent_exit.hung:
             failure = failure._replace(advice=advice.SERVER)
         if self.api.listed_models:
             cause = f"{failure.cause}. It listed the models (there is only {MODEL}), but never asked for a response"
@@ -291,17 +296,19 @@ class _Judge:
         return failure._replace(cause=cause)
 
     def _agent_failure(self) -> CaseFailure | None:
-        if self.ending.hung:
+        if self.agent_exit.hung:
             return CaseFailure("hung", f"the agent was still running after {self.timeout:g} s")
-        if self.ending.crash:
-            return CaseFailure("crashed", f"the agent {self.ending.crash}", self._crash_advice())
+        if self.agent_exit.crash:
+            return CaseFailure("crashed", f"the agent {self.agent_exit.crash}", self._crash_advice())
         return None
 
     def _crash_advice(self) -> str:
-        is_command = self.ending.exit_code is not None  # a function keeps its environment
-        removed = removed_azure_variables(self.ending.stderr)
+        is_command = self.agent_exit.exit_code is not None  # a function keeps its environment
+        removed = removed_azure_variables(self.agent_exit.stderr)
         if is_command and removed:
             return advice.removed_azure_variables(removed)
+        if is_command and "EOFError: EOF when reading a line" in self.agent_exit.stderr:
+            return advice.EMPTY_STANDARD_INPUT
         tasks = self.api.conversations.tasks
         if tasks and tasks[-1].is_finished:
             return advice.REJECTED_ANSWER

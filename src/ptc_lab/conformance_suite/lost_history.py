@@ -47,9 +47,9 @@ def lost_ending(exchanges: list[Exchange]) -> CaseFailure | None:
 
 
 def _sent_again_for_new_question(exchanges: list[Exchange], program_of: Callable[[Exchange], str | None]) -> int | None:
-    """Return the number of the first exchange that is about an earlier one's program, but asks something else.
+    """Return the number of the first exchange that ends or answers the same program again, for other user messages.
 
-    A retry is about the same program too, but has the same messages, except perhaps for a clock.
+    Dates and times in the messages are ignored, so that a retry does not count.
     """
     first_questions: dict[str, list[str]] = {}
     for number, exchange in enumerate(exchanges, start=1):

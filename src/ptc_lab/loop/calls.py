@@ -17,6 +17,7 @@ from .state import EarlierCall, State
 
 TOOL_CALLS = ("function_call", "custom_tool_call")
 """The calls that the loop can run by itself."""
+_TOOL_OUTPUTS = tuple(OUTPUT_TYPE_FOR[call_type] for call_type in TOOL_CALLS)
 _NEVER_ANSWERED = ("multi_agent_call",)
 
 
@@ -42,7 +43,18 @@ def items_awaiting_us(items: list[Item], output: list[Json]) -> list[Item]:
     for item in items:
         if isinstance(item, Call) or (_may_await_us(item) and call_id_of(to_input([item])[0]) in open_ids):
             awaited.append(item)
+        elif item.type in _TOOL_OUTPUTS:
+            _remove_answered_call(awaited, item)
     return awaited
+
+
+def _remove_answered_call(awaited: list[Item], output: Item) -> None:
+    """Remove the last call that has this output's id. A gateway has run it, so we must not run it too."""
+    for index in reversed(range(len(awaited))):
+        call = awaited[index]
+        if isinstance(call, Call) and call.call_id == getattr(output, "call_id", None):
+            del awaited[index]
+            return
 
 
 def _may_await_us(item: Item) -> bool:
@@ -89,7 +101,7 @@ def find_earlier_call(call: Json, state: State) -> EarlierCall | None:
 def _asks_for(call: Json, name: str, arguments: str) -> bool:
     """Tell whether a call has this name and these arguments, whatever their spacing and key order."""
     own_name, own_arguments = name_and_arguments(call)
-    return own_name == name and same_json(own_arguments, arguments)
+    return own_name == name and same_json(own_arguments.strip() or "{}", arguments.strip() or "{}")
 
 
 def keys_for_user(state: State) -> list[str]:

@@ -68,6 +68,7 @@ class Conversation:
         self.earlier_credentials = EarlierCredentials(state.fingerprints, known=secrets)
         self.unsent_results: list[Json] = []
         """The tool outputs since the last response. See `renewed_tokens.py`."""
+        self.journal_stamp = state.journal_stamp
         self._state = state
         self._exchanges = ExchangeMaker(self.format.history_key)
         self._in_flight = RequestInFlight()
@@ -120,6 +121,7 @@ class Conversation:
         settings: Json = {
             "options": self.options.for_state(),
             "needed_again": self.options.needed_again(),
+            "journal_stamp": self.journal_stamp,
             "had_tools": bool(self._tools),
             "has_mcp_calls_without_approval": self._state.has_mcp_calls_without_approval,
             "mcp_servers": sorted({*self._state.mcp_servers, *server_labels(self._tools)}),
@@ -128,7 +130,12 @@ class Conversation:
         return dump_state(state.model_copy(update=settings), self.secrets)
 
     def take_decisions(
-        self, approve: Mapping[str, bool], answers: Mapping[str, object], *, allow_mcp_repeats: bool
+        self,
+        approve: Mapping[str, bool],
+        answers: Mapping[str, object],
+        *,
+        allow_mcp_repeats: bool,
+        allow_new_journal: bool,
     ) -> None:
         """Prepare a resumed run. Raise ValueError for any mistake, before anything runs."""
         apply_decisions(self._state, self._dispatcher, approve=approve, answers=answers)
@@ -138,8 +145,11 @@ class Conversation:
         check_approved_servers(self._state, self._tools)
         self.secrets |= self.earlier_credentials.found_in(self._state.outputs)
         self._learn_loaded_tools(list(self._state.outputs.values()))
-        if not isinstance(allow_mcp_repeats, bool):
-            raise ValueError(f"allow_mcp_repeats: expected True or False, not {allow_mcp_repeats!r}")
+        for name, value in {"allow_mcp_repeats": allow_mcp_repeats, "allow_new_journal": allow_new_journal}.items():
+            if not isinstance(value, bool):
+                raise ValueError(f"{name}: expected True or False, not {value!r}")
+        if allow_new_journal:
+            self.journal_stamp = None
         if allow_mcp_repeats:
             allow_one_more_attempt(self._state)
 

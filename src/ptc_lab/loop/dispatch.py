@@ -104,6 +104,10 @@ class Dispatcher:
             return "approval"
         return Job(index, call, tool, partial(tool.function, *positional, **named), is_approved=is_approved)
 
+    def prepare_denied(self, index: int, call: Call) -> Job:
+        """Return the job for a denied call. It has the tool's timeout, since it may wait for another resume."""
+        return Job(index, call, self._tools.get(self._key(call)), work=None)
+
     def _arguments(self, call: Any, tool: BaseTool) -> tuple[list[str], Json]:
         """Return the positional and the keyword arguments for a call's function. Raise if they do not fit the tool."""
         if not isinstance(tool, FunctionTool):

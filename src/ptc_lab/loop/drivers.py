@@ -7,7 +7,6 @@ from contextlib import aclosing, closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Unpack
 
-from ..assets import IN_BROWSER
 from ..wire.errors import PTCError
 from .conversation import Conversation
 from .credentials import client_that_answered, credentials_of_next_request, credentials_of_next_request_async
@@ -15,7 +14,7 @@ from .endpoints import AsyncClient, BlockingClient, Target
 from .event_loops import background_loop
 from .journal import Journal, open_journal
 from .keywords import RunKeywords
-from .renewed_tokens import RenewedTokens
+from .renewed_tokens import RenewedTokens, could_hold_token
 from .requests import send, send_async
 from .results import Parsed, Result
 from .socket_requests import send_on_socket, send_on_socket_async
@@ -62,6 +61,7 @@ def resume(
     answers: Mapping[str, object] | None = None,
     credentials: Mapping[str, object] | None = None,
     allow_mcp_repeats: bool = False,
+    allow_new_journal: bool = False,
     text_format: type[Parsed] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result[Parsed]:
@@ -77,6 +77,7 @@ def resume(
         answers: The output for each pending call that needs an answer, by its `call_id`.
         credentials: Values that were removed from the state and that no other argument holds. The error names them.
         allow_mcp_repeats: Send a request again after a failure or a crash, even if it may have run MCP calls.
+        allow_new_journal: Go on although the run's journal is lost. Calls of an earlier resume then run again.
         text_format: The model that the run had, if any.
         **options: Give `tools` again, and any function, header or credential that the run had. The rest carries over.
     """
@@ -85,7 +86,9 @@ def resume(
     # Approved tools run before the first request, and their results may quote a credential.
     secrets = credentials_of_next_request(client_that_answered(client, saved), options.get("extra_headers"))
     conversation = resume_conversation(client, saved, keywords, credentials=credentials or {}, client_secrets=secrets)
-    conversation.take_decisions(approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats)
+    conversation.take_decisions(
+        approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats, allow_new_journal=allow_new_journal
+    )
     return _drive(conversation)
 
 
@@ -97,6 +100,7 @@ async def aresume(
     answers: Mapping[str, object] | None = None,
     credentials: Mapping[str, object] | None = None,
     allow_mcp_repeats: bool = False,
+    allow_new_journal: bool = False,
     text_format: type[Parsed] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result[Parsed]:
@@ -105,7 +109,9 @@ async def aresume(
     saved = load_state(state)
     secrets = await credentials_of_next_request_async(client_that_answered(client, saved), options.get("extra_headers"))
     conversation = resume_conversation(client, saved, keywords, credentials=credentials or {}, client_secrets=secrets)
-    conversation.take_decisions(approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats)
+    conversation.take_decisions(
+        approve or {}, answers or {}, allow_mcp_repeats=allow_mcp_repeats, allow_new_journal=allow_new_journal
+    )
     return await _drive_async(conversation)
 
 
@@ -120,13 +126,15 @@ def _drive(conversation: Conversation) -> Result[Any]:
     socket = BlockingSocket(conversation.options, conversation.secrets)  # the first request that needs it opens it
     with _attaching_state(conversation), closing(socket):
         try:
-            _take_steps(conversation, _open_journal(conversation, renewed), socket)
+            _take_steps(conversation, _open_journal(conversation, renewed), socket, renewed)
         finally:
             conversation.secrets |= renewed.that_may_be_in(conversation.unsent_results)
         return conversation.result()
 
 
-def _take_steps(conversation: Conversation, journal: Journal | None, socket: BlockingSocket) -> None:
+def _take_steps(
+    conversation: Conversation, journal: Journal | None, socket: BlockingSocket, renewed: RenewedTokens
+) -> None:
     def report_events() -> None:
         for awaitable in _call_on_event(conversation):
             loop = background_loop()
@@ -150,6 +158,7 @@ def _take_steps(conversation: Conversation, journal: Journal | None, socket: Blo
                 while runner.advance():
                     report_events()
                     runner.wait()
+            conversation.secrets |= renewed.fetched
         report_events()
 
 
@@ -158,14 +167,16 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
         raise TypeError("arun and aresume take an AsyncOpenAI. With a blocking client, use `run(...)` or resume")
     loop = asyncio.get_running_loop()
 
-    def fetch_credentials() -> set[str]:
-        """This is called on another thread, and the client belongs to the event loop."""
+    async def fetch_credentials() -> set[str]:
+        client = conversation.route.current.client
+        return await credentials_of_next_request_async(client, conversation.options.extra_headers)
+
+    def fetch_from_tool_thread() -> set[str]:
         if not loop.is_running():
             return set()  # a tool that timed out has ended after the run
-        fetch = credentials_of_next_request_async(conversation.route.current.client, conversation.options.extra_headers)
-        return asyncio.run_coroutine_threadsafe(fetch, loop).result(_TOKEN_FETCH_SECONDS)
+        return asyncio.run_coroutine_threadsafe(fetch_credentials(), loop).result(_TOKEN_FETCH_SECONDS)
 
-    renewed = RenewedTokens(fetch_credentials)
+    renewed = RenewedTokens(fetch_from_tool_thread)
     with _attaching_state(conversation):
         if conversation.options.journal is None:
             journal = _open_journal(conversation, renewed)
@@ -173,14 +184,18 @@ async def _drive_async(conversation: Conversation) -> Result[Any]:
             journal = await asyncio.to_thread(_open_journal, conversation, renewed)
         try:
             async with aclosing(AsyncSocket(conversation.options, conversation.secrets)) as socket:
-                await _take_steps_async(conversation, journal, socket)
+                await _take_steps_async(conversation, journal, socket, renewed)
         finally:
-            if conversation.unsent_results and not IN_BROWSER:  # Python in the browser has no threads
-                conversation.secrets |= await asyncio.to_thread(renewed.that_may_be_in, conversation.unsent_results)
+            conversation.secrets |= renewed.fetched
+            if could_hold_token(conversation.unsent_results):
+                with suppress(Exception):  # the run's own result or error matters more
+                    conversation.secrets |= await asyncio.wait_for(fetch_credentials(), _TOKEN_FETCH_SECONDS)
         return conversation.result()
 
 
-async def _take_steps_async(conversation: Conversation, journal: Journal | None, socket: AsyncSocket) -> None:
+async def _take_steps_async(
+    conversation: Conversation, journal: Journal | None, socket: AsyncSocket, renewed: RenewedTokens
+) -> None:
     async def report_events() -> None:
         for awaitable in _call_on_event(conversation):
             await awaitable
@@ -202,6 +217,7 @@ async def _take_steps_async(conversation: Conversation, journal: Journal | None,
                 while runner.advance():
                     await report_events()
                     await runner.wait_async()
+            conversation.secrets |= renewed.fetched
         await report_events()
 
 
@@ -214,17 +230,19 @@ def _is_ours(claim: Claim, journal: Journal | None) -> bool:
 
 
 def _open_journal(conversation: Conversation, renewed: RenewedTokens) -> Journal | None:
-    """Return the journal of a resumed run. A new run only checks that its journal can be opened."""
+    """Return the journal of a resumed run. A new run claims nothing, and only takes its journal's stamp."""
 
     def secrets_in(result: object) -> set[str]:
         return conversation.secrets | conversation.earlier_credentials.found_in(result) | renewed.that_may_be_in(result)
 
     location = conversation.options.journal
-    if conversation.is_resumed:
-        return open_journal(location, secrets_in)
-    if location is not None:
-        open_journal(location, secrets_in)
-    return None
+    if location is None:
+        return open_journal(None, secrets_in) if conversation.is_resumed else None
+    journal = open_journal(location, secrets_in)
+    if conversation.journal_stamp is not None:
+        journal.check_stamp(conversation.journal_stamp)
+    conversation.journal_stamp = journal.stamp()
+    return journal if conversation.is_resumed else None
 
 
 @contextmanager

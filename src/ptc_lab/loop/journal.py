@@ -50,6 +50,12 @@ SHARED_NAME_CONFLICT = (
     "look the same. If you resumed this run before, use that result. Otherwise, pass `journal=` with a new file"
 )
 
+OTHER_JOURNAL = (
+    "this is not the journal that the run used, or it has lost its entries: it was emptied, or the state is over 30 "
+    "days old. It cannot show whether this state was resumed before, so nothing ran. Pass the run's own journal. If "
+    "that is gone, and you know that the calls have not run, resume with allow_new_journal=True"
+)
+
 SecretFinder = Callable[[object], set[str]]
 """Returns the credentials that a call's result may quote."""
 
@@ -127,6 +133,25 @@ class Journal:
         self._lock = threading.Lock()
         self._running_calls = 0
         self._has_heartbeat = False
+
+    def stamp(self) -> str:
+        """Return a text that only this journal knows, for a state to keep. There is a new one each day."""
+        day = time.strftime("%Y-%m-%d", time.gmtime())
+        key = f"journal:stamp:{day}"
+        if values := self._read(key):
+            return values[0].decode()
+        stamp = f"{day} {self._our_name}"
+        self._store.add(Entry(stamp.encode(), [key], pin=key))
+        return stamp
+
+    def check_stamp(self, stamp: str) -> None:
+        """Raise ResumeConflictError unless this journal made the stamp and still has it.
+
+        A journal that has lost the stamp may have lost the claims of an earlier resume too.
+        """
+        day, _, _ = stamp.partition(" ")
+        if stamp.encode() not in self._read(f"journal:stamp:{day}"):
+            raise ResumeConflictError(OTHER_JOURNAL)
 
     def claim_batch(self, batch: Batch) -> None:
         """Raise ResumeConflictError if another resume has run different calls at this point of the run."""
@@ -240,7 +265,7 @@ def _unknown_outcome(job: Job) -> Outcome:
         f"The outcome of {job.call.name} is unknown: it was started before, and may have taken effect. "
         "It was not run again."
     )
-    log.warning(message)
+    log.warning("Call %s: %s", job.call.call_id, message)
     return failed(job.call, "unknown", message)
 
 

@@ -145,7 +145,7 @@ def sort_keywords(keywords: Json) -> tuple[Options, Json]:
         own["timeout"] = httpx2.Timeout(**own["timeout"])
     elif "timeout" in own:
         own["timeout"] = normalize_httpx_timeout(own["timeout"])  # `openai` also takes that of the older `httpx`
-    if isinstance(own.get("journal"), str | os.PathLike) and own["journal"] and not is_url(own["journal"]):
+    if isinstance(own.get("journal"), str | os.PathLike) and _is_path(own["journal"]):
         own["journal"] = Path(own["journal"]).absolute()  # the run may be resumed from another folder
     options = Options(**own)
 
@@ -169,3 +169,8 @@ def _refuse_unknown_fields(request_fields: Json, api: str) -> None:
             f"{name}: neither the loop nor the {FORMATS[api].title} API takes this option.{guess} "
             f"To send a field that only your endpoint knows, use extra_body={{{name!r}: ...}}"
         )
+
+
+def _is_path(journal: str | os.PathLike[str]) -> bool:
+    """Tell whether a journal names a file. `open_store` explains what is wrong with "" and ":memory:"."""
+    return journal not in ("", ":memory:") and not is_url(journal)

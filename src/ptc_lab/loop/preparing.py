@@ -28,5 +28,5 @@ def _prepare_call(index: int, call: Item, state: State, dispatcher: Dispatcher) 
         return outcome_of_repeat(call, earlier, state)
     decision = state.decisions.get(index)
     if decision is False and isinstance(call, Call):
-        return Job(index, call, work=None)
+        return dispatcher.prepare_denied(index, call)
     return dispatcher.prepare(index, call, is_approved=bool(decision))

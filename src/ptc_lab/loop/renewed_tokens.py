@@ -16,18 +16,24 @@ from ..transcript.secret_values import LONG_SECRET, texts_in
 _COULD_BE_TOKEN = re.compile(rf"[\w.~+/=%\\-]{{{LONG_SECRET}}}", re.ASCII)
 
 
+def could_hold_token(results: object) -> bool:
+    """Tell whether a JSON value has a word that is long enough to be a token."""
+    return any(_COULD_BE_TOKEN.search(text) for text in texts_in(results))
+
+
 class RenewedTokens:
     """Asks the client for its credentials. `fetch` returns those that the client would send now, and may block."""
 
     def __init__(self, fetch: Callable[[], set[str]]) -> None:
         self._fetch = fetch
-        self._fetched: set[str] = set()
+        self.fetched: set[str] = set()
+        """All that the client has given so far. We replace this set and never change it, so any thread may read it."""
         self._last_fetch_began = 0.0
         self._lock = threading.Lock()
 
     def that_may_be_in(self, results: object) -> set[str]:
         """Return the client's current credentials, if the results could hold one. Any thread may call this."""
-        if not any(_COULD_BE_TOKEN.search(text) for text in texts_in(results)):
+        if not could_hold_token(results):
             return set()  # most results end here, and cost no fetch
         return self._current_credentials()
 
@@ -38,5 +44,5 @@ class RenewedTokens:
             if self._last_fetch_began <= asked_at:
                 self._last_fetch_began = time.monotonic()
                 with suppress(Exception):  # the result must be kept all the same, and the next request reports this
-                    self._fetched |= self._fetch()
-            return set(self._fetched)
+                    self.fetched = self.fetched | self._fetch()
+            return self.fetched

@@ -86,6 +86,8 @@ def _check_keywords(state: State, keywords: Json) -> None:
         if keywords.get(name) is None:
             ways_without = {"before_request": "lambda body: body", "extra_headers": "{}", "extra_query": "{}"}
             hint = f" To go on without, pass {name}={ways_without[name]}" if name in ways_without else ""
+            if name == "journal":
+                hint = " It was a Redis URL, which may hold a password"
             raise ValueError(f"{name}: the run had this, and a state cannot hold it. Give it to resume again.{hint}")
 
 

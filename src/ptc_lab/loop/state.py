@@ -37,6 +37,8 @@ class State(BaseModel):
     journal_position: str
     """The prefix of the run's keys in the journal. It advances after each batch of calls. Two resumes of one state get
     the same value if the user's denials and answers match."""
+    journal_stamp: str | None = None
+    """A text by which a resume recognizes the file or Redis journal that the run has used. See `Journal.stamp`."""
     shared_name: str | None = None
     """A hash of a version 1 state that has no random id. Two users may have identical states of that kind, so only the
     first of them is allowed to resume."""

@@ -87,7 +87,7 @@ def restore_secrets(
         raise ValueError(
             f"the state holds no credentials, and these were removed from it: {', '.join(missing)}. Give resume the "
             "same client, options and MCP servers as the run had. Or pass credentials={name: value} with these names, "
-            "where None means to go on without, as for a token that has expired"
+            "where None means to go on without, as for a token that has expired or been renewed"
         )
     saved |= replace_in_texts({name: saved[name] for name in _FIELDS_WITH_TEXT}, originals)
     return State.model_validate(saved | {"removed": [], "markers": []})

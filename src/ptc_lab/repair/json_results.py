@@ -91,7 +91,7 @@ def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = Fals
 
 
 def _needs_quotes(text: str, types: set[str], *, is_added_schema: bool) -> bool:
-    """Tell whether a result is a bare string, even if it looks like other JSON, as the postcode 12345 does.
+    """Tell whether to quote a result as a JSON string. The postcode 12345, for example, must not become a number.
 
     `types` holds the types that the schema allows, and "string" is among them.
     """

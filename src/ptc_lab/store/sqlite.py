@@ -117,7 +117,7 @@ class SqliteStore:
             with self._connections.borrow() as database:
                 yield database
         except sqlite3.Error as error:
-            raise StoreError(f"{self._name}: this cannot hold the state: {error}") from None
+            raise StoreError(f"{self._name}: this cannot be used as a store: {error}") from None
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -163,7 +163,7 @@ def _create_private_file(path: str) -> Path:
         if not file.exists():
             file.touch(0o600)
     except OSError as error:
-        raise StoreError(f"{path}: this cannot hold the state: {error.strerror}") from None
+        raise StoreError(f"{path}: this cannot be used as a store: {error.strerror}") from None
     return file
 
 

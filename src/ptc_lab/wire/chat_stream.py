@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from io import StringIO
 from typing import Any, NamedTuple
 
+from .errors import StreamError
 from .failures import unfinished_reason
 from .json_values import Json, is_json, same_json
 from .kinds import text_of
@@ -49,7 +50,7 @@ class ChunkReader(StreamReader):
 
     def _read_choice(self, choice: Json) -> Iterable[Progress]:
         self._has_begun = True
-        if choice.get("finish_reason"):
+        if choice.get("finish_reason") and choice["finish_reason"] != "null":  # some gateways send null as text
             self._finish_reason = choice["finish_reason"]
         if self._unfinished_reason is None:
             self._unfinished_reason = unfinished_reason(choice)
@@ -68,7 +69,7 @@ class ChunkReader(StreamReader):
             yield from self._read_call_fragment(_without_nulls(fragment))
 
     def _read_call_fragment(self, fragment: Json) -> Iterable[Progress]:
-        call = self._calls.find_or_start(fragment)
+        call = self._calls.find_or_start(fragment, completion_id=self._completion_fields.get("id"))
         is_new_call = not call
         if "custom" in call or fragment.get("custom"):
             call_type = "custom"
@@ -126,9 +127,10 @@ class ChunkReader(StreamReader):
 
 
 class _IndexedCall(NamedTuple):
-    """A call, with the `index` that its fragments gave."""
+    """A call, with the `index` that its fragments gave, and the `id` of the chunk in which it began."""
 
     call_index: int
+    completion_id: object
     call: Json
 
 
@@ -146,7 +148,7 @@ class _ChunkedCalls:
         self._index_by_id: dict[str, int] = {}
         self._latest_index = 0
 
-    def find_or_start(self, fragment: Json) -> Json:
+    def find_or_start(self, fragment: Json, *, completion_id: object) -> Json:
         """Return the call that a fragment continues, or a new empty dict if it starts a call. The caller fills it."""
         call_id = fragment.get("id", "")
         if "index" in fragment:
@@ -159,7 +161,7 @@ class _ChunkedCalls:
             call = self._latest_by_index.get(index)
         if call is None or _starts_another_call(call, fragment):
             call = {}
-            self._calls.append(_IndexedCall(index, call))
+            self._calls.append(_IndexedCall(index, completion_id, call))
 
         self._latest_index = index
         self._latest_by_index[index] = call
@@ -171,7 +173,21 @@ class _ChunkedCalls:
     def joined(self) -> list[Json]:
         """Return the calls as plain JSON, in the order of their indexes."""
         in_order = sorted(self._calls, key=lambda entry: entry.call_index)
-        return [_join_texts(entry.call) for entry in in_order]
+        joined = [entry._replace(call=_join_texts(entry.call)) for entry in in_order]
+        _refuse_second_attempt(joined)
+        return [entry.call for entry in joined]
+
+
+def _refuse_second_attempt(calls: list[_IndexedCall]) -> None:
+    """Raise StreamError if a gateway began a second completion in the same stream, and so gave a call twice.
+
+    A new id alone does not show that, since some endpoints give each chunk its own.
+    """
+    first_completion: dict[str, object] = {}
+    for entry in calls:
+        same_call = f"{entry.call_index} {_nested_fields(entry.call)}"
+        if first_completion.setdefault(same_call, entry.completion_id) != entry.completion_id:
+            raise StreamError(f"tool_calls[{entry.call_index}] comes twice: the stream holds a second completion")
 
 
 def _starts_another_call(call: Json, fragment: Json) -> bool:

@@ -9,6 +9,7 @@ from .json_values import Json, is_json
 from .kinds import CALL_TYPES, calling_program_id
 from .sdk_objects import error_message
 
+_SUCCESS_CODES = (0, 200, "0", "200")
 _FAILED_STATUSES = ("failed", "error")
 _UNFINISHED_STATUSES = ("incomplete", "cancelled", "canceled", "expired", "queued", "in_progress")
 
@@ -25,7 +26,7 @@ _UNFINISHED_REASONS = frozenset(
         "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
         "content_filter", "content_filtered", "guardrail_intervened", "safety", "sensitive", "recitation",
         "prohibited_content", "blocklist", "abort", "aborted", "cancelled", "canceled", "timeout", "incomplete",
-        "spii",
+        "spii", "time_limit", "token_limit", "repetition",
     }
 )  # fmt: skip
 _REASON_FIELDS = ("finish_reason", "native_finish_reason")
@@ -59,6 +60,9 @@ def reported_failure(body: object) -> str | None:
         return cause
     if str(body.get("status")).lower() in _FAILED_STATUSES:
         return _stated_cause(body) or f"its status is {body['status']}, with no cause given"
+    for item in _as_list(body.get("output")):
+        if isinstance(item, dict) and item.get("type") == "error":
+            return error_message(item) or _stated_cause(item) or "its output holds an error, with no cause given"
     return _gateway_failure(body)
 
 
@@ -72,17 +76,41 @@ def _choice_failure(choice: Json) -> str | None:
 
 def _gateway_failure(body: Json) -> str | None:
     """Return the cause of an error that is not in the shape of OpenAI's, such as `{"code": 500, "msg": "..."}`."""
-    if "error" in (body.get("type"), body.get("object")) or body.get("success") is False:
+    is_error_type = body.get("object") == "error" or str(body.get("type")).rpartition("_")[2] == "error"
+    if is_error_type or body.get("success") is False:
         return _stated_cause(body) or "no cause given"
     envelope = body.get("base_resp")  # MiniMax sends it on every reply, with the code 0 for success
     if isinstance(envelope, dict) and envelope.get("status_code"):
         return _stated_cause(envelope) or "no cause given"
     if cause := error_message(body.get("x_groq")):  # Groq says here why it stopped a stream early
         return cause
-    for content_field in ("type", "role", "output", "choices"):
-        if body.get(content_field) is not None:
-            return None
-    return None if body.get("code") in (0, 200) else _stated_cause(body)
+    if any(body.get(content_field) for content_field in ("type", "role", "output", "choices")):
+        return None
+    return _failure_without_content(body)
+
+
+def _failure_without_content(body: Json) -> str | None:
+    """Return the cause that a body gives in place of any content, or None if it is only empty, as a usage chunk is."""
+    if body.get("code") in _SUCCESS_CODES or body.get("error_code") in _SUCCESS_CODES:
+        return None
+    for name, value in body.items():
+        # The names include `errors`, `error_msg`, and Bedrock's `modelStreamErrorException`.
+        names_an_error = str(name).lower().startswith(("error", "detail")) or str(name).endswith("Exception")
+        if names_an_error and (cause := _cause_in(value)):
+            return cause
+    is_empty_response = body.get("output") is not None or body.get("choices") is not None
+    if is_empty_response and not body.get("code"):
+        return None
+    return _stated_cause(body)
+
+
+def _cause_in(value: object) -> str | None:
+    """Return the text of an error that is a string, an object, or a list of those."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    if isinstance(value, dict):
+        return _stated_cause(value)
+    return value if isinstance(value, str) else None
 
 
 def _stated_cause(body: Json) -> str | None:
@@ -115,7 +143,7 @@ def _is_cut_short(item: Json) -> bool:
     """Tell whether a call or a message is unfinished. A program or a hosted tool may fail in a whole response."""
     kind = item.get("type")
     status = item.get("status")
-    if status == "failed" and kind == "message":
+    if status == "failed" and kind in ("message", "function_call", "custom_tool_call"):
         return True
     if status == "incomplete":
         return kind == "message" or (isinstance(kind, str) and kind in CALL_TYPES)
@@ -156,7 +184,7 @@ def _reason_among(choice: Json, reasons: frozenset[str]) -> str | None:
     for field in _REASON_FIELDS:
         reason = str(choice.get(field))
         for part in reason.lower().split(":"):  # Gemini gives two in one, as in "content_filter: RECITATION"
-            if part.strip() in reasons:
+            if part.strip().replace("-", "_") in reasons:
                 return reason
     return None
 

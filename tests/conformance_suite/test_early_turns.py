@@ -1,5 +1,6 @@
 """A second user turn must not hide a fault of the first, and a harmless edit of the first must not fail the test."""
 
+import httpx2
 import pytest
 from support.plain_agent import Agent
 
@@ -13,6 +14,10 @@ CALLS = ['get_ticket({"id":"T1"})']
 
 def with_reminder(history):
     return [*history, {"role": "user", "content": "Be brief."}]
+
+
+def with_note_after_results(history):
+    return [*history, {"role": "user", "content": "Use the results."}] if "output" in history[-1] else history
 
 
 class Nudging(Agent):
@@ -29,6 +34,8 @@ class Nudging(Agent):
     [
         ("late", Agent(turns=2, limit=2), "unfinished", "unclear"),
         ("late", Agent(turns=2, limit=2, edit=with_reminder), "unfinished", "unclear"),
+        ("late", Agent(turns=2, limit=2, edit=with_note_after_results), "unfinished", "unclear"),
+        ("late", Agent(turns=2, edit=with_note_after_results), "finished", "finished"),
         ("long", Agent(turns=2, limit=20), "unfinished", "unclear"),
         ("late", Nudging(), "finished", "unclear"),
         ("late", Nudging(turns=2), "finished", "unclear"),
@@ -40,6 +47,29 @@ def test_a_second_turn_does_not_hide_an_early_stop(case, agent, outcome_after_ca
     report = conformance(agent, CALLS, cases=["one", case])
     assert [verdict.outcome for verdict in report.cases] == ["finished", outcome_after_case_one]
     assert conformance(agent, CALLS, cases=[case]).cases[0].outcome == outcome_alone
+
+
+class AsksForTitle(Agent):
+    """Takes a response with no call for the end of its turn, and then sends the history off for a title."""
+
+    def __init__(self, message, **fields):
+        super().__init__()
+        self.message, self.fields = message, fields
+
+    def ask(self, url, history):
+        if history[-1].get("type") != "program_output":
+            return super().ask(url, history)
+        request = {"model": "small", "input": history + self.message, **self.fields}
+        return httpx2.post(f"{url}/responses", json=request, trust_env=False).json()["output"]
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [AsksForTitle([{"role": "user", "content": "Give this a title."}]), AsksForTitle([], instructions="Write titles.")],
+)
+def test_a_request_for_a_title_does_not_hide_an_early_stop(agent):
+    one, late = conformance(agent, CALLS, cases=["one", "late"]).cases
+    assert one.ok and late.outcome == "unclear" and "another job" in late.cause
 
 
 @pytest.mark.parametrize("case", ["one", "late"])

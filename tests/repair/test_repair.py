@@ -272,10 +272,14 @@ def test_asking_again_has_a_limit_and_its_failure_reaches_the_client():
     upstream = Upstream(replies=[[P, PO], *[[]] * 9])
     assert ask(upstream.client(), [USER]) == [P, PO] and len(upstream.bodies) == 5
     late = sse([{"type": "response.completed", "response": {"id": "r", "output": [P, PO]}}])
-    busy = {"error": {"message": "Busy."}}
+    busy = httpx2.Response(429, json={"error": {"message": "Busy."}}, headers={"retry-after": "0"})
     for first, stream in (([P, PO], False), (httpx2.Response(200, text=late), True)):
         with pytest.raises(Exception, match="Busy"):
-            ask(Upstream(replies=[first, httpx2.Response(429, json=busy)]).client(), [USER], stream=stream)
+            ask(
+                Upstream(replies=[first, busy, busy, busy]).client(),
+                [USER],
+                stream=stream,
+            )
 
 
 def test_a_stream_goes_on_as_it_arrives():

@@ -9,9 +9,9 @@ import openai
 import pytest
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
 from support.clients import BASE_URL
-from support.repair import REFUSED, TOOLS, WAITING, Upstream, ask
+from support.repair import NAMES, PLAIN, REFUSED, TOOLS, WAITING, Upstream, ask, converse
 
-from ptc_lab import repairing
+from ptc_lab import check, repairing
 from ptc_lab.repair.identity import looks_random
 from ptc_lab.standin.stamped_ids import HAS_PROGRAM, new_group_stamp
 from ptc_lab.store import StoreError
@@ -290,3 +290,63 @@ def test_a_program_keeps_its_result_when_the_direct_call_that_came_with_it_is_re
     ask(client, [*history, call(7), answer(7)], TOOLS)
     ask(client, [*history, *later, answer() | random_id], TOOLS)
     assert upstream.last["input"] == [USER, *WAITING, answer(caller=CALLER), PO, *later, answer() | random_id]
+
+
+def stream_of(items):
+    return streamed(*done_events(items), {"type": "response.completed", "response": {"id": "r", "output": items}})
+
+
+def streamed_reply(upstream, tools, *, sync):
+    body = {"input": [USER], "tools": tools, "stream": True}
+    reply = upstream.client(["f"], sync=sync).post("/responses", body=body, cast_to=httpx2.Response)
+    return (reply if sync else asyncio.run(reply)).text
+
+
+@pytest.mark.parametrize("sync", [True, False])
+@pytest.mark.parametrize("failure", [httpx2.Response(429), httpx2.Response(502), httpx2.ConnectError("down")])
+def test_a_streams_request_for_the_final_message_is_retried(monkeypatch, failure, sync):
+    monkeypatch.setattr("ptc_lab.http.retries.WAITS_IN_SECONDS", (0, 0))
+    upstream = Upstream(replies=[stream_of([P, PO]), failure, failure, stream_of([message()])])
+    text = streamed_reply(upstream, TOOLS, sync=sync)
+    assert "Done." in text and '"error"' not in text and len(set(upstream.bodies[1:])) == 1
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_that_request_is_not_retried_if_it_could_run_an_mcp_call(sync):
+    upstream = Upstream(replies=[stream_of([P, PO]), httpx2.Response(502), stream_of([message()])])
+    text = streamed_reply(upstream, [*TOOLS, {"type": "mcp", "server_label": "s"}], sync=sync)
+    assert "status 502" in text and len(upstream.bodies) == 2
+
+
+def with_each_answer_before_its_calls(history):
+    """Return the history of an agent that saves a finished turn as one message, with its text and its calls."""
+    saved = []
+    for item in history:
+        if item.get("role") == "user":
+            saved.append(item)
+            turn_start = len(saved)
+        elif item["type"] == "message":
+            saved[turn_start:] = sorted(saved[turn_start:], key=lambda each: each["type"])
+            saved.insert(turn_start, {"role": "assistant", "content": item["content"][0]["text"]})
+        elif item["type"].startswith("function_call"):
+            saved.append(without(item, "id", "status"))
+    return saved
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_final_message_that_is_saved_before_its_calls_still_ends_the_program(stream):
+    upstream = Upstream()
+    client = upstream.client(NAMES)
+    texts, _, _ = converse(lambda: client, with_each_answer_before_its_calls, tasks=3, tools=PLAIN, stream=stream)
+    assert [text.split(".")[0] for text in texts] == [f"[scripted] Placed order-{number}" for number in (1, 2, 3)]
+    assert check(upstream.transcript).ok
+
+
+def test_text_that_stood_before_the_calls_all_along_is_not_taken_for_the_final_message():
+    said = {"role": "assistant", "content": "Done."}
+    upstream = Upstream(replies=[WAITING, [PO, message()], [PO, message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER, said], TOOLS)
+    for _attempt in range(2):
+        ask(client, [USER, said, call(), answer(), {"role": "user", "content": "Be brief."}], TOOLS)
+    assert upstream.bodies[1] == upstream.bodies[2] and "program_output" not in kinds(upstream.last["input"])

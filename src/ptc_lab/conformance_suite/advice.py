@@ -60,6 +60,10 @@ CHANGED_OUTPUT = (
     "sending the first output, but this test cannot tell the two cases apart, so it fails both."
 )
 EARLY_STOP = f"{BY_OUTCOME['unfinished']} If the agent has an iteration limit, raise it: each pause takes a request."
+SAME_REQUEST_UNTIL_ANSWER = (
+    "After a response that has only a program_output item, send the history again with the same model, instructions "
+    "and tools, and no new message. The final message comes in the next response."
+)
 COMPARE_WITH_CASE_ONE = (
     "Test again with --case one added (in Python, cases=). That case shows how many turns the agent has, so the test "
     "can then see whether one of them is missing here."

@@ -139,7 +139,7 @@ class Conversations:
         for earlier in self.tasks:
             if earlier is task or not earlier.is_finished or _are_different_users(earlier, task):
                 continue
-            if _prompt_in(earlier.request) != _prompt_in(task.request):
+            if prompt_in(earlier.request) != prompt_in(task.request):
                 continue  # another agent takes over the history
             if earlier in quoted:
                 if not items or may_end_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
@@ -171,7 +171,7 @@ def without_times(text: str) -> str:
     return _DATE_OR_TIME.sub("", text)
 
 
-def _prompt_in(request: Json) -> list[object]:
+def prompt_in(request: Json) -> list[object]:
     """Return a request's instructions, without the date or time that many agents put in them."""
     return [without_times(dumps(request.get(name))) for name in _PROMPT_FIELDS]
 
@@ -191,7 +191,7 @@ def _conversation_in(request: Json) -> list[object]:
         else:
             # Some clients give each message a new id, or add the time to it. Other numbers may be the question itself.
             items.append(_TIMESTAMP.sub("", dumps(without(item, "id"))))
-    return [_prompt_in(request), request.get("previous_response_id"), items]
+    return [prompt_in(request), request.get("previous_response_id"), items]
 
 
 def _items_of_current_turn(request: Json) -> list[Json]:

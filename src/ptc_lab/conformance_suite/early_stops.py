@@ -1,18 +1,24 @@
-"""Find an early stop that the user's next message has hidden.
+"""Find an early stop that the agent's next request has hidden.
 
 Suppose that an agent stops before the model's final message, and its user then asks a second question. That request
 finishes the first program, so the traffic ends well, although the second question never got a program of its own.
 
 A correct agent that adds a message such as "Go on" sends the same traffic. So we compare with an earlier case: an agent
 that has stopped early starts fewer tasks than it did there.
+
+A request for another job, such as a title for the chat, can hide an early stop too. It gets the final message that the
+agent did not wait for.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ..transcript import Exchange
+from ..wire.kinds import pending_items
 from . import advice
-from .conversations import Conversations
-from .traffic import response_items, user_texts_after_last_output
+from .conversations import Conversations, prompt_in, without_times
+from .traffic import output_of, response_items, user_texts_after_last_output
 from .verdict import CaseFailure
 
 
@@ -20,35 +26,64 @@ def hidden_early_stop(
     exchanges: list[Exchange], conversations: Conversations, *, expected_tasks: int | None
 ) -> CaseFailure | None:
     """Return a failure if the agent stopped early, or may have. `expected_tasks` is None if no case ran before."""
-    index = _first_early_message(exchanges, conversations)
-    if index is None:
+    pairs = list(_pairs_within_a_task(exchanges, conversations))
+    for earlier, later, number in pairs:
+        if _looks_like_end_of_turn(earlier) and _looks_like_another_job(earlier, later):
+            cause = (
+                f"request {number} got the model's final message, but it may belong to another job, such as writing "
+                "a title. If so, the agent had stopped early and its user got no answer"
+            )
+            return CaseFailure("unclear", cause, advice.SAME_REQUEST_UNTIL_ANSWER)
+
+    numbers = [number for earlier, later, number in pairs if _adds_user_message(earlier, later)]
+    if not numbers:
         return None
-    early_message = f"request {index + 1} adds a user message before the model's final message"
+    early_message = f"request {numbers[0]} adds a user message before the model's final message"
     if expected_tasks is None:
         cause = f"{early_message}. The test cannot tell whether the agent wrote that message, or had stopped early"
         return CaseFailure("unclear", cause, advice.COMPARE_WITH_CASE_ONE)
     tasks = len(conversations.tasks)
     if tasks < expected_tasks:
         cause = (
-            f"the agent stopped before the model's final message, and request {index + 1} began the user's next turn. "
-            f"So only {tasks} of its {expected_tasks} turns got a program"
+            f"the agent stopped before the model's final message, and request {numbers[0]} began the user's next "
+            f"turn. So only {tasks} of its {expected_tasks} turns got a program"
         )
         return CaseFailure("unfinished", cause, advice.EARLY_STOP)
     return None
 
 
-def _first_early_message(exchanges: list[Exchange], conversations: Conversations) -> int | None:
-    """Return the index of the first exchange whose request adds a user message in the middle of a task."""
+def _pairs_within_a_task(
+    exchanges: list[Exchange], conversations: Conversations
+) -> Iterator[tuple[Exchange, Exchange, int]]:
+    """Yield each two successive exchanges of which neither begins a turn, and the number of the second."""
     for conversation in conversations.all():
         for earlier_index, index in pairwise(conversation.exchange_indexes):
             earlier, later = exchanges[earlier_index], exchanges[index]
-            if response_items("program", earlier, later) or response_items("message", earlier):
-                continue  # one of the two requests began a turn, so it has a user message anyway
-            # We count the messages, because some agents add a reminder to every request.
-            if _count_new_user_messages(later) > _count_new_user_messages(earlier):
-                return index
-    return None
+            if not response_items("program", earlier, later) and not response_items("message", earlier):
+                yield earlier, later, index + 1
 
 
-def _count_new_user_messages(exchange: Exchange) -> int:
-    return len(user_texts_after_last_output(exchange["request"] or {}))
+def _looks_like_end_of_turn(exchange: Exchange) -> bool:
+    """Tell whether a response ends a program and has no call to run. Many agents stop there."""
+    return bool(response_items("program_output", exchange)) and not pending_items(output_of(exchange))
+
+
+def _looks_like_another_job(earlier: Exchange, later: Exchange) -> bool:
+    """Tell whether two requests differ in several ways. An agent may well change one thing within a turn."""
+    before, after = earlier["request"] or {}, later["request"] or {}
+    differences = [
+        _adds_user_message(earlier, later),
+        prompt_in(before) != prompt_in(after),
+        before.get("model") != after.get("model"),
+        bool(before.get("tools")) and not after.get("tools"),
+    ]
+    return sum(differences) >= 2
+
+
+def _adds_user_message(earlier: Exchange, later: Exchange) -> bool:
+    """Tell whether the later request has a new user message. A reminder that both requests have is not new."""
+    return bool(_new_user_texts(later) - _new_user_texts(earlier))
+
+
+def _new_user_texts(exchange: Exchange) -> Counter[str]:
+    return Counter(without_times(text) for text in user_texts_after_last_output(exchange["request"] or {}))

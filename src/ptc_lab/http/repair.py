@@ -18,6 +18,7 @@ from ..wire.errors import PTCError
 from ..wire.formats import format_of_path
 from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
+from .retries import send_with_retries, send_with_retries_async
 from .reusable import async_reusable_client, reusable_client
 from .transports import ClientOptions, Layer, Transport, WrapTransport
 
@@ -197,7 +198,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """The body of a repaired stream. A `StreamRewriter` makes the decisions, and this sends any follow-up request."""
 
     def __init__(self, inner: Any, request: httpx2.Request, session: RepairSession, reply: httpx2.Response) -> None:
-        self._inner = inner
+        self._inner: Layer = inner
         self._request = request
         self._session = session
         self._reply = reply
@@ -232,7 +233,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             if not rewriter.needs_follow_up:
                 return
             rewriter.start_next_stream()
-            self._reply = self._inner.handle_request(_request_to_send(self._request, self._session))
+            self._reply = self._send_follow_up()
         yield self._follow_up_failed(self._reply.read())
 
     async def _chunks_async(self) -> AsyncGenerator[bytes, None]:
@@ -251,8 +252,20 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             if not rewriter.needs_follow_up:
                 return
             rewriter.start_next_stream()
-            self._reply = await self._inner.handle_async_request(_request_to_send(self._request, self._session))
+            self._reply = await self._send_follow_up_async()
         yield self._follow_up_failed(await self._reply.aread())
+
+    def _send_follow_up(self) -> httpx2.Response:
+        request = _request_to_send(self._request, self._session)
+        if self._session.endpoint_may_run_tools:
+            return self._inner.handle_request(request)
+        return send_with_retries(self._inner, request)
+
+    async def _send_follow_up_async(self) -> httpx2.Response:
+        request = _request_to_send(self._request, self._session)
+        if self._session.endpoint_may_run_tools:
+            return await self._inner.handle_async_request(request)
+        return await send_with_retries_async(self._inner, request)
 
     def _connection_failed(self, error: httpx2.RequestError) -> bytes:
         """Raise the error, unless the agent must not retry. Then return the event that says so."""

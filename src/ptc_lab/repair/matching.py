@@ -4,13 +4,14 @@ A response that has no part of a program is remembered only as a "note": the ids
 An "ending" is the response in which a program ended.
 """
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 
 from ..wire.json_values import Json
 from ..wire.kinds import (
     answered_call_id,
     calling_program_id,
+    is_assistant_message,
     is_item_reference,
     may_end_turn,
     pending_call_id,
@@ -23,6 +24,7 @@ from .identity import (
     has_only_empty_messages,
     looks_random,
     say_much_the_same,
+    text_without_spacing,
     traits_of_all,
 )
 from .memory import Memory
@@ -263,12 +265,17 @@ class _Matcher:
             return
         last_output = max(last_step.output_indexes.values())
         following = history.model_items_after(last_output)
-        if not following:
+        if not following and not history.has_user_message_after(last_output):
             return
 
         all_endings = self._memory.find(key_of_endings(last_step.record))
         our_outputs = self._digest_of_outputs_for(last_step)
         candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
+        if history.has_user_message_after(last_output) and self._add_ending_saved_before_calls(run, all_endings):
+            return
+        if not following:
+            return
+
         kept_items = [history.items[index] for index in following]
         kept = traits_of_all(kept_items)
         # An ending is on this branch if it followed the same tool outputs. It also is if the history has its id or its
@@ -299,6 +306,34 @@ class _Matcher:
             # The agent removed every item that it saw of the ending, such as a direct call together with its output.
             # So we restore only the part that it never saw.
             run.steps.append(Step(ending.up_to_program_output(), indexes=[following.start]))
+
+    def _add_ending_saved_before_calls(self, run: Run, endings: list[Record]) -> bool:
+        """Look for a program's final message in front of its calls. Return whether it is there.
+
+        An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
+        """
+        history = self._history
+        row = history.model_items_around(run.first_index)
+        indexes = [index for index in row if is_assistant_message(history.items[index])]
+        saved_text = text_without_spacing(history.items[index] for index in indexes)
+        text_before_ending = _text_of_records(step.record for step in run.steps)
+
+        received = []
+        for ending in endings:
+            final_text = _text_of_records([ending])
+            is_saved = bool(final_text) and saved_text in (final_text, text_before_ending + final_text)
+            # The same text may have stood there already, before the program ended. Then it proves nothing.
+            stood_there_already = saved_text == text_before_ending or ending.prefix_hash in history.prefix_hashes
+            if is_saved and not stood_there_already:
+                received.append(ending)
+        if not received:
+            return False
+
+        run.history_has_moved_on = run.agent_received_an_ending = True
+        ending_to_restore = self._choose([ending for ending in received if self._follows_our_outputs(ending)])
+        if ending_to_restore is not None and saved_text == _text_of_records([ending_to_restore]):
+            run.steps.append(Step(ending_to_restore, indexes=indexes))
+        return True
 
     def _received_empty_endings(self, endings: list[Record], following: range) -> list[Record]:
         """Return the endings with an empty final message, if the history has such a message and goes on after it.
@@ -382,6 +417,10 @@ class _Batch:
 
 def _traits_of_record(record: Record) -> set[Trait]:
     return traits_of_all(record.items_of_all_versions + record.direct_calls)
+
+
+def _text_of_records(records: Iterable[Record]) -> str:
+    return text_without_spacing(item for record in records for item in record.items if is_assistant_message(item))
 
 
 def _best(candidates: list[Record], score: Callable[[Record], int]) -> list[Record]:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..contract import validation
+from ..contract.deferred_tools import loaded_tools
 from ..store import Location, StoreError, is_url, open_store
 from ..wire.formats import format_of
 from ..wire.json_values import Json
@@ -203,6 +204,13 @@ class RepairSession:
             if item.get("type") in _CALLS_WITH_SIDE_EFFECTS and item not in awaiting_agent:
                 return str(item.get("name") or item["type"])
         return None
+
+    @property
+    def endpoint_may_run_tools(self) -> bool:
+        """Whether the endpoint has a tool of its own with side effects, so that we must not send a request twice."""
+        tools = [*self._tools.tools, *loaded_tools(self._history.items + self._response.items)]
+        offers_tool = any(f"{tool.get('type')}_call" in _CALLS_WITH_SIDE_EFFECTS for tool in tools)
+        return offers_tool or self._tool_run_by_endpoint() is not None
 
     def expects_stream(self, content_type: str) -> bool:
         """Tell whether a reply is a stream. Gateways mislabel streams, and some answer with plain JSON instead."""

@@ -1,0 +1,50 @@
+"""Sends a request again after a passing failure, as the `openai` client does with its default settings.
+
+The repair needs this for a request that it makes in the middle of a stream. The agent's client has had its status 200
+by then, so it would not retry.
+"""
+
+import time
+from contextlib import suppress
+
+import anyio
+import httpx2
+
+WAITS_IN_SECONDS = (0.5, 1.0)
+"""How long to wait before each retry, unless the reply has a Retry-After header."""
+_LONGEST_WAIT_IN_SECONDS = 60
+
+
+def send_with_retries(transport: httpx2.BaseTransport, request: httpx2.Request) -> httpx2.Response:
+    """Return the first reply that is no passing failure, or else the last one."""
+    for seconds in WAITS_IN_SECONDS:
+        with suppress(httpx2.TransportError):
+            reply = transport.handle_request(request)
+            if not _is_passing_failure(reply):
+                return reply
+            seconds = _seconds_to_wait(reply, default=seconds)
+            reply.close()
+        time.sleep(seconds)
+    return transport.handle_request(request)
+
+
+async def send_with_retries_async(transport: httpx2.AsyncBaseTransport, request: httpx2.Request) -> httpx2.Response:
+    """Do as `send_with_retries` does, on an async transport."""
+    for seconds in WAITS_IN_SECONDS:
+        with suppress(httpx2.TransportError):
+            reply = await transport.handle_async_request(request)
+            if not _is_passing_failure(reply):
+                return reply
+            seconds = _seconds_to_wait(reply, default=seconds)
+            await reply.aclose()
+        await anyio.sleep(seconds)
+    return await transport.handle_async_request(request)
+
+
+def _is_passing_failure(reply: httpx2.Response) -> bool:
+    return reply.status_code in (408, 409, 429) or reply.status_code >= 500
+
+
+def _seconds_to_wait(reply: httpx2.Response, *, default: float) -> float:
+    retry_after = reply.headers.get("retry-after", "")
+    return min(int(retry_after), _LONGEST_WAIT_IN_SECONDS) if retry_after.isdecimal() else default

@@ -278,6 +278,7 @@ QUOTATIONS = {
     "on its own line": lambda key: f"Refused:\n{key}\nTry again",
     "in JSON": lambda key: {"log": f"Refused:\n{key}"},
     "in a URL": lambda key: f"http://127.0.0.1/?who=me&key={quote(key, safe='')}&page=2",
+    "after a word, with no space": lambda key: f"Bearer{key}",
     "joined with dashes": lambda key: f"cache-{key}-miss",
 }
 

@@ -201,14 +201,14 @@ class Conversation:
         self._state.shared_name = None
 
     def _note_claimed_request(self) -> None:
-        """Note that this resume has claimed the next request. If that fails, only our state may send it again."""
+        """Note that this resume has claimed the next request. If it fails, only its error's state may repeat it."""
         self._in_flight = RequestInFlight(self._state)
 
     def _check_limits(self) -> None:
         if self._state.turns >= self.options.max_turns:
             raise TurnLimitError(
                 f"no final message after {self.options.max_turns} model turns (max_turns). "
-                "If the calls repeat, check(error.transcript) says why"
+                "If the calls repeat, check(error.transcript) says why. To go on, resume with a higher max_turns"
             )
         if self._state.resumes > self.options.max_resumes:
             raise TurnLimitError(f"a program is still running after {self.options.max_resumes} resumes (max_resumes)")
@@ -340,8 +340,8 @@ class Conversation:
         """Tell whether the endpoint may run an MCP call for a request that carries these items."""
         if self._state.has_mcp_calls_without_approval:
             return True
-        # Only the first request, a claimed one, or one with MCP servers can hold an approval. Searching the others
-        # would slow down runs that have nothing to do with MCP.
+        # An MCP approval can be only in the first request, in one that was claimed in the journal, or in one with MCP
+        # servers. We skip the search otherwise, to keep other runs fast.
         is_claimed = self._in_flight.claimed_state is not None
         could_hold_approval = not self._has_response or is_claimed or bool(server_labels(self._tools))
         return could_hold_approval and has_open_approval(new_items)

@@ -230,7 +230,10 @@ def _is_ours(claim: Claim, journal: Journal | None) -> bool:
 
 
 def _open_journal(conversation: Conversation, renewed: RenewedTokens) -> Journal | None:
-    """Return the journal of a resumed run. A new run claims nothing, and only takes its journal's stamp."""
+    """Return the journal of a resumed run, or None for a new run, which claims nothing.
+
+    Both keep the stamp of a file or Redis journal, by which the next resume checks that it has the same journal.
+    """
 
     def secrets_in(result: object) -> set[str]:
         return conversation.secrets | conversation.earlier_credentials.found_in(result) | renewed.that_may_be_in(result)

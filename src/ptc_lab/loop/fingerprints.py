@@ -11,8 +11,8 @@ from ..repair.encoding import digest
 from ..transcript.secret_values import LONG_SECRET, encoded_forms_of, texts_in
 
 _UNBROKEN_TEXT = re.compile(rf"\S{{{LONG_SECRET},}}")
-# A credential does not start in the middle of a word. But an escape such as \n or %20 is no part of the word after it.
-_POSSIBLE_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)")
+# Where a word starts or ends. It may also start right after an escape, as in "Bearer%20abc".
+_EDGE_OF_WORD = re.compile(r"(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w)")
 
 
 def fingerprints_of(secrets: Collection[str]) -> set[str]:
@@ -33,23 +33,17 @@ class EarlierCredentials:
         """Return those that a JSON value quotes. Any thread may call this."""
         if not self._lengths:
             return set()  # the usual case: the run is new, or its credentials have not changed
-        candidates = {candidate for text in texts_in(value) for candidate in self._candidates_in(text)}
+        candidates = (candidate for text in texts_in(value) for candidate in self._candidates_in(text))
         return {candidate for candidate in candidates if _fingerprint(candidate) in self._fingerprints}
 
     def _candidates_in(self, text: str) -> Iterator[str]:
-        """Yield each stretch of a text that is as long as a credential, has no space, and cuts no word in two."""
+        """Yield each stretch of a text that is as long as a credential, and starts or ends at the edge of a word."""
         for unbroken in _UNBROKEN_TEXT.findall(text):
-            for possible_start in _POSSIBLE_START.finditer(unbroken):
-                start = possible_start.start()
+            for edge in _EDGE_OF_WORD.finditer(unbroken):
                 for length in self._lengths:
-                    end = start + length
-                    if end == len(unbroken) or (end < len(unbroken) and not _is_inside_word(unbroken, end)):
-                        yield unbroken[start:end]
-
-
-def _is_inside_word(text: str, position: int) -> bool:
-    around = text[position - 1 : position + 1]
-    return around.isascii() and around.isalnum()
+                    for start in (edge.start(), edge.start() - length):
+                        if 0 <= start <= len(unbroken) - length:
+                            yield unbroken[start : start + length]
 
 
 def _fingerprint(secret: str) -> str:

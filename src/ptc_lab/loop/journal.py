@@ -92,8 +92,9 @@ def key_of_call(state: State, index: int) -> str:
 def key_of_mcp_request(state: State, *, follows_calls: bool) -> str:
     """Return the journal's key for the next request, if that can run MCP calls.
 
-    `journal_position` changes only after a tool has run or the user has decided on a call. If neither has happened,
-    the number of responses keeps the keys of two requests apart.
+    `journal_position` changes only after a tool has run or the user has decided on a call. `follows_calls` says
+    whether that comes before this request. If not, two requests can have the same position, so the key also includes
+    the number of responses.
     """
     place = "calls" if follows_calls else state.turns + state.resumes
     return f"journal:{state.journal_position}:mcp:{place}:{state.mcp_attempts}"
@@ -135,7 +136,10 @@ class Journal:
         self._has_heartbeat = False
 
     def stamp(self) -> str:
-        """Return a text that only this journal knows, for a state to keep. There is a new one each day."""
+        """Return a random identifier of this journal, for a state to keep.
+
+        We make a new one each day. It expires like any entry, so it never outlasts the claims that come after it.
+        """
         day = time.strftime("%Y-%m-%d", time.gmtime())
         key = f"journal:stamp:{day}"
         if values := self._read(key):

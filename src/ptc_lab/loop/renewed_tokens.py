@@ -43,6 +43,7 @@ class RenewedTokens:
         with self._lock:
             if self._last_fetch_began <= asked_at:
                 self._last_fetch_began = time.monotonic()
-                with suppress(Exception):  # the result must be kept all the same, and the next request reports this
+                # The result must be saved even if the fetch fails. If the failure lasts, the next request raises it.
+                with suppress(Exception):
                     self.fetched = self.fetched | self._fetch()
             return self.fetched

@@ -181,7 +181,7 @@ class _ChunkedCalls:
 def _refuse_second_attempt(calls: list[_IndexedCall]) -> None:
     """Raise StreamError if a gateway began a second completion in the same stream, and so gave a call twice.
 
-    A new id alone does not show that, since some endpoints give each chunk its own.
+    A changed completion id is not enough to show that, since some endpoints give every chunk a new one.
     """
     first_completion: dict[str, object] = {}
     for entry in calls:

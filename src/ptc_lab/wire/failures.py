@@ -1,7 +1,7 @@
 """Tell whether a response that came with HTTP status 200 really succeeded, in either format.
 
 Such a response may still report a failure, or be cut short, for example at the token limit.
-The parsers, the loop and the checker all ask here, so they agree. Every function takes a body of any shape.
+The parsers, the loop and the checker all ask here, so they agree. The body may have any shape.
 """
 
 from .errors import IncompleteError, ParseError
@@ -140,7 +140,10 @@ def incomplete_reason(response: object) -> str | None:
 
 
 def _is_cut_short(item: Json) -> bool:
-    """Tell whether a call or a message is unfinished. A program or a hosted tool may fail in a whole response."""
+    """Tell whether a call or a message is unfinished.
+
+    Other items are not checked, since a response can be complete although a program or a hosted tool in it failed.
+    """
     kind = item.get("type")
     status = item.get("status")
     if status == "failed" and kind in ("message", "function_call", "custom_tool_call"):

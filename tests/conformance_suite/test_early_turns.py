@@ -65,7 +65,11 @@ class AsksForTitle(Agent):
 
 @pytest.mark.parametrize(
     "agent",
-    [AsksForTitle([{"role": "user", "content": "Give this a title."}]), AsksForTitle([], instructions="Write titles.")],
+    [
+        AsksForTitle([{"role": "user", "content": "Give this a title."}]),
+        AsksForTitle([], instructions="Write titles."),
+        AsksForTitle([{"role": "system", "content": "Write titles."}], model="any"),
+    ],
 )
 def test_a_request_for_a_title_does_not_hide_an_early_stop(agent):
     one, late = conformance(agent, CALLS, cases=["one", "late"]).cases

@@ -350,3 +350,12 @@ def test_text_that_stood_before_the_calls_all_along_is_not_taken_for_the_final_m
     for _attempt in range(2):
         ask(client, [USER, said, call(), answer(), {"role": "user", "content": "Be brief."}], TOOLS)
     assert upstream.bodies[1] == upstream.bodies[2] and "program_output" not in kinds(upstream.last["input"])
+
+
+def test_the_endpoints_own_error_keeps_its_code_in_a_stream():
+    error = {"code": "insufficient_quota", "message": "No credit."}
+    refusal = httpx2.Response(429, json={"error": error}, headers={"x-should-retry": "false"})
+    upstream = Upstream(replies=[stream_of([P, PO]), refusal])
+    with pytest.raises(openai.APIError) as caught:
+        list(upstream.client(["f"]).responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+    assert caught.value.code == "insufficient_quota"

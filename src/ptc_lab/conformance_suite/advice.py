@@ -94,8 +94,9 @@ RECONNECT = (
     "run their tools again."
 )
 REPLAY = (
-    "previous_response_id hides what a parser drops, but only while the socket lasts. Keep every item of each "
-    "response, and each tool output with its caller. On a new socket, send them all back unchanged."
+    "While the socket is open, the server remembers the items that your parser drops. After it closes, the agent must "
+    "send them. Keep every item of each response, and each tool output with its caller. On a new socket, send them all "
+    "back unchanged."
 )
 INSTEAD_OF_REPAIR = (
     "The repair works only over HTTP, and your agent uses a WebSocket. Either make the agent keep every item and send "

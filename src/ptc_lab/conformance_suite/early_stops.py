@@ -15,10 +15,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..transcript import Exchange
-from ..wire.kinds import pending_items
+from ..wire.json_values import Json
+from ..wire.kinds import pending_items, text_of
 from . import advice
 from .conversations import Conversations, prompt_in, without_times
-from .traffic import output_of, response_items, user_texts_after_last_output
+from .traffic import input_of, output_of, response_items, user_texts_after_last_output
 from .verdict import CaseFailure
 
 
@@ -55,7 +56,10 @@ def hidden_early_stop(
 def _pairs_within_a_task(
     exchanges: list[Exchange], conversations: Conversations
 ) -> Iterator[tuple[Exchange, Exchange, int]]:
-    """Yield each two successive exchanges of which neither begins a turn, and the number of the second."""
+    """Yield consecutive exchanges, with the later one's number.
+
+    Skip a pair if either response starts a program or the earlier one has a message, since a turn begins there.
+    """
     for conversation in conversations.all():
         for earlier_index, index in pairwise(conversation.exchange_indexes):
             earlier, later = exchanges[earlier_index], exchanges[index]
@@ -73,11 +77,17 @@ def _looks_like_another_job(earlier: Exchange, later: Exchange) -> bool:
     before, after = earlier["request"] or {}, later["request"] or {}
     differences = [
         _adds_user_message(earlier, later),
-        prompt_in(before) != prompt_in(after),
+        _instructions_in(before) != _instructions_in(after),
         before.get("model") != after.get("model"),
         bool(before.get("tools")) and not after.get("tools"),
     ]
     return sum(differences) >= 2
+
+
+def _instructions_in(request: Json) -> list[object]:
+    """Return what a request tells the model to do, in its own fields or in system and developer messages."""
+    messages = [item for item in input_of(request) if item.get("role") in ("system", "developer")]
+    return [prompt_in(request), {without_times(text_of(message.get("content"))) for message in messages}]
 
 
 def _adds_user_message(earlier: Exchange, later: Exchange) -> bool:

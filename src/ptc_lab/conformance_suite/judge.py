@@ -138,10 +138,10 @@ class _Judge:
         return []
 
     def _notes_on_edited_turns(self) -> list[str]:
-        return [advice.EDITED_FINISHED_TURN] if any(map(self._edited_turns_end, self.requests)) else []
+        return [advice.EDITED_FINISHED_TURN] if any(map(self._items_to_skip, self.requests)) else []
 
-    def _edited_turns_end(self, request: Json) -> int:
-        """Return how many leading items the checker should skip: all finished turns if one lacks its program, or none.
+    def _items_to_skip(self, request: Json) -> int:
+        """If a finished turn lacks its program, return the index at which the current turn starts. Else return 0.
 
         The repair leaves a finished turn as it is if the agent has edited it. That loses no work, so it is no error.
         """
@@ -196,7 +196,7 @@ class _Judge:
         request = exchange["request"] or {}
         if is_warm_up(request) and request.get("input") is None:
             items = []  # a socket's warm-up may have no input, but the checker needs one
-        elif "status" not in exchange and (end := self._edited_turns_end(request)):
+        elif "status" not in exchange and (end := self._items_to_skip(request)):
             items = input_of(request)[end:]
         else:
             return exchange

@@ -278,9 +278,10 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         """Return the event that ends the agent's stream with the follow-up request's error."""
         if refusal := self._rewriter.refuse_unsafe_retry(f"status {self._reply.status_code}"):
             return refusal
-        cause = error_message(decode(body))
-        if not cause:
-            cause = f"the repair's follow-up request failed with status {self._reply.status_code}"
+        match reply := decode(body):
+            case {"error": {"code": str(code), "message": str(message)}}:
+                return self._rewriter.fail(message, code=code)
+        cause = error_message(reply) or f"the repair's follow-up request failed with status {self._reply.status_code}"
         return self._rewriter.fail(cause)
 
     def close(self) -> None:

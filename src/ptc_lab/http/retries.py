@@ -1,4 +1,4 @@
-"""Sends a request again after a passing failure, as the `openai` client does with its default settings.
+"""Sends a request again after a temporary failure.
 
 The repair needs this for a request that it makes in the middle of a stream. The agent's client has had its status 200
 by then, so it would not retry.
@@ -16,11 +16,11 @@ _LONGEST_WAIT_IN_SECONDS = 60
 
 
 def send_with_retries(transport: httpx2.BaseTransport, request: httpx2.Request) -> httpx2.Response:
-    """Return the first reply that is no passing failure, or else the last one."""
+    """Send a request, and retry twice after a temporary failure. Return the last reply, or raise the last error."""
     for seconds in WAITS_IN_SECONDS:
         with suppress(httpx2.TransportError):
             reply = transport.handle_request(request)
-            if not _is_passing_failure(reply):
+            if not _is_retryable(reply):
                 return reply
             seconds = _seconds_to_wait(reply, default=seconds)
             reply.close()
@@ -33,7 +33,7 @@ async def send_with_retries_async(transport: httpx2.AsyncBaseTransport, request:
     for seconds in WAITS_IN_SECONDS:
         with suppress(httpx2.TransportError):
             reply = await transport.handle_async_request(request)
-            if not _is_passing_failure(reply):
+            if not _is_retryable(reply):
                 return reply
             seconds = _seconds_to_wait(reply, default=seconds)
             await reply.aclose()
@@ -41,10 +41,15 @@ async def send_with_retries_async(transport: httpx2.AsyncBaseTransport, request:
     return await transport.handle_async_request(request)
 
 
-def _is_passing_failure(reply: httpx2.Response) -> bool:
+def _is_retryable(reply: httpx2.Response) -> bool:
+    if reply.headers.get("x-should-retry") == "false":  # OpenAI's own header
+        return False
     return reply.status_code in (408, 409, 429) or reply.status_code >= 500
 
 
 def _seconds_to_wait(reply: httpx2.Response, *, default: float) -> float:
-    retry_after = reply.headers.get("retry-after", "")
-    return min(int(retry_after), _LONGEST_WAIT_IN_SECONDS) if retry_after.isdecimal() else default
+    try:
+        seconds = float(reply.headers.get("retry-after", ""))
+    except ValueError:
+        return default
+    return seconds if 0 <= seconds <= _LONGEST_WAIT_IN_SECONDS else default

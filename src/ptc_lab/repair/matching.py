@@ -322,7 +322,7 @@ class _Matcher:
         for ending in endings:
             final_text = _text_of_records([ending])
             is_saved = bool(final_text) and saved_text in (final_text, text_before_ending + final_text)
-            # The same text may have stood there already, before the program ended. Then it proves nothing.
+            # If the text was there before the program ended, it does not show that the agent received the ending.
             stood_there_already = saved_text == text_before_ending or ending.prefix_hash in history.prefix_hashes
             if is_saved and not stood_there_already:
                 received.append(ending)
@@ -362,9 +362,9 @@ class _Matcher:
         return digest_of_outputs(without_credentials(outputs))
 
     def _has_gone_on_after(self, endings: list[Record], following: range) -> bool:
-        """Tell whether a final message stands just where a program ended, and the agent has written again since.
+        """Tell whether a final message follows the program's last tool outputs, and more items follow that.
 
-        The message may be edited, or be one of two with the same text.
+        We do not compare its text, because the agent may have edited it.
         """
         history = self._history
         has_earlier_ending = bool(self._earlier_endings(endings, following))

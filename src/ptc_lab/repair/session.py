@@ -277,7 +277,7 @@ class RepairSession:
         return self.response_for_agent(response)
 
     def _lacks_final_message(self, response: Json) -> bool:
-        """Tell whether the response holds no message and no call to run, so that many agents would stop too early.
+        """Tell whether the response ends with no message and no call, so that many agents would stop too early.
 
         That happens when a program ends a response before the model speaks, or when a resumed one gives nothing.
         """
@@ -290,7 +290,7 @@ class RepairSession:
         return types[-1:] == ["program_output"] and not pending_items(output)
 
     def _prepare_follow_up(self) -> None:
-        log.info("asked again, since the response had neither a call nor a message")
+        log.info("asked again, since the response ended with neither a call nor a message")
         self.follow_ups += 1
         self.is_first_attempt = False
         if self._history.conversation:
@@ -304,11 +304,12 @@ class RepairSession:
     def _remember(self) -> None:
         """Store a response that has a part of a program.
 
-        Of direct calls, store only a note. It tells them from the calls of a forgotten program.
+        Of direct calls, store only a note with their ids and names. It tells them from the calls of a forgotten program.
         """
         output = self._response.items
         programs = program_ids(output)
-        # Without PTC a note is needed only for a stored response: a later request may enable PTC and continue it by id.
+        # We note direct calls if PTC is on. We also do if the endpoint stores the response, since a later request may
+        # turn PTC on and continue that response by its id.
         needs_note = self._tools.ptc_is_enabled or self._response.stored_by_endpoint
         if not programs and not (needs_note and pending_items(output)):
             return

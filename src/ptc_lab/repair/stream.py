@@ -84,10 +84,10 @@ class StreamRewriter:
             return b""
         return b"".join([*(self._held_calls or []), final_frame, *later_frames])
 
-    def fail(self, message: str) -> bytes:
+    def fail(self, message: str, *, code: str = ERROR_CODE) -> bytes:
         """Return an error event, which ends the agent's stream."""
         self._has_failed = True
-        error = {"code": ERROR_CODE, "message": message, "param": None}
+        error = {"code": code, "message": message, "param": None}
         # Some agents look for the fields at the top, and others under "error".
         return _encode_event({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
 

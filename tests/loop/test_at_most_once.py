@@ -327,3 +327,15 @@ def test_spacing_and_key_order_do_not_make_two_resumes_differ():
     resume(client, saved, tools=tools, answers={"call_1": {"x": 1, "y": 2}})
     resume(client, saved, tools=tools, answers={"call_1": {"y": 2, "x": 1}})
     assert sent == [1]
+
+
+@pytest.mark.slow
+def test_a_claim_survives_if_the_journal_is_moved_without_its_log_after_a_crash(desk, tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.01)
+    paused, _ = paused_refund(desk, journal=tmp_path / "old.db")
+    call_id = paused.pending[0].call_id
+    assert subprocess.run([*python(CRASH), paused.state, call_id, tmp_path / "old.db"], cwd=TESTS).returncode == 9
+    moved = (tmp_path / "old.db").rename(tmp_path / "new.db")
+    client = standin.client(program=REFUND_THEN_MAIL)
+    result = resume(client, paused.state, tools=desk.tools, approve={call_id: True}, journal=moved)
+    assert [each.reason for each in result.failures] == ["unknown"] and desk.ran == ["mail"]

@@ -231,7 +231,10 @@ def test_a_journal_is_still_recognized_after_it_has_moved(tmp_path, tools, ran):
     client, _ = scripted([call()], [message()])
     saved = run(client, **TASK, tools=tools, journal=tmp_path / "old/j.db").state
     (tmp_path / "old").rename(tmp_path / "new")
-    assert resume(client, saved, tools=tools, journal=tmp_path / "new/j.db", **APPROVE).text == "Done."
+    with pytest.raises(ResumeConflictError) as caught:
+        resume(client, saved, tools=tools, journal=tmp_path / "mistyped.db", **APPROVE)
+    assert resume(client, caught.value.state, tools=tools, journal=tmp_path / "new/j.db").text == "Done."
+    assert ran == [1]
 
 
 def test_memory_is_not_taken_for_the_name_of_a_journal_file(tmp_path, monkeypatch):

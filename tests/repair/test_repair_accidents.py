@@ -359,3 +359,20 @@ def test_the_endpoints_own_error_keeps_its_code_in_a_stream():
     with pytest.raises(openai.APIError) as caught:
         list(upstream.client(["f"]).responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
     assert caught.value.code == "insufficient_quota"
+
+
+@pytest.mark.parametrize(("sent", "saved"), [("40", "40.0"), ("40.0", "40"), ("0.5", "0.50")])
+def test_a_number_that_is_written_in_another_way_is_the_same_argument(sent, saved):
+    waiting = [P, call(arguments=f'{{"amount":{sent}}}', caller=CALLER)]
+    upstream = Upstream(replies=[waiting, [PO, message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [USER, call(arguments=f'{{"amount":{saved}}}'), answer()], TOOLS)
+    assert upstream.last["input"] == [USER, *waiting, answer(caller=CALLER)]
+
+
+def test_the_refusal_for_an_edited_call_says_that_it_was_edited():
+    client = Upstream(replies=[[*WAITING, call(2, arguments='{"amount":40}', caller=CALLER)]]).client(["f"])
+    ask(client, [USER], TOOLS)
+    with pytest.raises(openai.BadRequestError, match="call_2, but the request has that call with another name or"):
+        ask(client, [USER, call(), call(2, arguments='{"amount":20}'), answer(), answer(2)], TOOLS)

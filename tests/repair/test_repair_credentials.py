@@ -67,3 +67,11 @@ def test_a_finished_turn_goes_as_the_agent_sent_it_if_its_key_is_lost(tmp_path):
     for client, length in ((old, 1), (old, 3), (new, 5)):
         ask(client, history[:length], TOOLS)
     assert upstream.last["input"] == history
+
+
+def test_a_recording_hides_the_version_of_a_jwt_that_only_another_process_has_sent(tmp_path):
+    old, new = token("me", 1), token("me", 2)
+    client = Upstream(replies=[[message()]]).client(key=new, record=tmp_path / "run.jsonl")
+    ask(client, [USER, call(), result_quoting(old)], TOOLS)
+    recorded = (tmp_path / "run.jsonl").read_text()
+    assert "Bearer [hidden]" in recorded and old not in recorded

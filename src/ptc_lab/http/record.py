@@ -8,6 +8,7 @@ from typing import Unpack
 
 import httpx2
 
+from ..repair.owner import tokens_of_same_subject
 from ..transcript.bodies import exchange_from_http
 from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file
 from ..transcript.json_text import parse_json
@@ -76,6 +77,8 @@ class RecordingTransport(Layer):
         if request_body is None and not is_response_fetch(request.method, url):
             return reply
         secrets = find_credentials(request.headers.multi_items(), url).union(secrets_of_current_run.get())
+        # Another process may have sent an older version of this request's JWT, and the history may quote it.
+        secrets |= tokens_of_same_subject(request.headers.multi_items(), (request_body or b"").decode(errors="replace"))
         record = partial(self._record, request_body=request_body, status=reply.status_code, secrets=secrets)
         return with_body_copy(reply, on_body=record)
 

@@ -69,6 +69,7 @@ class Conversation:
         self.unsent_results: list[Json] = []
         """The tool outputs since the last response. See `renewed_tokens.py`."""
         self.journal_stamp = state.journal_stamp
+        self.journal_is_checked = False
         self._state = state
         self._exchanges = ExchangeMaker(self.format.history_key)
         self._in_flight = RequestInFlight()
@@ -126,6 +127,8 @@ class Conversation:
             "has_mcp_calls_without_approval": self._state.has_mcp_calls_without_approval,
             "mcp_servers": sorted({*self._state.mcp_servers, *server_labels(self._tools)}),
         }
+        if self.journal_stamp is not None and not self.journal_is_checked:
+            _keep_saved_journal(settings, self._state)
         state = self._in_flight.state_to_save(self._state)
         return dump_state(state.model_copy(update=settings), self.secrets)
 
@@ -426,3 +429,11 @@ class Conversation:
         self._learn_loaded_tools(output)
         if self.options.on_event and events is None:
             self._events += progress_events(items)
+
+
+def _keep_saved_journal(settings: Json, state: State) -> None:
+    """Make a new state name the old one's journal, since this resume was given one that may be wrong."""
+    settings["options"]["journal"] = state.options.get("journal")
+    settings["needed_again"] = [name for name in settings["needed_again"] if name != "journal"]
+    if "journal" in state.needed_again:
+        settings["needed_again"].append("journal")

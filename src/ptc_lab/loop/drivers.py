@@ -245,6 +245,7 @@ def _open_journal(conversation: Conversation, renewed: RenewedTokens) -> Journal
     if conversation.journal_stamp is not None:
         journal.check_stamp(conversation.journal_stamp)
     conversation.journal_stamp = journal.stamp()
+    conversation.journal_is_checked = True
     return journal if conversation.is_resumed else None
 
 

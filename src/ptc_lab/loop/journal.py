@@ -145,7 +145,7 @@ class Journal:
         if values := self._read(key):
             return values[0].decode()
         stamp = f"{day} {self._our_name}"
-        self._store.add(Entry(stamp.encode(), [key], pin=key))
+        self._store.add(Entry(stamp.encode(), [key], pin=key, is_durable=True))
         return stamp
 
     def check_stamp(self, stamp: str) -> None:
@@ -171,7 +171,7 @@ class Journal:
 
     def _claim(self, key: str, value: str) -> bool:
         """Write a value under a key, and return whether it equals the first that was written there."""
-        self._store.add(Entry(value.encode(), [key], pin=key))
+        self._store.add(Entry(value.encode(), [key], pin=key, is_durable=True))
         values = self._read(key)
         if not values:
             return True  # a full store has already dropped the value that we just wrote
@@ -192,8 +192,8 @@ class Journal:
             return _unknown_outcome(job)  # the journal has lost its entries, as Redis may in a restart
         if not job.is_denied:
             # The claim is pinned for an approved call, so a full store drops it last.
-            claim = Entry(self._our_name.encode(), [f"{key}:claims"], pin=key if job.is_approved else None)
-            self._store.add(claim)
+            pin = key if job.is_approved else None
+            self._store.add(Entry(self._our_name.encode(), [f"{key}:claims"], pin=pin, is_durable=True))
 
         claims = self._read(f"{key}:claims")
         if not claims and job.is_denied:

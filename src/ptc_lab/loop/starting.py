@@ -101,7 +101,10 @@ def _check_journal(state: State, given: Location) -> None:
     saved = Path(state.options["journal"])
     if given is None:
         if not saved.is_file():
-            raise ValueError(f"journal: the run used {saved}, which is not there. Pass its new location to resume")
+            raise ValueError(
+                f"journal: the run used {saved}, which is not there. Pass its new location to resume. If it is lost, "
+                "and you know that the calls have not run, pass a new path and allow_new_journal=True"
+            )
     elif saved.is_file() and not (Path(given).exists() and saved.samefile(given)):
         # This happens with a relative path, if the working directory has changed.
         raise ValueError(

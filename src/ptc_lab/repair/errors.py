@@ -57,7 +57,15 @@ def mixed_branches(call_id: str) -> RepairError:
 def missing_output(call_id: str) -> RepairError:
     return RepairError(
         f"a program waits for the call {call_id}, but the request holds neither that call nor its output. Answer "
-        "every call of the last response, and send each back with its id, name and arguments unchanged."
+        "every call of the last response, and send each back with its id, name and arguments unchanged. To cancel the "
+        "program instead, remove its turn from the history."
+    )
+
+
+def edited_call(call_id: str) -> RepairError:
+    return RepairError(
+        f"a program waits for the call {call_id}, but the request has that call with another name or other arguments. "
+        "Send the call back as the program made it. If you ran it with other arguments, say so in its output."
     )
 
 

@@ -40,9 +40,16 @@ def name_and_arguments(call: Json) -> str:
     arguments = call.get("arguments", call.get("input"))
     if call.get("type") == "function_call" and isinstance(arguments, str):
         # Many agents parse the arguments and write them again, with other spacing and in another key order.
-        with suppress(ValueError):
-            arguments = loads(arguments.strip() or "{}")
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments.strip() or "{}", parse_float=_parse_number)
     return _SORTED_JSON.encode([call.get("name"), arguments])
+
+
+def _parse_number(text: str) -> object:
+    """Read 40.0 as 40. An agent writes one for the other if its tool takes a float, or if it runs on JavaScript."""
+    whole, _, fraction = text.partition(".")
+    is_whole_number = set(fraction) == {"0"}
+    return loads(whole if is_whole_number else text)
 
 
 def is_same_call(one: Json, other: Json) -> bool:

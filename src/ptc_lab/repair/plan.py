@@ -118,7 +118,8 @@ def _obstacle(run: Run, history: History) -> RepairError | None:
         return errors.forgotten_program(str(main_id(first_items[-1]) or min(programs)))
 
     if call_id := _lost_call(run.steps[-1], history):
-        return errors.missing_output(call_id)
+        is_edited = any(pending_call_id(item) == call_id for item in history.items[history.current_turn_start :])
+        return errors.edited_call(call_id) if is_edited else errors.missing_output(call_id)
     return None
 
 

@@ -304,7 +304,7 @@ class RepairSession:
     def _remember(self) -> None:
         """Store a response that has a part of a program.
 
-        Of direct calls, store only a note with their ids and names. It tells them from the calls of a forgotten program.
+        Of direct calls, store only a note of their ids and names, to tell them from a forgotten program's calls.
         """
         output = self._response.items
         programs = program_ids(output)

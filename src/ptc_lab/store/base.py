@@ -19,6 +19,9 @@ class Entry:
     """A label that marks the entry as still needed. A full SQLite file drops pinned entries last."""
     unpin: Sequence[str] = ()
     """The labels of earlier entries that are no longer needed, now that this one exists."""
+    is_durable: bool = False
+    """Whether SQLite must copy the entry from its write-ahead log into the main file before `add` returns. After a
+    crash, the entry then survives a power cut, or a move of that file without its log."""
 
     @property
     def digest(self) -> str:

@@ -5,6 +5,7 @@ Users keep this file, so a change of its tables needs a new VERSION and a migrat
 
 import json
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,7 @@ from typing import Self
 from ..wire.errors import StoreError
 from . import base
 from .base import Entry
-from .connections import Connections, FileConnections, TemporaryConnection
+from .connections import LOCK_TIMEOUT_SECONDS, Connections, FileConnections, TemporaryConnection
 
 VERSION = 2
 MAX_BYTES = 256 * 2**20
@@ -24,6 +25,7 @@ Upgrade = Callable[[sqlite3.Connection], Iterable[tuple[float, Entry]]]
 
 _BYTES_PER_ROW = 200
 """Roughly what an entry takes beside its value."""
+_CHECKPOINT_POLL_SECONDS = 0.005
 _APPLICATION_ID = int.from_bytes(b"PTCr")
 _CREATE_TABLES = (
     """CREATE TABLE entries (
@@ -65,6 +67,8 @@ class SqliteStore:
         self._name = name
         self._max_bytes = max_bytes
         self._bytes_since_cleanup = 0
+        self._checkpoint_lock = threading.Lock()
+        self._last_checkpoint_began = 0.0
         with self._transaction() as database:
             self._prepare_tables(database, upgrade)
             _delete_expired_and_oldest(database, max_bytes)
@@ -110,6 +114,23 @@ class SqliteStore:
             if self._bytes_since_cleanup > self._max_bytes / 1000:
                 self._bytes_since_cleanup = 0
                 _delete_expired_and_oldest(database, self._max_bytes)
+        if entry.is_durable:
+            self._copy_log_into_file()
+
+    def _copy_log_into_file(self) -> None:
+        """Return once a checkpoint that began after this call has ended. Threads that add at once share one."""
+        asked_at = time.monotonic()
+        while time.monotonic() < asked_at + LOCK_TIMEOUT_SECONDS:
+            with self._connection() as database, self._checkpoint_lock:
+                if self._last_checkpoint_began > asked_at:
+                    return
+                now = time.monotonic()
+                is_busy, _, _ = database.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
+                if not is_busy:
+                    self._last_checkpoint_began = now
+                    return
+            time.sleep(_CHECKPOINT_POLL_SECONDS)  # SQLite does not wait for the checkpoint of another process
+        raise StoreError(f"{self._name}: it stayed locked for {LOCK_TIMEOUT_SECONDS} seconds")
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -102,3 +102,27 @@ def test_with_the_repair_an_agent_may_edit_a_finished_turn(edit):
     verdict = conformance(agent, CALLS, cases=["one"], repair=True).cases[0]
     assert verdict.ok and EDITED_FINISHED_TURN in verdict.notes
     assert len(agent.ran) == 2
+
+
+class Pipeline(Agent):
+    """Two agents work on one history in turn, each with its own system message and with no user message between."""
+
+    def __call__(self, url):
+        history = [{"role": "user", "content": self.task}]
+        for role in ("You pay.", "You check."):
+            for _ in range(self.limit):
+                output = self.ask(url, [{"role": "system", "content": role}, *history])
+                history += output + [self.answer(item) for item in output if item["type"] == "function_call"]
+                if output[-1]["type"] == "message":
+                    break
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [(20, "finished"), (2, "unfinished")])
+def test_a_second_agent_is_no_restart_and_hides_no_early_stop(limit, outcome):
+    report = conformance(Pipeline(limit=limit), CALLS, cases=["one", "late"])
+    assert [verdict.outcome for verdict in report.cases] == ["finished", outcome]
+
+
+def test_with_the_repair_a_second_agent_may_take_over_an_edited_turn():
+    agent = Pipeline(edit=with_prefix, hosted=False, callers=("direct",))
+    assert conformance(agent, CALLS, cases=["one"], repair=True).ok

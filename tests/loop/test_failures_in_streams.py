@@ -138,3 +138,15 @@ def test_a_completion_that_starts_again_runs_nothing_but_a_new_id_for_each_chunk
     with nullcontext() if expected else pytest.raises(StreamError, match="second completion"):
         run(client, **TASK, tools=[pay])
     assert sorted(paid) == expected
+
+
+def test_two_calls_with_one_index_and_one_id_are_told_apart_by_their_arguments():
+    paid = []
+
+    @tool
+    def pay(cents: int) -> None:
+        paid.append(cents)
+
+    calls = payment("a", 5, "c") + payment("a", 6, "c") + payment("a", 6, "c") + chunk({}, "tool_calls") + DONE
+    run(scripted(stream(calls), stream(chunk({}, "stop")))[0], **TASK, tools=[pay])
+    assert sorted(paid) == [5, 6]

@@ -87,7 +87,7 @@ GATEWAYS_OUTPUT = {"type": "function_call_output", "call_id": "call_1", "output"
     ("output", "runs"),
     [
         ([call() | {"arguments": ""}, call() | {"arguments": "{}"}], 1),
-        ([call(), GATEWAYS_OUTPUT], 0),
+        ([call(), call(), GATEWAYS_OUTPUT], 0),
         ([call(), GATEWAYS_OUTPUT, call()], 1),
     ],
     ids=["empty arguments in two forms", "run by the gateway", "the id is used again after that"],
@@ -97,3 +97,17 @@ def test_the_loop_runs_only_the_calls_that_are_still_open(output, runs):
     client, _ = scripted(output, [message()])
     assert run(client, **TASK, tools=[tool(lambda: ran.append(1), name="f")]).text == "Done."
     assert len(ran) == runs
+
+
+def test_an_empty_error_in_every_part_of_a_stream_is_no_failure(streamed_text):
+    empty = {"error": {"code": "", "message": ""}}
+    created = {"type": "response.created", "response": {"output": []} | empty}
+    completed = {"type": "response.completed", "response": RESPONSE | empty}
+    assert streamed_text(sse([created, completed]).encode()) == "Done."
+    chunks = [{"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"} | empty]}, {"choices": []} | empty]
+    assert streamed_text(sse(chunks).encode(), api="chat") == "Done."
+
+
+def test_a_single_item_as_the_input_gets_a_clear_error():
+    with pytest.raises(TypeError, match="Put a single item in a list"):
+        run(scripted()[0], model="m", input={"role": "user", "content": "Go."})

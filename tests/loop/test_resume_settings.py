@@ -361,3 +361,18 @@ def test_an_id_that_a_refusal_quotes_is_not_taken_for_a_credential():
         run(client, model="m", input=f"Refund {order}")
     resume(client, caught.value.state)
     assert requests[1] == requests[0]
+
+
+def test_no_call_runs_once_the_journal_is_emptied_in_the_middle_of_a_resume(redis_server, ran):
+    def empty_the_journal(body):
+        if ran:
+            with redis.Redis.from_url(redis_server.url) as connection:
+                connection.flushall()
+        return body
+
+    tools = [tool(lambda: ran.append(1), name="f", needs_approval=True), tool(lambda: ran.append(2), name="g")]
+    options = {"tools": tools, "journal": redis_server.url, "before_request": empty_the_journal}
+    client, _ = scripted([call()], [call(2, name="g")])
+    with pytest.raises(ResumeConflictError, match="lost its entries"):
+        resume(client, run(client, **TASK, **options).state, **options, **APPROVE)
+    assert ran == [1]

@@ -9,7 +9,7 @@ import openai
 import pytest
 from support import CALLER, PO, USER, P, R, answer, call, kinds, message, sse
 from support.clients import BASE_URL
-from support.repair import NAMES, PLAIN, REFUSED, TOOLS, WAITING, Upstream, ask, converse
+from support.repair import NAMES, PLAIN, REFUSED, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import check, repairing
 from ptc_lab.repair.identity import looks_random
@@ -166,7 +166,36 @@ def test_every_id_of_the_stand_in_is_trusted(random_digits):
 def test_a_turn_that_ended_with_a_finish_tool_needs_no_memory():
     tools = [*TOOLS, {"type": "function", "name": "finish"}]
     history = [USER, call(7), answer(7), call(8, name="finish"), answer(8), USER]
-    assert kinds(ask(Upstream(replies=[WAITING]).client(["f"]), history, tools))[-1] == "function_call"
+    other_work = [P, call(arguments='{"other":1}', caller=CALLER)]
+    assert kinds(ask(Upstream(replies=[other_work]).client(["f"]), history, tools))[-1] == "function_call"
+
+
+def test_a_program_that_repeats_a_forgotten_call_before_any_final_message_needs_the_users_word():
+    tools = [*TOOLS, {"type": "function", "name": "mail"}]
+    history = [USER, call(7), answer(7), call(8, name="mail"), answer(8), {"role": "user", "content": "Continue"}]
+    client = Upstream(replies=[WAITING, WAITING]).client(["f"])
+    with pytest.raises(openai.BadRequestError, match="repeats a call to f"):
+        ask(client, history, tools)
+    assert kinds(ask(client, [*history, {"role": "user", "content": "run it again"}], tools))[-1] == "function_call"
+
+
+def with_prefix(item):
+    is_answer = item.get("role") == "assistant"
+    return {"role": "assistant", "content": f"Payer: {item['content'][0]['text']}"} if is_answer else item
+
+
+def masked(item):
+    return item | {"output": "[cleared]"} if "output" in item else without(item, "id")
+
+
+@pytest.mark.parametrize("edit", [with_prefix, masked])
+def test_a_second_agent_may_take_over_an_edited_turn_with_no_new_message(edit):
+    client = Upstream().client(NAMES)
+    _, warehouse, first_turn = converse(lambda: client, tools=PLAIN)
+    history = [edit(item) for item in first_turn if item.get("type") != "reasoning"]
+    while (output := ask(client, history, PLAIN, instructions="You are the second agent."))[-1]["type"] != "message":
+        history += output + answers_to(output, warehouse)
+    assert "Placed order-2" in output[-1]["content"][0]["text"]
 
 
 def test_a_redacted_result_of_an_ended_program_stays_redacted_while_the_next_waits():

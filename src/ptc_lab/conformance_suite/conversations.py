@@ -139,7 +139,7 @@ class Conversations:
         for earlier in self.tasks:
             if earlier is task or not earlier.is_finished or _are_different_users(earlier, task):
                 continue
-            if prompt_in(earlier.request) != prompt_in(task.request):
+            if has_new_prompt(task.request, earlier.request):
                 continue  # another agent takes over the history
             if earlier in quoted:
                 if not items or may_end_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
@@ -171,9 +171,19 @@ def without_times(text: str) -> str:
     return _DATE_OR_TIME.sub("", text)
 
 
-def prompt_in(request: Json) -> list[object]:
-    """Return a request's instructions, without the date or time that many agents put in them."""
-    return [without_times(dumps(request.get(name))) for name in _PROMPT_FIELDS]
+def _prompt_in(request: Json) -> set[str]:
+    """Return a request's instructions and system messages, without the date or time that many agents put in them."""
+    texts = [f"{name}: {dumps(request.get(name))}" for name in _PROMPT_FIELDS]
+    texts += [text_of(item.get("content")) for item in input_of(request) if item.get("role") in ("system", "developer")]
+    return {without_times(text) for text in texts}
+
+
+def has_new_prompt(request: Json, earlier: Json) -> bool:
+    """Tell whether a request has other instructions than an earlier one, or a system message that the earlier lacks.
+
+    A missing system message does not count: with `previous_response_id`, the endpoint still has it.
+    """
+    return not _prompt_in(request).issubset(_prompt_in(earlier))
 
 
 def _questions_in(request: Json) -> list[str]:
@@ -191,7 +201,7 @@ def _conversation_in(request: Json) -> list[object]:
         else:
             # Some clients give each message a new id, or add the time to it. Other numbers may be the question itself.
             items.append(_TIMESTAMP.sub("", dumps(without(item, "id"))))
-    return [prompt_in(request), request.get("previous_response_id"), items]
+    return [_prompt_in(request), request.get("previous_response_id"), items]
 
 
 def _items_of_current_turn(request: Json) -> list[Json]:

@@ -15,12 +15,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..transcript import Exchange
-from ..wire.json_values import Json
-from ..wire.kinds import pending_items, text_of
+from ..wire.kinds import pending_items
 from . import advice
-from .conversations import Conversations, prompt_in, without_times
-from .traffic import input_of, output_of, response_items, user_texts_after_last_output
+from .conversations import Conversations, has_new_prompt, without_times
+from .traffic import output_of, response_items, user_texts_after_last_output
 from .verdict import CaseFailure
+
+_Pair = tuple[Exchange, Exchange, int]
+"""Two consecutive exchanges of one task, and the number of the later one."""
 
 
 def hidden_early_stop(
@@ -28,35 +30,47 @@ def hidden_early_stop(
 ) -> CaseFailure | None:
     """Return a failure if the agent stopped early, or may have. `expected_tasks` is None if no case ran before."""
     pairs = list(_pairs_within_a_task(exchanges, conversations))
+    if expected_tasks is None:
+        return _request_for_another_job(pairs) or _unexplained_user_message(pairs)
+    missing_turn = _missing_turn(pairs, tasks=len(conversations.tasks), expected_tasks=expected_tasks)
+    return missing_turn or _request_for_another_job(pairs)
+
+
+def _missing_turn(pairs: list[_Pair], *, tasks: int, expected_tasks: int) -> CaseFailure | None:
     for earlier, later, number in pairs:
-        if _looks_like_end_of_turn(earlier) and _looks_like_another_job(earlier, later):
+        if tasks < expected_tasks and _count_changes(earlier, later):
+            cause = (
+                f"the agent stopped before the model's final message, and request {number} began the next turn. "
+                f"So only {tasks} of its {expected_tasks} turns got a program"
+            )
+            return CaseFailure("unfinished", cause, advice.EARLY_STOP)
+    return None
+
+
+def _request_for_another_job(pairs: list[_Pair]) -> CaseFailure | None:
+    for earlier, later, number in pairs:
+        if _looks_like_end_of_turn(earlier) and _count_changes(earlier, later) >= 2:  # one change in a turn is common
             cause = (
                 f"request {number} got the model's final message, but it may belong to another job, such as writing "
                 "a title. If so, the agent had stopped early and its user got no answer"
             )
             return CaseFailure("unclear", cause, advice.SAME_REQUEST_UNTIL_ANSWER)
-
-    numbers = [number for earlier, later, number in pairs if _adds_user_message(earlier, later)]
-    if not numbers:
-        return None
-    early_message = f"request {numbers[0]} adds a user message before the model's final message"
-    if expected_tasks is None:
-        cause = f"{early_message}. The test cannot tell whether the agent wrote that message, or had stopped early"
-        return CaseFailure("unclear", cause, advice.COMPARE_WITH_CASE_ONE)
-    tasks = len(conversations.tasks)
-    if tasks < expected_tasks:
-        cause = (
-            f"the agent stopped before the model's final message, and request {numbers[0]} began the user's next "
-            f"turn. So only {tasks} of its {expected_tasks} turns got a program"
-        )
-        return CaseFailure("unfinished", cause, advice.EARLY_STOP)
     return None
 
 
-def _pairs_within_a_task(
-    exchanges: list[Exchange], conversations: Conversations
-) -> Iterator[tuple[Exchange, Exchange, int]]:
-    """Yield consecutive exchanges, with the later one's number.
+def _unexplained_user_message(pairs: list[_Pair]) -> CaseFailure | None:
+    for earlier, later, number in pairs:
+        if _adds_user_message(earlier, later):
+            cause = (
+                f"request {number} adds a user message before the model's final message. The test cannot tell "
+                "whether the agent wrote that message, or had stopped early"
+            )
+            return CaseFailure("unclear", cause, advice.COMPARE_WITH_CASE_ONE)
+    return None
+
+
+def _pairs_within_a_task(exchanges: list[Exchange], conversations: Conversations) -> Iterator[_Pair]:
+    """Yield the consecutive exchanges of each conversation.
 
     Skip a pair if either response starts a program or the earlier one has a message, since a turn begins there.
     """
@@ -72,22 +86,16 @@ def _looks_like_end_of_turn(exchange: Exchange) -> bool:
     return bool(response_items("program_output", exchange)) and not pending_items(output_of(exchange))
 
 
-def _looks_like_another_job(earlier: Exchange, later: Exchange) -> bool:
-    """Tell whether two requests differ in several ways. An agent may well change one thing within a turn."""
+def _count_changes(earlier: Exchange, later: Exchange) -> int:
+    """Count the signs that the later of two requests has another purpose than the earlier one."""
     before, after = earlier["request"] or {}, later["request"] or {}
-    differences = [
+    changes = [
         _adds_user_message(earlier, later),
-        _instructions_in(before) != _instructions_in(after),
+        has_new_prompt(after, before),
         before.get("model") != after.get("model"),
-        bool(before.get("tools")) and not after.get("tools"),
+        before.get("tools") != after.get("tools"),
     ]
-    return sum(differences) >= 2
-
-
-def _instructions_in(request: Json) -> list[object]:
-    """Return what a request tells the model to do, in its own fields or in system and developer messages."""
-    messages = [item for item in input_of(request) if item.get("role") in ("system", "developer")]
-    return [prompt_in(request), {without_times(text_of(message.get("content"))) for message in messages}]
+    return sum(changes)
 
 
 def _adds_user_message(earlier: Exchange, later: Exchange) -> bool:

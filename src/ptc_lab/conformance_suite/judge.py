@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..checker import Finding, Findings, check
-from ..repair.history import History
 from ..repair.records import started_program_ids
 from ..standin.api import MODEL
 from ..transcript import Exchange, Source, Transcript
 from ..transcript.secrets import hide_keys
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import calling_program_id, format_call
+from ..wire.kinds import calling_program_id, format_call, may_end_turn
 from ..wire.tools import allows_caller
 from ..wire.websocket import is_warm_up
 from . import advice, reconnect
@@ -141,14 +140,14 @@ class _Judge:
         return [advice.EDITED_FINISHED_TURN] if any(map(self._items_to_skip, self.requests)) else []
 
     def _items_to_skip(self, request: Json) -> int:
-        """If a finished turn lacks its program, return the index at which the current turn starts. Else return 0.
+        """If a finished turn lacks its program, return the index after the last final message. Else return 0.
 
         The repair leaves a finished turn as it is if the agent has edited it. That loses no work, so it is no error.
         """
         if not self.is_repaired:
             return 0
         items = input_of(request)
-        end = History(request).current_turn_start
+        end = max((index + 1 for index, item in enumerate(items) if may_end_turn(item)), default=0)
         programs_sent = started_program_ids(items[:end])
         for item in items[:end]:
             call = self.program_calls.get(str(item.get("call_id")))

@@ -44,17 +44,10 @@ def items_awaiting_us(items: list[Item], output: list[Json]) -> list[Item]:
         if isinstance(item, Call) or (_may_await_us(item) and call_id_of(to_input([item])[0]) in open_ids):
             awaited.append(item)
         elif item.type in _TOOL_OUTPUTS:
-            _remove_answered_call(awaited, item)
+            # A gateway has run that call itself, so we must not run it too.
+            answered_id = getattr(item, "call_id", None)
+            awaited = [call for call in awaited if getattr(call, "call_id", None) != answered_id]
     return awaited
-
-
-def _remove_answered_call(awaited: list[Item], output: Item) -> None:
-    """Remove the last call that has this output's id. A gateway has run it, so we must not run it too."""
-    for index in reversed(range(len(awaited))):
-        call = awaited[index]
-        if isinstance(call, Call) and call.call_id == getattr(output, "call_id", None):
-            del awaited[index]
-            return
 
 
 def _may_await_us(item: Item) -> bool:

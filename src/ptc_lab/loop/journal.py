@@ -52,8 +52,8 @@ SHARED_NAME_CONFLICT = (
 
 OTHER_JOURNAL = (
     "this is not the journal that the run used, or it has lost its entries: it was emptied, or the state is over 30 "
-    "days old. It cannot show whether this state was resumed before, so nothing ran. Pass the run's own journal. If "
-    "that is gone, and you know that the calls have not run, resume with allow_new_journal=True"
+    "days old. It cannot show whether this state was resumed before, so no more calls ran. Pass the run's own "
+    "journal. If that is gone, and you know that the calls have not run, resume with allow_new_journal=True"
 )
 
 SecretFinder = Callable[[object], set[str]]
@@ -134,6 +134,7 @@ class Journal:
         self._lock = threading.Lock()
         self._running_calls = 0
         self._has_heartbeat = False
+        self._stamp: str | None = None
 
     def stamp(self) -> str:
         """Return a random identifier of this journal, for a state to keep.
@@ -143,10 +144,11 @@ class Journal:
         day = time.strftime("%Y-%m-%d", time.gmtime())
         key = f"journal:stamp:{day}"
         if values := self._read(key):
-            return values[0].decode()
-        stamp = f"{day} {self._our_name}"
-        self._store.add(Entry(stamp.encode(), [key], pin=key, is_durable=True))
-        return stamp
+            self._stamp = values[0].decode()
+        else:
+            self._stamp = f"{day} {self._our_name}"
+            self._store.add(Entry(self._stamp.encode(), [key], pin=key, is_durable=True))
+        return self._stamp
 
     def check_stamp(self, stamp: str) -> None:
         """Raise ResumeConflictError unless this journal made the stamp and still has it.
@@ -159,6 +161,8 @@ class Journal:
 
     def claim_batch(self, batch: Batch) -> None:
         """Raise ResumeConflictError if another resume has run different calls at this point of the run."""
+        if self._stamp is not None:
+            self.check_stamp(self._stamp)  # the journal may have been emptied while we waited for the model
         if not self._claim(batch.key, batch.content):
             raise ResumeConflictError(
                 "this state was resumed before, and the model then asked for other calls than it does now. Running "

@@ -26,6 +26,8 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
     wire = FORMATS[options.api]
     parser = options.parser or wire
 
+    if isinstance(given, Mapping):
+        raise TypeError("input: expected a string or a list of items. Put a single item in a list")
     items: list[object] = []
     for item in input_items(given):
         items += parser.to_input([item]) if isinstance(item, Item) else [item]

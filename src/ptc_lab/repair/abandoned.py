@@ -68,12 +68,12 @@ def _calls_before(run: Run, memory: Memory) -> list[Json]:
 
 def _may_be_repeated(abandoned_run: Run, history: History, memory: Memory) -> bool:
     later_items = history.items[abandoned_run.last_index + 1 :]
-    if any(_is_confirmation(item) for item in later_items):
+    if any(is_confirmation(item) for item in later_items):
         return True
     return memory.has_final_message(abandoned_run.steps[0].record, traits_of_all(later_items))
 
 
-def _is_confirmation(item: Json) -> bool:
+def is_confirmation(item: Json) -> bool:
     """Only the whole message counts, so that an agent does not confirm by quoting our error."""
     text = text_of(item.get("content"))
     return item.get("role") == "user" and text.strip(" \t\r\n.!\"'").lower() == errors.CONFIRMATION

@@ -80,6 +80,15 @@ def abandoned_call_repeated(tools_called: Iterable[str]) -> RepairError:
     )
 
 
+def unknown_call_repeated(name: object) -> RepairError:
+    return RepairError(
+        f"a new program repeats a call to {name}, so it was withheld. The repair does not remember the first call, and "
+        "no final message follows it, so the model may be starting the same task over. To run the call a second time, "
+        f'the user must send a message that says only "{CONFIRMATION}". To remember programs across restarts, give '
+        "every process the same `state` (for the proxy, --state)."
+    )
+
+
 def lost_credential() -> RepairError:
     return RepairError(
         "a tool gave the waiting program an API key or token, which the repair does not store. That key has changed "

@@ -68,7 +68,7 @@ class Run:
     agent_received_an_ending: bool = False
     """Whether the history has an id or similar text from the program's last response."""
     history_has_moved_on: bool = False
-    """Whether a final message follows the last outputs, and more items follow that. The agent may have written it."""
+    """Whether the conversation has gone on from a final message after the last outputs. It may be the agent's own."""
 
     @property
     def started_programs(self) -> set[str]:
@@ -298,7 +298,7 @@ class _Matcher:
             run.steps.append(Step(ending, indexes=[following.start]))
         elif empty_endings:  # the agent has edited the outputs since
             run.history_has_moved_on = run.agent_received_an_ending = True
-        elif self._has_gone_on_after(endings_of_branch, following):
+        elif self._has_gone_on_after(run, endings_of_branch, following):
             run.history_has_moved_on = True
         elif received:
             self._matches.ambiguous.add(following.start)
@@ -361,15 +361,19 @@ class _Matcher:
         outputs = [self._history.items[index] for index in step.output_indexes.values()]
         return digest_of_outputs(without_credentials(outputs))
 
-    def _has_gone_on_after(self, endings: list[Record], following: range) -> bool:
-        """Tell whether a final message follows the program's last tool outputs, and more items follow that.
+    def _has_gone_on_after(self, run: Run, endings: list[Record], following: range) -> bool:
+        """Tell whether a final message follows the program's last tool outputs, and the conversation has gone on.
 
-        We do not compare its text, because the agent may have edited it.
+        If its text is like the model's, that is enough: a second agent may take over with no new message. Otherwise the
+        agent must have written something after it.
         """
         history = self._history
-        has_earlier_ending = bool(self._earlier_endings(endings, following))
-        has_final_message = may_end_turn(history.resolve(history.items[following[-1]]))
-        return has_earlier_ending and has_final_message and following.stop < len(history.items)
+        if not self._earlier_endings(endings, following):
+            return False
+        is_final = [may_end_turn(history.resolve(history.items[index])) for index in following]
+        if run.agent_received_an_ending:
+            return any(is_final)
+        return is_final[-1] and following.stop < len(history.items)
 
     def _choose(
         self, candidates: list[Record], *, prefix_hash: str | None = None, nearby: Set[Trait] = frozenset()

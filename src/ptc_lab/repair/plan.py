@@ -7,9 +7,11 @@ current turn cannot be left: without its program, the model would start over and
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from ..wire.json_values import Json
 from ..wire.kinds import answered_call_id, calling_program_id, owning_program_id, pending_call_id, pending_items
 from ..wire.tools import allows_caller
 from . import errors
+from .abandoned import is_confirmation
 from .enable_ptc import RequestTools
 from .errors import RepairError
 from .history import History
@@ -30,6 +32,8 @@ class Plan:
     """The run that the request resumes."""
     doubtful_call: str | None = None
     """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
+    unknown_earlier_calls: list[Json] = field(default_factory=list)
+    """Calls that memory does not know, from work that has ended without a final message. It may be the same task."""
     abandoned_runs: list[Run] = field(default_factory=list)
     """The runs whose program had not ended for the agent when the conversation went on. See `abandoned.py`."""
 
@@ -72,6 +76,8 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
             raise errors.forgotten_program(call_id)
         if origin in (_Origin.FORGOTTEN_PROGRAM, _Origin.UNSURE):
             plan.doubtful_call = call_id
+
+    plan.unknown_earlier_calls = _unknown_earlier_calls(history, matches, tools)
 
     if plan.current_runs:
         last_run = plan.current_runs[-1]
@@ -153,6 +159,24 @@ def _unknown_outputs(history: History, matches: Matches, tools: RequestTools) ->
     start = _start_of_unfinished_work(history, tools)
     indexes = range(start, len(history.items))
     return [index for index in indexes if index not in matches.known and answered_call_id(history.items[index])]
+
+
+def _unknown_earlier_calls(history: History, matches: Matches, tools: RequestTools) -> list[Json]:
+    """Return the calls of this turn that a forgotten program may have made before it ended.
+
+    The model sees no trace of that program, so it may write it again. That danger is over once it has written another
+    program, or once the user has allowed a repeat.
+    """
+    start = max([history.current_turn_start, *(run.last_index for run in matches.runs)])
+    calls: list[Json] = []
+    end = _start_of_unfinished_work(history, tools)
+    for index in range(start, len(history.items)):
+        item = history.items[index]
+        if is_confirmation(item):
+            calls = []
+        elif index < end and index not in matches.known and pending_call_id(item) and not item.get("caller"):
+            calls.append(item)
+    return calls
 
 
 def _start_of_unfinished_work(history: History, tools: RequestTools) -> int:

@@ -1,10 +1,11 @@
-"""Withholds a response in which the model starts its task over, although a program of the current turn waits."""
+"""Withholds a response in which the model starts its task over, although the current turn has had a program."""
 
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program_id, pending_items
+from ..wire.kinds import calling_program_id, owning_program_id, pending_items
 from . import errors
 from .errors import RepairError
 from .history import History
+from .identity import name_and_arguments
 from .plan import Plan
 
 
@@ -17,6 +18,8 @@ class RestartGuard:
         self.expects_program = False
         """Whether a program certainly waits, so that the model may not call a tool directly either."""
 
+        self._unknown_earlier_calls = {name_and_arguments(call) for call in plan.unknown_earlier_calls}
+
         run = plan.waiting_run
         if plan.doubtful_call:
             self._error = errors.forgotten_program(plan.doubtful_call)
@@ -28,6 +31,7 @@ class RestartGuard:
 
     def check(self, output: list[Json]) -> None:
         """Raise RepairError if a response's items show that the model is starting over."""
+        self._refuse_repeat_of_unknown_call(output)
         if self._error is None:
             return
         for item in output:
@@ -39,3 +43,10 @@ class RestartGuard:
                 return
         if self.expects_program and pending_items(output):
             raise self._error
+
+    def _refuse_repeat_of_unknown_call(self, output: list[Json]) -> None:
+        if not self._unknown_earlier_calls:
+            return
+        for call in pending_items(output):
+            if calling_program_id(call) and name_and_arguments(call) in self._unknown_earlier_calls:
+                raise errors.unknown_call_repeated(call.get("name"))

@@ -197,7 +197,22 @@ def _starts_another_call(call: Json, fragment: Json) -> bool:
         # Some endpoints make up a new id for every fragment. So arguments with no name continue the call before.
         has_payload = nested.get("arguments") or nested.get("input")
         return bool(nested.get("name")) or not has_payload
-    return _both_set_and_differ(_nested_fields(call).get("name"), nested.get("name"))
+    if _both_set_and_differ(_nested_fields(call).get("name"), nested.get("name")):
+        return True
+    arguments_so_far = _nested_fields(call).get("arguments")
+    return bool(nested.get("name")) and _starts_other_arguments(arguments_so_far, nested.get("arguments"))
+
+
+def _starts_other_arguments(arguments: StringIO | None, text: object) -> bool:
+    """Tell whether a different JSON object begins after arguments that are whole. That must be a second call."""
+    if arguments is None or not isinstance(text, str) or not text.startswith("{"):
+        return False
+    arguments.seek(max(arguments.tell() - 1, 0))
+    if arguments.read() != "}":  # a quick test, so that long arguments are not parsed for each fragment
+        return False
+    so_far = arguments.getvalue()
+    is_placeholder = so_far == "{}"  # some endpoints send this before the real arguments of the same call
+    return not is_placeholder and is_json(so_far) and not same_json(so_far, text)
 
 
 def _nested_fields(call: Json) -> Json:

@@ -18,7 +18,8 @@ _FAILED_REASONS = frozenset(
     {
         "error", "failed", "error_finish", "network_error", "server_error", "insufficient_system_resource",
         "malformed_function_call", "unexpected_tool_call", "error_toxic", "error_limit",
-        "function_call_filter",
+        "function_call_filter", "malformed_tool_use", "malformed_model_output", "malformed_response",
+        "too_many_tool_calls", "missing_thought_signature",
     }
 )  # fmt: skip
 _UNFINISHED_REASONS = frozenset(
@@ -26,7 +27,7 @@ _UNFINISHED_REASONS = frozenset(
         "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
         "content_filter", "content_filtered", "guardrail_intervened", "safety", "sensitive", "recitation",
         "prohibited_content", "blocklist", "abort", "aborted", "cancelled", "canceled", "timeout", "incomplete",
-        "spii", "time_limit", "token_limit", "repetition",
+        "spii", "time_limit", "token_limit", "repetition", "image_safety",
     }
 )  # fmt: skip
 _REASON_FIELDS = ("finish_reason", "native_finish_reason")

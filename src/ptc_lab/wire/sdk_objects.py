@@ -11,6 +11,9 @@ from .errors import ParseError
 from .json_values import Json
 from .sdk_dumps import is_dumped_item, is_dumped_response, without_padding
 
+_CONTENT_FIELDS = ("output", "response", "output_index", "choices", "message", "delta")
+"""A response, an event, a chunk and a choice each have one of these."""
+
 
 def to_plain(value: object) -> Any:
     """Return an item or an `openai` object as a dict of the fields that were sent. Return anything else unchanged."""
@@ -58,7 +61,7 @@ def error_message(body: object) -> str | None:
     if not error:
         return None
     if isinstance(error, dict):
-        if not any(error.values()) and (body.get("output") or body.get("choices")):
+        if not any(error.values()) and any(name in body for name in _CONTENT_FIELDS):
             return None  # a gateway has written out an empty error beside a sound reply
         return str(error.get("message") or error.get("code") or "no message")
     return str(error)

@@ -150,3 +150,17 @@ def test_two_calls_with_one_index_and_one_id_are_told_apart_by_their_arguments()
     calls = payment("a", 5, "c") + payment("a", 6, "c") + payment("a", 6, "c") + chunk({}, "tool_calls") + DONE
     run(scripted(stream(calls), stream(chunk({}, "stop")))[0], **TASK, tools=[pay])
     assert sorted(paid) == [5, 6]
+
+
+@pytest.mark.parametrize("name", [{"name": "pay"}, {}])
+def test_empty_arguments_before_the_real_ones_are_dropped(name):
+    paid = []
+
+    @tool
+    def pay(cents: int) -> None:
+        paid.append(cents)
+
+    first = chunk({"tool_calls": [{"index": 0, "id": "a", "function": {"name": "pay", "arguments": "{}"}}]})
+    second = chunk({"tool_calls": [{"index": 0, "function": name | {"arguments": '{"cents": 5}'}}]}, "tool_calls")
+    run(scripted(stream(first + second + DONE), stream(chunk({}, "stop")))[0], **TASK, tools=[pay])
+    assert paid == [5]

@@ -1,4 +1,4 @@
-"""The loop's decisions, with no I/O: what to send next and where, what to run, and when to pause or stop.
+"""The loop's decisions: what to send next and where, what to run, and when to pause or stop. The drivers do the I/O.
 
 Ctrl-C can come between any two lines. So the State is replaced in one assignment when a response arrives, and again
 when outputs move to the history. And a call is marked as started before it runs. A state that is saved at any moment
@@ -204,7 +204,10 @@ class Conversation:
         self._state.shared_name = None
 
     def _note_claimed_request(self) -> None:
-        """Note that this resume has claimed the next request. If it fails, only its error's state may repeat it."""
+        """Note that this resume has claimed the next request.
+
+        If the request fails, it can be sent again only by resuming `error.state`, and not an older state.
+        """
         self._in_flight = RequestInFlight(self._state)
 
     def _check_limits(self) -> None:
@@ -432,7 +435,7 @@ class Conversation:
 
 
 def _keep_saved_journal(settings: Json, state: State) -> None:
-    """Make a new state name the old one's journal, since this resume was given one that may be wrong."""
+    """Keep the original journal in the saved state. The one given to this resume has not passed the stamp check."""
     settings["options"]["journal"] = state.options.get("journal")
     settings["needed_again"] = [name for name in settings["needed_again"] if name != "journal"]
     if "journal" in state.needed_again:

@@ -77,7 +77,7 @@ def resume(
         answers: The output for each pending call that needs an answer, by its `call_id`.
         credentials: Values that were removed from the state and that no other argument holds. The error names them.
         allow_mcp_repeats: Send a request again after a failure or a crash, even if it may have run MCP calls.
-        allow_new_journal: Go on although the run's journal is lost. Calls of an earlier resume then run again.
+        allow_new_journal: Go on although the journal is lost. If this state was resumed before, its calls run again.
         text_format: The model that the run had, if any.
         **options: Give `tools` again, and any function, header or credential that the run had. The rest carries over.
     """
@@ -232,7 +232,8 @@ def _is_ours(claim: Claim, journal: Journal | None) -> bool:
 def _open_journal(conversation: Conversation, renewed: RenewedTokens) -> Journal | None:
     """Return the journal of a resumed run, or None for a new run, which claims nothing.
 
-    Both keep the stamp of a file or Redis journal, by which the next resume checks that it has the same journal.
+    Both kinds of run save the stamp (a random id) of a file or Redis journal. The next resume uses it to check that
+    it has the same journal.
     """
 
     def secrets_in(result: object) -> set[str]:

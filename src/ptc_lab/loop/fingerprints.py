@@ -1,7 +1,7 @@
 """Recognizes a credential that only an earlier part of the run has sent, such as a token that has since been renewed.
 
 A state must not hold the credential, so it holds a fingerprint: the credential's length and a short hash. After a
-resume, we compare that with each stretch of text of the same length in a tool's result or a response.
+resume, we search each tool's result and each response for text with that length and that hash.
 """
 
 import re

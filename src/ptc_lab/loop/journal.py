@@ -51,7 +51,7 @@ SHARED_NAME_CONFLICT = (
 )
 
 OTHER_JOURNAL = (
-    "this is not the journal that the run used, or it has lost its entries: it was emptied, or the state is over 30 "
+    "this is not the journal that the run used, or it has lost its entries: it was emptied, or the state is about 30 "
     "days old. It cannot show whether this state was resumed before, so no more calls ran. Pass the run's own "
     "journal. If that is gone, and you know that the calls have not run, resume with allow_new_journal=True"
 )
@@ -92,9 +92,9 @@ def key_of_call(state: State, index: int) -> str:
 def key_of_mcp_request(state: State, *, follows_calls: bool) -> str:
     """Return the journal's key for the next request, if that can run MCP calls.
 
-    `journal_position` changes only after a tool has run or the user has decided on a call. `follows_calls` says
-    whether that comes before this request. If not, two requests can have the same position, so the key also includes
-    the number of responses.
+    `journal_position` changes only when a tool runs or the user decides on a call. If neither happens before this
+    request (`follows_calls=False`), it has the same position as the previous one. The key then includes the number of
+    responses, to tell the two apart.
     """
     place = "calls" if follows_calls else state.turns + state.resumes
     return f"journal:{state.journal_position}:mcp:{place}:{state.mcp_attempts}"
@@ -139,7 +139,8 @@ class Journal:
     def stamp(self) -> str:
         """Return a random identifier of this journal, for a state to keep.
 
-        We make a new one each day. It expires like any entry, so it never outlasts the claims that come after it.
+        We make a new one each day. A stamp is older than the claims that are made after it, so it expires first. If it
+        is still there, none of those claims has expired.
         """
         day = time.strftime("%Y-%m-%d", time.gmtime())
         key = f"journal:stamp:{day}"

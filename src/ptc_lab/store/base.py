@@ -20,8 +20,8 @@ class Entry:
     unpin: Sequence[str] = ()
     """The labels of earlier entries that are no longer needed, now that this one exists."""
     is_durable: bool = False
-    """Whether SQLite must copy the entry from its write-ahead log into the main file before `add` returns. After a
-    crash, the entry then survives a power cut, or a move of that file without its log."""
+    """Whether SQLite must copy the entry from its write-ahead log into the main file before `add` returns. The entry
+    then survives a power cut. It also survives if the process crashes and someone moves the file without its log."""
 
     @property
     def digest(self) -> str:

@@ -84,6 +84,8 @@ class ChunkReader(StreamReader):
         text = nested_delta.pop(payload_field, "")
         if call_type == "function" and _repeats_arguments(nested[payload_field], text):
             text = ""
+        elif call_type == "function" and _is_placeholder(nested[payload_field]) and text.startswith("{"):
+            nested[payload_field] = StringIO()
         nested[payload_field].write(text)
         _merge(nested, nested_delta)
         _merge(call, without(fragment, "index", "id", "function", "custom"))
@@ -204,15 +206,19 @@ def _starts_another_call(call: Json, fragment: Json) -> bool:
 
 
 def _starts_other_arguments(arguments: StringIO | None, text: object) -> bool:
-    """Tell whether a different JSON object begins after arguments that are whole. That must be a second call."""
+    """Tell whether the arguments are complete JSON already, and `text` starts a different object: a second call."""
     if arguments is None or not isinstance(text, str) or not text.startswith("{"):
         return False
     arguments.seek(max(arguments.tell() - 1, 0))
     if arguments.read() != "}":  # a quick test, so that long arguments are not parsed for each fragment
         return False
     so_far = arguments.getvalue()
-    is_placeholder = so_far == "{}"  # some endpoints send this before the real arguments of the same call
-    return not is_placeholder and is_json(so_far) and not same_json(so_far, text)
+    return not _is_placeholder(arguments) and is_json(so_far) and not same_json(so_far, text)
+
+
+def _is_placeholder(arguments: StringIO) -> bool:
+    """Tell whether the arguments so far are `{}`. Some endpoints send that before a call's real arguments."""
+    return arguments.tell() == len("{}") and arguments.getvalue() == "{}"
 
 
 def _nested_fields(call: Json) -> Json:

@@ -6,6 +6,7 @@ from support.plain_agent import Agent
 
 from ptc_lab import conformance
 from ptc_lab.conformance_suite.advice import EDITED_FINISHED_TURN
+from ptc_lab.conformance_suite.conversations import without_times
 
 pytestmark = pytest.mark.slow  # each case starts and stops a server
 
@@ -126,3 +127,17 @@ def test_a_second_agent_is_no_restart_and_hides_no_early_stop(limit, outcome):
 def test_with_the_repair_a_second_agent_may_take_over_an_edited_turn():
     agent = Pipeline(edit=with_prefix, hosted=False, callers=("direct",))
     assert conformance(agent, CALLS, cases=["one"], repair=True).ok
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_alike"),
+    [
+        ("It is 2027-01-04T03:04:05.6+01:00.", "It is 2027-01-05T13:14:15.7+01:00.", True),
+        ("It is 4/1/27, 3 pm", "It is 5/1/27, 4 pm", True),
+        ("Time 1767323045.678", "Time 1767323046.1", True),
+        ("Refund up to 10.50", "Refund up to 99.95", False),
+        ("Rate it 1-5", "Rate it 1-9", False),
+    ],
+)
+def test_only_dates_and_times_are_ignored_when_two_requests_are_compared(one, other, are_alike):
+    assert (without_times(one) == without_times(other)) is are_alike

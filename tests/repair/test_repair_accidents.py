@@ -12,7 +12,7 @@ from support.clients import BASE_URL
 from support.repair import NAMES, PLAIN, REFUSED, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import check, repairing
-from ptc_lab.repair.identity import looks_random
+from ptc_lab.repair.identity import looks_random, say_much_the_same
 from ptc_lab.standin.stamped_ids import HAS_PROGRAM, new_group_stamp
 from ptc_lab.store import StoreError
 from ptc_lab.store.sqlite import SqliteStore
@@ -405,3 +405,15 @@ def test_the_refusal_for_an_edited_call_says_that_it_was_edited():
     ask(client, [USER], TOOLS)
     with pytest.raises(openai.BadRequestError, match="call_2, but the request has that call with another name or"):
         ask(client, [USER, call(), call(2, arguments='{"amount":20}'), answer(), answer(2)], TOOLS)
+
+
+@pytest.mark.parametrize(
+    ("saved", "is_recognized"),
+    [
+        ("已为您下单四十个螺栓 库存将有五十二", True),
+        ("客服已为您下单四十个螺栓 库存将有五十二个螺栓", True),
+        ("抱歉 我已达到步骤上限", False),
+    ],
+)
+def test_an_edited_answer_is_recognized_in_a_language_without_spaces(saved, is_recognized):
+    assert say_much_the_same([message(saved)], [message("已为您下单四十个螺栓 库存将有五十二个螺栓")]) is is_recognized

@@ -16,9 +16,11 @@ from .traffic import input_of, output_of
 _ID = re.compile(r"[a-z]+_[0-9a-z]{20,}")
 _DATE_OR_TIME = re.compile(
     r"""
-      \d+ [:./-] \d [\d:./T+-]*  # 2026-01-02T03:04:05, 3:04 or 1767323045.678
-    | \b \d{8} [T_]? \d{6} \b    # 20260102T030405
-    | \b 1 \d{9} (\d{3})* \b     # Unix time, in seconds or a smaller unit
+      \d{1,4} ([./-]) \d\d? \1 \d{1,4}     # 2026-01-02 or 2/1/26
+    | \d\d? : \d\d [\d:.+-]*               # 3:04 or 03:04:05.678+01:00
+    | \b \d\d? \s? [AaPp][Mm] \b           # 3 pm
+    | \b \d{8} [T_]? \d{6} \b              # 20260102T030405
+    | \b 1 \d{9} (\d{3})* (\.\d+)? \b      # Unix time, in seconds or a smaller unit
     """,
     re.VERBOSE,
 )
@@ -82,7 +84,7 @@ class Conversations:
         _remember(task, exchange)
 
     def interrupted_by(self, request: Json) -> Task | None:
-        """Return the task that a request is in the middle of. To get a new program for it is a restart."""
+        """Return the task that a request continues, if any. If it gets a new program, that task has started over."""
         for task in self._quoted_by(request):
             if not task.is_finished:
                 return task

@@ -49,7 +49,8 @@ def _missing_turn(pairs: list[_Pair], *, tasks: int, expected_tasks: int) -> Cas
 
 def _request_for_another_job(pairs: list[_Pair]) -> CaseFailure | None:
     for earlier, later, number in pairs:
-        if _looks_like_end_of_turn(earlier) and _count_changes(earlier, later) >= 2:  # one change in a turn is common
+        # A correct agent often changes one thing during a turn, such as its tools. So we require two changes.
+        if _looks_like_end_of_turn(earlier) and _count_changes(earlier, later) >= 2:
             cause = (
                 f"request {number} got the model's final message, but it may belong to another job, such as writing "
                 "a title. If so, the agent had stopped early and its user got no answer"

@@ -11,7 +11,7 @@ import anyio
 import httpx2
 
 WAITS_IN_SECONDS = (0.5, 1.0)
-"""How long to wait before each retry, unless the reply has a Retry-After header."""
+"""How long to wait before each retry, unless the reply's Retry-After header asks for a minute or less."""
 _LONGEST_WAIT_IN_SECONDS = 60
 
 

@@ -11,6 +11,9 @@ from ..wire.kinds import PROGRAM_ITEM_TYPES, answered_call_id, is_assistant_mess
 from .encoding import digest
 
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++)++\d{0,3}")
+# Thai, Japanese and Chinese put no spaces between words, so there each character counts as a word.
+_UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD_OF_TEXT = re.compile(rf"[{_UNSPACED_SCRIPTS}]|[^\W{_UNSPACED_SCRIPTS}]+")
 _STAND_IN_CALL_ID = re.compile(r"call_s[0-9a-f]{23}")
 _SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)
 _MIN_RANDOM_LENGTH = 20
@@ -145,4 +148,4 @@ def say_much_the_same(items: list[Json], other_items: list[Json]) -> bool:
 
 def _words_of(items: list[Json]) -> list[str]:
     texts = [text_of(item.get("content")) for item in items if is_assistant_message(item)]
-    return re.findall(r"\w+", " ".join(texts).lower())
+    return _WORD_OF_TEXT.findall(" ".join(texts).lower())

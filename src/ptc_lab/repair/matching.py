@@ -1,7 +1,8 @@
 """Finds the remembered responses that a history continues. This module enforces rule 2.
 
 A response that has no part of a program is remembered only as a "note": the ids and tool names of its direct calls.
-An "ending" is the response in which a program ended.
+An "ending" is the response in which a program ended. A "prefix hash" is a hash of the instructions, messages and tool
+outputs that come before an item or a response.
 """
 
 from collections.abc import Callable, Iterable, Set
@@ -68,7 +69,8 @@ class Run:
     agent_received_an_ending: bool = False
     """Whether the history has an id or similar text from the program's last response."""
     history_has_moved_on: bool = False
-    """Whether the conversation has gone on from a final message after the last outputs. It may be the agent's own."""
+    """Whether a final message follows the run's last tool outputs, and the conversation then continued. The agent may
+    have written that message itself."""
 
     @property
     def started_programs(self) -> set[str]:
@@ -322,7 +324,8 @@ class _Matcher:
         for ending in endings:
             final_text = _text_of_records([ending])
             is_saved = bool(final_text) and saved_text in (final_text, text_before_ending + final_text)
-            # If the text was there before the program ended, it does not show that the agent received the ending.
+            # Ignore text that was in the history before the program ended. That is so if an earlier response said the
+            # same, or if the request that got this ending already held the text.
             stood_there_already = saved_text == text_before_ending or ending.prefix_hash in history.prefix_hashes
             if is_saved and not stood_there_already:
                 received.append(ending)
@@ -364,8 +367,8 @@ class _Matcher:
     def _has_gone_on_after(self, run: Run, endings: list[Record], following: range) -> bool:
         """Tell whether a final message follows the program's last tool outputs, and the conversation has gone on.
 
-        If its text is like the model's, that is enough: a second agent may take over with no new message. Otherwise the
-        agent must have written something after it.
+        If the message resembles the model's, nothing has to follow it, because a second agent can take over without
+        adding an item. Any other message counts only if a later item follows it.
         """
         history = self._history
         if not self._earlier_endings(endings, following):

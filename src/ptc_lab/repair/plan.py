@@ -33,7 +33,7 @@ class Plan:
     doubtful_call: str | None = None
     """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
     unknown_earlier_calls: list[Json] = field(default_factory=list)
-    """Calls that memory does not know, from work that has ended without a final message. It may be the same task."""
+    """Calls that memory does not know, with no final message after them. A program that repeats one is refused."""
     abandoned_runs: list[Run] = field(default_factory=list)
     """The runs whose program had not ended for the agent when the conversation went on. See `abandoned.py`."""
 

@@ -12,7 +12,7 @@ import httpx2
 from ..repair import Repair, RepairSession, StreamRewriter
 from ..repair.enable_ptc import Programmatic
 from ..repair.encoding import decode
-from ..repair.errors import ERROR_CODE, report_refusal
+from ..repair.errors import ERROR_CODE, report_refusal, state_unavailable
 from ..store import Location, StoreError
 from ..wire.errors import PTCError
 from ..wire.formats import format_of_path
@@ -157,8 +157,7 @@ def _refusal(error: PTCError) -> httpx2.Response:
     """Make the reply that tells the agent why the repair cannot go on."""
     if isinstance(error, StoreError):
         # A 503 makes most clients try again, which is safe: no tool has run for this request.
-        unavailable = StoreError(f"its state is unavailable, so it cannot keep track of programs. {error}")
-        return error_response(report_refusal(unavailable), 503)
+        return error_response(report_refusal(state_unavailable(error)), 503)
     return error_response(report_refusal(error), 400)
 
 

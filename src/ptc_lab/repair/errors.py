@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from ..wire.errors import PTCError
+from ..wire.errors import PTCError, StoreError
 
 log = logging.getLogger("ptc_lab.repair")
 
@@ -26,6 +26,12 @@ def report_refusal(error: PTCError) -> str:
     """Log why the repair cannot go on, and return the message for the agent."""
     log.warning("refused: %s", escape_for_log(str(error)))
     return f"PTC Lab repair: {error}"
+
+
+def state_unavailable(cause: StoreError) -> StoreError:
+    return StoreError(
+        f"its state is unavailable, so it cannot keep track of programs. It is safe to send this request again. {cause}"
+    )
 
 
 def forgotten_program(call_id: str) -> RepairError:
@@ -117,5 +123,6 @@ def schema_for_custom_tool(name: str) -> RepairError:
 def program_started_over(call_id: str) -> RepairError:
     return RepairError(
         f"the model started over while the program {call_id} was waiting. Its response was withheld, so that no tool "
-        "runs twice. Check that the agent adds no assistant message of its own while a call is open."
+        "runs twice. If the agent added an assistant message of its own while a call was open, remove that message "
+        "and send the request again."
     )

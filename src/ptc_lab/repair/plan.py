@@ -1,7 +1,7 @@
 """Decides which runs to restore, and when to refuse. This module enforces rule 5.
 
 A finished turn is restored if that can be done with certainty, and is otherwise left as the agent sent it. The
-current turn cannot be left: without its program, the model would start over and run the tools again.
+current turn must be restored, or the request refused. Without its program, the model would run the tools again.
 """
 
 from dataclasses import dataclass, field

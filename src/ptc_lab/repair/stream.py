@@ -2,12 +2,12 @@
 
 from ..contract import validation
 from ..wire import sse
-from ..wire.errors import PTCError
+from ..wire.errors import PTCError, StoreError
 from ..wire.json_values import Json
 from ..wire.kinds import owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
-from .errors import ERROR_CODE, report_refusal
+from .errors import ERROR_CODE, report_refusal, state_unavailable
 from .session import RepairSession
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
@@ -78,6 +78,8 @@ class StreamRewriter:
         final_frame, *later_frames = self._final_frames
         try:
             final_frame = self._receive_final_event(final_frame)
+        except StoreError as error:
+            return self.fail(report_refusal(state_unavailable(error)))
         except PTCError as error:
             return self.fail(report_refusal(error))
         if self.needs_follow_up:

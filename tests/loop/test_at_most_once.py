@@ -15,7 +15,7 @@ from support.processes import python
 from support.refund_desk import REFUND_THEN_MAIL, Desk
 
 import ptc_lab.loop
-from ptc_lab import PTCError, ResumeConflictError, aresume, arun, current_call, resume, run, standin, tool
+from ptc_lab import PTCError, ResumeConflictError, aresume, arun, check, current_call, resume, run, standin, tool
 from ptc_lab.loop import journal
 
 TASK = {"model": "m", "input": "Go."}
@@ -339,3 +339,19 @@ def test_a_claim_survives_if_the_journal_is_moved_without_its_log_after_a_crash(
     client = standin.client(program=REFUND_THEN_MAIL)
     result = resume(client, paused.state, tools=desk.tools, approve={call_id: True}, journal=moved)
     assert [each.reason for each in result.failures] == ["unknown"] and desk.ran == ["mail"]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+@pytest.mark.parametrize("mails", ["await mail(); await mail()", "await Promise.all([mail(), mail()])"])
+def test_the_checker_finds_no_error_in_the_traffic_of_a_double_click(desk, order, mails):
+    program = {"program": f"const mail = () => tools.mail({{}}); await tools.refund({{cents: 5}}); {mails}; text(1)"}
+    client = standin.client(standin.script(program, program))
+
+    def approve(paused):
+        return resume(client, paused.state, tools=desk.tools, approve={paused.pending[0].call_id: True})
+
+    first = run(client, **TASK, tools=desk.tools)
+    clicks = [approve(first), approve(first)]
+    results = [first, *clicks, *(approve(clicks[number]) for number in order)]
+    findings = check([exchange for result in results for exchange in result.transcript])
+    assert findings.errors == [] and desk.ran == [5, "mail", "mail"] * 2

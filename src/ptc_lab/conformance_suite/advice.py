@@ -16,8 +16,8 @@ BY_OUTCOME: dict[CaseOutcome, str] = {
         "that for you."
     ),
     "tool-missing": (
-        "In --call (in Python, calls=), name a tool that the agent has. Write a tool in a namespace as NAMESPACE__NAME. "
-        "The test's model makes no handoff. If the tool belongs to a later agent, start the test at that agent."
+        "In --call (in Python, calls=), name a tool that the agent has. Write a tool in a namespace as "
+        "NAMESPACE__NAME. The test's model makes no handoff, so if the tool is a later agent's, start at that agent."
     ),
     "bad-call": "Correct the arguments in --call (in Python, calls=). The test did not give this call to the agent.",
     "no-answer": "Write the model's final message yourself, and pass it with --answer TEXT (in Python, answer=).",

@@ -87,6 +87,15 @@ def compaction_key(item: Json) -> object:
     return item.get("encrypted_content") or item.get("id")
 
 
+def _is_sent_again(earlier: SentItem, later: SentItem) -> bool:
+    """Tell whether two items with one call id are the same step of a program, on two branches of a conversation."""
+    if earlier.response.root is not later.response.root:
+        return False
+    if later.item.get("type") == "program_output":
+        return True
+    return later.response.root is not None and earlier.item == later.item
+
+
 class Ledger:
     """The responses that the API has sent so far, with their items.
 
@@ -108,10 +117,10 @@ class Ledger:
 
         Some endpoints reuse call ids, for example `call_0` for the first call of every response.
         """
-        self.repeated_endings: dict[int, list[SentItem]] = {}
-        """From the `id()` of a program's latest `program_output` to all of them, oldest first.
+        self.repeated_items: dict[int, list[SentItem]] = {}
+        """From the `id()` of an item that several responses hold to all its copies, oldest first.
 
-        A program ends more than once if its last request is sent twice, as in a retry or a fork.
+        If a request is sent twice, as in a retry or a fork, a program ends twice or makes the same call twice.
         """
         self.has_gaps = False
         """Whether the API also sent items that are not recorded here. If so, an unknown item may still be genuine."""
@@ -146,10 +155,10 @@ class Ledger:
         earlier = self.items_by_call_id.get(key)
         if earlier and earlier.response.precedes(sent.response):
             self.earlier_with_same_call_id[id(sent.item)] = earlier
-        elif earlier and key[0] == "program_output" and earlier.response.root is sent.response.root:
-            endings = self.repeated_endings.pop(id(earlier.item), [earlier])
-            endings.append(sent)
-            self.repeated_endings[id(sent.item)] = endings
+        elif earlier and _is_sent_again(earlier, sent):
+            copies = self.repeated_items.pop(id(earlier.item), [earlier])
+            copies.append(sent)
+            self.repeated_items[id(sent.item)] = copies
         self.items_by_call_id[key] = sent
 
     def _index_by_id(self, sent: SentItem) -> None:

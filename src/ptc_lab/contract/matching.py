@@ -24,21 +24,23 @@ def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> N
         next_original[id(latest.item)] = ledger.earlier_with_same_call_id.get(id(original.item), original)
 
 
-def match_repeated_endings(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
-    """If the API sent a program's `program_output` in several responses, choose the one that the client kept.
+def match_repeated_items(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
+    """If the API sent a call or a `program_output` in several responses, choose the one that the client kept.
 
     Prefer a response whose other items, or whose next response's, are in the request. Next prefer a matching id, and
-    then the latest.
+    then the latest. We go backwards, because each choice shows which response came before it.
     """
-    for index, latest in enumerate(originals):
-        if latest is None or id(latest.item) not in ledger.repeated_endings:
-            continue
-        kept_responses = {sent.response for sent in originals if sent and sent is not latest}
-        kept_responses |= {response.parent or response for response in kept_responses}
-        endings = ledger.repeated_endings[id(latest.item)]
-        in_kept_response = [ending for ending in endings if ending.response in kept_responses]
-        with_same_id = [ending for ending in endings if ending.item.get("id") == items[index].get("id")]
-        originals[index] = (in_kept_response or with_same_id or endings)[-1]
+    repeated = {index: sent for index, sent in enumerate(originals) if sent and id(sent.item) in ledger.repeated_items}
+    if not repeated:
+        return
+    kept_responses = {sent.response for index, sent in enumerate(originals) if sent and index not in repeated}
+    kept_responses |= {response.parent or response for response in kept_responses}
+    for index, latest in reversed(repeated.items()):
+        copies = ledger.repeated_items[id(latest.item)]
+        in_kept_response = [copy for copy in copies if copy.response in kept_responses]
+        with_same_id = [copy for copy in copies if copy.item.get("id") == items[index].get("id")]
+        originals[index] = chosen = (in_kept_response or with_same_id or copies)[-1]
+        kept_responses |= {chosen.response, chosen.response.parent or chosen.response}
 
 
 def match_by_position(items: list[Json], originals: list[SentItem | None], unidentified_indexes: list[int]) -> None:

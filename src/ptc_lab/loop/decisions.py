@@ -32,7 +32,10 @@ def apply_decisions(
             raise ValueError(f"{option}: expected a dict with a value for each call_id, not {type(given).__name__}")
         keys = [item.call_id for item in pending.values() if item.needs == need]
         if unknown := given.keys() - set(keys):
-            raise ValueError(f"{option}[{min(unknown, key=str)!r}]: no such item waits for an {need}. These do: {keys}")
+            raise ValueError(
+                f"{option}[{min(unknown, key=str)!r}]: no such item waits for an {need}. These do: {keys}. "
+                "If this state has had that decision already, leave it out"
+            )
 
     for index, item in pending.items():
         if item.call_id in answers:

@@ -11,6 +11,10 @@ from ptc_lab.conformance_suite.conversations import without_times
 pytestmark = pytest.mark.slow  # each case starts and stops a server
 
 CALLS = ['get_ticket({"id":"T1"})']
+TOOLS = [
+    {"type": "function", "parameters": {"type": "object"}, "allowed_callers": ["programmatic"], "name": name}
+    for name in Agent.names
+] + [{"type": "programmatic_tool_calling"}]
 
 
 def with_reminder(history):
@@ -70,6 +74,7 @@ class AsksForTitle(Agent):
         AsksForTitle([{"role": "user", "content": "Give this a title."}]),
         AsksForTitle([], instructions="Write titles."),
         AsksForTitle([{"role": "system", "content": "Write titles."}], model="any"),
+        AsksForTitle([{"role": "user", "content": "A title."}], model="any", tools=TOOLS, tool_choice="none"),
     ],
 )
 def test_a_request_for_a_title_does_not_hide_an_early_stop(agent):
@@ -141,3 +146,21 @@ def test_with_the_repair_a_second_agent_may_take_over_an_edited_turn():
 )
 def test_only_dates_and_times_are_ignored_when_two_requests_are_compared(one, other, are_alike):
     assert (without_times(one) == without_times(other)) is are_alike
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+USER_MESSAGES = {
+    "context stays, the question goes": (lambda items: [user("<context>"), *(items[1:] or items)], "unclear"),
+    "only a reminder stays": (lambda items: [*(items[1:] or items), user(f"Step {len(items)}")], "unclear"),
+    "a reminder counts the steps": (lambda items: [*items, user(f"Step {len(items)}")], "finished"),
+    "the context is new each time": (lambda items: [*items, user("abcdefghij"[len(items) % 10] * 9)], "finished"),
+    "the first request adds to it": (lambda items: items if items[1:] else [user("Go. Be brief.")], "finished"),
+}
+
+
+@pytest.mark.parametrize(("edit", "outcome"), USER_MESSAGES.values(), ids=USER_MESSAGES)
+def test_another_user_message_does_not_hide_a_lost_question(edit, outcome):
+    assert conformance(Agent(edit=edit), CALLS, cases=["one"]).cases[0].outcome == outcome

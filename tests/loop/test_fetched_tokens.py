@@ -344,3 +344,21 @@ def test_a_pause_leaves_the_event_loops_threads_to_the_token_provider():
 
     state = asyncio.run(pause_with_one_thread()).state
     assert "Retried with [credential-" in state and TOKEN not in state
+
+
+class TokenAuth(httpx2.Auth):
+    def auth_flow(self, request):
+        request.headers["authorization"] = f"Bearer {TOKEN}"
+        yield request
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_a_token_that_the_http_client_adds_reaches_no_journal(tmp_path, sync):
+    options = {"tools": [tool(lambda: f"Refused: {TOKEN}", name="f", needs_approval=True)]}
+    paused = run(scripted([call(1), call(2)])[0], **TASK, **options, journal=tmp_path / "j.db")
+    client = client_with("none", refuse, sync=sync)
+    client._client.auth = TokenAuth()
+    resumed = (resume if sync else aresume)(client, paused.state, **options, approve={"call_1": True})
+    half_way = resumed if sync else asyncio.run(resumed)
+    for stored in (half_way.state, everything_in(tmp_path)):
+        assert "Refused: [credential-" in stored and TOKEN not in stored

@@ -7,9 +7,9 @@ import json
 import httpx2
 import openai
 import pytest
-from support import Arriving, call, completion, message, scripted, sse
+from support import CALLER, USER, Arriving, P, answer, call, completion, message, scripted, sse
 
-from ptc_lab import IncompleteError, ParseError, StreamError, arun, run, tool
+from ptc_lab import IncompleteError, ParseError, RestartError, StreamError, arun, parse_stream, run, to_input, tool
 
 TASK = {"model": "m", "input": "Go."}
 RESPONSE = {"id": "resp_1", "status": "completed", "output": [message()]}
@@ -111,3 +111,27 @@ def test_an_empty_error_in_every_part_of_a_stream_is_no_failure(streamed_text):
 def test_a_single_item_as_the_input_gets_a_clear_error():
     with pytest.raises(TypeError, match="Put a single item in a list"):
         run(scripted()[0], model="m", input={"role": "user", "content": "Go."})
+
+
+def test_a_stream_may_leave_out_every_output_index():
+    calls = [call(number, arguments=f'{{"cents":{number}}}') for number in (1, 2)]
+    events = [{"type": "response.output_item.added", "item": each | {"arguments": ""}} for each in calls]
+    for each in calls:
+        delta = {"item_id": each["id"], "delta": each["arguments"]}
+        events.append({"type": "response.function_call_arguments.delta", **delta})
+    events += [{"type": "response.output_item.done", "item": each} for each in calls]
+    events.append({"type": "response.completed", "response": RESPONSE | {"output": calls}})
+    assert to_input(parse_stream(events)) == calls
+
+
+@pytest.mark.parametrize("status", [500, "failure"])
+def test_a_status_that_means_failure_counts_beside_some_output(status):
+    client, _ = scripted(httpx2.Response(200, json=RESPONSE | {"status": status}))
+    with pytest.raises(ParseError, match=f"its status is {status}"):
+        run(client, **TASK)
+
+
+def test_a_restart_is_seen_if_the_waiting_program_came_in_the_input():
+    new_program = [P | {"id": "cm_2", "call_id": "call_q"}, call(2, caller={"type": "program", "caller_id": "call_q"})]
+    with pytest.raises(RestartError):
+        run(scripted(new_program)[0], model="m", input=[USER, P, call(caller=CALLER), answer(caller=CALLER)])

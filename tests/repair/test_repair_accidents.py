@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from unittest import mock
 
 import httpx2
@@ -347,7 +348,7 @@ def test_that_request_is_not_retried_if_it_could_run_an_mcp_call(sync):
     assert "status 502" in text and len(upstream.bodies) == 2
 
 
-def with_each_answer_before_its_calls(history):
+def with_each_answer_before_its_calls(history, template="{}"):
     """Return the history of an agent that saves a finished turn as one message, with its text and its calls."""
     saved = []
     for item in history:
@@ -356,19 +357,27 @@ def with_each_answer_before_its_calls(history):
             turn_start = len(saved)
         elif item["type"] == "message":
             saved[turn_start:] = sorted(saved[turn_start:], key=lambda each: each["type"])
-            saved.insert(turn_start, {"role": "assistant", "content": item["content"][0]["text"]})
+            saved.insert(turn_start, {"role": "assistant", "content": template.format(item["content"][0]["text"])})
         elif item["type"].startswith("function_call"):
             saved.append(without(item, "id", "status"))
     return saved
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_final_message_that_is_saved_before_its_calls_still_ends_the_program(stream):
+@pytest.mark.parametrize("template", ["{}", "Let me check. {}", "{} Sources: the warehouse."])
+def test_a_final_message_that_is_saved_before_its_calls_still_ends_the_program(stream, template):
     upstream = Upstream()
     client = upstream.client(NAMES)
-    texts, _, _ = converse(lambda: client, with_each_answer_before_its_calls, tasks=3, tools=PLAIN, stream=stream)
+    save = partial(with_each_answer_before_its_calls, template=template)
+    texts, _, _ = converse(lambda: client, save, tasks=3, tools=PLAIN, stream=stream)
     assert [text.split(".")[0] for text in texts] == [f"[scripted] Placed order-{number}" for number in (1, 2, 3)]
-    assert check(upstream.transcript).ok
+    assert check(upstream.transcript).ok or template != "{}"  # an edited turn goes without its program
+
+
+def test_a_rewritten_final_message_before_its_calls_gives_a_refusal_and_no_stale_answer():
+    client = Upstream().client(NAMES)
+    with pytest.raises(openai.BadRequestError, match="repeats a call of an unfinished one"):
+        converse(lambda: client, partial(with_each_answer_before_its_calls, template="All set!"), tasks=2, tools=PLAIN)
 
 
 def test_text_that_stood_before_the_calls_all_along_is_not_taken_for_the_final_message():

@@ -167,3 +167,13 @@ def test_a_full_file_drops_the_oldest_entries_and_pinned_ones_last(tmp_path, mon
     for number in range(400):
         store.add(Entry(b"x" * 2000, [str(number)]))
     assert store.find(["waits", "waited", "ended", "0", "399"]).keys() == {"waits", "399"}
+
+
+def test_old_pinned_entries_leave_room_for_new_unpinned_ones():
+    store = sqlite.SqliteStore.in_memory(200_000)
+    for number in range(400):
+        store.add(Entry(b"x" * 1000, [f"pinned {number}"], pin=str(number)))
+    recent = [f"recent {number}" for number in range(20)]
+    for key in recent:
+        store.add(Entry(b"x" * 1000, [key]))
+    assert store.find(["pinned 0", "pinned 399", *recent]).keys() == {"pinned 399", *recent}

@@ -74,6 +74,7 @@ EDITED_FINISHED_TURN = (
     "edits the turn's final message or a tool result. The turn's calls then look like direct calls. The stand-in "
     "accepts that, and we assume that the real API does."
 )
+KEEP_USER_MESSAGES = "Keep the user messages that a turn began with in every request, until its final message."
 LOST_ENDING = "Add the items of every response to the history, also of the one that holds the final message."
 WENT_BACK = (
     "Save each tool output before you send it, and go on from the latest saved state. If a job can be delivered twice, "

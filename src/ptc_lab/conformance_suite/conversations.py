@@ -88,7 +88,7 @@ class Conversations:
         for task in self._quoted_by(request):
             if not task.is_finished:
                 return task
-        for item in _items_of_current_turn(request):
+        for item in items_of_current_turn(request):
             if item.get("type") not in CALL_TYPES:
                 continue
             for task in reversed(self.tasks):
@@ -206,7 +206,7 @@ def _conversation_in(request: Json) -> list[object]:
     return [_prompt_in(request), request.get("previous_response_id"), items]
 
 
-def _items_of_current_turn(request: Json) -> list[Json]:
+def items_of_current_turn(request: Json) -> list[Json]:
     """Return the items after the last final message."""
     turn: list[Json] = []
     for item in input_of(request):
@@ -236,7 +236,7 @@ def _are_different_users(one: Task, other: Task) -> bool:
 def _repeats_question(request: Json, earlier: Json) -> bool:
     """Tell whether a request says all that the user said in an earlier one's turn, perhaps with more."""
     request_text = "\n".join(text_of(item.get("content")) for item in input_of(request))
-    for item in _items_of_current_turn(earlier):
+    for item in items_of_current_turn(earlier):
         if item.get("role") != "user":
             continue
         question = text_of(item.get("content")).strip()

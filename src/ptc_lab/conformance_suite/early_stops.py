@@ -93,9 +93,8 @@ def _count_changes(earlier: Exchange, later: Exchange) -> int:
     changes = [
         _adds_user_message(earlier, later),
         has_new_prompt(after, before),
-        before.get("model") != after.get("model"),
-        before.get("tools") != after.get("tools"),
     ]
+    changes += [before.get(name) != after.get(name) for name in ("model", "tools", "tool_choice", "text")]
     return sum(changes)
 
 

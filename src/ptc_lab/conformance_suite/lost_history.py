@@ -1,12 +1,13 @@
 """Find the losses that the stand-in survives, but that would give a real user a wrong answer or none."""
 
+import re
 from collections.abc import Callable
 
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import has_program
+from ..wire.kinds import has_program, owning_program_id, text_of
 from . import advice
-from .conversations import without_times
+from .conversations import items_of_current_turn, without_times
 from .traffic import (
     has_user_message,
     input_of,
@@ -30,6 +31,49 @@ def lost_question(requests: list[Json]) -> CaseFailure | None:
         elif was_asked and has_program(input_of(request)) and not relies_on_server_state(request):
             return CaseFailure("broken", f"request {number} sends the program back without the user's message")
     return None
+
+
+def lost_user_message(exchanges: list[Exchange]) -> CaseFailure | None:
+    """Return a failure if a user message that a program began with is gone, although another one remains.
+
+    The one that remains may be a reminder or some context, and the one that is gone may be the question.
+    """
+    first_texts: dict[str, list[str]] = {}
+    for number, exchange in enumerate(exchanges, start=1):
+        request = exchange["request"] or {}
+        items = input_of(request)
+        began_with = first_texts.get(_program_of_current_turn(items) or "", [])
+        if not relies_on_server_state(request) and _lacks_one_of(began_with, items):
+            cause = f"request {number} lacks a user message that its turn began with. It may be the user's question"
+            return CaseFailure("unclear", cause, advice.KEEP_USER_MESSAGES)
+        for program in response_items("program", exchange):
+            first_texts[program["call_id"]] = _texts_in(items_of_current_turn(request), roles=("user",))
+    return None
+
+
+def _program_of_current_turn(items: list[Json]) -> str | None:
+    program_ids = [owning_program_id(item) for item in items_of_current_turn({"input": items})]
+    return next(filter(None, reversed(program_ids)), None)
+
+
+def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
+    """Tell whether a history has lost one of some texts. An agent may extend a text, or swap it for a new one."""
+    texts = _texts_in(items, roles=("user", "system", "developer"))
+    lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
+    user_texts = _texts_in(items_of_current_turn({"input": items}), roles=("user",))
+    new = [text for text in user_texts if not any(_overlap(first, text) for first in first_texts)]
+    has_lost_all = bool(lost) and len(lost) == len(first_texts)
+    return has_lost_all or len(lost) > len(new)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return one in other or other in one
+
+
+def _texts_in(items: list[Json], *, roles: tuple[str, ...]) -> list[str]:
+    """Return the texts of some roles' messages without their digits, since a reminder may count the steps."""
+    texts = [re.sub(r"\d", "", text_of(item.get("content"))).strip() for item in items if item.get("role") in roles]
+    return [text for text in texts if text]
 
 
 def lost_ending(exchanges: list[Exchange]) -> CaseFailure | None:

@@ -4,7 +4,7 @@ Most are in the run's arguments. But a client may fetch a new token for each req
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, closing, suppress
 from typing import Any
 
 import httpx2
@@ -69,7 +69,11 @@ def credentials_of_next_request(client: object, extra_headers: Headers) -> set[s
         return set()
     request = client._build_request(client._prepare_options(_empty_request(extra_headers)))
     client._prepare_request(request)
-    return credentials_in_request(request)
+    found = credentials_in_request(request)
+    if auth := client._client.auth:  # the HTTP client's own `auth`. Its first step adds the credentials
+        with closing(auth.sync_auth_flow(request)) as flow:
+            found |= credentials_in_request(next(flow))
+    return found
 
 
 async def credentials_of_next_request_async(client: object, extra_headers: Headers) -> set[str]:
@@ -78,7 +82,11 @@ async def credentials_of_next_request_async(client: object, extra_headers: Heade
         return set()
     request = client._build_request(await client._prepare_options(_empty_request(extra_headers)))
     await client._prepare_request(request)
-    return credentials_in_request(request)
+    found = credentials_in_request(request)
+    if auth := client._client.auth:
+        async with aclosing(auth.async_auth_flow(request)) as flow:
+            found |= credentials_in_request(await anext(flow))
+    return found
 
 
 def client_that_answered(target: Target, state: State) -> object:

@@ -10,7 +10,7 @@ from ..transcript.secrets import find_credentials
 from ..wire.formats import FORMATS, RESPONSES
 from ..wire.items import Item
 from ..wire.json_values import Json
-from ..wire.kinds import input_items
+from ..wire.kinds import answered_call_id, calling_program_id, input_items
 from .conversation import Conversation
 from .credentials import credentials_in_arguments
 from .endpoints import Target
@@ -34,6 +34,8 @@ def begin_conversation(target: Target, given: str | Iterable[object], keywords: 
     history, fields = wire.start_conversation(json_copy(items), request_fields, store=options.store)
 
     state = State.model_construct(journal_position=uuid.uuid4().hex, fields=fields, history=history)
+    if history and answered_call_id(history[-1]) and (program_id := calling_program_id(history[-1])):
+        state.waiting_programs = [program_id]  # the input continues a program, so a new one would be a restart
     secrets = credentials_in_arguments(target, keywords) | find_credentials([], body={"input": history})
     return Conversation(target, options, state, secrets=secrets, is_resumed=False)
 

@@ -118,6 +118,16 @@ class History:
         """Tell whether the user has written since the item at this index."""
         return any(item.get("role") == "user" for item in self.items[index + 1 :])
 
+    def assistant_messages_of_turn(self, *, up_to: int) -> list[int]:
+        """Return the indexes of the assistant's messages before an index, back to the user's last message."""
+        indexes = []
+        for index in reversed(range(up_to)):
+            if self.items[index].get("role") == "user":
+                break
+            if is_assistant_message(self.items[index]):
+                indexes.append(index)
+        return indexes[::-1]
+
     def model_items_around(self, index: int) -> range:
         """Return the indexes of the unbroken row of the model's items that holds `index`, or ends just before it."""
         start = end = index

@@ -273,7 +273,8 @@ class _Matcher:
         all_endings = self._memory.find(key_of_endings(last_step.record))
         our_outputs = self._digest_of_outputs_for(last_step)
         candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
-        if history.has_user_message_after(last_output) and self._add_ending_saved_before_calls(run, all_endings):
+        user_wrote_next = last_output + 1 not in following and history.has_user_message_after(last_output)
+        if user_wrote_next and self._add_ending_saved_before_calls(run, all_endings):
             return
         if not following:
             return
@@ -315,22 +316,24 @@ class _Matcher:
         An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
         """
         history = self._history
-        row = history.model_items_around(run.first_index)
-        indexes = [index for index in row if is_assistant_message(history.items[index])]
+        # If the request that got an ending had this same history, the text was there before the program ended.
+        endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
+        indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)
-        text_before_ending = _text_of_records(step.record for step in run.steps)
+        earlier_items = [item for step in run.steps for item in step.record.items]
+        earlier_text = _text_of_records(step.record for step in run.steps)
 
         received = []
         for ending in endings:
             final_text = _text_of_records([ending])
-            is_saved = bool(final_text) and saved_text in (final_text, text_before_ending + final_text)
-            # Ignore text that was in the history before the program ended. That is so if an earlier response said the
-            # same, or if the request that got this ending already held the text.
-            stood_there_already = saved_text == text_before_ending or ending.prefix_hash in history.prefix_hashes
-            if is_saved and not stood_there_already:
+            if final_text in saved_text and final_text not in earlier_text:
                 received.append(ending)
         if not received:
-            return False
+            # Text that the model did not write stands before the calls. It may be a final message that was rewritten.
+            nearby = [history.items[index] for index in history.model_items_around(run.first_index) if index in indexes]
+            is_new_text = bool(text_without_spacing(nearby)) and not say_much_the_same(nearby, earlier_items)
+            run.history_has_moved_on = bool(endings) and is_new_text
+            return run.history_has_moved_on
 
         run.history_has_moved_on = run.agent_received_an_ending = True
         ending_to_restore = self._choose([ending for ending in received if self._follows_our_outputs(ending)])

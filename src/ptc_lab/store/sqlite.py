@@ -53,6 +53,7 @@ _INSERT_ENTRY = """
     INSERT INTO entries (digest, added, pin, value) VALUES (?, ?, ?, ?)
     ON CONFLICT (digest) DO UPDATE SET added = excluded.added
 """
+_UNPINNED_BYTES = f"SELECT total(length(value) + {_BYTES_PER_ROW}) FROM entries WHERE pin IS NULL"
 _DELETE_OLDEST = "DELETE FROM entries WHERE id IN (SELECT id FROM entries ORDER BY id LIMIT 10)"
 _DELETE_OLDEST_UNPINNED = (
     "DELETE FROM entries WHERE id IN (SELECT id FROM entries WHERE pin IS NULL ORDER BY id LIMIT 10)"
@@ -203,9 +204,17 @@ def _insert(database: sqlite3.Connection, entry: Entry, *, added: float) -> None
 
 
 def _delete_expired_and_oldest(database: sqlite3.Connection, max_bytes: int) -> None:
-    """Delete what has expired. If the file is still too large, delete the oldest entries, pinned ones last."""
+    """Delete what has expired. If the file is still too large, delete the oldest entries, pinned ones last.
+
+    A quarter of the store is kept for unpinned entries. Otherwise old pinned ones could fill it, and each new entry
+    would be deleted at once.
+    """
     database.execute("DELETE FROM entries WHERE added <= ?", [_expiry_time()])
-    for statement in (_DELETE_OLDEST_UNPINNED, _DELETE_OLDEST):
+    if _bytes_in_use(database) <= max_bytes:
+        return
+    (unpinned_bytes,) = database.execute(_UNPINNED_BYTES).fetchone()
+    statements = [_DELETE_OLDEST_UNPINNED, _DELETE_OLDEST] if unpinned_bytes > max_bytes / 4 else [_DELETE_OLDEST]
+    for statement in statements:
         while _bytes_in_use(database) > max_bytes:
             if database.execute(statement).rowcount == 0:
                 break

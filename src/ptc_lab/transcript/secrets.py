@@ -30,6 +30,7 @@ _CREDENTIAL_NAME = re.compile(
         | accesskeyid | secrets? | passwords? | passwd | passphrase | credentials? | connectionstring
         | authorization | authentication | auth | bearer | jwt | cookies? | headers | authheader | authorizationheader
         | (access|api|auth|bearer|refresh)tokens | extraquery | defaultquery | ^pwd
+        | ^xbfvk
     )(value|json|base64|b64)?\d*$""",
     re.VERBOSE,
 )

@@ -4,13 +4,15 @@ Such a response may still report a failure, or be cut short, for example at the 
 The parsers, the loop and the checker all ask here, so they agree. The body may have any shape.
 """
 
+import re
+
 from .errors import IncompleteError, ParseError
 from .json_values import Json, is_json
 from .kinds import CALL_TYPES, calling_program_id
 from .sdk_objects import error_message
 
 _SUCCESS_CODES = (0, 200, "0", "200")
-_FAILED_STATUSES = ("failed", "error")
+_FAILED_STATUS = re.compile(r"failed|failure|error|[45]\d\d", re.IGNORECASE)
 _UNFINISHED_STATUSES = ("incomplete", "cancelled", "canceled", "expired", "queued", "in_progress")
 
 # Gateways pass on their provider's own reasons. One that is not listed counts as a normal end, like `stop`.
@@ -19,7 +21,7 @@ _FAILED_REASONS = frozenset(
         "error", "failed", "error_finish", "network_error", "server_error", "insufficient_system_resource",
         "malformed_function_call", "unexpected_tool_call", "error_toxic", "error_limit",
         "function_call_filter", "malformed_tool_use", "malformed_model_output", "malformed_response",
-        "too_many_tool_calls", "missing_thought_signature",
+        "too_many_tool_calls", "missing_thought_signature", "engine_overloaded",
     }
 )  # fmt: skip
 _UNFINISHED_REASONS = frozenset(
@@ -59,7 +61,7 @@ def reported_failure(body: object) -> str | None:
         return cause
     if "choices" in body and (cause := _choice_failure(_first_choice(body))):
         return cause
-    if str(body.get("status")).lower() in _FAILED_STATUSES:
+    if _FAILED_STATUS.fullmatch(str(body.get("status"))):
         return _stated_cause(body) or f"its status is {body['status']}, with no cause given"
     for item in _as_list(body.get("output")):
         if isinstance(item, dict) and item.get("type") == "error":

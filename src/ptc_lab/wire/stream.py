@@ -156,6 +156,7 @@ class ResponsesReader(StreamReader):
     def __init__(self, on_event: OnEvent | None = None) -> None:
         super().__init__(on_event)
         self._items = StreamedItems()
+        self._index_by_id: dict[object, int] = {}
         self._final_response: Json | None = None
         """The response in the stream's last event, once that has arrived."""
 
@@ -173,20 +174,20 @@ class ResponsesReader(StreamReader):
             case "response.output_item.added":
                 # This form of the item is not whole. For example, a program's `code` is still empty.
                 item = event["item"]
-                self._items.add(int(event["output_index"]), item)
+                self._items.add(self._index_of(event), item)
                 if item["type"] in ("function_call", "custom_tool_call"):
                     yield Progress("call_started", call_id=item["call_id"], name=item["name"])
             case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
                 text = event["delta"]
-                call = self._items.add_arguments(int(event["output_index"]), text)
+                call = self._items.add_arguments(self._index_of(event), text)
                 yield Progress("arguments_delta", call_id=call.get("call_id"), name=call.get("name"), delta=text)
-            case "response.function_call_arguments.done" if event.get("arguments") and "output_index" in event:
-                self._items.set_arguments(int(event["output_index"]), event["arguments"])
+            case "response.function_call_arguments.done" if event.get("arguments"):
+                self._items.set_arguments(self._index_of(event), event["arguments"])
             case "response.output_text.delta" | "response.refusal.delta":
                 self._items.add_text(event["delta"])
                 yield Progress("text_delta", delta=event["delta"])
             case "response.output_item.done":
-                item = self._items.finish(int(event["output_index"]), event["item"])
+                item = self._items.finish(self._index_of(event), event["item"])
                 if self.on_event:  # otherwise parsing the item would be wasted work
                     parsed = parse_output([item])[0]
                     yield Progress("item_done", call_id=item.get("call_id"), name=item.get("name"), item=parsed)
@@ -195,6 +196,14 @@ class ResponsesReader(StreamReader):
             case "response.incomplete" | "response.cancelled":
                 status = event["type"].removeprefix("response.")
                 self._final_response = {**event["response"], "status": status}
+
+    def _index_of(self, event: Json) -> int:
+        """Return the position of an event's item. Some servers leave that out, so we count the items by their ids."""
+        if "output_index" in event:
+            return int(event["output_index"])
+        item = event.get("item") or {}
+        item_id = event.get("item_id") or item.get("id") or item.get("call_id")
+        return self._index_by_id.setdefault(item_id, len(self._index_by_id))
 
     def _response(self) -> Json | None:
         if self._final_response is None:

@@ -152,11 +152,16 @@ def user(text):
     return {"role": "user", "content": text}
 
 
+def with_reminder_in_place_of_question(items):
+    return [user("<context>"), *(with_reminder(items[1:]) if items[1:] else items)]
+
+
 USER_MESSAGES = {
     "context stays, the question goes": (lambda items: [user("<context>"), *(items[1:] or items)], "unclear"),
     "only a reminder stays": (lambda items: [*(items[1:] or items), user(f"Step {len(items)}")], "unclear"),
     "a reminder counts the steps": (lambda items: [*items, user(f"Step {len(items)}")], "finished"),
-    "the context is new each time": (lambda items: [*items, user("abcdefghij"[len(items) % 10] * 9)], "finished"),
+    "the context is new each time": (lambda items: [*items, user("State: " + "abcdefg"[len(items) % 7])], "finished"),
+    "a reminder comes, the question goes": (with_reminder_in_place_of_question, "unclear"),
     "the first request adds to it": (lambda items: items if items[1:] else [user("Go. Be brief.")], "finished"),
 }
 

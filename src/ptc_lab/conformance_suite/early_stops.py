@@ -73,7 +73,8 @@ def _unexplained_user_message(pairs: list[_Pair]) -> CaseFailure | None:
 def _pairs_within_a_task(exchanges: list[Exchange], conversations: Conversations) -> Iterator[_Pair]:
     """Yield the consecutive exchanges of each conversation.
 
-    Skip a pair if either response starts a program or the earlier one has a message, since a turn begins there.
+    Skip a pair if one of its responses starts a program. Also skip it if the earlier response has a message, because
+    that ended the turn.
     """
     for conversation in conversations.all():
         for earlier_index, index in pairwise(conversation.exchange_indexes):
@@ -93,8 +94,9 @@ def _count_changes(earlier: Exchange, later: Exchange) -> int:
     changes = [
         _adds_user_message(earlier, later),
         has_new_prompt(after, before),
+        before.get("model") != after.get("model"),
+        any(before.get(name) != after.get(name) for name in ("tools", "tool_choice", "text")),
     ]
-    changes += [before.get(name) != after.get(name) for name in ("model", "tools", "tool_choice", "text")]
     return sum(changes)
 
 

@@ -57,13 +57,22 @@ def _program_of_current_turn(items: list[Json]) -> str | None:
 
 
 def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
-    """Tell whether a history has lost one of some texts. An agent may extend a text, or swap it for a new one."""
+    """Tell whether a user message from the start of the turn is missing. One that was extended or shortened is not.
+
+    Some agents put a new version of their context in each request. So a message may also be replaced by a new one that
+    starts with the same word, as long as another of the first messages remains.
+    """
     texts = _texts_in(items, roles=("user", "system", "developer"))
     lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
+    if len(lost) == len(first_texts):
+        return bool(lost)
     user_texts = _texts_in(items_of_current_turn({"input": items}), roles=("user",))
-    new = [text for text in user_texts if not any(_overlap(first, text) for first in first_texts)]
-    has_lost_all = bool(lost) and len(lost) == len(first_texts)
-    return has_lost_all or len(lost) > len(new)
+    new_texts = [text for text in user_texts if not any(_overlap(first, text) for first in first_texts)]
+    return not _first_words(lost).issubset(_first_words(new_texts))
+
+
+def _first_words(texts: list[str]) -> set[str]:
+    return {word for text in texts for word in re.findall(r"\w+", text)[:1]}
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -91,7 +100,7 @@ def lost_ending(exchanges: list[Exchange]) -> CaseFailure | None:
 
 
 def _sent_again_for_new_question(exchanges: list[Exchange], program_of: Callable[[Exchange], str | None]) -> int | None:
-    """Return the number of the first exchange that ends or answers the same program again, for other user messages.
+    """Find a request with a new question that got an old program's ending or final message again. Return its number.
 
     Dates and times in the messages are ignored, so that a retry does not count.
     """

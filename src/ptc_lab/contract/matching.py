@@ -27,8 +27,9 @@ def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> N
 def match_repeated_items(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
     """If the API sent a call or a `program_output` in several responses, choose the one that the client kept.
 
-    Prefer a response whose other items, or whose next response's, are in the request. Next prefer a matching id, and
-    then the latest. We go backwards, because each choice shows which response came before it.
+    We first prefer a copy from a response that the client kept: the request has another item of that response, or of
+    the one after it. Next we prefer a copy with the same `id`, and then the latest. We go backwards, because each
+    choice shows which response came before it.
     """
     repeated = {index: sent for index, sent in enumerate(originals) if sent and id(sent.item) in ledger.repeated_items}
     if not repeated:

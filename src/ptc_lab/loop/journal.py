@@ -92,9 +92,8 @@ def key_of_call(state: State, index: int) -> str:
 def key_of_mcp_request(state: State, *, follows_calls: bool) -> str:
     """Return the journal's key for the next request, if that can run MCP calls.
 
-    `journal_position` changes only when a tool runs or the user decides on a call. If neither happens before this
-    request (`follows_calls=False`), it has the same position as the previous one. The key then includes the number of
-    responses, to tell the two apart.
+    Two requests in a row share a `journal_position` if no tool ran and the user decided nothing between them
+    (`follows_calls=False`). We then add the number of responses, so that their keys differ.
     """
     place = "calls" if follows_calls else state.turns + state.resumes
     return f"journal:{state.journal_position}:mcp:{place}:{state.mcp_attempts}"
@@ -139,8 +138,8 @@ class Journal:
     def stamp(self) -> str:
         """Return a random identifier of this journal, for a state to keep.
 
-        We make a new one each day. A stamp is older than the claims that are made after it, so it expires first. If it
-        is still there, none of those claims has expired.
+        Entries expire after 30 days. A state's stamp is written before any of its claims, so while the stamp exists,
+        none of them has expired. We make a new stamp each day, so that a new state gets at least 29 days.
         """
         day = time.strftime("%Y-%m-%d", time.gmtime())
         key = f"journal:stamp:{day}"

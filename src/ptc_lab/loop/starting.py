@@ -113,7 +113,7 @@ def _check_journal(state: State, given: Location) -> None:
         # This happens with a relative path, if the working directory has changed.
         raise ValueError(
             f"journal: the run used {saved}, and this is another one. With two journals, a call could run twice. "
-            "Leave `journal` out, and resume uses the run's own"
+            "Leave `journal` out, and resume uses the run's own. If that file is damaged, move it away first"
         )
 
 

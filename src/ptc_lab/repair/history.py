@@ -46,7 +46,9 @@ class History:
 
     @cached_property
     def prefix_hashes(self) -> list[str]:
-        """For each index, a hash of the messages and tool outputs before it. The last entry covers the whole history.
+        """For each index, a hash of the instructions, and of the messages and tool outputs before it.
+
+        The last entry covers the whole history. What the request continues on the server is in the hash too.
 
         Two conversations differ in this hash even where the endpoint gives them the same ids. Assistant text enters
         the hash only at the agent's next item, so that the items of one response share a hash.

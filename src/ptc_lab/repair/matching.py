@@ -316,7 +316,7 @@ class _Matcher:
         An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
         """
         history = self._history
-        # If the request that got an ending had this same history, the text was there before the program ended.
+        # Skip an ending if its request already held this text. The text then cannot be a copy of its final message.
         endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
         indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)
@@ -352,7 +352,11 @@ class _Matcher:
         return [ending for ending in self._earlier_endings(endings, following) if has_only_empty_messages(ending.items)]
 
     def _earlier_endings(self, endings: list[Record], following: range) -> list[Record]:
-        """Leave out any ending that was the reply to this same request, so that a retry is repaired in the same way."""
+        """Return the endings that the agent could have received before it wrote the items after `following`.
+
+        On a retry, memory also holds the ending from the first attempt. We leave that out, or the two attempts would be
+        repaired differently.
+        """
         later_hashes = self._history.prefix_hashes[following.stop + 1 :]
         return [ending for ending in endings if ending.prefix_hash not in later_hashes]
 

@@ -35,20 +35,23 @@ class Plan:
     unknown_earlier_calls: list[Json] = field(default_factory=list)
     """Calls that memory does not know, with no final message after them. A program that repeats one is refused."""
     abandoned_runs: list[Run] = field(default_factory=list)
-    """The runs whose program had not ended for the agent when the conversation went on. See `abandoned.py`."""
+    """The conversation went on after these runs, but nothing shows that the agent saw them end. See `abandoned.py`."""
 
 
 class _Origin(Enum):
     """Who made a call that memory does not know."""
 
-    MODEL_OR_KEPT_PROGRAM = auto()
-    """The model made it directly, or the agent has kept the program that made it."""
+    NEEDS_NO_RESTORING = auto()
+    """It is no program's call, or the agent has kept the program that made it."""
     UNSURE = auto()
     FORGOTTEN_PROGRAM = auto()
 
 
 def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
-    """Plan the repair of a request. Raise RepairError if its current turn cannot be restored with certainty."""
+    """Plan the repair of a request. Raise RepairError if its current turn cannot be restored with certainty.
+
+    A call that may just as well be direct is sent on. `restarts.py` then checks the response.
+    """
     plan = Plan()
     for run in matches.runs:
         obstacle = _obstacle(run, history)
@@ -183,7 +186,8 @@ def _start_of_unfinished_work(history: History, tools: RequestTools) -> int:
     """Return the index before which no program can be waiting.
 
     Some agents end a turn with a call to a tool such as `finish`, and never with a message. If programs cannot call
-    that tool, the model called it, and the model does nothing while a program waits.
+    that tool, the call must be the model's. The model makes no calls while a program waits, so every earlier program
+    has ended.
     """
     user_has_written = False
     for index in reversed(range(history.current_turn_start, len(history.items))):
@@ -206,15 +210,15 @@ def _origin_of_call(
 
     if program := calling_program_id(call) or calling_program_id(history.items[output_index]):
         has_its_program = program in programs_sent or history.continues_on_server
-        return _Origin.MODEL_OR_KEPT_PROGRAM if has_its_program else _Origin.FORGOTTEN_PROGRAM
+        return _Origin.NEEDS_NO_RESTORING if has_its_program else _Origin.FORGOTTEN_PROGRAM
     if not tools.ptc_is_enabled or call.get("caller") == {"type": "direct"}:
-        return _Origin.MODEL_OR_KEPT_PROGRAM
+        return _Origin.NEEDS_NO_RESTORING
     if not call:
         return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names
 
     tool = tools.definition_for(call)
     if tool is None or not allows_caller(tool, "programmatic"):
-        return _Origin.MODEL_OR_KEPT_PROGRAM
+        return _Origin.NEEDS_NO_RESTORING
     # In recorded API traffic, only a program's calls are still "in_progress" in a finished response.
     cannot_be_direct = not allows_caller(tool, "direct") or call.get("status") == "in_progress"
     if cannot_be_direct or _follows_a_waiting_program(output_index, history, plan):

@@ -119,7 +119,7 @@ class SqliteStore:
             self._copy_log_into_file()
 
     def _copy_log_into_file(self) -> None:
-        """Return once a checkpoint that began after this call has ended. Threads that add at once share one."""
+        """Run a checkpoint. Skip it if another thread has completed one that started after our write."""
         asked_at = time.monotonic()
         while time.monotonic() < asked_at + LOCK_TIMEOUT_SECONDS:
             with self._connection() as database, self._checkpoint_lock:

@@ -169,3 +169,12 @@ USER_MESSAGES = {
 @pytest.mark.parametrize(("edit", "outcome"), USER_MESSAGES.values(), ids=USER_MESSAGES)
 def test_another_user_message_does_not_hide_a_lost_question(edit, outcome):
     assert conformance(Agent(edit=edit), CALLS, cases=["one"]).cases[0].outcome == outcome
+
+
+def test_an_agent_may_put_an_assistant_message_after_each_question():
+    def with_context(history):
+        context = {"role": "assistant", "content": "I found this in the handbook."}
+        return [each for item in history for each in ([item, context] if item.get("role") == "user" else [item])]
+
+    agent = Agent(turns=2, edit=with_context)
+    assert conformance(agent, CALLS, cases=["one", "late"]).ok and len(agent.ran) == 4

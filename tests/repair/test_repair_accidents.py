@@ -426,3 +426,24 @@ def test_the_refusal_for_an_edited_call_says_that_it_was_edited():
 )
 def test_an_edited_answer_is_recognized_in_a_language_without_spaces(saved, is_recognized):
     assert say_much_the_same([message(saved)], [message("已为您下单四十个螺栓 库存将有五十二个螺栓")]) is is_recognized
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_the_agent_may_add_a_call_of_its_own_to_every_request(is_saved):
+    def lookup(number):
+        return [call(number, name="search", caller={"type": "direct"}), answer(number)]
+
+    def with_lookups(history):
+        items = []
+        for number, item in enumerate(history):
+            items.append(without(item, "id"))
+            ends_a_request = item.get("role") == "user" or "output" in item
+            if ends_a_request and (is_saved or item is history[-1]):
+                items += lookup(number)
+        return [item for item in items if item.get("type") != "reasoning"]
+
+    upstream = Upstream()
+    client = upstream.client(NAMES)
+    texts, _, _ = converse(lambda: client, with_lookups, tasks=2, tools=PLAIN)
+    assert [text.split(".")[0] for text in texts] == ["[scripted] Placed order-1", "[scripted] Placed order-2"]
+    assert kinds(upstream.last["input"]).count("program") == 2

@@ -5,11 +5,20 @@ compared with the tasks before it.
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ..transcript import Exchange
 from ..wire.json_values import Json, dumps, same_json
-from ..wire.kinds import CALL_TYPES, final_messages, is_item_reference, may_end_turn, owning_program_id, text_of
+from ..wire.kinds import (
+    CALL_TYPES,
+    final_messages,
+    is_assistant_message,
+    is_item_reference,
+    may_end_turn,
+    owning_program_id,
+    text_of,
+)
 from ..wire.sdk_objects import without
 from .traffic import input_of, output_of
 
@@ -52,6 +61,8 @@ class Task:
     continued_at: int = 0
     """When a request last moved it on."""
     is_finished: bool = False
+    answer: str = ""
+    """The text of its final message."""
     ids: set[str] = field(default_factory=set)
     calls: list[Json] = field(default_factory=list)
 
@@ -81,6 +92,7 @@ class Conversations:
         if output and not task.is_finished:
             task.continued_at = now
             task.is_finished = bool(final_messages(output))
+            task.answer = "".join(text_of(message.get("content")) for message in final_messages(output))
         _remember(task, exchange)
 
     def interrupted_by(self, request: Json) -> Task | None:
@@ -143,6 +155,8 @@ class Conversations:
                 continue
             if has_new_prompt(task.request, earlier.request):
                 continue  # another agent takes over the history
+            if _asks_then_adds_own_message(task.request, earlier):
+                continue
             if earlier in quoted:
                 if not items or may_end_turn(items[-1]) or str(items[-1].get("id")) in earlier.ids:
                     return True
@@ -190,6 +204,17 @@ def has_new_prompt(request: Json, earlier: Json) -> bool:
 
 def _questions_in(request: Json) -> list[str]:
     return [text_of(item.get("content")) for item in input_of(request) if item.get("role") == "user"]
+
+
+def _asks_then_adds_own_message(request: Json, earlier: Task) -> bool:
+    """Tell whether a request has a new question, and ends with an assistant message that the model did not write.
+
+    Some agents add retrieved context in that way.
+    """
+    if not Counter(_questions_in(request)) - Counter(_questions_in(earlier.request)):
+        return False
+    last_item = input_of(request)[-1]
+    return is_assistant_message(last_item) and earlier.answer not in text_of(last_item.get("content"))
 
 
 def _conversation_in(request: Json) -> list[object]:

@@ -266,11 +266,11 @@ class _Matcher:
         if not run.waiting_programs or not last_step.output_indexes:
             return
         last_output = max(last_step.output_indexes.values())
-        following = history.model_items_after(last_output)
-        if not following and not history.has_user_message_after(last_output):
+        if last_output == len(history.items) - 1:
             return
 
         all_endings = self._memory.find(key_of_endings(last_step.record))
+        following = self._model_items_after(last_output, all_endings)
         our_outputs = self._digest_of_outputs_for(last_step)
         candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
         user_wrote_next = last_output + 1 not in following and history.has_user_message_after(last_output)
@@ -309,6 +309,18 @@ class _Matcher:
             # The agent removed every item that it saw of the ending, such as a direct call together with its output.
             # So we restore only the part that it never saw.
             run.steps.append(Step(ending.up_to_program_output(), indexes=[following.start]))
+
+    def _model_items_after(self, index: int, endings: list[Record]) -> range:
+        """Return the first row of the model's items after an index. Skip calls that the agent made up."""
+        history = self._history
+        traits_of_endings = {trait for ending in endings for trait in _traits_of_record(ending)}
+        while row := history.model_items_after(index):
+            items = [history.items[each] for each in row]
+            is_known = not self._matches.known.isdisjoint(row) or bool(traits_of_all(items) & traits_of_endings)
+            if is_known or not all(pending_call_id(item) for item in items):
+                break
+            index = row[-1]
+        return row
 
     def _add_ending_saved_before_calls(self, run: Run, endings: list[Record]) -> bool:
         """Look for a program's final message in front of its calls. Return whether it is there.

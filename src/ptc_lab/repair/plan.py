@@ -41,8 +41,10 @@ class Plan:
 class _Origin(Enum):
     """Who made a call that memory does not know."""
 
-    NEEDS_NO_RESTORING = auto()
-    """It is no program's call, or the agent has kept the program that made it."""
+    NO_PROGRAM = auto()
+    """The model made it directly, or the agent made it up."""
+    KEPT_PROGRAM = auto()
+    """A program made it, and the agent has kept that program."""
     UNSURE = auto()
     FORGOTTEN_PROGRAM = auto()
 
@@ -71,6 +73,7 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
     _refuse_ambiguous_items(history, matches, programs_sent)
 
     unknown_outputs = _unknown_outputs(history, matches, tools)
+    outputs_for_programs = []
     for index in unknown_outputs:
         call_id = str(answered_call_id(history.items[index]))
         origin = _origin_of_call(index, history, plan, programs_sent=programs_sent, tools=tools)
@@ -79,12 +82,14 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
             raise errors.forgotten_program(call_id)
         if origin in (_Origin.FORGOTTEN_PROGRAM, _Origin.UNSURE):
             plan.doubtful_call = call_id
+        if origin is not _Origin.NO_PROGRAM:
+            outputs_for_programs.append(index)
 
     plan.unknown_earlier_calls = _unknown_earlier_calls(history, matches, tools)
 
     if plan.current_runs:
         last_run = plan.current_runs[-1]
-        is_last_in_history = all(index < last_run.last_index for index in unknown_outputs)
+        is_last_in_history = all(index < last_run.last_index for index in outputs_for_programs)
         if last_run.waiting_programs and is_last_in_history:
             plan.waiting_run = last_run
     return plan
@@ -210,15 +215,15 @@ def _origin_of_call(
 
     if program := calling_program_id(call) or calling_program_id(history.items[output_index]):
         has_its_program = program in programs_sent or history.continues_on_server
-        return _Origin.NEEDS_NO_RESTORING if has_its_program else _Origin.FORGOTTEN_PROGRAM
+        return _Origin.KEPT_PROGRAM if has_its_program else _Origin.FORGOTTEN_PROGRAM
     if not tools.ptc_is_enabled or call.get("caller") == {"type": "direct"}:
-        return _Origin.NEEDS_NO_RESTORING
+        return _Origin.NO_PROGRAM
     if not call:
         return _Origin.UNSURE  # the endpoint holds the call, so we cannot see which tool it names
 
     tool = tools.definition_for(call)
     if tool is None or not allows_caller(tool, "programmatic"):
-        return _Origin.NEEDS_NO_RESTORING
+        return _Origin.NO_PROGRAM
     # In recorded API traffic, only a program's calls are still "in_progress" in a finished response.
     cannot_be_direct = not allows_caller(tool, "direct") or call.get("status") == "in_progress"
     if cannot_be_direct or _follows_a_waiting_program(output_index, history, plan):

@@ -74,8 +74,9 @@ def test_an_error_among_the_items_is_no_answer():
         run(client, **TASK)
 
 
-def test_a_call_that_failed_at_the_endpoint_does_not_run():
-    client, _ = scripted([call() | {"status": "failed"}])
+@pytest.mark.parametrize("status", ["failed", "cancelled"])
+def test_a_call_that_failed_at_the_endpoint_does_not_run(status):
+    client, _ = scripted([call() | {"status": status}])
     with pytest.raises(IncompleteError, match="function_call"):
         run(client, **TASK, tools=[tool(lambda: "paid", name="f")])
 
@@ -135,3 +136,16 @@ def test_a_restart_is_seen_if_the_waiting_program_came_in_the_input():
     new_program = [P | {"id": "cm_2", "call_id": "call_q"}, call(2, caller={"type": "program", "caller_id": "call_q"})]
     with pytest.raises(RestartError):
         run(scripted(new_program)[0], model="m", input=[USER, P, call(caller=CALLER), answer(caller=CALLER)])
+
+
+def test_a_later_event_does_not_undo_a_cut():
+    cut = RESPONSE | {"incomplete_details": {"reason": "max_output_tokens"}}
+    events = [{"type": "response.incomplete", "response": cut}, {"type": "response.completed", "response": RESPONSE}]
+    with pytest.raises(IncompleteError, match="max_output_tokens"):
+        parse_stream(events)
+
+
+def test_a_call_that_failed_in_its_done_event_does_not_count_as_whole():
+    done = {"type": "response.output_item.done", "output_index": 0, "item": call() | {"status": "failed"}}
+    with pytest.raises(IncompleteError, match="function_call"):
+        parse_stream([done, {"type": "response.completed", "response": RESPONSE | {"output": [call()]}}])

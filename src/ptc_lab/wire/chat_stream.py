@@ -187,7 +187,7 @@ def _refuse_second_attempt(calls: list[_IndexedCall]) -> None:
     """
     first_completion: dict[str, object] = {}
     for entry in calls:
-        same_call = f"{entry.call_index} {_nested_fields(entry.call)}"
+        same_call = "".join(f"{entry.call_index} {_nested_fields(entry.call)}".split())  # the spacing may differ
         if first_completion.setdefault(same_call, entry.completion_id) != entry.completion_id:
             raise StreamError(f"tool_calls[{entry.call_index}] comes twice: the stream holds a second completion")
 

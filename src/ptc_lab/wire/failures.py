@@ -29,7 +29,8 @@ _UNFINISHED_REASONS = frozenset(
         "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
         "content_filter", "content_filtered", "guardrail_intervened", "safety", "sensitive", "recitation",
         "prohibited_content", "blocklist", "abort", "aborted", "cancelled", "canceled", "timeout", "incomplete",
-        "spii", "time_limit", "token_limit", "repetition", "image_safety",
+        "spii", "time_limit", "token_limit", "repetition", "image_safety", "max_length",
+        "context_length_exceeded",
     }
 )  # fmt: skip
 _REASON_FIELDS = ("finish_reason", "native_finish_reason")
@@ -149,7 +150,7 @@ def _is_cut_short(item: Json) -> bool:
     """
     kind = item.get("type")
     status = item.get("status")
-    if status == "failed" and kind in ("message", "function_call", "custom_tool_call"):
+    if status in ("failed", "cancelled") and kind in ("message", "function_call", "custom_tool_call"):
         return True
     if status == "incomplete":
         return kind == "message" or (isinstance(kind, str) and kind in CALL_TYPES)
@@ -165,8 +166,8 @@ def _choice_shortfall(choice: Json) -> str | None:
     message = _as_object(choice.get("message"))
     calls = _as_list(message.get("tool_calls"))
     finish_reason = choice.get("finish_reason")
-    if finish_reason == "tool_calls" and not message.get("tool_calls"):
-        return "its finish_reason is tool_calls, but it holds no call"
+    if finish_reason in ("tool_calls", "tool_use") and not message.get("tool_calls"):
+        return f"its finish_reason is {finish_reason}, but it holds no call"
     if finish_reason or not message:
         return None
 

@@ -191,7 +191,7 @@ class ResponsesReader(StreamReader):
                 if self.on_event:  # otherwise parsing the item would be wasted work
                     parsed = parse_output([item])[0]
                     yield Progress("item_done", call_id=item.get("call_id"), name=item.get("name"), item=parsed)
-            case "response.completed":
+            case "response.completed" if not incomplete_reason(self._final_response):  # it cannot undo a cut
                 self._final_response = {"status": "completed", **event["response"]}
             case "response.incomplete" | "response.cancelled":
                 status = event["type"].removeprefix("response.")

@@ -156,8 +156,8 @@ def _merge_versions(done: Json, listed: Json) -> Json:
     listed_text = _message_text(listed)
     if done_text != listed_text and done_text.startswith(listed_text):
         item["content"] = done["content"]
-    if done.get("status") == "incomplete":
-        item["status"] = "incomplete"
+    if done.get("status") in ("incomplete", "failed"):
+        item["status"] = done["status"]
     return item
 
 

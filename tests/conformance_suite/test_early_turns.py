@@ -178,3 +178,16 @@ def test_an_agent_may_put_an_assistant_message_after_each_question():
 
     agent = Agent(turns=2, edit=with_context)
     assert conformance(agent, CALLS, cases=["one", "late"]).ok and len(agent.ran) == 4
+
+
+def test_a_task_needs_no_user_message_although_an_earlier_request_had_one():
+    def agent(url):
+        httpx2.post(f"{url}/responses", json={"model": "small", "input": "Is this safe?"}, trust_env=False)
+        Agent(edit=lambda items: [{"role": "developer", "content": "Go."}, *items[1:]])(url)
+
+    assert conformance(agent, CALLS, cases=["one"]).ok
+
+
+@pytest.mark.parametrize("output", ['print("hello")', '{"id": 1}\n{"id": 2}\n'])
+def test_the_contents_of_a_file_are_no_broken_data(output):
+    assert conformance(Agent(output=output), CALLS, cases=["one"]).ok

@@ -447,3 +447,14 @@ def test_the_agent_may_add_a_call_of_its_own_to_every_request(is_saved):
     texts, _, _ = converse(lambda: client, with_lookups, tasks=2, tools=PLAIN)
     assert [text.split(".")[0] for text in texts] == ["[scripted] Placed order-1", "[scripted] Placed order-2"]
     assert kinds(upstream.last["input"]).count("program") == 2
+
+
+def test_an_ending_with_a_random_id_is_restored_although_a_reminder_before_it_is_gone():
+    final = message() | {"id": "msg_Zq8RkT2mXw4LpB7vNc1YhD5s"}
+    saved, unsaved = {"role": "user", "content": "Go on."}, {"role": "developer", "content": "Be brief."}
+    upstream = Upstream(replies=[WAITING, [PO, final], [message()]])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [USER, call(), answer(), saved, unsaved], TOOLS)
+    ask(client, [USER, call(), answer(), saved, final, USER], TOOLS)
+    assert upstream.last["input"] == [USER, *WAITING, answer(caller=CALLER), saved, PO, final, USER]

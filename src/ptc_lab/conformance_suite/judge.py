@@ -18,7 +18,7 @@ from .agents import AgentExit
 from .cases import Case, tool_names
 from .early_stops import hidden_early_stop
 from .environment import removed_azure_variables
-from .lost_history import lost_ending, lost_question, lost_user_message
+from .lost_history import lost_ending, lost_question
 from .proxy import AgentSide
 from .recording_standin import RecordingStandIn
 from .repeats import find_repeats
@@ -213,8 +213,7 @@ class _Judge:
             or self._connection_failure()
             or self._agent_failure()
             or self._program_failure()
-            or lost_question(self.requests)
-            or lost_user_message(self.exchanges)
+            or lost_question(self.exchanges)
             or lost_ending(self.exchanges)
             or hidden_early_stop(self.exchanges, self.api.conversations, expected_tasks=self.expected_tasks)
             or self._result_failure()

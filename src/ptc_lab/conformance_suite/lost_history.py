@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import has_program, owning_program_id, text_of
+from ..wire.kinds import owning_program_id, text_of
 from . import advice
 from .conversations import items_of_current_turn, without_times
 from .traffic import (
@@ -19,24 +19,11 @@ from .traffic import (
 from .verdict import CaseFailure
 
 
-def lost_question(requests: list[Json]) -> CaseFailure | None:
-    """Return a failure if the agent left the user's message out of a history.
+def lost_question(exchanges: list[Exchange]) -> CaseFailure | None:
+    """Return a failure if the agent sends a program back without a user message that its turn began with.
 
-    The stand-in finishes without that message, but a model would have to answer a question that it cannot see.
-    """
-    was_asked = False
-    for number, request in enumerate(requests, start=1):
-        if has_user_message(request):
-            was_asked = True
-        elif was_asked and has_program(input_of(request)) and not relies_on_server_state(request):
-            return CaseFailure("broken", f"request {number} sends the program back without the user's message")
-    return None
-
-
-def lost_user_message(exchanges: list[Exchange]) -> CaseFailure | None:
-    """Return a failure if a user message that a program began with is gone, although another one remains.
-
-    The one that remains may be a reminder or some context, and the one that is gone may be the question.
+    The stand-in finishes without that message, but a model would have to answer a question that it cannot see. If
+    another user message remains, we cannot tell which of the two is the question.
     """
     first_texts: dict[str, list[str]] = {}
     for number, exchange in enumerate(exchanges, start=1):
@@ -44,6 +31,8 @@ def lost_user_message(exchanges: list[Exchange]) -> CaseFailure | None:
         items = input_of(request)
         began_with = first_texts.get(_program_of_current_turn(items) or "", [])
         if not relies_on_server_state(request) and _lacks_one_of(began_with, items):
+            if not has_user_message(request):
+                return CaseFailure("broken", f"request {number} sends the program back without the user's message")
             cause = f"request {number} lacks a user message that its turn began with. It may be the user's question"
             return CaseFailure("unclear", cause, advice.KEEP_USER_MESSAGES)
         for program in response_items("program", exchange):

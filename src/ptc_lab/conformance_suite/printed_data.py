@@ -43,6 +43,7 @@ _STARTS_LIKE_TEXT = re.compile(
       \[\[ (?! {_SCALAR} \s* [,\]] | {_NAME}\( ) \w [^\[\]{{}}]* \]\]    # a wiki link: [[Onboarding]]
     | \{{\{{ [^{{}}:=]+ \}}\}}                                           # a template's field: {{{{name}}}}
     | \[ (?: {_STRING} | [^\[\]{{}}'"] )* \] [:,.]? \ + ["']? [^\W\d]    # a label before words: [1, 2] Smith
+    | [a-z_.]+ \( ["']                                                  # source code: print("hello")
     """,
     re.VERBOSE,
 )
@@ -56,6 +57,9 @@ def is_unparsable_data(text: str) -> bool:
         if not isinstance(value, str):
             return False
         text = value
+
+    if all(is_json(line) for line in text.split("\n") if line.strip()):
+        return False  # JSON Lines, which a program can parse line by line
 
     start = text.strip()
     if len(start) > _START_LENGTH:

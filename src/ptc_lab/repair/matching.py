@@ -290,8 +290,13 @@ class _Matcher:
 
         prefix_hash = history.prefix_hashes[following.start]
         if following.start > last_output + 1:
-            # The agent wrote something after the outputs, and another branch may have written something else.
-            candidates = [ending for ending in candidates if ending.prefix_hash == prefix_hash]
+            # The agent wrote something after the outputs, and another branch may have written something else. Only
+            # the same prefix hash, or a random id that the agent has kept, shows that an ending is on this branch.
+            candidates = [
+                ending
+                for ending in candidates
+                if ending.prefix_hash == prefix_hash or _traits_of_record(ending) & kept & history.unique_traits
+            ]
 
         received = [ending for ending in candidates if _traits_of_record(ending) & kept]
         empty_endings = self._received_empty_endings(all_endings, following)

@@ -188,6 +188,5 @@ def test_a_task_needs_no_user_message_although_an_earlier_request_had_one():
     assert conformance(agent, CALLS, cases=["one"]).ok
 
 
-@pytest.mark.parametrize("output", ['print("hello")', '{"id": 1}\n{"id": 2}\n'])
-def test_the_contents_of_a_file_are_no_broken_data(output):
-    assert conformance(Agent(output=output), CALLS, cases=["one"]).ok
+def test_source_code_is_no_broken_data():
+    assert conformance(Agent(output='print("hello")'), CALLS, cases=["one"]).ok

@@ -58,9 +58,6 @@ def is_unparsable_data(text: str) -> bool:
             return False
         text = value
 
-    if all(is_json(line) for line in text.split("\n") if line.strip()):
-        return False  # JSON Lines, which a program can parse line by line
-
     start = text.strip()
     if len(start) > _START_LENGTH:
         start = start[:_START_LENGTH] + start[-1]  # the last character shows whether a bracket is closed

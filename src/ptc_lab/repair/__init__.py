@@ -24,8 +24,8 @@ The words that its modules use:
     prefix hash  A hash of all that the agent wrote before some point: instructions, messages and tool outputs.
 
 `session.py` follows one request to the endpoint and back. For the request it uses, in this order, `history.py`,
-`enable_ptc.py`, `matching.py`, `plan.py`, `restore.py` and `json_results.py`. For the response it uses
-`abandoned.py` and `records.py`. Nothing in this package sends a request: `ptc_lab.http.repair` does that.
+`enable_ptc.py`, `matching.py`, `endings.py`, `plan.py`, `restore.py` and `json_results.py`. For the response it uses
+`restarts.py`, `abandoned.py` and `records.py`. Nothing in this package sends a request: `ptc_lab.http.repair` does.
 """
 
 from .errors import RepairError

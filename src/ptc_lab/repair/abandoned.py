@@ -15,9 +15,9 @@ from ..wire.kinds import calling_program_id, final_messages, may_end_turn, pendi
 from . import errors
 from .history import History
 from .identity import name_and_arguments, traits_of_all
-from .matching import Run
 from .memory import Memory
 from .records import program_ids, record_key
+from .runs import Run
 
 
 def refuse_repeated_calls(

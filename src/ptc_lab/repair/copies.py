@@ -16,7 +16,7 @@ from .identity import (
     traits_of,
     traits_of_all,
 )
-from .matching import Step
+from .runs import Step
 
 
 class AgentCopy:

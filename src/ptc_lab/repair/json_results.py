@@ -8,8 +8,8 @@ from ..wire.schema import resolve_ref, types_of
 from .enable_ptc import RequestTools
 from .errors import log, schema_for_image_result
 from .history import History, is_from_agent, pair_outputs_with_calls
-from .matching import Matches
 from .python_repr import repr_to_json
+from .runs import Matches
 
 _APPARENT_TYPES = {
     "{": {"object"},

@@ -16,8 +16,8 @@ from .enable_ptc import RequestTools
 from .errors import RepairError
 from .history import History
 from .identity import main_id
-from .matching import Matches, Run, Step
 from .records import program_ids
+from .runs import Matches, Run, Step
 
 
 @dataclass

@@ -10,8 +10,8 @@ from ..wire.json_values import Json
 from ..wire.kinds import CALL_OUTPUT_TYPES, answered_call_id, calling_program_id, is_item_reference
 from .copies import AgentCopy
 from .history import History, pair_outputs_with_calls
-from .matching import Run, Step
 from .records import started_program_ids, waiting_program_ids
+from .runs import Run, Step
 
 
 def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Json]:

@@ -17,7 +17,7 @@ from .encoding import decode, encode
 from .errors import RepairError, escape_for_log, log
 from .history import History
 from .json_results import convert_results
-from .matching import Run, match_history
+from .matching import match_history
 from .memory import Memory
 from .migration import entries_from_version_1, migrated_owner
 from .owner import Header, hash_of_credentials, named_owner, owner_of_request
@@ -25,6 +25,7 @@ from .plan import make_plan
 from .records import Response, keys_of_response, make_record, program_ids, waiting_program_ids
 from .restarts import RestartGuard
 from .restore import restore
+from .runs import Run
 
 MAX_FOLLOW_UPS = 4
 """How many times the repair asks again for a final message that has not come."""

@@ -1,0 +1,83 @@
+"""What matching finds: the remembered responses that a history shows, chained into runs."""
+
+from dataclasses import dataclass, field
+
+from ..wire.json_values import Json
+from .records import (
+    Record,
+    started_program_ids,
+    waiting_program_ids,
+)
+
+
+@dataclass(eq=False)
+class Step:
+    """One remembered response, and where the history shows it."""
+
+    record: Record
+    indexes: list[int] = field(default_factory=list)
+    """The items that show that the agent received this response. There are none if it trimmed them all."""
+    output_indexes: dict[str, int] = field(default_factory=dict)
+    """The index of the tool output for each of its calls, by the call's id."""
+    repeated_outputs: list[int] = field(default_factory=list)
+    """The indexes of exact copies of those outputs."""
+    on_server: bool = False
+    """Whether the endpoint holds this response already, so that the request must not repeat it."""
+
+    @property
+    def all_indexes(self) -> list[int]:
+        return [*self.indexes, *self.output_indexes.values()]
+
+
+@dataclass(eq=False)
+class Run:
+    """A chain of responses, from the one that starts a program to the last one that the history shows."""
+
+    steps: list[Step]
+    has_sibling: bool = False
+    """Whether the history also holds another branch of the same run, so that neither can be restored."""
+    agent_received_an_ending: bool = False
+    """Whether the history has an id or similar text from the program's last response."""
+    history_has_moved_on: bool = False
+    """Whether a final message follows the run's last tool outputs, and the conversation then continued. The agent may
+    have written that message itself."""
+
+    @property
+    def started_programs(self) -> set[str]:
+        return started_program_ids(item for step in self.steps for item in step.record.items)
+
+    @property
+    def waiting_programs(self) -> set[str]:
+        return waiting_program_ids(self.steps[-1].record.items)
+
+    @property
+    def calls_sent(self) -> list[Json]:
+        """The calls of the run's responses, up to the last one that the history shows."""
+        return [call for step in self.steps for call in step.record.calls.values()]
+
+    @property
+    def first_index(self) -> int:
+        return min(self._indexes(), default=0)
+
+    @property
+    def last_index(self) -> int:
+        return max(self._indexes(), default=0)
+
+    def _indexes(self) -> list[int]:
+        return [index for step in self.steps for index in step.all_indexes]
+
+
+@dataclass
+class Matches:
+    """What memory knows of a history. Each item that is named here is named by its index."""
+
+    runs: list[Run] = field(default_factory=list)
+    """In the order of the history."""
+    known: set[int] = field(default_factory=set)
+    """The calls and tool outputs whose response is known, be it a program's or one with direct calls."""
+    ambiguous: set[int] = field(default_factory=set)
+    """The items that fit two different responses."""
+    calls: dict[str | None, Json] = field(default_factory=dict)
+    """The calls of all those responses, by id. Of a direct call, only the tool's name is known."""
+    previous_response: Record | None = None
+    """The record that the request's `previous_response_id` names."""

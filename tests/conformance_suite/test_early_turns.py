@@ -190,3 +190,16 @@ def test_a_task_needs_no_user_message_although_an_earlier_request_had_one():
 
 def test_source_code_is_no_broken_data():
     assert conformance(Agent(output='print("hello")'), CALLS, cases=["one"]).ok
+
+
+@pytest.mark.parametrize(
+    ("question", "kept", "outcome"),
+    [
+        ("hi", [{"role": "system", "content": "Answer this user."}], "broken"),
+        ("4711", [], "broken"),
+        ("Check order 1", [user("Check order 2")], "unclear"),
+    ],
+)
+def test_a_lost_question_is_not_found_inside_another_text(question, kept, outcome):
+    agent = Agent(task=question, edit=lambda items: [*kept, *(items[1:] or items)])
+    assert conformance(agent, CALLS, cases=["one"]).cases[0].outcome == outcome

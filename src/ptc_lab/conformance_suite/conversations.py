@@ -96,7 +96,7 @@ class Conversations:
         _remember(task, exchange)
 
     def interrupted_by(self, request: Json) -> Task | None:
-        """Return the task that a request continues, if any. If it gets a new program, that task has started over."""
+        """Return the task that this request would restart if it got a new program, or None if there is none."""
         for task in self._quoted_by(request):
             if not task.is_finished:
                 return task
@@ -187,6 +187,11 @@ def without_times(text: str) -> str:
     return _DATE_OR_TIME.sub("", text)
 
 
+def has_whole_words(text: str, words: str) -> bool:
+    """Tell whether a text holds these words. For example, "order 10" does not hold "order 1"."""
+    return re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text, re.ASCII) is not None
+
+
 def _prompt_in(request: Json) -> set[str]:
     """Return a request's instructions and system messages, without the date or time that many agents put in them."""
     texts = [f"{name}: {dumps(request.get(name))}" for name in _PROMPT_FIELDS]
@@ -265,7 +270,6 @@ def _repeats_question(request: Json, earlier: Json) -> bool:
         if item.get("role") != "user":
             continue
         question = text_of(item.get("content")).strip()
-        # Whole words only: "order 10" does not repeat "order 1".
-        if question and not re.search(rf"(?<!\w){re.escape(question)}(?!\w)", request_text):
+        if question and not has_whole_words(request_text, question):
             return False
     return True

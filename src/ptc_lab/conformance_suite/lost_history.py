@@ -7,7 +7,7 @@ from ..transcript import Exchange
 from ..wire.json_values import Json
 from ..wire.kinds import owning_program_id, text_of
 from . import advice
-from .conversations import items_of_current_turn, without_times
+from .conversations import has_whole_words, items_of_current_turn, without_times
 from .traffic import (
     has_user_message,
     input_of,
@@ -46,10 +46,11 @@ def _program_of_current_turn(items: list[Json]) -> str | None:
 
 
 def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
-    """Tell whether a user message from the start of the turn is missing. One that was extended or shortened is not.
+    """Tell whether a user message from the start of the turn is missing.
 
-    Some agents put a new version of their context in each request. So a message may also be replaced by a new one that
-    starts with the same word, as long as another of the first messages remains.
+    A message that was only extended or shortened counts as present. Some agents put a new version of their context in
+    each request. So a message may also be replaced by a new one that starts with the same word, as long as another of
+    the first messages remains.
     """
     texts = _texts_in(items, roles=("user", "system", "developer"))
     lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
@@ -65,12 +66,12 @@ def _first_words(texts: list[str]) -> set[str]:
 
 
 def _overlap(one: str, other: str) -> bool:
-    return one in other or other in one
+    """Tell whether one text holds the other, as whole words."""
+    return has_whole_words(one, other) or has_whole_words(other, one)
 
 
 def _texts_in(items: list[Json], *, roles: tuple[str, ...]) -> list[str]:
-    """Return the texts of some roles' messages without their digits, since a reminder may count the steps."""
-    texts = [re.sub(r"\d", "", text_of(item.get("content"))).strip() for item in items if item.get("role") in roles]
+    texts = [without_times(text_of(item.get("content"))).strip() for item in items if item.get("role") in roles]
     return [text for text in texts if text]
 
 

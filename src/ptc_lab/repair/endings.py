@@ -104,7 +104,7 @@ class _EndingFinder:
             run.steps.append(Step(ending.up_to_program_output(), indexes=[following.start]))
 
     def _model_items_after(self, index: int, endings: list[Record]) -> range:
-        """Return the first row of the model's items after an index. Skip calls that the agent made up."""
+        """Return the indexes of the next consecutive items that the model wrote. Skip calls that the agent made up."""
         history = self._history
         traits_of_endings = {trait for ending in endings for trait in traits_of_record(ending)}
         while row := history.model_items_after(index):
@@ -121,7 +121,8 @@ class _EndingFinder:
         An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
         """
         history = self._history
-        # Skip an ending if its request already held this text. The text then cannot be a copy of its final message.
+        # Skip an ending whose request is a prefix of this history. The messages before the calls were then written
+        # before that ending, so they cannot be its final message.
         endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
         indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)
@@ -179,8 +180,8 @@ class _EndingFinder:
     def _has_gone_on_after(self, run: Run, endings: list[Record], following: range) -> bool:
         """Tell whether a final message follows the program's last tool outputs, and the conversation has gone on.
 
-        If the message resembles the model's, nothing has to follow it, because a second agent can take over without
-        adding an item. Any other message counts only if a later item follows it.
+        A message that resembles the model's is enough, even as the last item, because a handoff adds no item. Any other
+        assistant message counts only if another item follows it.
         """
         history = self._history
         if not self._earlier_endings(endings, following):

@@ -232,7 +232,7 @@ def _origin_of_call(
 
 
 def _follows_a_waiting_program(index: int, history: History, plan: Plan) -> bool:
-    """Tell whether a program waits before an index. The model then does nothing, so a call there is the program's."""
+    """Tell whether a program that started before an index still waits. A call there must then be that program's."""
     if not plan.current_runs:
         return history.shows_waiting_program
     return any(run.waiting_programs and run.first_index < index for run in plan.current_runs)

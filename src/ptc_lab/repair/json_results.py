@@ -68,7 +68,7 @@ def _warn_if_quoted(call: Json, text: str, *, result: str, output_schema: Json) 
     """Log that a tool returned text where its schema promises something else. The text itself may be private."""
     was_quoted = result != text and result.startswith('"')
     if was_quoted and "string" not in _top_types(output_schema):
-        log.warning("the result of %a is not JSON, so it goes on as a JSON string", call.get("name"))
+        log.warning("the result of %a is not JSON, so it goes on as a JSON string with no fields", call.get("name"))
 
 
 def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = False) -> str:

@@ -203,3 +203,22 @@ def test_source_code_is_no_broken_data():
 def test_a_lost_question_is_not_found_inside_another_text(question, kept, outcome):
     agent = Agent(task=question, edit=lambda items: [*kept, *(items[1:] or items)])
     assert conformance(agent, CALLS, cases=["one"]).cases[0].outcome == outcome
+
+
+def test_a_message_with_only_an_image_must_be_kept_too():
+    image = [{"type": "input_image", "image_url": "data:image/png;base64,AA=="}]
+    agent = Agent(task=image, edit=lambda items: items[1:] or items)
+    assert conformance(agent, CALLS, cases=["one"]).cases[0].outcome == "broken"
+
+
+class ReportsStatus(Agent):
+    """Tells another model about each ended program, and then goes on with its own request."""
+
+    def ask(self, url, history):
+        if history[-1].get("type") == "program_output":
+            httpx2.post(f"{url}/responses", json={"model": "small", "input": str(history[-1])}, trust_env=False)
+        return super().ask(url, history)
+
+
+def test_a_side_request_is_harmless_if_the_agent_also_asks_for_its_answer():
+    assert conformance(ReportsStatus(), CALLS, cases=["one", "late"]).ok

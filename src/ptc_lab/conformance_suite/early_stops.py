@@ -18,7 +18,7 @@ from ..transcript import Exchange
 from ..wire.kinds import pending_items
 from . import advice
 from .conversations import Conversations, has_new_prompt, without_times
-from .traffic import output_of, response_items, user_texts_after_last_output
+from .traffic import input_of, output_of, response_items, unanswered_program_id, user_texts_after_last_output
 from .verdict import CaseFailure
 
 _Pair = tuple[Exchange, Exchange, int]
@@ -30,6 +30,7 @@ def hidden_early_stop(
 ) -> CaseFailure | None:
     """Return a failure if the agent stopped early, or may have. `expected_tasks` is None if no case ran before."""
     pairs = list(_pairs_within_a_task(exchanges, conversations))
+    pairs = [pair for pair in pairs if not _is_side_request(pair, exchanges)]
     if expected_tasks is None:
         return _request_for_another_job(pairs) or _unexplained_user_message(pairs)
     missing_turn = _missing_turn(pairs, tasks=len(conversations.tasks), expected_tasks=expected_tasks)
@@ -81,6 +82,17 @@ def _pairs_within_a_task(exchanges: list[Exchange], conversations: Conversations
             earlier, later = exchanges[earlier_index], exchanges[index]
             if not response_items("program", earlier, later) and not response_items("message", earlier):
                 yield earlier, later, index + 1
+
+
+def _is_side_request(pair: _Pair, exchanges: list[Exchange]) -> bool:
+    """Tell whether a pair's later request is harmless, because the agent also continues the earlier one unchanged."""
+    earlier, _, number = pair
+    endings = response_items("program_output", earlier)
+    for exchange in exchanges[number:] if endings else ():
+        program_id = unanswered_program_id(input_of(exchange["request"]))
+        if program_id == endings[0]["call_id"] and not _count_changes(earlier, exchange):
+            return True
+    return False
 
 
 def _looks_like_end_of_turn(exchange: Exchange) -> bool:

@@ -52,11 +52,11 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
     each request. So a message may also be replaced by a new one that starts with the same word, as long as another of
     the first messages remains.
     """
-    texts = _texts_in(items, roles=("user", "system", "developer"))
+    user_texts = _texts_in(items_of_current_turn({"input": items}), roles=("user",))
+    texts = user_texts + _texts_in(items, roles=("system", "developer"))  # a summary may quote the question
     lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
     if len(lost) == len(first_texts):
         return bool(lost)
-    user_texts = _texts_in(items_of_current_turn({"input": items}), roles=("user",))
     new_texts = [text for text in user_texts if not any(_overlap(first, text) for first in first_texts)]
     return not _first_words(lost).issubset(_first_words(new_texts))
 
@@ -71,8 +71,9 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _texts_in(items: list[Json], *, roles: tuple[str, ...]) -> list[str]:
-    texts = [without_times(text_of(item.get("content"))).strip() for item in items if item.get("role") in roles]
-    return [text for text in texts if text]
+    """Return the texts of some roles' messages. A message that has only an image or a file gets a placeholder."""
+    contents = [item["content"] for item in items if item.get("role") in roles and item.get("content")]
+    return [without_times(text_of(content)).strip() or "(no text)" for content in contents]
 
 
 def lost_ending(exchanges: list[Exchange]) -> CaseFailure | None:

@@ -22,6 +22,7 @@ from .bodies import decode_text
 from .body_order import FileFragment
 from .classify import EXPECTED_FILES, Fragment, find_fragments
 from .format import Exchange, Source, Transcript
+from .interleaving import interleave
 from .json_text import LocatedValue, json_values
 from .limits import MAX_BYTES
 from .pairing import FileExchange, pair_bodies
@@ -60,6 +61,7 @@ def read_bytes(files: Iterable[tuple[str, bytes]]) -> Transcript:
     for source, exchange in iter_exchanges(files, transcript.notes):
         transcript.append(exchange)
         transcript.sources.append(source)
+    interleave(transcript)
     return transcript
 
 

@@ -8,7 +8,7 @@ import re
 
 _LIBRARY_FOR_FILES = r"""
     ptc_lab/(__init__|assets|contents|today)\.py
-    ptc_lab/(checker|contract|report|transcript|user_input|wire|course)/
+    ptc_lab/(checker|contract|report|user_input|wire|course)/ ptc_lab/transcript/(?!markers)
 """
 _LIBRARY_UNUSED = r"""
     ptc_lab/(cli|publish)/ ptc_lab/standin/worker\.py

@@ -156,9 +156,12 @@ def with_reminder_in_place_of_question(items):
     return [user("<context>"), *(with_reminder(items[1:]) if items[1:] else items)]
 
 
+CONTEXT = {"role": "assistant", "content": "I found this in the handbook."}
 USER_MESSAGES = {
     "context stays, the question goes": (lambda items: [user("<context>"), *(items[1:] or items)], "unclear"),
     "only a reminder stays": (lambda items: [*(items[1:] or items), user(f"Step {len(items)}")], "unclear"),
+    "a reminder counts down": (lambda items: [*items, user(f"{20 - len(items)} steps left")], "finished"),
+    "the agent's own message stays": (lambda items: [*([] if items[1:] else items), CONTEXT, *items[1:]], "broken"),
     "a reminder counts the steps": (lambda items: [*items, user(f"Step {len(items)}")], "finished"),
     "the context is new each time": (lambda items: [*items, user("State: " + "abcdefg"[len(items) % 7])], "finished"),
     "a reminder comes, the question goes": (with_reminder_in_place_of_question, "unclear"),
@@ -173,8 +176,7 @@ def test_another_user_message_does_not_hide_a_lost_question(edit, outcome):
 
 def test_an_agent_may_put_an_assistant_message_after_each_question():
     def with_context(history):
-        context = {"role": "assistant", "content": "I found this in the handbook."}
-        return [each for item in history for each in ([item, context] if item.get("role") == "user" else [item])]
+        return [each for item in history for each in ([item, CONTEXT] if item.get("role") == "user" else [item])]
 
     agent = Agent(turns=2, edit=with_context)
     assert conformance(agent, CALLS, cases=["one", "late"]).ok and len(agent.ran) == 4

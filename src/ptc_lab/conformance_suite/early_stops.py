@@ -85,7 +85,10 @@ def _pairs_within_a_task(exchanges: list[Exchange], conversations: Conversations
 
 
 def _is_side_request(pair: _Pair, exchanges: list[Exchange]) -> bool:
-    """Tell whether a pair's later request is harmless, because the agent also continues the earlier one unchanged."""
+    """Tell whether a pair's later request is only a side job, such as writing a status line.
+
+    It is one if the agent later asks for the program's final message with its original settings.
+    """
     earlier, _, number = pair
     endings = response_items("program_output", earlier)
     for exchange in exchanges[number:] if endings else ():

@@ -1,11 +1,14 @@
-"""Find the losses that the stand-in survives, but that would give a real user a wrong answer or none."""
+"""Detect an agent that drops the user's question, or the previous turn's last response.
+
+The stand-in still finishes, but a real model would answer wrongly or not at all.
+"""
 
 import re
 from collections.abc import Callable
 
 from ..transcript import Exchange
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program_id, text_of
+from ..wire.kinds import may_end_turn, owning_program_id, text_of
 from . import advice
 from .conversations import has_whole_words, items_of_current_turn, without_times
 from .traffic import (
@@ -36,7 +39,7 @@ def lost_question(exchanges: list[Exchange]) -> CaseFailure | None:
             cause = f"request {number} lacks a user message that its turn began with. It may be the user's question"
             return CaseFailure("unclear", cause, advice.KEEP_USER_MESSAGES)
         for program in response_items("program", exchange):
-            first_texts[program["call_id"]] = _texts_in(items_of_current_turn(request), roles=("user",))
+            first_texts[program["call_id"]] = _user_texts_of_turn(items)
     return None
 
 
@@ -52,7 +55,7 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
     each request. So a message may also be replaced by a new one that starts with the same word, as long as another of
     the first messages remains.
     """
-    user_texts = _texts_in(items_of_current_turn({"input": items}), roles=("user",))
+    user_texts = _user_texts_of_turn(items)
     texts = user_texts + _texts_in(items, roles=("system", "developer"))  # a summary may quote the question
     lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
     if len(lost) == len(first_texts):
@@ -61,8 +64,21 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
     return not _first_words(lost).issubset(_first_words(new_texts))
 
 
+def _user_texts_of_turn(items: list[Json]) -> list[str]:
+    """Return the user's messages of the last turn. An assistant message after its question is the agent's context."""
+    start = len(items)
+    has_passed_question = False
+    while start > 0 and not (has_passed_question and may_end_turn(items[start - 1])):
+        start -= 1
+        if items[start].get("role") == "user":
+            has_passed_question = True
+        elif items[start].get("type") == "program":
+            has_passed_question = False  # a user message after the program is only a reminder
+    return _texts_in(items[start:], roles=("user",))
+
+
 def _first_words(texts: list[str]) -> set[str]:
-    return {word for text in texts for word in re.findall(r"\w+", text)[:1]}
+    return {word for text in texts for word in re.findall(r"[^\W\d]+", text)[:1]}
 
 
 def _overlap(one: str, other: str) -> bool:

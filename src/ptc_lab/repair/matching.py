@@ -1,6 +1,6 @@
 """Finds the remembered responses that a history continues. With `endings.py`, this module enforces rule 2.
 
-A response that has no part of a program is remembered only as a "note": the ids and tool names of its direct calls.
+Of a response with direct calls and no part of a program, we remember only a "note": the ids and names of those calls.
 A "prefix hash" is a hash of the instructions, messages and tool outputs that come before an item or a response.
 """
 

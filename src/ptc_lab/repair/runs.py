@@ -39,7 +39,7 @@ class Run:
     agent_received_an_ending: bool = False
     """Whether the history has an id or similar text from the program's last response."""
     history_has_moved_on: bool = False
-    """Whether a final message follows the run's last tool outputs, and the conversation then continued. The agent may
+    """Whether the history has a final message for this run, so that its program can no longer be resumed. The agent may
     have written that message itself."""
 
     @property
@@ -74,7 +74,7 @@ class Matches:
     runs: list[Run] = field(default_factory=list)
     """In the order of the history."""
     known: set[int] = field(default_factory=set)
-    """The calls and tool outputs whose response is known, be it a program's or one with direct calls."""
+    """The items whose response is known, be it a program's or one with direct calls."""
     ambiguous: set[int] = field(default_factory=set)
     """The items that fit two different responses."""
     calls: dict[str | None, Json] = field(default_factory=dict)

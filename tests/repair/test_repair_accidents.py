@@ -458,3 +458,33 @@ def test_an_ending_with_a_random_id_is_restored_although_a_reminder_before_it_is
     ask(client, [USER, call(), answer(), saved, unsaved], TOOLS)
     ask(client, [USER, call(), answer(), saved, final, USER], TOOLS)
     assert upstream.last["input"] == [USER, *WAITING, answer(caller=CALLER), saved, PO, final, USER]
+
+
+@pytest.mark.parametrize("tools", [[], PLAIN[:1]], ids=["no tools", "another agent's tools"])
+@pytest.mark.parametrize("added", [[], [{"role": "user", "content": "Say it as JSON."}]])
+def test_a_second_pass_without_the_final_message_or_the_tools_gets_the_programs_result(tools, added):
+    upstream = Upstream()
+    client = upstream.client(NAMES)
+    (answer_text,), _, history = converse(lambda: client, tools=PLAIN)
+    for _attempt in range(2):
+        assert ask(client, history[:-1] + added, tools)[-1]["content"][0]["text"] == answer_text
+    assert upstream.bodies[-1] == upstream.bodies[-2] and check(upstream.transcript).ok
+
+
+def test_a_program_that_fails_for_lack_of_its_tools_is_repaired_in_the_same_way_twice():
+    upstream = Upstream(replies=[WAITING, *[[PO | {"status": "incomplete"}, message()]] * 2])
+    client = upstream.client(["f"])
+    ask(client, [USER], TOOLS)
+    for _attempt in range(2):
+        ask(client, [USER, call(), answer()], [])
+    assert upstream.bodies[1] == upstream.bodies[2]
+
+
+def test_the_answer_of_a_second_pass_ends_the_turn_so_that_the_next_may_repeat_a_call():
+    second_answer = message("In other words: fine.") | {"id": "msg_2"}
+    again = [OTHER_PROGRAM, call(2, caller=OTHER_CALLER)]
+    client = Upstream(replies=[WAITING, [PO, message()], [second_answer], again]).client(["f"])
+    ask(client, [USER], TOOLS)
+    ask(client, [USER, call(), answer()], TOOLS)
+    ask(client, [USER, call(), answer()], [])
+    assert kinds(ask(client, [USER, call(), answer(), second_answer, USER], TOOLS)) == ["function_call"]

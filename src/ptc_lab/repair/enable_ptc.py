@@ -87,6 +87,10 @@ class RequestTools:
         """Return the definition of the tool that a call names."""
         return self._definitions.get(name_in_program(call.get("namespace"), call))
 
+    def has_tool_named(self, name: object) -> bool:
+        """Tell whether the request has a tool with this name, in any namespace."""
+        return any(definition.get("name") == name for definition in self._definitions.values())
+
     def has_added_schema(self, call: Json) -> bool:
         """Tell whether the `output_schema` of a call's tool is the repair's, so that the agent does not know of it."""
         return self._schemas.get(name_in_program(call.get("namespace"), call)) is not None

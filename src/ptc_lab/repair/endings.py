@@ -7,12 +7,15 @@ must also hold a trace of the ending, such as its id or its text.
 
 from collections.abc import Iterable
 
+from ..contract.deferred_tools import loaded_tools
 from ..wire.kinds import (
+    calling_program_id,
     is_assistant_message,
     may_end_turn,
     pending_call_id,
 )
 from .choosing import choose, follows_our_outputs, traits_of_record
+from .enable_ptc import RequestTools
 from .history import History
 from .identity import (
     digest_of_outputs,
@@ -35,6 +38,41 @@ def add_endings(history: History, memory: Memory, matches: Matches) -> None:
     finder = _EndingFinder(history, memory, matches)
     for run in matches.runs:
         finder.add_ending(run)
+
+
+def add_result_if_tools_are_gone(run: Run, history: History, memory: Memory, tools: RequestTools) -> None:
+    """Add the `program_output` of a completed program, if the request seems to resume it but lacks its tools.
+
+    Some agents drop the model's last message, and ask again with other tools or none. That cannot be a retry of the
+    request that completed the program, and the endpoint would report the program as failed.
+    """
+    last_step = run.steps[-1]
+    if not run.waiting_programs or run.history_has_moved_on or last_step.on_server or not last_step.output_indexes:
+        return
+    if not _lacks_tools_of(run, tools):
+        return
+
+    our_outputs = _digest_of_outputs_for(last_step, history)
+    by_result: dict[str, Record] = {}
+    for ending in memory.find(key_of_endings(last_step.record)):
+        beginning = ending.up_to_program_output()
+        is_completed = bool(beginning.items) and beginning.items[-1].get("status") == "completed"
+        if is_completed and digest_of_outputs(ending.tool_outputs) == our_outputs:
+            by_result[str(beginning.items[-1].get("result"))] = beginning
+    if len(by_result) == 1:
+        (beginning,) = by_result.values()
+        run.steps.append(Step(beginning, insert_at=run.last_index + 1))
+
+
+def _lacks_tools_of(run: Run, tools: RequestTools) -> bool:
+    """Tell whether a request certainly lacks a tool that the run's waiting program has called."""
+    if not tools.ptc_is_enabled:
+        return True
+    if loaded_tools([item for step in run.steps for item in step.record.items]):
+        return False  # the tool may come back with the run's own items
+    calls = [call for call in run.calls_sent if calling_program_id(call) in run.waiting_programs]
+    own_calls = [call for call in calls if call.get("type") in ("function_call", "custom_tool_call")]
+    return any(not tools.has_tool_named(call.get("name")) for call in own_calls)
 
 
 class _EndingFinder:
@@ -65,7 +103,7 @@ class _EndingFinder:
     ) -> None:
         """Look for a program's ending in `following`: the first of the model's items after its last tool outputs."""
         history, last_step = self._history, run.steps[-1]
-        our_outputs = self._digest_of_outputs_for(last_step)
+        our_outputs = _digest_of_outputs_for(last_step, history)
         candidates = [ending for ending in all_endings if digest_of_outputs(ending.tool_outputs) == our_outputs]
         kept_items = [history.items[index] for index in following]
         kept = traits_of_all(kept_items)
@@ -173,10 +211,6 @@ class _EndingFinder:
         """
         return any(index in self._matches.known and index not in step.indexes for index in following)
 
-    def _digest_of_outputs_for(self, step: Step) -> str:
-        outputs = [self._history.items[index] for index in step.output_indexes.values()]
-        return digest_of_outputs(without_credentials(outputs))
-
     def _has_gone_on_after(self, run: Run, endings: list[Record], following: range) -> bool:
         """Tell whether a final message follows the program's last tool outputs, and the conversation has gone on.
 
@@ -194,3 +228,8 @@ class _EndingFinder:
 
 def _text_of_records(records: Iterable[Record]) -> str:
     return text_without_spacing(item for record in records for item in record.items if is_assistant_message(item))
+
+
+def _digest_of_outputs_for(step: Step, history: History) -> str:
+    outputs = [history.items[index] for index in step.output_indexes.values()]
+    return digest_of_outputs(without_credentials(outputs))

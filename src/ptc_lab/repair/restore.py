@@ -59,6 +59,8 @@ class _HistoryBuilder:
         starts = [len(self._history.items)]
         for copy in reversed(copies):
             item_indexes = copy.indexes or copy.step.indexes
+            if copy.step.insert_at is not None:
+                item_indexes = [copy.step.insert_at]
             starts.append(min([starts[-1], *item_indexes, *copy.step.output_indexes.values()]))
         return starts[::-1]
 
@@ -103,7 +105,7 @@ class _HistoryBuilder:
             items += self._inserted.get(index, [])
             if index not in self._removed:
                 items.append(item)
-        return items
+        return items + self._inserted.get(len(self._history.items), [])
 
 
 def _copy_callers_to_outputs(items: list[Json], changes: Counter[str]) -> list[Json]:

@@ -23,6 +23,8 @@ class Step:
     """The indexes of exact copies of those outputs."""
     on_server: bool = False
     """Whether the endpoint holds this response already, so that the request must not repeat it."""
+    insert_at: int | None = None
+    """For a response of which the history has no trace, the index at which it goes."""
 
     @property
     def all_indexes(self) -> list[int]:

@@ -14,6 +14,7 @@ from . import abandoned, errors
 from .credentials import RequestCredentials
 from .enable_ptc import Programmatic, RequestTools, hide_program, read_programmatic
 from .encoding import decode, encode
+from .endings import add_result_if_tools_are_gone
 from .errors import RepairError, escape_for_log, log
 from .history import History
 from .json_results import convert_results
@@ -101,6 +102,8 @@ class RepairSession:
         """Whether the agent is one that did not ask for programs, and so is not shown them."""
 
         self._matches = match_history(history, memory)
+        for run in self._matches.runs:
+            add_result_if_tools_are_gone(run, history, memory, tools)
         self._plan = make_plan(history, self._matches, tools)
         self._request = self._first_request()
         self.request_body = self._encode(self._request)
@@ -331,8 +334,9 @@ class RepairSession:
             log.error("a response was passed on but not remembered: %s", error)
 
     def _save_final_message(self) -> None:
+        asked_again = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
         try:
-            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs):
+            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + asked_again):
                 abandoned.save_final_message(self._response.items, run, self._memory)
         except StoreError as error:
             log.error("a final message was passed on but not saved: %s", error)

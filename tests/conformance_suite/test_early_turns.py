@@ -199,6 +199,9 @@ def test_source_code_is_no_broken_data():
     [
         ("hi", [{"role": "system", "content": "Answer this user."}], "broken"),
         ("4711", [], "broken"),
+        ("4711", [user("Context: A")], "unclear"),
+        ("How cold is Oslo?", [user("Oslo")], "unclear"),
+        ("Be brief. How cold is Oslo?", [{"role": "system", "content": "Be brief."}], "broken"),
         ("Check order 1", [user("Check order 2")], "unclear"),
     ],
 )

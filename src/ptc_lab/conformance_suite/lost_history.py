@@ -57,7 +57,13 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
     """
     user_texts = _user_texts_of_turn(items)
     texts = user_texts + _texts_in(items, roles=("system", "developer"))  # a summary may quote the question
-    lost = [first for first in first_texts if not any(_overlap(first, text) for text in texts)]
+    changed_texts = [text for text in user_texts if text not in first_texts]
+    lost = []
+    for first in first_texts:
+        is_quoted = any(has_whole_words(text, first) for text in texts)
+        is_shortened = any(has_whole_words(first, text) for text in changed_texts)
+        if not is_quoted and not is_shortened:
+            lost.append(first)
     if len(lost) == len(first_texts):
         return bool(lost)
     new_texts = [text for text in user_texts if not any(_overlap(first, text) for first in first_texts)]
@@ -65,7 +71,10 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
 
 
 def _user_texts_of_turn(items: list[Json]) -> list[str]:
-    """Return the user's messages of the last turn. An assistant message after its question is the agent's context."""
+    """Return the user's messages of the last turn.
+
+    An assistant message right after the question does not end the turn. The agent has added it as context.
+    """
     start = len(items)
     has_passed_question = False
     while start > 0 and not (has_passed_question and may_end_turn(items[start - 1])):
@@ -78,7 +87,7 @@ def _user_texts_of_turn(items: list[Json]) -> list[str]:
 
 
 def _first_words(texts: list[str]) -> set[str]:
-    return {word for text in texts for word in re.findall(r"[^\W\d]+", text)[:1]}
+    return {(re.findall(r"[^\W\d]+", text) or [""])[0] for text in texts}
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -12,7 +12,8 @@ It keeps five rules:
 2. It adds only what this conversation was sent. If two different responses fit equally well, it uses neither.
 3. It repairs the same request in the same way, however often it is sent and whatever became of the reply.
 4. It never changes what a tool's result means.
-5. If it is unsure, it does not guess. It leaves a finished turn unchanged, and refuses to resume a program.
+5. If it is unsure, it does not guess. If it cannot restore a program with certainty, it sends a finished turn as the
+   agent wrote it. If that program is still waiting, it refuses the request.
 
 The words that its modules use:
 

@@ -1,8 +1,8 @@
 """Finds out whether the agent has received a program's "ending": the response in which that program ended.
 
-An agent that knows nothing of programs keeps only the text of that response, so we find it by the tool outputs before
-it. They do not prove that the agent received it, since the request may be a retry after a lost reply. So the history
-must also hold a trace of the ending, such as its id or its text.
+An agent that knows nothing of programs keeps only the text of that response, so we look the ending up by the tool
+outputs that led to it. Those do not prove that the agent received the ending, since this request may be a retry after a
+lost reply. So the history must also hold a trace of the ending, such as its id or its text.
 """
 
 from collections.abc import Iterable
@@ -154,13 +154,13 @@ class _EndingFinder:
         return row
 
     def _add_ending_saved_before_calls(self, run: Run, endings: list[Record]) -> bool:
-        """Look for a program's final message in front of its calls. Return whether it is there.
+        """Look for a final message in front of a program's calls. If there is one, update the run and return True.
 
         An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
         """
         history = self._history
-        # Skip an ending whose request is a prefix of this history. The messages before the calls were then written
-        # before that ending, so they cannot be its final message.
+        # If this history begins with the request that produced an ending, its earlier messages existed before that
+        # ending did. None of them can be its final message, so we skip that ending.
         endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
         indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)

@@ -16,7 +16,7 @@ def interleave(transcript: Transcript) -> None:
     sources = transcript.sources
     files = [deque(indexes) for _, indexes in groupby(range(len(sources)), key=lambda index: sources[index].file)]
     if len(files) < 2 or any(source.loose for source in sources):
-        return  # loose bodies have their own rules of order
+        return  # requests and responses in separate files were put in order when they were paired
 
     prerequisites = _prerequisites(transcript, sources)
     done: dict[int, None] = {}  # an ordered set
@@ -54,5 +54,5 @@ def _ids_in(body: object, id_field: str, items_field: str) -> Iterator[str]:
     ids = [body.get(id_field)]
     if isinstance(body.get(items_field), list):
         items = [item for item in body[items_field] if isinstance(item, dict)]
-        ids += [item.get("call_id") or item.get("id") for item in items]
+        ids += [item.get(name) for item in items for name in ("id", "call_id")]
     yield from (each for each in ids if isinstance(each, str))

@@ -183,7 +183,7 @@ class ItemFactory:
         """Return the stamp of a new group, whose number is higher than that of any group before it."""
         highest_in_history = 0
         for item in self._history:
-            stamp = read_stamp(item.get("call_id"))
+            stamp = read_stamp(item.get("call_id")) or read_stamp(item.get("id"))  # only its reasoning may be left
             if stamp is not None:
                 highest_in_history = max(highest_in_history, stamp.group_number)
         self._group_count += 1

@@ -73,7 +73,7 @@ def _lacks_one_of(first_texts: list[str], items: list[Json]) -> bool:
 def _user_texts_of_turn(items: list[Json]) -> list[str]:
     """Return the user's messages of the last turn.
 
-    An assistant message right after the question does not end the turn. The agent has added it as context.
+    We take an assistant message between the question and the program for added context, so it does not end the turn.
     """
     start = len(items)
     has_passed_question = False
@@ -116,9 +116,9 @@ def lost_ending(exchanges: list[Exchange]) -> CaseFailure | None:
 
 
 def _sent_again_for_new_question(exchanges: list[Exchange], program_of: Callable[[Exchange], str | None]) -> int | None:
-    """Find a request with a new question that got an old program's ending or final message again. Return its number.
+    """Return the number of the first request that asks a new question, but gets an old program's ending again.
 
-    Dates and times in the messages are ignored, so that a retry does not count.
+    `program_of` says what counts as that ending. Dates and times are ignored, so that a retry is no new question.
     """
     first_questions: dict[str, list[str]] = {}
     for number, exchange in enumerate(exchanges, start=1):

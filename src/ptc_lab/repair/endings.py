@@ -130,7 +130,7 @@ class _EndingFinder:
         ending = choose(history, received, prefix_hash=prefix_hash, nearby=kept)
         if ending is not None:
             run.steps.append(Step(ending, indexes=[following.start]))
-        elif empty_endings:  # the agent has edited the outputs since
+        elif empty_endings:  # the agent got an empty ending, and later edited the tool outputs
             run.history_has_moved_on = run.agent_received_an_ending = True
         elif self._has_gone_on_after(run, endings_of_branch, following):
             run.history_has_moved_on = True
@@ -159,8 +159,8 @@ class _EndingFinder:
         An agent that saves a whole turn as one message, with its text and its calls, sends them back in that order.
         """
         history = self._history
-        # If this history begins with the request that produced an ending, its earlier messages existed before that
-        # ending did. None of them can be its final message, so we skip that ending.
+        # Skip an ending if this history only extends the request that produced it. The messages in front of the calls
+        # were then already in that request, so none of them is the ending's final message.
         endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
         indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)
@@ -214,8 +214,8 @@ class _EndingFinder:
     def _has_gone_on_after(self, run: Run, endings: list[Record], following: range) -> bool:
         """Tell whether a final message follows the program's last tool outputs, and the conversation has gone on.
 
-        A message that resembles the model's is enough, even as the last item, because a handoff adds no item. Any other
-        assistant message counts only if another item follows it.
+        A message that resembles the model's final message counts even as the last item: after a handoff, the next agent
+        may send the history with nothing added. Any other assistant message counts only if another item follows it.
         """
         history = self._history
         if not self._earlier_endings(endings, following):

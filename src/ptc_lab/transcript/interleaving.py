@@ -1,8 +1,8 @@
 """Puts the exchanges of several files in order, where each file holds a part of the same conversations.
 
-That happens when several workers or proxies each record to a file of their own. A request that quotes an id must come
-after the response that had it, and a retry should come after the attempt that failed. Where that leaves a choice, the
-shorter history comes first. Files that are in a possible order already are left as they are.
+That happens when several workers or proxies each record to a file of their own. A request that sends an id back must
+come after the response that returned that id, and a retry should come after the attempt that failed. Where that leaves
+a choice, the shorter history comes first. Files that are in a possible order already are left as they are.
 """
 
 import json
@@ -14,7 +14,7 @@ from .format import Exchange, Transcript
 
 
 def interleave(transcript: Transcript) -> None:
-    """Reorder a transcript, so that no exchange comes before one in another file that it continues."""
+    """Reorder a transcript in place, so that each exchange follows the exchanges that it continues."""
     sources = transcript.sources
     files = [deque(indexes) for _, indexes in groupby(range(len(sources)), key=lambda index: sources[index].file)]
     if len(files) < 2 or any(source.loose for source in sources):
@@ -25,23 +25,25 @@ def interleave(transcript: Transcript) -> None:
     if all(earlier < index for index in range(len(sources)) for earlier in continued[index] | attempts[index]):
         return  # the given order is right
 
-    done: dict[int, None] = {}  # an ordered set
+    placed: dict[int, None] = {}  # the exchanges in their new order, as a set
 
     def reasons_to_wait(file: deque[int]) -> tuple[bool, bool, int]:
         index = file[0]
-        return not continued[index] <= done.keys(), not attempts[index] <= done.keys(), _length_of(transcript[index])
+        lacks_response = not continued[index] <= placed.keys()
+        lacks_attempt = not attempts[index] <= placed.keys()
+        return lacks_response, lacks_attempt, _length_of(transcript[index])
 
     while files:
         file = min(files, key=reasons_to_wait)
-        done[file.popleft()] = None
+        placed[file.popleft()] = None
         if not file:
             files.remove(file)
-    transcript[:] = [transcript[index] for index in done]
-    transcript.sources = [sources[index] for index in done]
+    transcript[:] = [transcript[index] for index in placed]
+    transcript.sources = [sources[index] for index in placed]
 
 
 def _exchanges_continued(transcript: Transcript) -> list[set[int]]:
-    """For each exchange, return the exchanges of other files whose ids its request quotes."""
+    """For each exchange, return the exchanges of other files whose ids its request sends back."""
     senders: defaultdict[str, dict[str, int]] = defaultdict(dict)  # by id and file, the first exchange that sent it
     for index, exchange in enumerate(transcript):
         for identifier in _ids_sent(exchange):

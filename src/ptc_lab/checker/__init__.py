@@ -1,10 +1,11 @@
 """The checker: it compares what the API sent with what the client sent back, and explains what went wrong.
 
-`check` works in three steps:
+`check` works in four steps:
 
 1. `analysis` reads each exchange once, applies the contract's rules, and keeps a record of the result.
-2. `continuations` finds the requests that lost every id of the program that they continue.
-3. `diagnosis` turns the records into findings, and decides the outcome.
+2. `lost_responses` sets aside the responses that never reached the client.
+3. `continuations` finds the requests that lost every id of the program that they continue.
+4. `diagnosis` turns the records into findings, and decides the outcome.
 """
 
 import os
@@ -17,6 +18,7 @@ from .analysis import Analysis
 from .continuations import link_continuations
 from .diagnosis import build_findings
 from .findings import Finding, Findings, Outcome
+from .lost_responses import discard_lost_responses
 
 __all__ = ["Finding", "Findings", "Outcome", "check"]
 
@@ -35,6 +37,7 @@ def check(transcript: _PathOrExchanges, *, no_program: bool = False) -> Findings
     try:
         for source, exchange in _with_sources(transcript):
             analysis.add_exchange(source, exchange)
+        discard_lost_responses(analysis)
         link_continuations(analysis)
         return build_findings(analysis, no_program=no_program)
     finally:

@@ -80,8 +80,8 @@ class Analysis:
         for record in self.exchanges:
             record.parent = None
             record.retry = None
-            if record.response:
-                record.response.parent = None
+        for response in self.exchange_by_response:
+            response.parent = None
 
     def _update_gaps(self, record: ExchangeRecord) -> None:
         """Tell the ledger whether the API may have sent items that the transcript does not show."""
@@ -245,6 +245,7 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     record = ExchangeRecord(position, source, conversation=position)
     record.status = exchange.get("status") or 200
     record.damage = exchange.get("damage")
+    record.retry_count = exchange.get("retry_count") or 0
 
     body = exchange.get("response") or {}
     reported_failure = failure_reason(body)

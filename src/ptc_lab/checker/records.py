@@ -26,6 +26,8 @@ class ExchangeRecord:
     """Whether a later request continues this response."""
     retry: "ExchangeRecord | None" = None
     """The next exchange whose request was sent from the same point of the same conversation."""
+    retry_count: int = 0
+    """Which of the `openai` package's own retries this request is. It is 0 for a first attempt, or if not known."""
 
     # The request.
 
@@ -54,7 +56,7 @@ class ExchangeRecord:
     is_accepted: bool = False
     """Whether the endpoint sent a response that is not a failure."""
     response: SentResponse | None = None
-    """None if the response is missing, damaged, queued or a failure."""
+    """None if the response is missing, damaged, queued or a failure, or if it never reached the client."""
     is_queued: bool = False
     """Whether the response is a background one, whose output the client has to fetch later."""
     failure: str | None = None

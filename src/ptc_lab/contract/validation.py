@@ -99,6 +99,7 @@ class _ChatResponse(TypedDict, total=False):
 class _Exchange(TypedDict, total=False):
     status: int | None
     damage: str | None
+    retry_count: int | None
     request: dict[Any, Any] | None
     response: dict[Any, Any] | None
 

@@ -8,9 +8,8 @@ from typing import Unpack
 
 import httpx2
 
-from ..repair.owner import tokens_of_same_subject
 from ..transcript.bodies import exchange_from_http
-from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file
+from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file, retry_count_of
 from ..transcript.json_text import parse_json
 from ..transcript.routes import is_finished_response, is_model_call, is_response_fetch
 from ..transcript.secrets import clean_error, find_credentials, secrets_of_current_run
@@ -77,12 +76,18 @@ class RecordingTransport(Layer):
         if request_body is None and not is_response_fetch(request.method, url):
             return reply
         secrets = find_credentials(request.headers.multi_items(), url).union(secrets_of_current_run.get())
-        # Another process may have sent an older version of this request's JWT, and the history may quote it.
-        secrets |= tokens_of_same_subject(request.headers.multi_items(), (request_body or b"").decode(errors="replace"))
-        record = partial(self._record, request_body=request_body, status=reply.status_code, secrets=secrets)
+        record = partial(
+            self._record,
+            request_body=request_body,
+            status=reply.status_code,
+            secrets=secrets,
+            retry_count=retry_count_of(request.headers.multi_items()),
+        )
         return with_body_copy(reply, on_body=record)
 
-    def _record(self, reply_body: str, *, request_body: bytes | None, status: int, secrets: set[str]) -> None:
+    def _record(
+        self, reply_body: str, *, request_body: bytes | None, status: int, secrets: set[str], retry_count: int
+    ) -> None:
         try:
             request = _parse_request(request_body)
             secrets = self._with_recent_secrets(secrets | find_credentials([], body=request))
@@ -92,6 +97,8 @@ class RecordingTransport(Layer):
                     return
             elif request is None:
                 exchange["damage"] = "the request's body is not a JSON object"
+            if retry_count:
+                exchange["retry_count"] = retry_count
             append_exchanges(self.path, exchange)
         except Exception as error:
             # The user has paid for the response, so they must get it even if it cannot be recorded.

@@ -6,11 +6,12 @@ request puts it back. That request has the credential in its headers or, if the 
 
 from functools import cached_property
 
+from ..transcript.jwts import versions_in
 from ..transcript.markers import long_words_in, originals_of, replace_in_texts, with_markers
 from ..transcript.secrets import find_credentials
 from ..wire.json_values import Json
 from .encoding import encode
-from .owner import Header, tokens_of_same_subject
+from .owner import Header
 
 
 class RequestCredentials:
@@ -29,7 +30,7 @@ class RequestCredentials:
 
     def take_out_of(self, fields: Json) -> Json:
         """Return a record's fields as they are stored. If they had a credential, they get the field `markers`."""
-        secrets = self._secrets | tokens_of_same_subject(self._headers, fields)
+        secrets = self._secrets | versions_in(fields, of_secrets=self._secrets)
         stored, markers = with_markers(fields, secrets)
         return stored | {"markers": markers} if markers else fields
 

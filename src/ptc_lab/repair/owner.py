@@ -1,18 +1,15 @@
 """Whose memory a request may use. An owner is a hash, never a credential."""
 
-import base64
 import hashlib
 import re
 from collections.abc import Iterable
 
-from .encoding import decode, encode
+from ..transcript.jwts import issuer_and_subject
 
 Header = tuple[str, str]
 """A header's name in lower case, and its value."""
 
 _CREDENTIAL_HEADER = re.compile(r"auth|(api|subscription|virtual)-?key|^openai-(organization|project)$")
-_BEARER_JWT = re.compile(r"bearer +[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.IGNORECASE | re.ASCII)
-_JWT_IN_TEXT = re.compile(r"eyJ[\w.-]+[\w-]", re.ASCII)
 
 
 def named_owner(name: str) -> str:
@@ -30,7 +27,7 @@ def owner_of_request(headers: Iterable[Header], query: bytes) -> str:
     credentials = []
     for name, value in headers:
         if name == "authorization":
-            value = _issuer_and_subject(value) or value
+            value = _subject_of_bearer(value) or value
         credentials.append((name, value))
     return hash_of_credentials(credentials, query)
 
@@ -41,27 +38,9 @@ def hash_of_credentials(headers: Iterable[Header], query: bytes) -> str:
     return _hash((sorted(credentials), query))
 
 
-def tokens_of_same_subject(headers: Iterable[Header], value: object) -> set[str]:
-    """Return the JWTs in a JSON value that are the request's own bearer token, or an older or newer version of it."""
-    subject = _issuer_and_subject(dict(headers).get("authorization", ""))
-    if subject is None:
-        return set()
-    tokens = _JWT_IN_TEXT.findall(encode(value).decode())
-    return {token for token in tokens if _issuer_and_subject(f"Bearer {token}") == subject}
-
-
-def _issuer_and_subject(authorization: str) -> str | None:
-    token = _BEARER_JWT.fullmatch(authorization)
-    if token is None:
-        return None
-    try:
-        claims = decode(base64.urlsafe_b64decode(token["claims"] + "=="))
-    except ValueError:
-        return None
-    if not isinstance(claims, dict) or not claims.get("iss") or not claims.get("sub"):
-        return None
-    # No header can hold a line break, so no other credential can be made to look like this.
-    return f"{claims['iss']!a}\n{claims['sub']!a}"
+def _subject_of_bearer(authorization: str) -> str | None:
+    scheme, _, token = authorization.partition(" ")
+    return issuer_and_subject(token.lstrip(" ")) if scheme.lower() == "bearer" else None
 
 
 def _hash(value: object) -> str:

@@ -64,8 +64,11 @@ class ArchiveEntry:
 
     def credentials(self) -> set[str]:
         """Return the secrets in the request's headers and URL."""
-        headers = self._find(self._layout.request_headers).value
-        return find_credentials(_header_pairs(headers), self.url())
+        return find_credentials(self.request_headers(), self.url())
+
+    def request_headers(self) -> Iterator[tuple[str, str]]:
+        """Yield the name and the value of each of the request's headers. They must not be stored or shown."""
+        return _header_pairs(self._find(self._layout.request_headers).value)
 
     def request(self) -> Json:
         """Return the request's body, parsed."""

@@ -98,7 +98,10 @@ def _classify(value: Any, location: str, notes: list[str]) -> Iterator[Fragment]
         raise ParseError(f"{location}: this is {description}")
     match value:
         case {"request": dict() | None}:
-            yield Fragment("exchange", _read_transcript_line(value, location), location)
+            exchange = _read_transcript_line(value, location)
+            if isinstance(value.get("retry_count"), int):
+                exchange["retry_count"] = value["retry_count"]
+            yield Fragment("exchange", exchange, location)
         case Unreadable():
             yield _read_broken_line(value, location)
         case dict() if layout := find_layout(value):

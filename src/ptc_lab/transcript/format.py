@@ -6,12 +6,14 @@ files, so every later release must be able to read them.
 
 import json
 import os
+import re
 import threading
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
 
 from ..wire.json_values import Json
+from .jwts import versions_in
 from .secret_values import hide_secrets, hide_secrets_in_deltas
 from .secrets import FieldCleaner
 
@@ -33,6 +35,8 @@ class Exchange(TypedDict):
     """The events of a streamed response."""
     damage: NotRequired[str]
     """Why this record is incomplete, for example because a stream was cut off or a line was only half written."""
+    retry_count: NotRequired[int]
+    """1 if the `openai` package sent this request as its first retry of an earlier one, 2 for its second, and so on."""
 
 
 class Source(NamedTuple):
@@ -86,6 +90,7 @@ def make_exchange(
     result["request"] = cleaner.body(request)
     # Hide the known secrets first. Cleaning an error may remove a part of one, and the rest could then not be found.
     request_secrets = {*secrets, *cleaner.found}
+    request_secrets |= versions_in(request, of_secrets=request_secrets)  # the history may quote an older token
     result = cast(Exchange, hide_secrets(result, request_secrets))
 
     if status < 300:
@@ -102,6 +107,14 @@ def make_exchange(
     if response_secrets:
         result = cast(Exchange, hide_secrets(result, response_secrets))
     return result
+
+
+def retry_count_of(headers: Iterable[tuple[str, str]]) -> int:
+    """Return which of the `openai` package's own retries a request is. Return 0 for any other request."""
+    for name, value in headers:
+        if name.lower() == "x-stainless-retry-count" and re.fullmatch("[0-9]{1,3}", value):
+            return int(value)
+    return 0
 
 
 def prepare_transcript_file(path: str | os.PathLike[str]) -> Path:

@@ -14,7 +14,7 @@ from . import unsupported
 from .archive_entry import ArchiveEntry, DecompressionBudget
 from .archive_layouts import ArchiveLayout, value_at
 from .bodies import exchange_within_limits
-from .format import Exchange, make_exchange
+from .format import Exchange, make_exchange, retry_count_of
 from .limits import MAX_BYTES, LimitError
 from .routes import is_finished_response, is_model_call, is_response_fetch
 
@@ -126,9 +126,12 @@ def _read_reply(entry: ArchiveEntry, request: Json | None) -> Exchange:
     """Read an entry's reply, and return it as an exchange with this request."""
     status = entry.status()
     body = entry.response_body()
-    return exchange_within_limits(
+    exchange = exchange_within_limits(
         request, body, status=status, location=entry.response_location, secrets=entry.credentials()
     )
+    if retry_count := retry_count_of(entry.request_headers()):
+        exchange["retry_count"] = retry_count
+    return exchange
 
 
 def _reject_other_model_apis(entry: ArchiveEntry, path: str) -> None:

@@ -1,0 +1,33 @@
+"""Recognizes the versions of a JWT. Such a token is renewed every hour or so, but keeps its issuer and its subject."""
+
+import base64
+import re
+from collections.abc import Iterable
+
+from ..wire.json_values import dumps, parse_body
+
+_JWT = re.compile(r"[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.ASCII)
+_JWT_IN_TEXT = re.compile(r"eyJ[\w.-]+[\w-]", re.ASCII)
+
+
+def issuer_and_subject(token: str) -> str | None:
+    """Return a text that is the same for each version of a JWT, or None for any other token."""
+    parts = _JWT.fullmatch(token)
+    if parts is None:
+        return None
+    try:
+        claims = parse_body(base64.urlsafe_b64decode(parts["claims"] + "=="))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(claims, dict) or not claims.get("iss") or not claims.get("sub"):
+        return None
+    # No header can hold a line break, so no other credential can be made to look like this.
+    return f"{claims['iss']!a}\n{claims['sub']!a}"
+
+
+def versions_in(value: object, *, of_secrets: Iterable[str]) -> set[str]:
+    """Return the JWTs in a JSON value that are one of the secrets, or an older or newer version of one."""
+    subjects = {issuer_and_subject(secret) for secret in of_secrets} - {None}
+    if not subjects:
+        return set()
+    return {token for token in set(_JWT_IN_TEXT.findall(dumps(value))) if issuer_and_subject(token) in subjects}

@@ -1,0 +1,89 @@
+"""The `openai` package retries a request whose response it never got. A program in that response is not abandoned."""
+
+import json
+
+import httpx2
+import openai
+import pytest
+
+from ptc_lab import check, http, read, run, standin
+
+TASK = {"model": standin.MODEL, "input": "Order."}
+
+
+def record_run(path, url, lost_replies):
+    """Record a correct agent's run. The replies with these numbers are recorded, and then lost on their way."""
+    replies = []
+
+    class LosesReplies(http.Layer):
+        def handle_request(self, request):
+            reply = self.inner.handle_request(request)
+            reply.read()
+            replies.append(reply)
+            if len(replies) in lost_replies:
+                return httpx2.Response(504, headers={"retry-after-ms": "1"})
+            return reply
+
+    http_client = http.client(lambda inner: LosesReplies(http.RecordingTransport(inner, path)))
+    with openai.OpenAI(base_url=url, api_key="none", http_client=http_client) as client:
+        run(client, tools=standin.Warehouse().tools(), **TASK)
+    return read(path)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with standin.serve("order") as address:
+        yield address
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.jsonl"
+
+
+@pytest.mark.parametrize("lost_replies", [{1}, {1, 2}, {2}, {3}, {1, 3, 5}])
+def test_lost_replies_are_not_reported(path, url, lost_replies):
+    transcript = record_run(path, url, lost_replies)
+    assert sum("retry_count" in exchange for exchange in transcript) == len(lost_replies)
+    findings = check(path)
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_slow_attempt_may_be_recorded_after_its_retry(path, url):
+    lost, *others = record_run(path, url, {1})
+    findings = check([*others, lost])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_retry_excuses_only_one_attempt(path, url):
+    earlier_run = record_run(path.with_name("earlier.jsonl"), url, set())
+    findings = check([earlier_run[0], *record_run(path, url, {1})])
+    assert findings.outcome == "unfinished"
+    assert "response 1" in findings[0].message
+
+
+def test_a_program_that_the_retry_got_can_still_be_abandoned(path, url):
+    findings = check(record_run(path, url, {1})[:2])
+    assert findings.outcome == "unfinished"
+    assert "response 2" in findings[0].message
+
+
+def test_without_the_count_the_same_traffic_looks_like_a_restart(path, url):
+    transcript = record_run(path, url, {1, 2})
+    for exchange in transcript:
+        exchange.pop("retry_count", None)
+    assert check(transcript).outcome == "restarted"
+
+
+@pytest.mark.parametrize(("count", "outcome"), [("1", "finished"), ("once", "unfinished")])
+def test_the_count_is_read_from_a_har_file(path, url, count, outcome):
+    entries = []
+    for exchange in record_run(path, url, {1}):
+        header = {"name": "X-Stainless-Retry-Count", "value": count if "retry_count" in exchange else "0"}
+        body = {"text": json.dumps(exchange["request"])}
+        request = {"method": "POST", "url": f"{url}/responses", "headers": [header], "postData": body}
+        response = {"status": 200, "content": {"text": json.dumps(exchange["response"])}}
+        entries.append({"request": request, "response": response})
+    har_file = path.with_suffix(".har")
+    har_file.write_text(json.dumps({"log": {"entries": entries}}))
+    assert check(har_file).outcome == outcome

@@ -1,0 +1,24 @@
+"""A history may quote an older version of the request's JWT. No transcript keeps it."""
+
+import json
+
+import openai
+from support.repair import token
+
+from ptc_lab import standin, to_tools
+from ptc_lab.transcript import make_exchange
+
+OLD, NEW, OTHER_USERS = token("ann", 1), token("ann", 2), token("bob", 1)
+
+
+def test_only_versions_of_the_requests_own_token_are_hidden():
+    exchange = make_exchange({"input": f"{OLD}\n{OTHER_USERS}"}, {"output": []}, secrets=[NEW])
+    assert exchange["request"]["input"] == f"[hidden]\n{OTHER_USERS}"
+
+
+def test_the_stand_in_does_not_record_an_older_token(tmp_path):
+    path = tmp_path / "run.jsonl"
+    tools = to_tools(standin.Warehouse().tools())
+    with standin.serve("order", record=path) as url, openai.OpenAI(base_url=url, api_key=NEW) as client:
+        client.responses.create(model=standin.MODEL, input=f"A tool said {OLD}", tools=tools)
+    assert json.loads(path.read_text())["request"]["input"] == "A tool said [hidden]"

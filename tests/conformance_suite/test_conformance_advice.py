@@ -123,3 +123,19 @@ def test_an_agent_without_ptc_is_told_what_to_add_before_it_is_offered_the_repai
 
 def test_an_agent_that_makes_both_changes_passes():
     assert report_on(Agent(hosted=True, callers=["direct", "programmatic"])).ok
+
+
+def test_a_pass_names_a_mistake_that_the_checker_only_warns_of():
+    class DropsHostedTool(Agent):
+        def ask(self, url, history):
+            self.hosted = len(history) == 1
+            return super().ask(url, history)
+
+    report = report_on(DropsHostedTool())
+    assert report.ok
+    assert "the request has no programmatic_tool_calling tool. That does not fail the case" in unwrapped(report)
+
+
+def test_a_correct_agent_gets_no_note():
+    report = conformance(Agent(turns=2), [CALL])
+    assert [verdict.notes for verdict in report.cases] == [[]] * 5

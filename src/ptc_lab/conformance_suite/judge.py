@@ -85,6 +85,8 @@ class _Judge:
         """Return the verdict on the case."""
         failure = self._failure()
         notes = self.api.notes + self._notes_on_results() + self._notes_on_socket() + self._notes_on_edited_turns()
+        if failure is None:
+            notes += self._notes_on_warnings()
         verdict = Verdict(
             name=self.case.name,
             outcome="finished",
@@ -125,9 +127,16 @@ class _Judge:
             if promised in ("object", "array") and result.received and result.received.type == "string":
                 notes.append(
                     f"The schema of {result.call} promises an {promised}, but the program received a string. "
-                    "Any field that a real program reads from it is undefined."
+                    "Any field that a real program reads from it is undefined. "
+                    'To report a failure or a denial, send JSON such as {"error": "..."}.'
                 )
         return notes
+
+    def _notes_on_warnings(self) -> list[str]:
+        """Name each mistake that the checker warns of. The stand-in accepts it, but the real API may not."""
+        rules = [finding.rule for finding in self.findings if finding.severity == "warning"]
+        rules = [rule for rule in rules if rule.id != "program-incomplete"]  # the case `failing` plans that
+        return [f"{rule.mistake}. That does not fail the case. {rule.fixes[0]}" for rule in rules]
 
     def _notes_on_socket(self) -> list[str]:
         if self.agent_side.asked_for_socket and self.requests:

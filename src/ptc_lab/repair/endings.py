@@ -70,9 +70,10 @@ def _lacks_tools_of(run: Run, tools: RequestTools) -> bool:
         return True
     if loaded_tools([item for step in run.steps for item in step.record.items]):
         return False  # the tool may come back with the run's own items
-    calls = [call for call in run.calls_sent if calling_program_id(call) in run.waiting_programs]
-    own_calls = [call for call in calls if call.get("type") in ("function_call", "custom_tool_call")]
-    return any(not tools.has_tool_named(call.get("name")) for call in own_calls)
+    waiting = run.waiting_programs
+    calls = [call for call in run.calls_sent if calling_program_id(call) in waiting]
+    names = {call.get("name") for call in calls if call.get("type") in ("function_call", "custom_tool_call")}
+    return not all(tools.has_tool_named(name) for name in names)
 
 
 class _EndingFinder:

@@ -22,3 +22,8 @@ def test_the_stand_in_does_not_record_an_older_token(tmp_path):
     with standin.serve("order", record=path) as url, openai.OpenAI(base_url=url, api_key=NEW) as client:
         client.responses.create(model=standin.MODEL, input=f"A tool said {OLD}", tools=tools)
     assert json.loads(path.read_text())["request"]["input"] == "A tool said [hidden]"
+
+
+def test_an_older_token_that_only_the_response_quotes_is_hidden():
+    exchange = make_exchange({"previous_response_id": "resp_1"}, {"output": [{"result": OLD}]}, secrets=[NEW])
+    assert exchange["response"] == {"output": [{"result": "[hidden]"}]}

@@ -28,15 +28,15 @@ def _attempts_from(first: ExchangeRecord) -> list[ExchangeRecord]:
 
 
 def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
-    """Return, for each retry, the attempt that it replaced. Other runs may have sent the same request, too.
+    """Return the attempts that a retry replaced. A response that a later request continues is never among them.
 
-    That is usually the latest attempt before it whose number is one less. But a slow attempt can be recorded after its
-    retry, so we then look the other way.
+    The list may mix several runs that sent the same request. So we pair each retry with the nearest earlier attempt
+    whose `retry_count` is one less. A slow attempt can be recorded after its retry, so a second pass goes backwards.
     """
     lost: set[ExchangeRecord] = set()
     paired_retries: set[ExchangeRecord] = set()
     for ordered in (attempts, attempts[::-1]):
-        unused: dict[int, list[ExchangeRecord]] = {}  # by their number
+        unused: dict[int, list[ExchangeRecord]] = {}  # by `retry_count`
         for record in ordered:
             if record not in paired_retries and (candidates := unused.get(record.retry_count - 1)):
                 lost.add(candidates.pop())

@@ -21,8 +21,10 @@ def owner_of_request(headers: Iterable[Header], query: bytes) -> str:
     """Return the owner that a request's credentials stand for.
 
     A bearer token that is a JWT counts as its issuer and subject, since the token itself is renewed every hour or so.
-    We do not check its signature. Stored content goes only to the endpoint, which refuses a forged token. At most, one
-    of our own refusals names a stored call's id. Other credentials still count, in case the endpoint goes by those.
+    The other credentials stay in the hash, because the endpoint may identify the user by them.
+
+    We do not check the token's signature. Someone who forges a token cannot read stored programs: we send those only to
+    the endpoint, which rejects the token. The most that they can learn is a call's id, from one of our error messages.
     """
     credentials = []
     for name, value in headers:

@@ -90,7 +90,7 @@ def make_exchange(
     result["request"] = cleaner.body(request)
     # Hide the known secrets first. Cleaning an error may remove a part of one, and the rest could then not be found.
     request_secrets = {*secrets, *cleaner.found}
-    request_secrets |= versions_in(request, of_secrets=request_secrets)  # the history may quote an older token
+    request_secrets |= versions_in([request, response], of_secrets=request_secrets)  # such as an expired token
     result = cast(Exchange, hide_secrets(result, request_secrets))
 
     if status < 300:

@@ -1,4 +1,4 @@
-"""Recognizes the versions of a JWT. Such a token is renewed every hour or so, but keeps its issuer and its subject."""
+"""Recognizes a JWT after it has been renewed: the token changes, but its issuer and subject do not."""
 
 import base64
 import re
@@ -11,7 +11,7 @@ _JWT_IN_TEXT = re.compile(r"eyJ[\w.-]+[\w-]", re.ASCII)
 
 
 def issuer_and_subject(token: str) -> str | None:
-    """Return a text that is the same for each version of a JWT, or None for any other token."""
+    """Return a JWT's issuer and subject as one string. Return None if the token is not a JWT, or lacks either."""
     parts = _JWT.fullmatch(token)
     if parts is None:
         return None
@@ -21,7 +21,7 @@ def issuer_and_subject(token: str) -> str | None:
         return None
     if not isinstance(claims, dict) or not claims.get("iss") or not claims.get("sub"):
         return None
-    # No header can hold a line break, so no other credential can be made to look like this.
+    # The repair uses this in place of an Authorization header. No header can hold a line break, so none can equal it.
     return f"{claims['iss']!a}\n{claims['sub']!a}"
 
 

@@ -5,8 +5,9 @@ import json
 import httpx2
 import openai
 import pytest
+from support import CALLER, PO, P, answer, call, message
 
-from ptc_lab import check, http, read, run, standin
+from ptc_lab import check, http, read, recording, run, standin
 
 TASK = {"model": standin.MODEL, "input": "Order."}
 
@@ -24,7 +25,7 @@ def record_run(path, url, lost_replies):
                 return httpx2.Response(504, headers={"retry-after-ms": "1"})
             return reply
 
-    http_client = http.client(lambda inner: LosesReplies(http.RecordingTransport(inner, path)))
+    http_client = http.client(lambda inner: LosesReplies(http.RecordingTransport(inner, path, may_lose_replies=True)))
     with openai.OpenAI(base_url=url, api_key="none", http_client=http_client) as client:
         run(client, tools=standin.Warehouse().tools(), **TASK)
     return read(path)
@@ -87,3 +88,52 @@ def test_the_count_is_read_from_a_har_file(path, url, count, outcome):
     har_file = path.with_suffix(".har")
     har_file.write_text(json.dumps({"log": {"entries": entries}}))
     assert check(har_file).outcome == outcome
+
+
+def test_a_retry_that_got_no_reply_may_be_missing(path, url):
+    lost, _, *others = record_run(path, url, {1, 2})
+    findings = check([lost, *others])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_retry_does_not_excuse_another_conversation_with_the_same_last_message(path, url):
+    lost, *others = record_run(path, url, {1})
+    lost["request"]["instructions"] = "You are another agent."
+    assert check([*others, lost]).outcome == "unfinished"
+
+
+def test_a_recording_client_writes_no_count_since_it_gets_each_reply_that_it_records(path, url):
+    with recording(path) as client:
+        client.post(f"{url}/responses", json=TASK, headers={"x-stainless-retry-count": "1"})
+    assert "retry_count" not in read(path)[0]
+
+
+def numbered_run(name, question):
+    """Return the two exchanges of a run behind a gateway that gives every conversation the same call ids."""
+    history = [{"role": "user", "content": question}]
+    pause = [P | {"id": f"cm_{name}"}, call(caller=CALLER) | {"id": f"fc_{name}"}]
+    ending = [PO | {"id": f"po_{name}"}, message(id=f"msg_{name}")]
+    return [
+        {"request": {"model": "m", "input": items, "store": False}, "response": {"output": output}}
+        for items, output in [(history, pause), ([*history, *pause, answer(caller=CALLER)], ending)]
+    ]
+
+
+def test_a_program_that_ends_twice_does_not_end_another_one_with_its_call_id():
+    abandoned, _ = numbered_run("a", "Order bolts.")
+    start, end = numbered_run("b", "Order nuts.")
+    assert check([abandoned, start, end, end | {"retry_count": 1}]).outcome == "unfinished"
+
+
+def test_a_slow_attempt_with_the_same_call_ids_is_not_taken_for_the_one_that_arrived():
+    slow, _ = numbered_run("a", "Order bolts.")
+    start, end = numbered_run("b", "Order bolts.")
+    findings = check([start | {"retry_count": 1}, slow, end])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_overlapping_conversations_with_the_same_call_ids_stay_apart():
+    start_a, end_a = numbered_run("a", "Order bolts.")
+    start_b, end_b = numbered_run("b", "Order nuts.")
+    findings = check([start_a, start_b, end_a, end_b])
+    assert (findings.outcome, list(findings)) == ("finished", [])

@@ -80,6 +80,8 @@ class Analysis:
         for record in self.exchanges:
             record.parent = None
             record.retry = None
+            record.request_key = None
+            record.waiting_programs.clear()
         for response in self.exchange_by_response:
             response.parent = None
 
@@ -121,6 +123,7 @@ class Analysis:
         parent.is_continued = True
         record.parent = parent
         record.conversation = parent.conversation
+        record.waiting_programs = dict(parent.waiting_programs)
 
     def _link_to_earlier_attempt(self, record: ExchangeRecord, replay: Replay) -> None:
         """Mark the request as a retry, if an earlier one had the same parent and the same last item from the client."""
@@ -137,6 +140,8 @@ class Analysis:
             if earlier.response is None:
                 record.conversation = earlier.conversation
         self._latest_attempts[point] = record
+        # Without a parent, two conversations can have the same point, for example if both users last said "Yes".
+        record.request_key = point if parent is not None else hash(repr(replay.request))
 
     def _add_violation(self, record: ExchangeRecord, violation: Violation) -> None:
         rule, loss = violation
@@ -230,12 +235,17 @@ class Analysis:
         program = ProgramRecord(call_id, start=record)
         self.programs.append(program)
         self._running_programs.setdefault(call_id, []).append(program)
+        record.waiting_programs[call_id] = program
 
     def _end_program(self, record: ExchangeRecord, program_output: Json) -> None:
         call_id = program_output.get("call_id") or ""
-        running = self._running_programs.get(call_id)
-        if running:
-            program = running.pop()
+        # Some gateways give every conversation a `call_0`, so we look in this one first.
+        program = record.waiting_programs.pop(call_id, None)
+        running = self._running_programs.get(call_id, [])
+        while program is None and running:
+            latest = running.pop()
+            program = latest if latest.end is None else None
+        if program is not None and program.end is None:
             program.end = record
             program.program_output = program_output
 

@@ -122,6 +122,8 @@ class Ledger:
 
         If a request is sent twice, as in a retry or a fork, a program ends twice or makes the same call twice.
         """
+        self.has_repeated_call_ids = False
+        """Whether any two items have the same type and `call_id`, even in different conversations."""
         self.has_gaps = False
         """Whether the API also sent items that are not recorded here. If so, an unknown item may still be genuine."""
 
@@ -153,6 +155,7 @@ class Ledger:
             return
         key = (sent.item.get("type"), call_id)
         earlier = self.items_by_call_id.get(key)
+        self.has_repeated_call_ids |= earlier is not None
         if earlier and earlier.response.precedes(sent.response):
             self.earlier_with_same_call_id[id(sent.item)] = earlier
         elif earlier and _is_sent_again(earlier, sent):
@@ -185,6 +188,13 @@ class Ledger:
             text = text_of(item.get("content")).strip()
             sent = self._messages.get((last_client_item, text))
         return sent
+
+    def find_by_both_ids(self, item: Json) -> SentItem | None:
+        """Return the original that has an item's `id`, and also its `call_id` and type."""
+        sent = self._items_by_id.get(item.get("id"))
+        if sent and all(sent.item.get(name) == item.get(name) for name in ("type", "call_id")):
+            return sent
+        return None
 
     def find_program(self, program_id: str | None) -> SentItem | None:
         """Return the `program` item that has this call id, or None if the API is not known to have sent it."""

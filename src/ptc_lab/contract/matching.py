@@ -24,6 +24,13 @@ def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> N
         next_original[id(latest.item)] = ledger.earlier_with_same_call_id.get(id(original.item), original)
 
 
+def match_by_both_ids(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
+    """Where several items have one call id, as in two conversations that each have a `call_0`, go by the `id` too."""
+    for index, (item, sent) in enumerate(zip(items, originals, strict=True)):
+        if sent is not None and sent.item.get("id") != item.get("id"):
+            originals[index] = ledger.find_by_both_ids(item) or sent
+
+
 def match_repeated_items(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
     """If the API sent a call or a `program_output` in several responses, choose the one that the client kept.
 

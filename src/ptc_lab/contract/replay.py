@@ -23,7 +23,7 @@ from ..wire.kinds import (
 from ..wire.tools import flatten_namespaces
 from .deferred_tools import TOOL_LOADING_TYPES, callable_tools, loaded_tools
 from .ledger import Ledger, SentItem, SentResponse, client_item_key, compaction_key
-from .matching import match_by_position, match_repeated_items, match_reused_call_ids
+from .matching import match_by_both_ids, match_by_position, match_repeated_items, match_reused_call_ids
 
 
 class Replay:
@@ -209,6 +209,8 @@ class Replay:
 
         if self.ledger.earlier_with_same_call_id:
             match_reused_call_ids(self.originals, self.ledger)
+        if self.ledger.has_repeated_call_ids:
+            match_by_both_ids(self.items, self.originals, self.ledger)
         if self.ledger.repeated_items:
             match_repeated_items(self.items, self.originals, self.ledger)
         if unidentified_indexes:

@@ -42,10 +42,14 @@ class RecordingTransport(Layer):
     """A transport that sends each request through `inner`, and appends the exchange to the transcript at `path`.
 
     It records model calls, and the fetch that finds a background run finished. Other requests only pass through.
+
+    Set `may_lose_replies` if a recorded reply can still fail to reach the client, as in a proxy. Each retry then gets a
+    `retry_count`, by which the checker recognizes the reply that was lost.
     """
 
-    def __init__(self, inner: Transport, path: str | os.PathLike[str]) -> None:
+    def __init__(self, inner: Transport, path: str | os.PathLike[str], *, may_lose_replies: bool = False) -> None:
         super().__init__(inner)
+        self._may_lose_replies = may_lose_replies
         self.path = prepare_transcript_file(path)
         # An exchange may quote a secret that only an earlier request held, such as a token that was renewed since.
         self._recent_secrets: deque[str] = deque(maxlen=_MAX_RECENT_SECRETS)
@@ -81,7 +85,7 @@ class RecordingTransport(Layer):
             request_body=request_body,
             status=reply.status_code,
             secrets=secrets,
-            retry_count=retry_count_of(request.headers.multi_items()),
+            retry_count=retry_count_of(request.headers.multi_items()) if self._may_lose_replies else 0,
         )
         return with_body_copy(reply, on_body=record)
 

@@ -70,7 +70,7 @@ def make_repair_wrapper(
 
     def wrap(inner: Transport) -> Layer:
         if record:
-            inner = RecordingTransport(inner, record)
+            inner = RecordingTransport(inner, record, may_lose_replies=True)
         return RepairingTransport(inner, repair)
 
     return wrap

@@ -41,7 +41,8 @@ class RequestCredentials:
             return stored
         originals = originals_of(markers, self._secrets)
         if len(originals) < len(markers):
-            originals |= originals_of(markers, long_words_in(encode(self._request).decode()))
+            words = long_words_in(encode(self._request).decode())
+            originals |= originals_of(markers, words | versions_in(self._request, of_secrets=self._secrets))
         self._secrets.update(originals.values())  # an old key must stay out of the next record too
         self._lost_markers.update(marker for marker in markers if marker not in originals)
         fields: Json = replace_in_texts(stored, originals)

@@ -99,7 +99,7 @@ def _classify(value: Any, location: str, notes: list[str]) -> Iterator[Fragment]
     match value:
         case {"request": dict() | None}:
             exchange = _read_transcript_line(value, location)
-            if isinstance(value.get("retry_count"), int):
+            if "retry_count" in value:
                 exchange["retry_count"] = value["retry_count"]
             yield Fragment("exchange", exchange, location)
         case Unreadable():

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ..wire.json_values import dumps, parse_body
 
 _JWT = re.compile(r"[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.ASCII)
-_JWT_IN_TEXT = re.compile(r"eyJ[\w.-]+[\w-]", re.ASCII)
+_JWT_IN_TEXT = re.compile(r"eyJ[\w-]+(?:\.[\w-]+){0,2}", re.ASCII)
 
 
 def issuer_and_subject(token: str) -> str | None:

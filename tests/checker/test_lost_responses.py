@@ -1,13 +1,14 @@
 """The `openai` package retries a request whose response it never got. A program in that response is not abandoned."""
 
 import json
+from itertools import permutations
 
 import httpx2
 import openai
 import pytest
 from support import CALLER, PO, P, answer, call, message
 
-from ptc_lab import check, http, read, recording, run, standin
+from ptc_lab import ParseError, check, http, read, recording, run, standin
 
 TASK = {"model": standin.MODEL, "input": "Order."}
 
@@ -137,3 +138,43 @@ def test_overlapping_conversations_with_the_same_call_ids_stay_apart():
     start_b, end_b = numbered_run("b", "Order nuts.")
     findings = check([start_a, start_b, end_a, end_b])
     assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_attempts_that_got_the_same_items_may_be_recorded_in_any_order(path, url, order):
+    first, *attempts, last = record_run(path, url, {2, 3})
+    assert [attempt.get("retry_count") for attempt in attempts] == [None, 1, 2]
+    early, *late = [attempts[number] for number in order]
+    findings = check([first, early, last, *late])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_slow_attempt_does_not_hide_that_the_agent_stopped_at_the_program_output():
+    start, end = numbered_run("a", "Order bolts.")
+    end["response"]["output"].pop()
+    assert check([start, end | {"retry_count": 1}, end]).outcome == "unfinished"
+
+
+@pytest.mark.parametrize("fault", [{"damage": "cut off", "response": None}, {"status": 500, "response": {}}])
+def test_an_attempt_that_failed_after_its_retry_had_succeeded_is_not_reported(fault):
+    start, end = numbered_run("a", "Order bolts.")
+    findings = check([start, end | {"retry_count": 1}, end | fault])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_the_transcript_of_an_idle_proxy_is_skipped_unless_it_is_the_only_one(path, url):
+    record_run(path, url, set())
+    idle = path.with_name("idle.jsonl")
+    idle.touch()
+    transcript = read(idle, path)
+    assert check(transcript).ok
+    assert transcript.notes == [f"{idle}: skipped, since the file is empty."]
+    with pytest.raises(ParseError, match="the file is empty"):
+        read(idle)
+
+
+def test_failures_in_any_order_are_still_failures():
+    start, _ = numbered_run("a", "Order bolts.")
+    failure = start | {"status": 500, "response": {}}
+    for_other_model = failure | {"request": start["request"] | {"model": "other"}}
+    assert check([failure | {"retry_count": 1}, for_other_model, failure]).outcome == "refused"

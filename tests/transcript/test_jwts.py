@@ -3,10 +3,12 @@
 import json
 
 import openai
+import pytest
 from support.repair import token
 
 from ptc_lab import standin, to_tools
 from ptc_lab.transcript import make_exchange
+from ptc_lab.transcript.jwts import versions_in
 
 OLD, NEW, OTHER_USERS = token("ann", 1), token("ann", 2), token("bob", 1)
 
@@ -27,3 +29,8 @@ def test_the_stand_in_does_not_record_an_older_token(tmp_path):
 def test_an_older_token_that_only_the_response_quotes_is_hidden():
     exchange = make_exchange({"previous_response_id": "resp_1"}, {"output": [{"result": OLD}]}, secrets=[NEW])
     assert exchange["response"] == {"output": [{"result": "[hidden]"}]}
+
+
+@pytest.mark.parametrize("text", ["{}.json", "?token=Bearer%20{}&page=1"])
+def test_an_older_token_is_found_inside_other_text(text):
+    assert versions_in(text.format(OLD), of_secrets=[NEW]) == {OLD}

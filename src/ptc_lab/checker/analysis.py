@@ -80,7 +80,6 @@ class Analysis:
         for record in self.exchanges:
             record.parent = None
             record.retry = None
-            record.request_key = None
             record.waiting_programs.clear()
         for response in self.exchange_by_response:
             response.parent = None
@@ -104,6 +103,7 @@ class Analysis:
         replay = Replay(request, self._ledger)
         self._link_to_parent(record, replay)
         self._link_to_earlier_attempt(record, replay)
+        record.request_key = _request_key(record, replay)
         for index in replay.unmatched_indexes:
             item = replay.items[index]
             if item.get("type") in CALL_TYPES:
@@ -140,8 +140,6 @@ class Analysis:
             if earlier.response is None:
                 record.conversation = earlier.conversation
         self._latest_attempts[point] = record
-        # Without a parent, two conversations can have the same point, for example if both users last said "Yes".
-        record.request_key = point if parent is not None else hash(repr(replay.request))
 
     def _add_violation(self, record: ExchangeRecord, violation: Violation) -> None:
         rule, loss = violation
@@ -266,6 +264,13 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     elif body or exchange.get("events"):
         record.is_accepted = True
     return record
+
+
+def _request_key(record: ExchangeRecord, replay: Replay) -> object:
+    """Return a value that is equal for all attempts at one request. Inside a conversation, its place is enough."""
+    if replay.parent is None:
+        return hash(repr(replay.request))
+    return record.conversation, replay.parent.depth, replay.last_client_item
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

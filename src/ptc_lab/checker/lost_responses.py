@@ -5,6 +5,7 @@ the same either way. But the `openai` package numbers its own retries, and a pro
 """
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from .analysis import Analysis
 from .records import ExchangeRecord
@@ -14,18 +15,22 @@ def discard_lost_responses(analysis: Analysis) -> None:
     """Forget each response whose request the `openai` package retried, and any program that starts in it."""
     attempts_by_request: defaultdict[object, list[ExchangeRecord]] = defaultdict(list)
     for record in analysis.exchanges:
-        attempts_by_request[record.request_key].append(record)
+        if record.request_key is not None:
+            attempts_by_request[record.request_key].append(record)
 
-    lost: set[ExchangeRecord] = set()
-    for request_key, attempts in attempts_by_request.items():
-        if request_key is not None and len(attempts) > 1:
-            lost.update(_lost_among(attempts))
-    for record in lost:
-        record.response = None
-    analysis.programs = [program for program in analysis.programs if program.start not in lost]
+    all_lost: set[ExchangeRecord] = set()
+    for attempts in attempts_by_request.values():
+        if any(attempt.retry_count for attempt in attempts):
+            lost = _lost_among(attempts) | _copies_of_continued(attempts)
+            _put_lost_attempts_first(attempts, lost)
+            all_lost |= lost
+
+    for record in all_lost:
+        record.response = record.damage = record.cut_short_reason = None
+    analysis.programs = [program for program in analysis.programs if program.start not in all_lost]
 
 
-def _lost_among(attempts: list[ExchangeRecord]) -> list[ExchangeRecord]:
+def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     """Return the attempts at one request that a retry replaced.
 
     Several runs may have sent that request. So one retry accounts for only one attempt with each lower `retry_count`.
@@ -43,9 +48,28 @@ def _lost_among(attempts: list[ExchangeRecord]) -> list[ExchangeRecord]:
         if not attempt.is_continued:
             candidates[attempt.retry_count].append(attempt)
 
-    lost = []
+    lost: set[ExchangeRecord] = set()
     runs_that_retried = 0  # those that reached a higher count than the current one
     for retry_count in sorted(totals, reverse=True):
-        lost += candidates[retry_count][:runs_that_retried]
+        lost.update(candidates[retry_count][:runs_that_retried])
         runs_that_retried = max(runs_that_retried, totals[retry_count])
     return lost
+
+
+def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
+    """Return the attempts that got the very items that the client continued from, ids included.
+
+    Of two such responses, the analysis cannot know which one arrived, and credits only one with the next request.
+    """
+    continued = {repr(attempt.output) for attempt in attempts if attempt.is_continued and attempt.output}
+    return {attempt for attempt in attempts if not attempt.is_continued and repr(attempt.output) in continued}
+
+
+def _put_lost_attempts_first(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
+    """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
+    in_order = sorted(attempts, key=lambda attempt: attempt not in lost)
+    for earlier, later in pairwise(in_order):
+        earlier.retry = later
+    # The transcript's last attempt keeps its link, which may lead to a retry with another body, such as another model.
+    if in_order[-1] is not attempts[-1]:
+        in_order[-1].retry = None

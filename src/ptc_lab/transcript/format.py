@@ -58,7 +58,7 @@ class Transcript(list[Exchange]):
         self.sources = list(sources)
         """The source of each exchange. The list is empty if they were not read from files."""
         self.notes: list[str] = []
-        """Sentences that say how many entries of a cassette or HAR file were skipped, and why."""
+        """Sentences that say what was skipped, and why: entries of a cassette or HAR file, or an empty transcript."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Append the exchanges to a file. Whatever the file already holds is kept."""

@@ -140,11 +140,21 @@ def _is_whole_exchange(found: FileFragment) -> bool:
 
 
 def _fragments_in_files(files: Iterable[tuple[str, bytes]], notes: list[str]) -> Iterator[FileFragment]:
+    empty_transcripts = []
+    has_read_a_file = False
     for file_index, (file_name, data) in enumerate(files):
+        if not data and file_name.endswith(".jsonl"):  # a worker creates its transcript before it gets a request
+            empty_transcripts.append(file_name)
+            continue
+        has_read_a_file = True
         notes_of_file: list[str] = []
         for fragment in _fragments_in_file(file_name, data, notes_of_file):
             yield FileFragment(fragment, file_name, file_index)
         notes.extend(notes_of_file)
+
+    if empty_transcripts and not has_read_a_file:
+        raise ParseError(f"{empty_transcripts[0]}: the file is empty")
+    notes.extend(f"{file_name}: skipped, since the file is empty." for file_name in empty_transcripts)
 
 
 def _fragments_in_file(file_name: str, data: bytes, notes: list[str]) -> Iterator[Fragment]:

@@ -178,3 +178,10 @@ def test_failures_in_any_order_are_still_failures():
     failure = start | {"status": 500, "response": {}}
     for_other_model = failure | {"request": start["request"] | {"model": "other"}}
     assert check([failure | {"retry_count": 1}, for_other_model, failure]).outcome == "refused"
+
+
+def test_the_stand_in_records_the_count_too(path):
+    with standin.serve("order", record=path) as url:
+        record_run(path.with_name("client.jsonl"), url, {1})
+    findings = check(path)
+    assert (findings.outcome, list(findings)) == ("finished", [])

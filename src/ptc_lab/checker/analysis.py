@@ -35,7 +35,7 @@ class Analysis:
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
         self._running_programs: dict[str, list[ProgramRecord]] = {}
-        # For each point of a conversation, the latest request that was sent from there.
+        # The latest request for each pair of a parent response and the client's last item.
         self._latest_attempts: dict[object, ExchangeRecord] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
@@ -64,8 +64,8 @@ class Analysis:
         if replay is not None:
             violations = find_violations(replay)
 
-        # The response comes after the rules, which may see only what the API sent before this request. It comes before
-        # the violations are recorded, because it can disprove one.
+        # Read the response only after applying the rules, so that they see only earlier responses. Read it before
+        # recording the violations: if a rule predicted a restart but the program went on, that violation is dropped.
         if not record.failure and not record.damage:
             self._read_response(record, replay, exchange)
         for violation in violations:
@@ -267,7 +267,10 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
 
 
 def _request_key(record: ExchangeRecord, replay: Replay) -> object:
-    """Return a value that is equal for all attempts at one request. Inside a conversation, its place is enough."""
+    """Return a value that is equal for all attempts at one request.
+
+    A first request is identified by its whole body. A later one is identified by its place in its conversation.
+    """
     if replay.parent is None:
         return hash(repr(replay.request))
     return record.conversation, replay.parent.depth, replay.last_client_item

@@ -1,7 +1,7 @@
 """Find the responses that never reached the client, as after a timeout, so that their programs do not look abandoned.
 
 A client that sends a request again may have lost the response, or may have dropped the program in it. The bodies are
-the same either way. But the `openai` package numbers its own retries, and a proxy's transcript keeps that number.
+the same either way. But the `openai` package numbers its own retries, and a transcript can keep that number.
 """
 
 from collections import Counter, defaultdict
@@ -33,13 +33,17 @@ def discard_lost_responses(analysis: Analysis) -> None:
 def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     """Return the attempts at one request that a retry replaced.
 
-    Several runs may have sent that request. So one retry accounts for only one attempt with each lower `retry_count`.
+    Several runs may have sent that request. So not every earlier attempt was lost. An attempt with
+    `retry_count` 2 shows that two were: one with the count 1, and one with the count 0.
     """
     totals = Counter(attempt.retry_count for attempt in attempts)
     last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
 
     def likeliest_first(attempt: ExchangeRecord) -> tuple[bool, bool, int]:
-        """A failure comes first, and then the nearest attempt before the retry. A slow one may be recorded after it."""
+        """Sort by how likely it is that an attempt was retried: failures, and then the nearest before the last retry.
+
+        Later attempts come last. They still count, since a slow response can be recorded after its retry.
+        """
         return attempt.is_accepted, attempt.position > last_retry, abs(attempt.position - last_retry)
 
     # A response that a later request continues did arrive.
@@ -49,7 +53,7 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
             candidates[attempt.retry_count].append(attempt)
 
     lost: set[ExchangeRecord] = set()
-    runs_that_retried = 0  # those that reached a higher count than the current one
+    runs_that_retried = 0  # how many runs retried again after this `retry_count`
     for retry_count in sorted(totals, reverse=True):
         lost.update(candidates[retry_count][:runs_that_retried])
         runs_that_retried = max(runs_that_retried, totals[retry_count])
@@ -57,9 +61,9 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
 
 
 def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
-    """Return the attempts that got the very items that the client continued from, ids included.
+    """Return the attempts whose output is identical, ids included, to a response that the client continued.
 
-    Of two such responses, the analysis cannot know which one arrived, and credits only one with the next request.
+    The analysis links the next request to only one of the copies, so the others would look abandoned.
     """
     continued = {repr(attempt.output) for attempt in attempts if attempt.is_continued and attempt.output}
     return {attempt for attempt in attempts if not attempt.is_continued and repr(attempt.output) in continued}
@@ -70,6 +74,7 @@ def _put_lost_attempts_first(attempts: list[ExchangeRecord], lost: set[ExchangeR
     in_order = sorted(attempts, key=lambda attempt: attempt not in lost)
     for earlier, later in pairwise(in_order):
         earlier.retry = later
-    # The transcript's last attempt keeps its link, which may lead to a retry with another body, such as another model.
+    # If another attempt is last now, clear its old link. Otherwise keep the link: it may lead to a retry with another
+    # body, such as one for another model.
     if in_order[-1] is not attempts[-1]:
         in_order[-1].retry = None

@@ -128,11 +128,13 @@ class RecordingStandIn(StandIn):
                 self.last_refusal = f"{method} {scope['path'][:200]} got a {status}: {reason[:300]}"
             await send(message)
 
-        _is_http_retry.set(dict(scope.get("headers", ())).get(b"x-stainless-retry-count", b"0") != b"0")
         await application(self)(scope, receive, watch)
 
-    def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
+    def handle(
+        self, method: str, path: str, body: bytes, credentials: Collection[str] = (), retry_count: int = 0
+    ) -> Reply:
         """Return the reply to one request. Once the test has stopped the agent, every request is refused."""
+        _is_http_retry.set(retry_count > 0)
         path = _openai_path(path)
         if (method, path) == ("GET", "/v1/models"):
             self.listed_models = True
@@ -145,7 +147,7 @@ class RecordingStandIn(StandIn):
                 if lost_reply:
                     return lost_reply
                 index = len(self.exchanges)
-                reply = super().handle(method, path, body, credentials)
+                reply = super().handle(method, path, body, credentials, retry_count)
                 if len(self.exchanges) > index:
                     self._review(index, arrived_at, http_reply=(body, reply))
                 self._changed.notify_all()

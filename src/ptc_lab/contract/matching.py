@@ -1,6 +1,7 @@
 """Match a request's items with their originals in the cases where a look-up by id is not enough.
 
-Each function changes `originals`, which holds the original of each item of the request, or None where none is known.
+An item's original is that item as the API sent it. Each function changes `originals`, which holds the original of each
+item of the request, or None where none is known.
 """
 
 from ..wire.json_values import Json
@@ -34,9 +35,9 @@ def match_by_both_ids(items: list[Json], originals: list[SentItem | None], ledge
 def match_repeated_items(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
     """If the API sent a call or a `program_output` in several responses, choose the one that the client kept.
 
-    We first prefer a copy from a response that the client kept: the request has another item of that response, or of
-    the one after it. Next we prefer a copy with the same `id`, and then the latest. We go backwards, because each
-    choice shows which response came before it.
+    That happens after a retry or a fork. We prefer a copy whose response, or the response after it, has another item in
+    this request. Next we prefer a copy with the same `id`, and then the latest. We go backwards, because each choice
+    shows which response came before it.
     """
     repeated = {index: sent for index, sent in enumerate(originals) if sent and id(sent.item) in ledger.repeated_items}
     if not repeated:

@@ -9,7 +9,7 @@ from typing import Unpack
 import httpx2
 
 from ..transcript.bodies import exchange_from_http
-from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file, retry_count_of
+from ..transcript.format import Exchange, append_exchanges, prepare_transcript_file, retry_count_of, with_retry_count
 from ..transcript.json_text import parse_json
 from ..transcript.routes import is_finished_response, is_model_call, is_response_fetch
 from ..transcript.secrets import clean_error, find_credentials, secrets_of_current_run
@@ -101,9 +101,7 @@ class RecordingTransport(Layer):
                     return
             elif request is None:
                 exchange["damage"] = "the request's body is not a JSON object"
-            if retry_count:
-                exchange["retry_count"] = retry_count
-            append_exchanges(self.path, exchange)
+            append_exchanges(self.path, with_retry_count(exchange, retry_count))
         except Exception as error:
             # The user has paid for the response, so they must get it even if it cannot be recorded.
             _log.error("An exchange was not recorded in %s: %s", self.path, clean_error(str(error), secrets))

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from ..assets import STAND_IN_MODEL
 from ..contract import Replay, Violation, decisive_violation, find_violations
 from ..transcript import Exchange, append_exchanges, make_exchange
-from ..transcript.format import prepare_transcript_file
+from ..transcript.format import prepare_transcript_file, with_retry_count
 from ..transcript.secrets import find_credentials
 from ..wire.controls import Controls
 from ..wire.formats import RESPONSES, Format
@@ -106,10 +106,13 @@ class StandIn:
         self.drop_socket = drop_socket
         self._socket_pause_numbers = itertools.count(1)
 
-    def handle(self, method: str, path: str, body: bytes, credentials: Collection[str] = ()) -> Reply:
+    def handle(
+        self, method: str, path: str, body: bytes, credentials: Collection[str] = (), retry_count: int = 0
+    ) -> Reply:
         """Return the reply to one HTTP request, and record the exchange.
 
         `credentials` are the secrets in the request's headers and URL. They are kept out of the log and the recording.
+        `retry_count` says which of the `openai` package's own retries the request is.
         """
         route = ROUTES.get(path)
         if method != "POST" or route is None:
@@ -123,7 +126,8 @@ class StandIn:
             response = self.create_response(request, request_format=route.format, store=self.store, body=body)
         except Refusal as refusal:
             if self.record:
-                self.record(make_exchange(request, refusal.body, refusal.status, secrets=credentials))
+                exchange = make_exchange(request, refusal.body, refusal.status, secrets=credentials)
+                self.record(with_retry_count(exchange, retry_count))
             credentials_in_body = find_credentials((), body=request)
             return refusal_reply(refusal, {*credentials, *credentials_in_body})
 
@@ -132,7 +136,8 @@ class StandIn:
         if request.get("stream"):
             events = route.make_events(response, request)
         if self.record:
-            self.record(make_exchange(request, response, events=events, secrets=credentials))
+            exchange = make_exchange(request, response, events=events, secrets=credentials)
+            self.record(with_retry_count(exchange, retry_count))
 
         if events is None:
             return Reply(200, to_json(response))

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from ..http.server import WEB_PAGE_REJECTION, is_from_web_page, read_body
+from ..transcript.format import retry_count_of
 from ..transcript.secrets import find_credentials
 from . import limits
 from .api import Reply, StandIn, refusal_reply
@@ -49,7 +50,12 @@ async def _handle(api: StandIn, request: Request) -> Reply:
     body = await read_body(request, limits.BODY_BYTES)
     # `handle` blocks while a program runs. On a thread, it does not delay other requests.
     return await run_in_threadpool(
-        api.handle, method=request.method, path=request.scope["path"], body=body, credentials=_credentials(request)
+        api.handle,
+        method=request.method,
+        path=request.scope["path"],
+        body=body,
+        credentials=_credentials(request),
+        retry_count=retry_count_of(request.headers.items()),
     )
 
 

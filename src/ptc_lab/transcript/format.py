@@ -117,6 +117,11 @@ def retry_count_of(headers: Iterable[tuple[str, str]]) -> int:
     return 0
 
 
+def with_retry_count(exchange: Exchange, retry_count: int) -> Exchange:
+    """Return an exchange that has this `retry_count`. A first attempt gets no such key."""
+    return {**exchange, "retry_count": retry_count} if retry_count else exchange
+
+
 def prepare_transcript_file(path: str | os.PathLike[str]) -> Path:
     """Create a transcript's file if it is missing, and return its absolute path.
 

@@ -14,7 +14,7 @@ from . import unsupported
 from .archive_entry import ArchiveEntry, DecompressionBudget
 from .archive_layouts import ArchiveLayout, value_at
 from .bodies import exchange_within_limits
-from .format import Exchange, make_exchange, retry_count_of
+from .format import Exchange, make_exchange, retry_count_of, with_retry_count
 from .limits import MAX_BYTES, LimitError
 from .routes import is_finished_response, is_model_call, is_response_fetch
 
@@ -129,9 +129,7 @@ def _read_reply(entry: ArchiveEntry, request: Json | None) -> Exchange:
     exchange = exchange_within_limits(
         request, body, status=status, location=entry.response_location, secrets=entry.credentials()
     )
-    if retry_count := retry_count_of(entry.request_headers()):
-        exchange["retry_count"] = retry_count
-    return exchange
+    return with_retry_count(exchange, retry_count_of(entry.request_headers()))
 
 
 def _reject_other_model_apis(entry: ArchiveEntry, path: str) -> None:

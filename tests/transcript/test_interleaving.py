@@ -1,8 +1,15 @@
 """Several workers each record a part of one conversation, in files of their own."""
 
+import json
+from itertools import product
+
 import pytest
+from support import PO, P, answer, call, message
 
 from ptc_lab import Transcript, check, read, run, standin
+from ptc_lab.transcript.read import read_bytes
+
+DONE = {"role": "assistant", "content": "Done."}
 
 
 def recorded_order(**options):
@@ -41,3 +48,47 @@ def test_a_retry_in_another_file_comes_after_its_failure(tmp_path, store, failed
     exchanges.insert(failed_at, failure)
     transcript = read(*saved(tmp_path, [exchanges[0::2], exchanges[1::2]])[::step])
     assert list(transcript) == exchanges and check(transcript).ok
+
+
+def outcomes_of_all_splits(exchanges, file_count):
+    """Deal the exchanges out to some files in every possible way, and return the outcomes of checking those files."""
+    outcomes = set()
+    for file_numbers in product(range(file_count), repeat=len(exchanges)):
+        texts = [""] * file_count
+        for number, exchange in zip(file_numbers, exchanges, strict=True):
+            texts[number] += json.dumps(exchange) + "\n"
+        transcript = read_bytes((f"{number}.jsonl", text.encode()) for number, text in enumerate(texts))
+        outcomes.add(check(transcript).outcome)
+    return outcomes
+
+
+def test_two_conversations_may_be_spread_over_three_files_in_any_way():
+    assert outcomes_of_all_splits([*recorded_order(), *recorded_order()], 3) == {"finished"}
+
+
+def test_a_final_message_that_comes_back_without_its_id_is_put_before_the_next_turn():
+    exchanges, history = [], []
+    for turn in "ab":
+        program_id = {"call_id": f"call_{turn}"}
+        responses = [
+            [P | program_id | {"id": f"cm_{turn}"}, PO | program_id | {"id": f"po_{turn}"}, call(f"direct_{turn}")],
+            [message("Done.", id=f"msg_{turn}")],
+        ]
+        history.append({"role": "user", "content": f"Order {turn}."})
+        for output, kept in zip(responses, [[*responses[0], answer(f"direct_{turn}")], [DONE]], strict=True):
+            exchanges.append({"request": {"model": "m", "input": list(history)}, "response": {"output": output}})
+            history += kept
+    assert outcomes_of_all_splits(exchanges, 3) == {"finished"}
+
+
+def test_a_first_request_may_time_out_then_fail_and_then_succeed():
+    first, second, last = recorded_order()
+    slow = recorded_order()[0]
+    expired = first | {"response": {"error": {"message": "Token expired."}}, "status": 401, "retry_count": 1}
+    assert outcomes_of_all_splits([expired, first, second, slow, last], 2) == {"finished"}
+
+
+def test_a_later_request_may_time_out_then_fail_and_then_succeed():
+    first, second, last = recorded_order()
+    expired = second | {"response": {"error": {"message": "Token expired."}}, "status": 401, "retry_count": 1}
+    assert outcomes_of_all_splits([first, expired, second, last, second], 3) == {"finished"}

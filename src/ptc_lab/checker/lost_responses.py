@@ -71,7 +71,9 @@ def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
 
 def _put_lost_attempts_first(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    in_order = sorted(attempts, key=lambda attempt: attempt not in lost)
+    # Inside a conversation, the attempt that it went on from was the last. First requests may belong to several runs.
+    went_on = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
+    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in went_on))
     for earlier, later in pairwise(in_order):
         earlier.retry = later
     # If another attempt is last now, clear its old link. Otherwise keep the link: it may lead to a retry with another

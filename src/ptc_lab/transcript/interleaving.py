@@ -10,6 +10,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from ..wire.json_values import Json
+from ..wire.kinds import is_assistant_message
 from .format import Exchange, Transcript
 
 
@@ -20,48 +22,79 @@ def interleave(transcript: Transcript) -> None:
     if len(files) < 2 or any(source.loose for source in sources):
         return  # requests and responses in separate files were put in order when they were paired
 
-    continued = _exchanges_continued(transcript)
+    provided = [_ids_provided(exchange) for exchange in transcript]
+    needed = _ids_needed_from_other_files(transcript, provided)
     attempts = _earlier_attempts(transcript)
-    if all(earlier < index for index in range(len(sources)) for earlier in continued[index] | attempts[index]):
-        return  # the given order is right
+    if _is_in_order(provided, needed, attempts):
+        return
 
     placed: dict[int, None] = {}  # the exchanges in their new order, as a set
+    known_ids: set[str] = set()
+    lengths = [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
 
     def reasons_to_wait(file: deque[int]) -> tuple[bool, bool, int]:
         index = file[0]
-        lacks_response = not continued[index] <= placed.keys()
+        lacks_response = not needed[index] <= known_ids
         lacks_attempt = not attempts[index] <= placed.keys()
-        return lacks_response, lacks_attempt, _length_of(transcript[index])
+        return lacks_response, lacks_attempt, lengths[index]
 
     while files:
         file = min(files, key=reasons_to_wait)
-        placed[file.popleft()] = None
+        index = file.popleft()
+        placed[index] = None
+        known_ids |= provided[index]
         if not file:
             files.remove(file)
     transcript[:] = [transcript[index] for index in placed]
     transcript.sources = [sources[index] for index in placed]
 
 
-def _exchanges_continued(transcript: Transcript) -> list[set[int]]:
-    """For each exchange, return the exchanges of other files whose ids its request sends back."""
-    senders: defaultdict[str, dict[str, int]] = defaultdict(dict)  # by id and file, the first exchange that sent it
-    for index, exchange in enumerate(transcript):
-        for identifier in _ids_sent(exchange):
-            senders[identifier].setdefault(transcript.sources[index].file, index)
+def _is_in_order(provided: list[set[str]], needed: list[set[str]], attempts: list[set[int]]) -> bool:
+    known_ids: set[str] = set()
+    for index, earlier_attempts in enumerate(attempts):
+        if not needed[index] <= known_ids or any(attempt > index for attempt in earlier_attempts):
+            return False
+        known_ids |= provided[index]
+    return True
 
-    continued: list[set[int]] = []
-    for index, exchange in enumerate(transcript):
-        own_file = transcript.sources[index].file
-        continued.append(set())
-        for identifier in _ids_quoted(exchange):
-            if senders[identifier].get(own_file, index) >= index:  # its own file has not sent the id by then
-                in_other_files = [sender for file, sender in senders[identifier].items() if file != own_file]
-                continued[index].update(in_other_files[:1])
-    return continued
+
+def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]]) -> list[set[str]]:
+    """For each exchange, return those of its request's ids that an exchange of another file provides."""
+    files_by_id: defaultdict[str, set[str]] = defaultdict(set)
+    for source, ids in zip(transcript.sources, provided, strict=True):
+        for identifier in ids:
+            files_by_id[identifier].add(source.file)
+
+    needed = []
+    for source, exchange in zip(transcript.sources, transcript, strict=True):
+        quoted = [*_ids_quoted(exchange), *_ids_of_answers(exchange)]
+        needed.append({each for each in quoted if not files_by_id[each] <= {source.file}})
+    return needed
+
+
+def _ids_provided(exchange: Exchange) -> set[str]:
+    """Return the ids of a response, and the made-up id of its message, if it has one."""
+    ids = set(_ids_sent(exchange))
+    request_items = _items_in(exchange.get("request"), "input")
+    if request_items and any(map(is_assistant_message, _items_in(exchange.get("response"), "output"))):
+        ids.add(_id_of_message_after(request_items[-1]))
+    return ids
+
+
+def _ids_of_answers(exchange: Exchange) -> Iterator[str]:
+    """Yield a made-up id for each assistant message in a request that follows a tool's or a program's output."""
+    for item, following in pairwise(_items_in(exchange.get("request"), "input")):
+        if item.get("call_id") and is_assistant_message(following) and not following.get("id"):
+            yield _id_of_message_after(item)
+
+
+def _id_of_message_after(item: Json) -> str:
+    """Many agents drop the id of a message, so we name it after the item that comes before it."""
+    return f"message after {item.get('type')} {item.get('call_id')}"
 
 
 def _earlier_attempts(transcript: Transcript) -> list[set[int]]:
-    """For each exchange, return the attempt at the same request in another file that seems to precede it."""
+    """For each exchange, return the attempts at the same request in other files that seem to precede it."""
     all_quoted = {identifier for exchange in transcript for identifier in _ids_quoted(exchange)}
     by_request: defaultdict[int, list[int]] = defaultdict(list)
     for index, exchange in enumerate(transcript):
@@ -74,18 +107,11 @@ def _earlier_attempts(transcript: Transcript) -> list[set[int]]:
 
     attempts: list[set[int]] = [set() for _ in transcript]
     for indexes in by_request.values():
-        for earlier, later in pairwise(sorted(indexes, key=progress)):
-            if transcript.sources[earlier].file != transcript.sources[later].file:
-                attempts[later].add(earlier)
+        *others, best = sorted(indexes, key=progress)
+        for other in others:
+            if transcript.sources[other].file != transcript.sources[best].file:
+                attempts[best].add(other)
     return attempts
-
-
-def _length_of(exchange: Exchange) -> int:
-    """Return the number of items in a request's history."""
-    match exchange.get("request"):
-        case {"input": list(items)}:
-            return len(items)
-    return 0
 
 
 def _ids_sent(exchange: Exchange) -> Iterator[str]:
@@ -97,11 +123,16 @@ def _ids_quoted(exchange: Exchange) -> Iterator[str]:
 
 
 def _ids_in(body: object, id_field: str, items_field: str) -> Iterator[str]:
-    """Yield the id of a response, and the ids of a body's items. The body has not been validated yet."""
-    if not isinstance(body, dict):
-        return
-    ids = [body.get(id_field)]
-    if isinstance(body.get(items_field), list):
-        items = [item for item in body[items_field] if isinstance(item, dict)]
-        ids += [item.get(name) for item in items for name in ("id", "call_id")]
+    """Yield the id of a response, and the ids of a body's items."""
+    ids = [body.get(id_field)] if isinstance(body, dict) else []
+    for item in _items_in(body, items_field):
+        ids.append(item.get("id"))
+        if item.get("type") != "program_output":  # its call_id comes from the program, in an earlier response
+            ids.append(item.get("call_id"))
     yield from (each for each in ids if isinstance(each, str))
+
+
+def _items_in(body: object, items_field: str) -> list[Json]:
+    """Return the items of a body, which has not been validated yet."""
+    items = body.get(items_field) if isinstance(body, dict) else None
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

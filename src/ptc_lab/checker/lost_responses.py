@@ -22,7 +22,7 @@ def discard_lost_responses(analysis: Analysis) -> None:
     for attempts in attempts_by_request.values():
         if any(attempt.retry_count for attempt in attempts):
             lost = _lost_among(attempts) | _copies_of_continued(attempts)
-            _put_lost_attempts_first(attempts, lost)
+            _relink_retries(attempts, lost)
             all_lost |= lost
 
     for record in all_lost:
@@ -40,7 +40,7 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
 
     def likeliest_first(attempt: ExchangeRecord) -> tuple[bool, bool, int]:
-        """Sort by how likely it is that an attempt was retried: failures, and then the nearest before the last retry.
+        """Sort failed attempts first, and then those that were recorded before the last retry, the nearest first.
 
         Later attempts come last. They still count, since a slow response can be recorded after its retry.
         """
@@ -69,11 +69,12 @@ def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     return {attempt for attempt in attempts if not attempt.is_continued and repr(attempt.output) in continued}
 
 
-def _put_lost_attempts_first(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
+def _relink_retries(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    # Inside a conversation, the attempt that it went on from was the last. First requests may belong to several runs.
-    went_on = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
-    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in went_on))
+    # If the client continued from an attempt, that attempt was sent last. This does not hold for a conversation's first
+    # request, since separate runs can send the same one.
+    continued = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
+    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in continued))
     for earlier, later in pairwise(in_order):
         earlier.retry = later
     # If another attempt is last now, clear its old link. Otherwise keep the link: it may lead to a retry with another

@@ -20,7 +20,7 @@ def interleave(transcript: Transcript) -> None:
     sources = transcript.sources
     files = [deque(indexes) for _, indexes in groupby(range(len(sources)), key=lambda index: sources[index].file)]
     if len(files) < 2 or any(source.loose for source in sources):
-        return  # requests and responses in separate files were put in order when they were paired
+        return  # one file needs no reordering, and `pairing` has ordered loose bodies, which have a file each
 
     provided = [_ids_provided(exchange) for exchange in transcript]
     needed = _ids_needed_from_other_files(transcript, provided)
@@ -67,22 +67,22 @@ def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]
 
     needed = []
     for source, exchange in zip(transcript.sources, transcript, strict=True):
-        quoted = [*_ids_quoted(exchange), *_ids_of_answers(exchange)]
+        quoted = [*_ids_in_request(exchange), *_synthetic_message_ids(exchange)]
         needed.append({each for each in quoted if not files_by_id[each] <= {source.file}})
     return needed
 
 
 def _ids_provided(exchange: Exchange) -> set[str]:
-    """Return the ids of a response, and the made-up id of its message, if it has one."""
-    ids = set(_ids_sent(exchange))
+    """Return a response's ids. If it has an assistant message, add a synthetic id for that."""
+    ids = set(_ids_in_response(exchange))
     request_items = _items_in(exchange.get("request"), "input")
     if request_items and any(map(is_assistant_message, _items_in(exchange.get("response"), "output"))):
         ids.add(_id_of_message_after(request_items[-1]))
     return ids
 
 
-def _ids_of_answers(exchange: Exchange) -> Iterator[str]:
-    """Yield a made-up id for each assistant message in a request that follows a tool's or a program's output."""
+def _synthetic_message_ids(exchange: Exchange) -> Iterator[str]:
+    """Yield a synthetic id for each assistant message in a request that follows a tool's or a program's output."""
     for item, following in pairwise(_items_in(exchange.get("request"), "input")):
         if item.get("call_id") and is_assistant_message(following) and not following.get("id"):
             yield _id_of_message_after(item)
@@ -95,14 +95,14 @@ def _id_of_message_after(item: Json) -> str:
 
 def _earlier_attempts(transcript: Transcript) -> list[set[int]]:
     """For each exchange, return the attempts at the same request in other files that seem to precede it."""
-    all_quoted = {identifier for exchange in transcript for identifier in _ids_quoted(exchange)}
+    all_quoted = {identifier for exchange in transcript for identifier in _ids_in_request(exchange)}
     by_request: defaultdict[int, list[int]] = defaultdict(list)
     for index, exchange in enumerate(transcript):
         by_request[hash(json.dumps(exchange.get("request")))].append(index)
 
     def progress(index: int) -> int:
         """Return 0 for a failure, 1 for a response that was not continued, and 2 for one that was."""
-        ids = set(_ids_sent(transcript[index]))
+        ids = set(_ids_in_response(transcript[index]))
         return bool(ids) + (not all_quoted.isdisjoint(ids))
 
     attempts: list[set[int]] = [set() for _ in transcript]
@@ -114,16 +114,16 @@ def _earlier_attempts(transcript: Transcript) -> list[set[int]]:
     return attempts
 
 
-def _ids_sent(exchange: Exchange) -> Iterator[str]:
+def _ids_in_response(exchange: Exchange) -> Iterator[str]:
     return _ids_in(exchange.get("response"), "id", "output")
 
 
-def _ids_quoted(exchange: Exchange) -> Iterator[str]:
+def _ids_in_request(exchange: Exchange) -> Iterator[str]:
     return _ids_in(exchange.get("request"), "previous_response_id", "input")
 
 
 def _ids_in(body: object, id_field: str, items_field: str) -> Iterator[str]:
-    """Yield the id of a response, and the ids of a body's items."""
+    """Yield a body's `id_field`, and the `id` and `call_id` of its items."""
     ids = [body.get(id_field)] if isinstance(body, dict) else []
     for item in _items_in(body, items_field):
         ids.append(item.get("id"))

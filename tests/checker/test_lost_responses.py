@@ -185,3 +185,29 @@ def test_the_stand_in_records_the_count_too(path):
         record_run(path.with_name("client.jsonl"), url, {1})
     findings = check(path)
     assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_request_may_be_sent_again_with_a_new_token_and_then_time_out(path, url):
+    transcript = record_run(path, url, {1})
+    expired = transcript[0] | {"status": 401, "response": {"error": {"message": "Token expired."}}}
+    findings = check([expired, *transcript])
+    assert (findings.outcome, [finding.rule.id for finding in findings]) == ("finished", ["request-failed"])
+
+
+def test_a_timed_out_first_attempt_may_get_a_401_after_its_retry_has_succeeded():
+    start, end = numbered_run("a", "Order bolts.")
+    expired = start | {"status": 401, "response": {"error": {"message": "Token expired."}}}
+    assert check([start | {"retry_count": 1}, expired, end]).outcome == "finished"
+
+
+@pytest.mark.parametrize(("status", "retry_count"), [(500, 1), (401, 0)])
+@pytest.mark.parametrize("retry_gets_message", [True, False])
+def test_a_failed_follow_up_is_excused_if_the_agents_retry_finishes(status, retry_count, retry_gets_message):
+    start, end = numbered_run("a", "Order bolts.")
+    early_end = end | {"response": {"output": [PO]}}
+    request = end["request"] | {"input": [*end["request"]["input"], PO]}
+    follow_up = {"request": request, "status": status, "response": {"error": {"message": "No."}}}
+    if not retry_gets_message:
+        end["response"]["output"].pop()
+    findings = check([start, early_end, follow_up, end | {"retry_count": retry_count}])
+    assert findings.outcome == ("finished" if retry_gets_message else "unfinished")

@@ -30,7 +30,6 @@ from .restarts import find_restarts, repeated_calls
 _MAX_CALLS_NAMED = 3
 _MAX_FAILURE_LENGTH = 500
 _MAX_REASON_LENGTH = 300
-_RETRYABLE_CLIENT_ERRORS = (408, 409, 429)
 
 
 def build_findings(analysis: Analysis, *, no_program: bool) -> Findings:
@@ -149,8 +148,8 @@ class _FindingsBuilder:
         rule = rule_for_error_message(failure)
         if rule is None:
             rule = RULES["request-failed"]
-            if _has_successful_retry(record):
-                if _is_retryable(record.status):
+            if _has_successful_retry(record) or _follows_up_a_retried_request(record):
+                if record.has_retryable_status:
                     return
                 severity = "warning"
         if severity == "error":
@@ -292,10 +291,13 @@ def _has_successful_retry(record: ExchangeRecord) -> bool:
     return False
 
 
-def _is_retryable(status: int) -> bool:
-    """Tell whether a failure with this HTTP status may pass without any change to the request."""
-    is_client_error = 400 <= status < 500
-    return not is_client_error or status in _RETRYABLE_CLIENT_ERRORS
+def _follows_up_a_retried_request(record: ExchangeRecord) -> bool:
+    """Tell whether a request only asked for the final message, and the request before it was then sent again.
+
+    The repair sends such a follow-up by itself. If that fails, the agent retries the only request that it knows of.
+    """
+    parent = record.parent
+    return parent is not None and parent.needs_follow_up and _has_successful_retry(parent)
 
 
 def _first_unanswered_call(record: ExchangeRecord) -> Json | None:

@@ -39,12 +39,16 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     totals = Counter(attempt.retry_count for attempt in attempts)
     last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
 
-    def likeliest_first(attempt: ExchangeRecord) -> tuple[bool, bool, int]:
-        """Sort failed attempts first, and then those that were recorded before the last retry, the nearest first.
+    def likeliest_first(attempt: ExchangeRecord) -> tuple[bool, bool, bool, int]:
+        """Sort by how likely it is that an attempt is the one that was retried.
 
-        Later attempts come last. They still count, since a slow response can be recorded after its retry.
+        1. A failure that `openai` retries, such as a 500.
+        2. A response from before the last retry, the nearest first.
+        3. A response from after it, since a slow one can be recorded late.
+        4. Any other error, such as a 401. It leads to a retry only if it comes too late for the client to see.
         """
-        return attempt.is_accepted, attempt.position > last_retry, abs(attempt.position - last_retry)
+        distance = attempt.position - last_retry
+        return not attempt.has_retryable_status, attempt.is_accepted, distance > 0, abs(distance)
 
     # A response that a later request continues did arrive.
     candidates: defaultdict[int, list[ExchangeRecord]] = defaultdict(list)
@@ -72,8 +76,9 @@ def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
 def _relink_retries(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
     # If the client continued from an attempt, that attempt was sent last. This does not hold for a conversation's first
-    # request, since separate runs can send the same one.
+    # request, since separate runs can send the same one. Nor does it for a follow-up, which the repair sends by itself.
     continued = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
+    continued = {attempt for attempt in continued if not attempt.needs_follow_up}
     in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in continued))
     for earlier, later in pairwise(in_order):
         earlier.retry = later

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from ..contract import SentResponse, Violation
 from ..transcript import Source
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, format_call
+from ..wire.kinds import CALL_TYPES, final_messages, format_call, pending_items
+
+_RETRYABLE_CLIENT_ERRORS = (408, 409, 429)
 
 
 @dataclass(eq=False, slots=True)
@@ -78,6 +80,17 @@ class ExchangeRecord:
         if self.response is None:
             return []
         return self.response.output
+
+    @property
+    def has_retryable_status(self) -> bool:
+        """Tell whether the status is anything but a 4xx error that clients do not retry by themselves."""
+        is_client_error = 400 <= self.status < 500
+        return not is_client_error or self.status in _RETRYABLE_CLIENT_ERRORS
+
+    @property
+    def needs_follow_up(self) -> bool:
+        """Tell whether the response has neither a call nor a final message, so that the client must just ask again."""
+        return self.response is not None and not final_messages(self.output) and not pending_items(self.output)
 
     def calls(self) -> list[str]:
         """Return the calls in the response, each as `name(arguments)`. In this form, calls compare without ids."""

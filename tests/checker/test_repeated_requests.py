@@ -85,3 +85,10 @@ def test_a_run_may_continue_a_stored_response_and_replay_what_came_after_it(has_
 def test_a_run_has_not_finished_if_asking_again_brings_no_final_message(last_output):
     findings = check([exchange([USER], PAUSE), exchange(RESUME, [PO]), exchange([*RESUME, PO], last_output)])
     assert findings.outcome == "unfinished" and "has no final message" in findings[0].message
+
+
+@pytest.mark.parametrize("history", [[], [*RESUME, PO, message()]], ids=["new run", "next turn"])
+def test_a_good_run_does_not_hide_that_the_last_response_is_damaged(history):
+    request = exchange([*history, {"role": "user", "content": "Again."}], [])["request"]
+    cut_off = {"request": request, "response": None, "damage": "cut off"}
+    assert check([exchange([USER], PAUSE), exchange(RESUME, [PO, message()]), cut_off]).outcome == "unfinished"

@@ -222,7 +222,8 @@ class _FindingsBuilder:
 
         # If the last response is damaged, nothing shows that the run got its final message.
         last = self._analysis.exchanges[-1]
-        if last.damage and last.parent and not final_messages(last.parent.output):
+        has_request = last.request_key is not None
+        if last.damage and has_request and last.retry is None:
             self._stops_early = True
 
     def _report_missing_answer(self, last: ExchangeRecord) -> None:

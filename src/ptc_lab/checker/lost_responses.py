@@ -33,8 +33,8 @@ def discard_lost_responses(analysis: Analysis) -> None:
 def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     """Return the attempts at one request that a retry replaced.
 
-    Several runs may have sent that request. So not every earlier attempt was lost. An attempt with
-    `retry_count` 2 shows that two were: one with the count 1, and one with the count 0.
+    Several runs may have sent that request, so we count. Each attempt with `retry_count` 2 proves that two earlier
+    attempts were lost: one with the count 1, and one with the count 0.
     """
     totals = Counter(attempt.retry_count for attempt in attempts)
     last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
@@ -57,7 +57,7 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
             candidates[attempt.retry_count].append(attempt)
 
     lost: set[ExchangeRecord] = set()
-    runs_that_retried = 0  # how many runs retried again after this `retry_count`
+    runs_that_retried = 0  # each run that reached a higher count lost one attempt at this count
     for retry_count in sorted(totals, reverse=True):
         lost.update(candidates[retry_count][:runs_that_retried])
         runs_that_retried = max(runs_that_retried, totals[retry_count])
@@ -75,8 +75,8 @@ def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
 
 def _relink_retries(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    # If the client continued from an attempt, that attempt was sent last. This does not hold for a conversation's first
-    # request, since separate runs can send the same one. Nor does it for a follow-up, which the repair sends by itself.
+    # If the client continued from an attempt, that attempt was sent last. There are two exceptions. Separate runs can
+    # send the same first request. And the repair follows up a response by itself, so the agent may still retry.
     continued = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
     continued = {attempt for attempt in continued if not attempt.needs_follow_up}
     in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in continued))

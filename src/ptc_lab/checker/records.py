@@ -83,7 +83,7 @@ class ExchangeRecord:
 
     @property
     def has_retryable_status(self) -> bool:
-        """Tell whether the status is anything but a 4xx error that clients do not retry by themselves."""
+        """Return False for a 4xx status that clients do not retry. Return True for any other, including 200."""
         is_client_error = 400 <= self.status < 500
         return not is_client_error or self.status in _RETRYABLE_CLIENT_ERRORS
 

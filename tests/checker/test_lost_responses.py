@@ -211,3 +211,28 @@ def test_a_failed_follow_up_is_excused_if_the_agents_retry_finishes(status, retr
         end["response"]["output"].pop()
     findings = check([start, early_end, follow_up, end | {"retry_count": retry_count}])
     assert findings.outcome == ("finished" if retry_gets_message else "unfinished")
+
+
+EXPIRED = {"status": 401, "response": {"error": {"message": "Token expired."}}}
+
+
+def test_a_token_may_expire_while_an_attempt_that_timed_out_is_still_running():
+    start, end = numbered_run("a", "Order bolts.")
+    findings = check([start, end | EXPIRED | {"retry_count": 1}, end, end | EXPIRED])
+    assert findings.outcome == "finished"
+    assert "but a retry succeeded" in findings[0].message
+
+
+def test_the_follow_up_of_an_attempt_that_timed_out_may_fail_after_the_turn_has_finished():
+    start, end = numbered_run("a", "Order bolts.")
+    early_end = end | {"response": {"output": [PO]}}
+    follow_up = {"request": end["request"] | {"input": [*end["request"]["input"], PO]}}
+    answered = follow_up | {"response": {"output": [message()]}}
+    exchanges = [start, end | EXPIRED | {"retry_count": 1}, early_end, answered, early_end, follow_up | EXPIRED]
+    assert check(exchanges).outcome == "finished"
+
+
+@pytest.mark.parametrize("retry_count", [0, 1])
+def test_a_reply_that_was_lost_does_not_excuse_the_failure_of_its_retry(retry_count):
+    start, end = numbered_run("a", "Order bolts.")
+    assert check([start, end, end | EXPIRED | {"retry_count": retry_count}]).outcome == "refused"

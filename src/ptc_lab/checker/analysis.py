@@ -31,6 +31,7 @@ class Analysis:
         self.programs: list[ProgramRecord] = []
         self.request_count = 0
         self.exchange_by_response: dict[SentResponse, ExchangeRecord] = {}
+        self.attempts_by_request: dict[object, list[ExchangeRecord]] = {}
 
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
@@ -80,6 +81,7 @@ class Analysis:
         for record in self.exchanges:
             record.parent = None
             record.retry = None
+            record.attempts.clear()
             record.waiting_programs.clear()
         for response in self.exchange_by_response:
             response.parent = None
@@ -103,7 +105,8 @@ class Analysis:
         replay = Replay(request, self._ledger)
         self._link_to_parent(record, replay)
         self._link_to_earlier_attempt(record, replay)
-        record.request_key = _request_key(record, replay)
+        record.attempts = self.attempts_by_request.setdefault(_request_key(record, replay), [])
+        record.attempts.append(record)
         for index in replay.unmatched_indexes:
             item = replay.items[index]
             if item.get("type") in CALL_TYPES:

@@ -26,6 +26,7 @@ from .findings import Findings, Outcome
 from .grouping import FindingGroups
 from .records import ExchangeRecord
 from .restarts import find_restarts, repeated_calls
+from .retries import has_successful_retry
 
 _MAX_CALLS_NAMED = 3
 _MAX_FAILURE_LENGTH = 500
@@ -148,7 +149,7 @@ class _FindingsBuilder:
         rule = rule_for_error_message(failure)
         if rule is None:
             rule = RULES["request-failed"]
-            if _has_successful_retry(record) or _follows_up_a_retried_request(record):
+            if has_successful_retry(record):
                 if record.has_retryable_status:
                     return
                 severity = "warning"
@@ -163,6 +164,8 @@ class _FindingsBuilder:
         message = f"response {record.source.number} is an error"
         if record.status != 200:
             message += f" ({record.status})"
+        if severity == "warning":
+            message += ", but a retry succeeded"
         message += f": {hide_keys(failure)[:_MAX_FAILURE_LENGTH]}"
         finding = self._groups.add(record, cause, message, severity=severity, always_list=True)
         finding.add_repairs(rule)
@@ -222,7 +225,7 @@ class _FindingsBuilder:
 
         # If the last response is damaged, nothing shows that the run got its final message.
         last = self._analysis.exchanges[-1]
-        has_request = last.request_key is not None
+        has_request = bool(last.attempts)
         if last.damage and has_request and last.retry is None:
             self._stops_early = True
 
@@ -281,24 +284,6 @@ def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> 
         return False
     # Reasoning is stranded when the item after it is gone, and here that item is the program.
     return follows_from_dropped_program(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
-
-
-def _has_successful_retry(record: ExchangeRecord) -> bool:
-    retry = record.retry
-    while retry is not None:
-        if retry.is_accepted:
-            return True
-        retry = retry.retry
-    return False
-
-
-def _follows_up_a_retried_request(record: ExchangeRecord) -> bool:
-    """Tell whether a request only asked for the final message, and the request before it was then sent again.
-
-    The repair sends such a follow-up by itself. If that fails, the agent retries the only request that it knows of.
-    """
-    parent = record.parent
-    return parent is not None and parent.needs_follow_up and _has_successful_retry(parent)
 
 
 def _first_unanswered_call(record: ExchangeRecord) -> Json | None:

@@ -13,13 +13,8 @@ from .records import ExchangeRecord
 
 def discard_lost_responses(analysis: Analysis) -> None:
     """Forget each response whose request the `openai` package retried, and any program that starts in it."""
-    attempts_by_request: defaultdict[object, list[ExchangeRecord]] = defaultdict(list)
-    for record in analysis.exchanges:
-        if record.request_key is not None:
-            attempts_by_request[record.request_key].append(record)
-
     all_lost: set[ExchangeRecord] = set()
-    for attempts in attempts_by_request.values():
+    for attempts in analysis.attempts_by_request.values():
         if any(attempt.retry_count for attempt in attempts):
             lost = _lost_among(attempts) | _copies_of_continued(attempts)
             _relink_retries(attempts, lost)
@@ -39,16 +34,16 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     totals = Counter(attempt.retry_count for attempt in attempts)
     last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
 
-    def likeliest_first(attempt: ExchangeRecord) -> tuple[bool, bool, bool, int]:
-        """Sort by how likely it is that an attempt is the one that was retried.
-
-        1. A failure that `openai` retries, such as a 500.
-        2. A response from before the last retry, the nearest first.
-        3. A response from after it, since a slow one can be recorded late.
-        4. Any other error, such as a 401. It leads to a retry only if it comes too late for the client to see.
-        """
+    def likeliest_first(attempt: ExchangeRecord) -> tuple[int, int]:
+        """Sort by how likely it is that an attempt is the one that was retried."""
         distance = attempt.position - last_retry
-        return not attempt.has_retryable_status, attempt.is_accepted, distance > 0, abs(distance)
+        if attempt.is_accepted:
+            rank = 2 if distance < 0 else 4  # a slow response can be recorded after its retry
+        elif attempt.has_retryable_status:
+            rank = 1
+        else:
+            rank = 3 if distance > 0 else 5  # an error such as a 401 is retried only if it came too late to be seen
+        return rank, abs(distance)
 
     # A response that a later request continues did arrive.
     candidates: defaultdict[int, list[ExchangeRecord]] = defaultdict(list)

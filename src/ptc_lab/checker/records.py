@@ -30,8 +30,8 @@ class ExchangeRecord:
     """The next exchange whose request was sent from the same point of the same conversation."""
     retry_count: int = 0
     """Which of the `openai` package's own retries this request is. It is 0 for a first attempt, or if not known."""
-    request_key: object = None
-    """A value that is equal for all attempts at one request. It is None if the request was not recorded."""
+    attempts: "list[ExchangeRecord]" = field(default_factory=list)
+    """All attempts at this request, which share the list. It is empty if the request was not recorded."""
     waiting_programs: "dict[str, ProgramRecord]" = field(default_factory=dict)
     """By call_id, the programs of this branch of the conversation that have not ended after this exchange."""
 

@@ -1,0 +1,36 @@
+"""Decide whether a request that failed did succeed in another attempt, so that the failure did no harm."""
+
+from .records import ExchangeRecord
+
+
+def has_successful_retry(record: ExchangeRecord) -> bool:
+    """Tell whether a failed request was sent again, and succeeded."""
+    if _has_later_success(record):
+        return True
+    parent = record.parent
+    if parent is None:
+        return False  # an earlier success of a first request may belong to another run
+
+    # The repair asks for a late final message by itself. If that fails, the agent retries the request before it.
+    if parent.needs_follow_up and (_has_later_success(parent) or _has_success_in_unknown_order(parent)):
+        return True
+    return _has_success_in_unknown_order(record)
+
+
+def _has_later_success(record: ExchangeRecord) -> bool:
+    retry = record.retry
+    while retry is not None:
+        if retry.is_accepted:
+            return True
+        retry = retry.retry
+    return False
+
+
+def _has_success_in_unknown_order(record: ExchangeRecord) -> bool:
+    """Tell whether another attempt succeeded that may have been sent later, wherever the transcript has it.
+
+    After a timeout, a slow attempt is recorded after its retry. And between two files, the order is only a guess.
+    """
+    may_have_timed_out = any(attempt.retry_count for attempt in record.attempts)
+    successes = [attempt for attempt in record.attempts if attempt is not record and attempt.response is not None]
+    return any(may_have_timed_out or attempt.source.file != record.source.file for attempt in successes)

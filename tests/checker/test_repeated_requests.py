@@ -92,3 +92,9 @@ def test_a_good_run_does_not_hide_that_the_last_response_is_damaged(history):
     request = exchange([*history, {"role": "user", "content": "Again."}], [])["request"]
     cut_off = {"request": request, "response": None, "damage": "cut off"}
     assert check([exchange([USER], PAUSE), exchange(RESUME, [PO, message()]), cut_off]).outcome == "unfinished"
+
+
+def test_a_later_run_does_not_hide_that_a_final_message_was_cut_off():
+    cut_off = {"request": exchange([*RESUME, PO], [])["request"], "response": None, "damage": "cut off"}
+    later_run = run(standin.client("order"), model="m", input="Order.", tools=standin.Warehouse().tools()).transcript
+    assert check([exchange([USER], PAUSE), exchange(RESUME, [PO]), cut_off, *later_run]).outcome == "unfinished"

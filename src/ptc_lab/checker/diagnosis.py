@@ -223,11 +223,17 @@ class _FindingsBuilder:
                 message = f"no response ends the program {program.call_id} of response {program.start.source.number}"
                 self._groups.add(program.start, rule, message)
 
-        # If the last response is damaged, nothing shows that the run got its final message.
-        last = self._analysis.exchanges[-1]
-        has_request = bool(last.attempts)
-        if last.damage and has_request and last.retry is None:
+        if any(map(_ends_at_damage, self._last_exchanges())):
             self._stops_early = True
+
+    def _last_exchanges(self) -> list[ExchangeRecord]:
+        """Return the last exchange of the transcript, and that of each conversation that has more than one.
+
+        If a first response is damaged, the request that continues it looks like the start of another conversation.
+        """
+        exchanges = self._analysis.exchanges
+        last_by_conversation = {record.conversation: record for record in exchanges}
+        return [exchanges[-1], *(record for record in last_by_conversation.values() if record.parent is not None)]
 
     def _report_missing_answer(self, last: ExchangeRecord) -> None:
         """Report a last response that has nothing to answer, although the turn's program has had no final message."""
@@ -284,6 +290,12 @@ def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> 
         return False
     # Reasoning is stranded when the item after it is gone, and here that item is the program.
     return follows_from_dropped_program(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
+
+
+def _ends_at_damage(last: ExchangeRecord) -> bool:
+    """Tell whether a conversation's last response is damaged, so that nothing shows that it got its final message."""
+    has_request = bool(last.attempts)
+    return bool(last.damage) and has_request and not has_successful_retry(last)
 
 
 def _first_unanswered_call(record: ExchangeRecord) -> Json | None:

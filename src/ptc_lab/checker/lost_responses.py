@@ -5,53 +5,79 @@ the same either way. But the `openai` package numbers its own retries, and a tra
 """
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from itertools import pairwise
 
+from ..wire.kinds import final_messages
 from .analysis import Analysis
 from .records import ExchangeRecord
 
 
+@dataclass(eq=False)
+class _Attempt:
+    """One attempt at a request, with the follow-ups in which the repair then asked for a late final message."""
+
+    record: ExchangeRecord
+    follow_ups: list[ExchangeRecord]
+
+    @property
+    def last(self) -> ExchangeRecord:
+        """The exchange that decides what the client gets."""
+        return self.follow_ups[-1] if self.follow_ups else self.record
+
+    @property
+    def has_arrived(self) -> bool:
+        """Whether the client went on from this attempt. A follow-up does not show that."""
+        return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
+
+
 def discard_lost_responses(analysis: Analysis) -> None:
     """Forget each response whose request the `openai` package retried, and any program that starts in it."""
-    all_lost: set[ExchangeRecord] = set()
-    for attempts in analysis.attempts_by_request.values():
-        if any(attempt.retry_count for attempt in attempts):
-            lost = _lost_among(attempts) | _copies_of_continued(attempts)
-            _relink_retries(attempts, lost)
-            all_lost |= lost
+    retried = [group for group in analysis.attempts_by_request.values() if any(each.retry_count for each in group)]
+    if not retried:
+        return
+    follow_ups = _follow_ups_by_exchange(analysis.exchanges)
 
-    for record in all_lost:
+    lost_records: set[ExchangeRecord] = set()
+    for records in retried:
+        attempts = [_Attempt(record, follow_ups[record]) for record in records]
+        lost = _lost_among(attempts) | _copies_of_continued(attempts)
+        _relink_retries(attempts, lost)
+        for attempt in lost:
+            lost_records.update([attempt.record, *attempt.follow_ups])
+            for follow_up in attempt.follow_ups:
+                follow_up.failure = None  # the client's retry decides whether the request failed
+
+    for record in lost_records:
         record.response = record.damage = record.cut_short_reason = None
-    analysis.programs = [program for program in analysis.programs if program.start not in all_lost]
+    analysis.programs = [program for program in analysis.programs if program.start not in lost_records]
 
 
-def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
+def _follow_ups_by_exchange(records: list[ExchangeRecord]) -> defaultdict[ExchangeRecord, list[ExchangeRecord]]:
+    """Return the follow-ups of each exchange that is not a follow-up itself, in order."""
+    follow_ups: defaultdict[ExchangeRecord, list[ExchangeRecord]] = defaultdict(list)
+    origins: dict[ExchangeRecord, ExchangeRecord] = {}
+    for record in records:
+        if record.parent is not None and record.parent.needs_follow_up:
+            origins[record] = origins.get(record.parent, record.parent)
+            follow_ups[origins[record]].append(record)
+    return follow_ups
+
+
+def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
     """Return the attempts at one request that a retry replaced.
 
     Several runs may have sent that request, so we count. Each attempt with `retry_count` 2 proves that two earlier
     attempts were lost: one with the count 1, and one with the count 0.
     """
-    totals = Counter(attempt.retry_count for attempt in attempts)
-    last_retry = max((attempt.position for attempt in attempts if attempt.retry_count), default=0)
+    totals = Counter(attempt.record.retry_count for attempt in attempts)
+    last_retry = max(attempt.record.position for attempt in attempts if attempt.record.retry_count)
+    candidates: defaultdict[int, list[_Attempt]] = defaultdict(list)
+    for attempt in sorted(attempts, key=lambda attempt: _likeliest_lost_first(attempt, last_retry)):
+        if not attempt.has_arrived:
+            candidates[attempt.record.retry_count].append(attempt)
 
-    def likeliest_first(attempt: ExchangeRecord) -> tuple[int, int]:
-        """Sort by how likely it is that an attempt is the one that was retried."""
-        distance = attempt.position - last_retry
-        if attempt.is_accepted:
-            rank = 2 if distance < 0 else 4  # a slow response can be recorded after its retry
-        elif attempt.has_retryable_status:
-            rank = 1
-        else:
-            rank = 3 if distance > 0 else 5  # an error such as a 401 is retried only if it came too late to be seen
-        return rank, abs(distance)
-
-    # A response that a later request continues did arrive.
-    candidates: defaultdict[int, list[ExchangeRecord]] = defaultdict(list)
-    for attempt in sorted(attempts, key=likeliest_first):
-        if not attempt.is_continued:
-            candidates[attempt.retry_count].append(attempt)
-
-    lost: set[ExchangeRecord] = set()
+    lost: set[_Attempt] = set()
     runs_that_retried = 0  # each run that reached a higher count lost one attempt at this count
     for retry_count in sorted(totals, reverse=True):
         lost.update(candidates[retry_count][:runs_that_retried])
@@ -59,25 +85,37 @@ def _lost_among(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
     return lost
 
 
-def _copies_of_continued(attempts: list[ExchangeRecord]) -> set[ExchangeRecord]:
+def _likeliest_lost_first(attempt: _Attempt, last_retry: int) -> tuple[int, bool, int]:
+    """Return a sort key for how likely it is that an attempt is the one that was retried."""
+    last = attempt.last
+    distance = attempt.record.position - last_retry
+    nearest_before = (distance > 0, abs(distance))  # later ones still count: a slow attempt is recorded after its retry
+    if not last.is_accepted and last.has_retryable_status:
+        return 1, *nearest_before
+    if last.is_accepted and not final_messages(last.output):
+        return 2, *nearest_before  # had it arrived, the client would have gone on from it
+    if not last.is_accepted:
+        return 3, False, -distance  # an error such as a 401 leads to a retry only if it comes late, so take the latest
+    return 4, *nearest_before
+
+
+def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:
     """Return the attempts whose output is identical, ids included, to a response that the client continued.
 
     The analysis links the next request to only one of the copies, so the others would look abandoned.
     """
-    continued = {repr(attempt.output) for attempt in attempts if attempt.is_continued and attempt.output}
-    return {attempt for attempt in attempts if not attempt.is_continued and repr(attempt.output) in continued}
+    continued = {repr(each.record.output) for each in attempts if each.record.is_continued and each.record.output}
+    return {each for each in attempts if not each.record.is_continued and repr(each.record.output) in continued}
 
 
-def _relink_retries(attempts: list[ExchangeRecord], lost: set[ExchangeRecord]) -> None:
+def _relink_retries(attempts: list[_Attempt], lost: set[_Attempt]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    # If the client continued from an attempt, that attempt was sent last. There are two exceptions. Separate runs can
-    # send the same first request. And the repair follows up a response by itself, so the agent may still retry.
-    continued = {attempt for attempt in attempts if attempt.parent is not None and attempt.is_continued}
-    continued = {attempt for attempt in continued if not attempt.needs_follow_up}
-    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in continued))
+    # An attempt that has arrived was sent last, except for a first request, which separate runs can send.
+    sent_last = {attempt for attempt in attempts if attempt.has_arrived and attempt.record.parent is not None}
+    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in sent_last))
     for earlier, later in pairwise(in_order):
-        earlier.retry = later
+        earlier.record.retry = later.record
     # If another attempt is last now, clear its old link. Otherwise keep the link: it may lead to a retry with another
     # body, such as one for another model.
     if in_order[-1] is not attempts[-1]:
-        in_order[-1].retry = None
+        in_order[-1].record.retry = None

@@ -15,7 +15,11 @@ from .records import ExchangeRecord
 
 @dataclass(eq=False)
 class _Attempt:
-    """One attempt at a request, with the follow-ups in which the repair then asked for a late final message."""
+    """One attempt at a request, and its follow-ups.
+
+    If a response has neither a call nor a final message, the repair sends another request to get that message. That
+    request is a follow-up.
+    """
 
     record: ExchangeRecord
     follow_ups: list[ExchangeRecord]
@@ -26,7 +30,7 @@ class _Attempt:
         return self.follow_ups[-1] if self.follow_ups else self.record
 
     @property
-    def has_arrived(self) -> bool:
+    def client_continued(self) -> bool:
         """Whether the client went on from this attempt. A follow-up does not show that."""
         return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
 
@@ -74,7 +78,7 @@ def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
     last_retry = max(attempt.record.position for attempt in attempts if attempt.record.retry_count)
     candidates: defaultdict[int, list[_Attempt]] = defaultdict(list)
     for attempt in sorted(attempts, key=lambda attempt: _likeliest_lost_first(attempt, last_retry)):
-        if not attempt.has_arrived:
+        if not attempt.client_continued:
             candidates[attempt.record.retry_count].append(attempt)
 
     lost: set[_Attempt] = set()
@@ -86,7 +90,10 @@ def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
 
 
 def _likeliest_lost_first(attempt: _Attempt, last_retry: int) -> tuple[int, bool, int]:
-    """Return a sort key for how likely it is that an attempt is the one that was retried."""
+    """Return a sort key that puts first the attempt that was most likely lost.
+
+    The order is: a failure that clients retry, a response with no final message, any other failure, a final message.
+    """
     last = attempt.last
     distance = attempt.record.position - last_retry
     nearest_before = (distance > 0, abs(distance))  # later ones still count: a slow attempt is recorded after its retry
@@ -95,7 +102,8 @@ def _likeliest_lost_first(attempt: _Attempt, last_retry: int) -> tuple[int, bool
     if last.is_accepted and not final_messages(last.output):
         return 2, *nearest_before  # had it arrived, the client would have gone on from it
     if not last.is_accepted:
-        return 3, False, -distance  # an error such as a 401 leads to a retry only if it comes late, so take the latest
+        # A client retries a 401 only if it had timed out before the 401 came. Such a slow attempt is recorded last.
+        return 3, False, -distance
     return 4, *nearest_before
 
 
@@ -110,8 +118,9 @@ def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:
 
 def _relink_retries(attempts: list[_Attempt], lost: set[_Attempt]) -> None:
     """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    # An attempt that has arrived was sent last, except for a first request, which separate runs can send.
-    sent_last = {attempt for attempt in attempts if attempt.has_arrived and attempt.record.parent is not None}
+    # If the client continued from an attempt, that attempt was the last one sent. This does not hold for a first
+    # request, because another run may send the same request later.
+    sent_last = {attempt for attempt in attempts if attempt.client_continued and attempt.record.parent is not None}
     in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in sent_last))
     for earlier, later in pairwise(in_order):
         earlier.record.retry = later.record

@@ -11,7 +11,7 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
     if parent is None:
         return False  # an earlier success of a first request may belong to another run
 
-    # The repair asks for a late final message by itself. If that fails, the agent retries the request before it.
+    # The repair may have sent this request, to get the final message. The agent does not see it, and retries its own.
     if parent.needs_follow_up and (_has_later_success(parent) or _has_success_in_unknown_order(parent)):
         return True
     return _has_success_in_unknown_order(record)

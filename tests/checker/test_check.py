@@ -300,14 +300,13 @@ def test_only_a_run_whose_programs_all_finished_is_ok(transcript, outcome, says)
         [USER],
         [AGAIN],
         [USER, {"role": "assistant", "content": "I called f."}, {"role": "user", "content": "It said 1."}],
-        [{"role": "user", "content": "Summary: f was wanted."}],
         [
             USER,
             {"type": "function_call", "call_id": "mine", "name": "f", "arguments": "{}"},
             answer() | {"call_id": "mine"},
         ],
     ],
-    ids=["forgotten", "one prompt", "narrated", "summarized", "own ids"],
+    ids=["forgotten", "one prompt", "narrated", "own ids"],
 )
 @pytest.mark.parametrize("before", [[], trial("dependent").transcript], ids=["alone", "after a good run"])
 def test_a_new_program_while_the_last_waits_is_a_lost_program(mangled, before):
@@ -315,6 +314,11 @@ def test_a_new_program_while_the_last_waits_is_a_lost_program(mangled, before):
     (error,) = findings.errors
     assert (findings.outcome, error.request, error.repeated_calls) == ("restarted", len(before) + 2, ["f({})"])
     assert error.message.startswith(f"request {len(before) + 2} lacks the program call_p")
+
+
+def test_a_summary_in_other_words_cannot_be_told_from_another_user_but_does_not_pass():
+    summary = {"role": "user", "content": "Summary: f was wanted."}
+    assert check([START, turn([summary], [R2, P2, C2])]).outcome == "unfinished"
 
 
 def test_a_program_can_be_lost_in_a_later_user_turn_or_in_mid_run():

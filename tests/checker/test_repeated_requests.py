@@ -3,7 +3,7 @@
 import pytest
 from support import CALLER, PO, USER, P, answer, call, message
 
-from ptc_lab import check, run, standin
+from ptc_lab import check, run, standin, to_tools
 
 PAUSE = [P, call(caller=CALLER)]
 RESUME = [USER, *PAUSE, answer(caller=CALLER)]
@@ -46,7 +46,8 @@ def test_a_client_that_drops_the_program_output_of_the_ending_that_it_kept_is_st
     assert "lacks the program_output" in check_next_turn(endings, endings[0][1:])[0].message
 
 
-def test_the_turn_after_one_whose_first_reply_was_lost_is_no_restart():
+@pytest.mark.parametrize("starts_with_direct_call", [False, True])
+def test_the_turn_after_one_whose_first_reply_was_lost_is_no_restart(starts_with_direct_call):
     def pause(name):
         caller = {"type": "program", "caller_id": f"call_{name}"}
         return [P | {"id": f"cm_{name}", "call_id": f"call_{name}"}, call(f"of_{name}", caller=caller)]
@@ -56,6 +57,9 @@ def test_the_turn_after_one_whose_first_reply_was_lost_is_no_restart():
         history = [*history, {"role": "user", "content": f"Order {name}."}]
         if name == "b":
             exchanges.append(exchange(history, pause("lost")))
+        if name == "c" and starts_with_direct_call:
+            exchanges.append(exchange(history, [call("direct")]))
+            history = [*history, call("direct"), answer("direct")]
         program, program_call = pause(name)
         exchanges.append(exchange(history, [program, program_call]))
         history = [*history, program, program_call, answer(f"of_{name}", caller=program_call["caller"])]
@@ -98,3 +102,12 @@ def test_a_later_run_does_not_hide_that_a_final_message_was_cut_off():
     cut_off = {"request": exchange([*RESUME, PO], [])["request"], "response": None, "damage": "cut off"}
     later_run = run(standin.client("order"), model="m", input="Order.", tools=standin.Warehouse().tools()).transcript
     assert check([exchange([USER], PAUSE), exchange(RESUME, [PO]), cut_off, *later_run]).outcome == "unfinished"
+
+
+@pytest.mark.parametrize("difference", [{"input": "End my plan."}, {"user": "bob"}])
+def test_two_users_whose_programs_wait_at_the_same_call_are_no_restart(difference):
+    client = standin.client("order")
+    ann = {"model": "m", "input": "Cancel.", "user": "ann", "tools": to_tools(standin.Warehouse().tools())}
+    requests = [ann, ann | difference]
+    findings = check([{"request": each, "response": client.responses.create(**each).to_dict()} for each in requests])
+    assert (findings.outcome, findings.errors) == ("unfinished", [])

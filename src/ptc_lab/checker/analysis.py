@@ -107,6 +107,7 @@ class Analysis:
         self._link_to_earlier_attempt(record, replay)
         record.attempts = self.attempts_by_request.setdefault(_request_key(record, replay), [])
         record.attempts.append(record)
+        record.end_user = request.get("safety_identifier") or request.get("user")
         for index in replay.unmatched_indexes:
             item = replay.items[index]
             if item.get("type") in CALL_TYPES:

@@ -81,23 +81,38 @@ def _continues(record: ExchangeRecord, abandoned: _AbandonedProgram, unfinished:
         return False
     if record.parent and record.parent.conversation != pause.conversation:
         return False
+    if record.end_user and pause.end_user and record.end_user != pause.end_user:
+        return False
 
     # The request holds a call that the program made, under an id that the client chose.
     if set(pause.calls()).intersection(record.unmatched_calls):
         return True
     if not has_program(record.output):
         return False
-    if record.parent and record.parent.position > pause.position and final_messages(record.parent.output):
+    if _follows_final_message(record, since=pause):
         return False  # a retry has finished that turn since, so this is the user's next one
     if _retells_task(record, program.start):
         return True
 
-    # What is left is the same request again, or one that shares no text, whose new program repeats a call. If the
+    if record.task and record.task != program.start.task:
+        return False  # another user's program may well begin with the same call
+
+    # What is left is the same request again, or one with no user message, whose new program repeats a call. If the
     # client continues the new program, this is a new run of an agent that had died. If it abandons that program too,
     # the agent is in a restart loop.
     if record.is_continued or _waiting_program(record, unfinished) is None:
         return False
     return not set(record.calls()).isdisjoint(program.start.calls())
+
+
+def _follows_final_message(record: ExchangeRecord, *, since: ExchangeRecord) -> bool:
+    """Tell whether an exchange's conversation has had a final message after the exchange `since`."""
+    earlier = record.parent
+    while earlier is not None and earlier.position > since.position:
+        if final_messages(earlier.output):
+            return True
+        earlier = earlier.parent
+    return False
 
 
 def _retells_task(record: ExchangeRecord, start: ExchangeRecord) -> bool:

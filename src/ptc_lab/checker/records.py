@@ -52,6 +52,8 @@ class ExchangeRecord:
     """
     task: str = ""
     """The user's last message."""
+    end_user: object = None
+    """The request's `safety_identifier` or `user`, if it has one."""
     may_be_new_run: bool = False
     """Whether the request only repeats one whose program was abandoned. It may be a restart, or a new run."""
 

@@ -30,7 +30,7 @@ class _AbandonedProgram(NamedTuple):
 
 
 def link_continuations(analysis: Analysis) -> None:
-    """Link each such request to the response that it continues, and record that it lost the program."""
+    """Link each request that has none of a waiting program's ids to that program, and record that it lost it."""
     unfinished = {program.call_id: program for program in analysis.programs if program.end is None}
     if not unfinished:
         return
@@ -97,9 +97,8 @@ def _continues(record: ExchangeRecord, abandoned: _AbandonedProgram, unfinished:
     if record.task and record.task != program.start.task:
         return False  # another user's program may well begin with the same call
 
-    # What is left is the same request again, or one with no user message, whose new program repeats a call. If the
-    # client continues the new program, this is a new run of an agent that had died. If it abandons that program too,
-    # the agent is in a restart loop.
+    # Here the request has the same user message, or none. It is a restart only if its new program repeats a call of the
+    # old one, and is abandoned too. If the client resumes the new program, this is a new run after a crash.
     if record.is_continued or _waiting_program(record, unfinished) is None:
         return False
     return not set(record.calls()).isdisjoint(program.start.calls())

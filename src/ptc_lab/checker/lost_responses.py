@@ -31,7 +31,7 @@ class _Attempt:
 
     @property
     def client_continued(self) -> bool:
-        """Whether the client went on from this attempt. A follow-up does not show that."""
+        """Whether the client continued from this attempt. A follow-up does not count, since the repair sends it."""
         return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
 
 
@@ -71,8 +71,9 @@ def _follow_ups_by_exchange(records: list[ExchangeRecord]) -> defaultdict[Exchan
 def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
     """Return the attempts at one request that a retry replaced.
 
-    Several runs may have sent that request, so we count. Each attempt with `retry_count` 2 proves that two earlier
-    attempts were lost: one with the count 1, and one with the count 0.
+    Several runs may have sent that request, and we cannot tell which retry belongs to which run. So we count how many
+    attempts were lost, and pick the likeliest ones. For example, a `retry_count` of 2 proves that two were lost: one
+    with the count 1, and one with the count 0.
     """
     totals = Counter(attempt.record.retry_count for attempt in attempts)
     last_retry = max(attempt.record.position for attempt in attempts if attempt.record.retry_count)

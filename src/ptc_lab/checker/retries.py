@@ -11,7 +11,7 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
     if parent is None:
         return False  # an earlier success of a first request may belong to another run
 
-    # The repair may have sent this request, to get the final message. The agent does not see it, and retries its own.
+    # The repair may have sent this request to get the final message. The agent never sees it, and retries the parent.
     if parent.needs_follow_up and (_has_later_success(parent) or _has_success_in_unknown_order(parent)):
         return True
     return _has_success_in_unknown_order(record)
@@ -27,7 +27,7 @@ def _has_later_success(record: ExchangeRecord) -> bool:
 
 
 def _has_success_in_unknown_order(record: ExchangeRecord) -> bool:
-    """Tell whether another attempt succeeded that may have been sent later, wherever the transcript has it.
+    """Tell whether another attempt succeeded and may have been sent after this one, even if it is recorded earlier.
 
     After a timeout, a slow attempt is recorded after its retry. And between two files, the order is only a guess.
     """

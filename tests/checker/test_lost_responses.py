@@ -236,3 +236,17 @@ def test_the_follow_up_of_an_attempt_that_timed_out_may_fail_after_the_turn_has_
 def test_a_reply_that_was_lost_does_not_excuse_the_failure_of_its_retry(retry_count):
     start, end = numbered_run("a", "Order bolts.")
     assert check([start, end, end | EXPIRED | {"retry_count": retry_count}]).outcome == "refused"
+
+
+def test_two_attempts_that_got_the_same_program_output_each_keep_their_follow_up():
+    start, end = numbered_run("a", "Order bolts.")
+    early_end = end | {"response": {"output": [PO]}}
+    history = [*end["request"]["input"], PO]
+    kept, lost = (
+        {"request": end["request"] | {"input": history}, "response": {"output": [call(name)]}}
+        for name in ("kept", "lost")
+    )
+    last_request = end["request"] | {"input": [*history, call("kept"), answer("kept")]}
+    last = {"request": last_request, "response": {"output": [message()]}}
+    findings = check([start, early_end, end | EXPIRED | {"retry_count": 1}, early_end, kept, last, lost])
+    assert (findings.outcome, [finding.rule.id for finding in findings]) == ("finished", ["request-failed"])

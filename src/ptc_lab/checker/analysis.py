@@ -124,6 +124,10 @@ class Analysis:
             # A socket's warm-up has no output. The real parent is the latest response whose items are sent again.
             parent.is_continued = True
             parent = self.exchange_by_response[max(replay.replayed_responses, key=lambda response: response.depth)]
+        if parent.is_continued and parent.needs_follow_up:
+            # Two attempts may have got the very same response. Each then has a follow-up of its own.
+            copies = [each for each in parent.attempts if not each.is_continued and each.output == parent.output]
+            parent = copies[-1] if copies else parent
         parent.is_continued = True
         record.parent = parent
         record.conversation = parent.conversation

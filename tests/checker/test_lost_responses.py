@@ -9,6 +9,7 @@ import pytest
 from support import CALLER, PO, P, answer, call, message
 
 from ptc_lab import ParseError, check, http, read, recording, run, standin
+from ptc_lab.transcript import Source, Transcript
 
 TASK = {"model": standin.MODEL, "input": "Order."}
 
@@ -250,3 +251,9 @@ def test_two_attempts_that_got_the_same_program_output_each_keep_their_follow_up
     last = {"request": last_request, "response": {"output": [message()]}}
     findings = check([start, early_end, end | EXPIRED | {"retry_count": 1}, early_end, kept, last, lost])
     assert (findings.outcome, [finding.rule.id for finding in findings]) == ("finished", ["request-failed"])
+
+
+def test_a_first_request_may_succeed_in_another_file_that_is_read_earlier():
+    start, end = numbered_run("a", "Order bolts.")
+    sources = [Source("a.jsonl", 1), Source("b.jsonl", 1), Source("a.jsonl", 2)]
+    assert check(Transcript([start, start | EXPIRED, end], sources)).outcome == "finished"

@@ -111,3 +111,9 @@ def test_two_users_whose_programs_wait_at_the_same_call_are_no_restart(differenc
     requests = [ann, ann | difference]
     findings = check([{"request": each, "response": client.responses.create(**each).to_dict()} for each in requests])
     assert (findings.outcome, findings.errors) == ("unfinished", [])
+
+
+def test_a_branch_that_ends_the_program_does_not_hide_one_on_which_it_waits():
+    approved = [USER, *PAUSE, answer(caller=CALLER) | {"output": "approved"}]
+    exchanges = [exchange([USER], PAUSE), exchange(RESUME, [PO, message()])]
+    assert check([*exchanges, exchange(approved, [call("pay", caller=CALLER)])]).outcome == "unfinished"

@@ -14,6 +14,7 @@ from ..transcript.secrets import hide_keys
 from ..wire.errors import ParseError
 from ..wire.json_values import Json
 from ..wire.kinds import (
+    calling_program_id,
     ends_agents_turn,
     final_messages,
     has_program,
@@ -213,6 +214,8 @@ class _FindingsBuilder:
                 self._stops_early = True
             elif any(map(_has_program_output, [record, *_earlier_in_turn(record)])):
                 self._stops_early = True  # the program has ended, but its turn has not
+            elif calling_program_id(item) and not _repeats_continued_attempt(record):
+                self._stops_early = True  # the program waits on this branch, even if it has ended on another
             explained.add(record.conversation)
             self._groups.add(
                 record, rule, f"no request follows the {item_label(item)} in response {record.source.number}"
@@ -296,6 +299,11 @@ def _ends_at_damage(last: ExchangeRecord) -> bool:
     """Tell whether a conversation's last response is damaged, so that nothing shows that it got its final message."""
     has_request = bool(last.attempts)
     return bool(last.damage) and has_request and not has_successful_retry(last)
+
+
+def _repeats_continued_attempt(record: ExchangeRecord) -> bool:
+    """Tell whether the client got the same calls from another attempt at this request, and answered those."""
+    return any(attempt.is_continued and attempt.calls() == record.calls() for attempt in record.attempts)
 
 
 def _first_unanswered_call(record: ExchangeRecord) -> Json | None:

@@ -31,7 +31,10 @@ class _Attempt:
 
     @property
     def client_continued(self) -> bool:
-        """Whether the client continued from this attempt. A follow-up does not count, since the repair sends it."""
+        """Whether the client continued from this attempt's response, or from that of a follow-up.
+
+        Sending a follow-up does not count as continuing, since the repair does that.
+        """
         return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
 
 
@@ -103,7 +106,8 @@ def _likeliest_lost_first(attempt: _Attempt, last_retry: int) -> tuple[int, bool
     if last.is_accepted and not final_messages(last.output):
         return 2, *nearest_before  # had it arrived, the client would have gone on from it
     if not last.is_accepted:
-        # A client retries a 401 only if it had timed out before the 401 came. Such a slow attempt is recorded last.
+        # Clients do not retry this status, such as a 401. So if this attempt was retried, the client had timed out
+        # before the reply came. A slow attempt is recorded late, so prefer the latest.
         return 3, False, -distance
     return 4, *nearest_before
 

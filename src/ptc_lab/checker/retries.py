@@ -9,7 +9,7 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
         return True
     parent = record.parent
     if parent is None:
-        return False  # an earlier success of a first request may belong to another run
+        return _has_success_in_another_file(record)  # an earlier success in the same file is another run's
 
     # The repair may have sent this request to get the final message. The agent never sees it, and retries the parent.
     if parent.needs_follow_up and (_has_later_success(parent) or _has_success_in_unknown_order(parent)):
@@ -29,8 +29,16 @@ def _has_later_success(record: ExchangeRecord) -> bool:
 def _has_success_in_unknown_order(record: ExchangeRecord) -> bool:
     """Tell whether another attempt succeeded and may have been sent after this one, even if it is recorded earlier.
 
-    After a timeout, a slow attempt is recorded after its retry. And between two files, the order is only a guess.
+    After a timeout, a slow attempt is recorded after its retry.
     """
     may_have_timed_out = any(attempt.retry_count for attempt in record.attempts)
-    successes = [attempt for attempt in record.attempts if attempt is not record and attempt.response is not None]
-    return any(may_have_timed_out or attempt.source.file != record.source.file for attempt in successes)
+    return (may_have_timed_out and bool(_other_successes(record))) or _has_success_in_another_file(record)
+
+
+def _has_success_in_another_file(record: ExchangeRecord) -> bool:
+    """Transcripts have no timestamps, so an attempt in another file may be the later one."""
+    return any(attempt.source.file != record.source.file for attempt in _other_successes(record))
+
+
+def _other_successes(record: ExchangeRecord) -> list[ExchangeRecord]:
+    return [attempt for attempt in record.attempts if attempt is not record and attempt.response is not None]

@@ -26,7 +26,7 @@ _STDLIB_UNUSED = r"""
     fileinput ftplib getopt http/server imaplib email/(mime|_header_value|headerregistry)
     logging/(config|handlers) mailbox modulefinder multiprocessing optparse pdb pickletools
     plistlib poplib profile pstats pty py_compile pyclbr pydoc runpy sched shelve smtplib socketserver
-    graphlib timeit colorsys this\.py __phello__ __hello__ nturl2path
+    graphlib timeit bz2 lzma colorsys this\.py __phello__ __hello__ nturl2path
     tabnanny tarfile trace\.py tracemalloc tty unittest urllib/robotparser wave wsgiref xmlrpc xml/(dom|sax|parsers)
     zipapp encodings/(?!__init__|aliases|ascii|cp437|idna|latin_1|punycode|raw_|unicode_|utf_)
 """

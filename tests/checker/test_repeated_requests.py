@@ -117,3 +117,15 @@ def test_a_branch_that_ends_the_program_does_not_hide_one_on_which_it_waits():
     approved = [USER, *PAUSE, answer(caller=CALLER) | {"output": "approved"}]
     exchanges = [exchange([USER], PAUSE), exchange(RESUME, [PO, message()])]
     assert check([*exchanges, exchange(approved, [call("pay", caller=CALLER)])]).outcome == "unfinished"
+
+
+def test_an_identical_ending_that_is_recorded_after_the_final_message_is_no_stop():
+    exchanges = [exchange([USER], PAUSE), exchange(RESUME, [PO]), exchange([*RESUME, PO], [message()])]
+    findings = check([*exchanges, exchange(RESUME, [dict(PO)])])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_the_client_may_keep_the_first_of_two_equal_endings_although_a_fork_has_a_third():
+    endings = [[dict(PO), message(id="msg_0")], [dict(PO), message(id="msg_1")], [PO | {"id": "po_2"}, message()]]
+    findings = check_next_turn(endings, endings[0])
+    assert (findings.outcome, list(findings)) == ("finished", [])

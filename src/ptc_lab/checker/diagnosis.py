@@ -202,6 +202,7 @@ class _FindingsBuilder:
         rule = RULES["stopped-early"]
         explained = set(self._groups.conversations_with_errors)
 
+        # Every stop is reported. Only one that leaves a program or its turn unfinished sets `_stops_early`.
         for record in self._analysis.exchanges:
             if not self._is_last_response(record):
                 continue
@@ -209,7 +210,7 @@ class _FindingsBuilder:
             if item is None:
                 item = _result_without_final_message(record)
                 if item is None:
-                    self._report_missing_answer(record)
+                    self._report_missing_final_message(record)
                     continue
                 self._stops_early = True
             elif any(map(_has_program_output, [record, *_earlier_in_turn(record)])):
@@ -238,8 +239,8 @@ class _FindingsBuilder:
         last_by_conversation = {record.conversation: record for record in exchanges}
         return [exchanges[-1], *(record for record in last_by_conversation.values() if record.parent is not None)]
 
-    def _report_missing_answer(self, last: ExchangeRecord) -> None:
-        """Report a last response that has nothing to answer, although the turn's program has had no final message."""
+    def _report_missing_final_message(self, last: ExchangeRecord) -> None:
+        """Report a turn whose program has ended, but whose last response has neither a call nor a final message."""
         if final_messages(last.output) or pending_items(last.output) or _root_has_answered_before(last):
             return
         has_program_ended = any(_has_program_output(earlier) for earlier in _earlier_in_turn(last))
@@ -251,6 +252,8 @@ class _FindingsBuilder:
     def _is_last_response(self, record: ExchangeRecord) -> bool:
         """Tell whether the client stopped at this response. A restart does not count, since it is an error already."""
         if record.response is None or record.is_continued or record.position in self._restarts:
+            return False
+        if _is_copy_of_continued(record):
             return False
         # A client may ignore a response and send its request again. That is harmless, unless it abandons a program.
         return record.retry is None or has_program(record.output)
@@ -299,6 +302,13 @@ def _ends_at_damage(last: ExchangeRecord) -> bool:
     """Tell whether a conversation's last response is damaged, so that nothing shows that it got its final message."""
     has_request = bool(last.attempts)
     return bool(last.damage) and has_request and not has_successful_retry(last)
+
+
+def _is_copy_of_continued(record: ExchangeRecord) -> bool:
+    """Tell whether the client continued from an identical response to the same request, inside a conversation."""
+    if record.parent is None or has_program(record.output):
+        return False
+    return any(attempt.is_continued and attempt.output == record.output for attempt in record.attempts)
 
 
 def _repeats_continued_attempt(record: ExchangeRecord) -> bool:

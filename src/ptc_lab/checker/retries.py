@@ -9,9 +9,11 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
         return True
     parent = record.parent
     if parent is None:
-        return _has_success_in_another_file(record)  # an earlier success in the same file is another run's
+        # This is a conversation's first request. An earlier success in the same file belongs to another run.
+        return _has_success_in_another_file(record)
 
-    # The repair may have sent this request to get the final message. The agent never sees it, and retries the parent.
+    # This may be the repair's own request for the final message. The agent does not know of that request, so after a
+    # failure it resends its own, which is `parent`.
     if parent.needs_follow_up and (_has_later_success(parent) or _has_success_in_unknown_order(parent)):
         return True
     return _has_success_in_unknown_order(record)

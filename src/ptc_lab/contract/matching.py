@@ -28,8 +28,12 @@ def match_reused_call_ids(originals: list[SentItem | None], ledger: Ledger) -> N
 def match_by_both_ids(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:
     """Where several items have one call id, as in two conversations that each have a `call_0`, go by the `id` too."""
     for index, (item, sent) in enumerate(zip(items, originals, strict=True)):
-        if sent is not None and sent.item.get("id") != item.get("id"):
-            originals[index] = ledger.find_by_both_ids(item) or sent
+        if sent is None or sent.item.get("id") == item.get("id"):
+            continue
+        found = ledger.find_by_both_ids(item)
+        copies = ledger.repeated_items.get(id(sent.item), [])  # `match_repeated_items` chooses among these
+        if found is not None and found not in copies:
+            originals[index] = found
 
 
 def match_repeated_items(items: list[Json], originals: list[SentItem | None], ledger: Ledger) -> None:

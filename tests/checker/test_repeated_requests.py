@@ -129,3 +129,11 @@ def test_the_client_may_keep_the_first_of_two_equal_endings_although_a_fork_has_
     endings = [[dict(PO), message(id="msg_0")], [dict(PO), message(id="msg_1")], [PO | {"id": "po_2"}, message()]]
     findings = check_next_turn(endings, endings[0])
     assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_a_chat_that_only_opens_like_an_abandoned_one_is_no_restart():
+    other_caller = {"type": "program", "caller_id": "call_other"}
+    pause = [P | {"id": "cm_other", "call_id": "call_other"}, call("other", caller=other_caller)]
+    abandoned = exchange([{"role": "user", "content": "Hello."}, USER], pause)
+    findings = check([abandoned, exchange([USER], PAUSE), exchange(RESUME, [PO, message()])])
+    assert (findings.outcome, findings.errors) == ("unfinished", [])

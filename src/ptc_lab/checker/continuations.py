@@ -116,7 +116,7 @@ def _follows_final_message(record: ExchangeRecord, *, since: ExchangeRecord) -> 
 
 def _retells_task(record: ExchangeRecord, start: ExchangeRecord) -> bool:
     """Tell whether a request holds the task that `start` had, together with other text, such as a tool's result."""
-    if not start.task or record.unmatched_texts == start.unmatched_texts:
+    if not start.task or set(record.unmatched_texts) <= set(start.unmatched_texts):
         return False
     return any(start.task in text for text in record.unmatched_texts)
 

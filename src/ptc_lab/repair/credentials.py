@@ -1,7 +1,8 @@
 """Keeps a request's credentials out of the store, even where a tool has returned one.
 
-A program's tool results must be sent again exactly as they were. So a credential is stored as a marker, and a later
-request puts it back. That request has the credential in its headers or, if the token has been renewed, in its history.
+A program's tool results must be sent again exactly as they were. So we store a placeholder, called a marker, in
+place of the credential. To restore the result, we take the credential from a later request's headers. If it has changed
+since, we look for the old one in the tool results that the agent sends back.
 """
 
 from functools import cached_property
@@ -29,7 +30,7 @@ class RequestCredentials:
         return find_credentials(self._headers, f"?{self._query.decode('latin-1')}", self._request)
 
     def take_out_of(self, fields: Json) -> Json:
-        """Return a record's fields as they are stored. If they had a credential, they get the field `markers`."""
+        """Return a record's fields with a marker in place of each credential. Any markers are listed in `markers`."""
         secrets = self._secrets | versions_in(fields, of_secrets=self._secrets)
         stored, markers = with_markers(fields, secrets)
         return stored | {"markers": markers} if markers else fields
@@ -48,7 +49,7 @@ class RequestCredentials:
         fields: Json = replace_in_texts(stored, originals)
         return fields
 
-    def are_missing_from(self, request: Json) -> bool:
+    def has_unreplaced_marker(self, request: Json) -> bool:
         """Tell whether a request still has a marker in place of a credential, so that it must not be sent."""
         if not self._lost_markers:
             return False

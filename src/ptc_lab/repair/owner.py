@@ -1,4 +1,7 @@
-"""Whose memory a request may use. An owner is a hash, never a credential."""
+"""Decides which stored programs a request may use.
+
+Each program is stored under an owner: a hash of the request's credentials, or of a name that the user chose.
+"""
 
 import hashlib
 import re
@@ -35,7 +38,7 @@ def owner_of_request(headers: Iterable[Header], query: bytes) -> str:
 
 
 def hash_of_credentials(headers: Iterable[Header], query: bytes) -> str:
-    """Hash the credentials exactly as they are. State files of version 1 name their owners by this hash."""
+    """Hash the credential headers and the query string, with a JWT's whole text. Version 1 used this as the owner."""
     credentials = [(name, value) for name, value in headers if _CREDENTIAL_HEADER.search(name)]
     return _hash((sorted(credentials), query))
 

@@ -127,7 +127,7 @@ class RepairSession:
         """
         for runs in (self._plan.finished_runs + self._plan.current_runs, self._plan.current_runs):
             request = self._repaired_request(runs)
-            if not self._memory.credentials.are_missing_from(request):
+            if not self._memory.credentials.has_unreplaced_marker(request):
                 return request
         raise errors.lost_credential()
 

@@ -38,7 +38,8 @@ def forgotten_program(call_id: str) -> RepairError:
     return RepairError(
         f"the call {call_id} may belong to a waiting program that the repair does not remember, so going on could "
         "start the work over. If several processes serve the agent, give each the same `state` (for the proxy, "
-        "--state). If the API key or another credential can change, set `owner` (--owner). The agent must send each "
+        "--state). Resume a program with the credentials of the user who started it. "
+        "If the API key or another credential can change, set `owner` (--owner). The agent must send each "
         "call back with its id, name and arguments unchanged, and mark a call that it made up itself with "
         '"caller": {"type": "direct"}. If the memory is lost or has expired, start a new conversation, and say in it '
         "which tools have already run. Otherwise they may run again."

@@ -135,12 +135,13 @@ def test_in_marimo_the_program_is_a_cell(notebook):
     page = notebook(3)
     says(page, "after 6 pauses")
     expect(page.locator("[data-goal].met")).to_have_count(0)
-    page.locator(".cm-content", has_text="const scarce").click()
+    editor = page.locator(".cm-content", has_text="const scarce").element_handle()
     for source, text in (
         (f'PROGRAM = """{with_washer(ONE_PAUSE)}"""', "after 1 pause"),
         ('# Mine\nPROGRAM = r"""\ntext(1);\noops\n"""', "(line 4)"),
         ('CODE = ""', "No cell defines"),
     ):
+        editor.focus()  # a run may have moved the focus
         page.keyboard.press("ControlOrMeta+a")
         page.keyboard.insert_text(source)
         page.keyboard.press("ControlOrMeta+Enter")

@@ -126,8 +126,8 @@ class Analysis:
             parent = self.exchange_by_response[max(replay.replayed_responses, key=lambda response: response.depth)]
         if parent.is_continued and parent.needs_follow_up:
             # Two attempts may have got the very same response. Each then has a follow-up of its own.
-            copies = [each for each in parent.attempts if not each.is_continued and each.output == parent.output]
-            parent = copies[-1] if copies else parent
+            unused_copies = [copy for copy in parent.copies() if not copy.is_continued]
+            parent = unused_copies[-1] if unused_copies else parent
         parent.is_continued = True
         record.parent = parent
         record.conversation = parent.conversation
@@ -246,14 +246,19 @@ class Analysis:
     def _end_program(self, record: ExchangeRecord, program_output: Json) -> None:
         call_id = program_output.get("call_id") or ""
         # Some gateways give every conversation a `call_0`, so we look in this one first.
-        program = record.waiting_programs.pop(call_id, None)
-        running = self._running_programs.get(call_id, [])
-        while program is None and running:
-            latest = running.pop()
-            program = latest if latest.end is None else None
+        program = record.waiting_programs.pop(call_id, None) or self._pop_running_program(call_id)
         if program is not None and program.end is None:
             program.end = record
             program.program_output = program_output
+
+    def _pop_running_program(self, call_id: str) -> ProgramRecord | None:
+        """Return the latest program with this call_id that has not ended, in any conversation."""
+        programs = self._running_programs.get(call_id, [])
+        while programs:
+            program = programs.pop()
+            if program.end is None:
+                return program
+        return None
 
 
 def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRecord:

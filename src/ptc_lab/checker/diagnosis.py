@@ -215,8 +215,9 @@ class _FindingsBuilder:
                 self._stops_early = True
             elif any(map(_has_program_output, [record, *_earlier_in_turn(record)])):
                 self._stops_early = True  # the program has ended, but its turn has not
-            elif calling_program_id(item) and not _repeats_continued_attempt(record):
-                self._stops_early = True  # the program waits on this branch, even if it has ended on another
+            elif calling_program_id(item) and not self._stops_early:  # one stop is enough, and the search is slow
+                # The program waits on this branch, even if it has ended on another.
+                self._stops_early = not _repeats_continued_attempt(record)
             explained.add(record.conversation)
             self._groups.add(
                 record, rule, f"no request follows the {item_label(item)} in response {record.source.number}"
@@ -308,7 +309,7 @@ def _is_copy_of_continued(record: ExchangeRecord) -> bool:
     """Tell whether the client continued from an identical response to the same request, inside a conversation."""
     if record.parent is None or has_program(record.output):
         return False
-    return any(attempt.is_continued and attempt.output == record.output for attempt in record.attempts)
+    return any(copy.is_continued for copy in record.copies())
 
 
 def _repeats_continued_attempt(record: ExchangeRecord) -> bool:

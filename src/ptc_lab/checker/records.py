@@ -94,6 +94,10 @@ class ExchangeRecord:
         """Tell whether the response has neither a call nor a final message, so that the client must just ask again."""
         return self.response is not None and not final_messages(self.output) and not pending_items(self.output)
 
+    def copies(self) -> "list[ExchangeRecord]":
+        """Return the other attempts at this request whose response has the very same items, ids included."""
+        return [attempt for attempt in self.attempts if attempt is not self and attempt.output == self.output]
+
     def calls(self) -> list[str]:
         """Return the calls in the response, each as `name(arguments)`. In this form, calls compare without ids."""
         return [format_call(item) for item in self.output if item.get("type") in CALL_TYPES]

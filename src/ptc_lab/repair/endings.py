@@ -61,17 +61,16 @@ def add_result_if_tools_are_gone(run: Run, history: History, memory: Memory, too
             by_result[str(beginning.items[-1].get("result"))] = beginning
     if len(by_result) == 1:
         (beginning,) = by_result.values()
-        run.steps.append(Step(beginning, insert_at=run.last_index + 1))
+        run.add_ending(Step(beginning, insert_at=run.last_index + 1))
 
 
 def _lacks_tools_of(run: Run, tools: RequestTools) -> bool:
     """Tell whether a request certainly lacks a tool that the run's waiting program has called."""
     if not tools.ptc_is_enabled:
         return True
-    if loaded_tools([item for step in run.steps for item in step.record.items]):
+    if loaded_tools(run.items):
         return False  # the tool may come back with the run's own items
-    waiting = run.waiting_programs
-    calls = [call for call in run.calls_sent if calling_program_id(call) in waiting]
+    calls = [call for call in run.calls_sent if calling_program_id(call) in run.waiting_programs]
     names = {call.get("name") for call in calls if call.get("type") in ("function_call", "custom_tool_call")}
     return not all(tools.has_tool_named(name) for name in names)
 
@@ -130,7 +129,7 @@ class _EndingFinder:
         received = received or [ending for ending in candidates if ending in empty_endings]
         ending = choose(history, received, prefix_hash=prefix_hash, nearby=kept)
         if ending is not None:
-            run.steps.append(Step(ending, indexes=[following.start]))
+            run.add_ending(Step(ending, indexes=[following.start]))
         elif empty_endings:  # the agent got an empty ending, and later edited the tool outputs
             run.history_has_moved_on = run.agent_received_an_ending = True
         elif self._has_gone_on_after(run, endings_of_branch, following):
@@ -140,7 +139,7 @@ class _EndingFinder:
         elif self._shows_later_response(last_step, following) and (ending := choose(history, candidates)):
             # The agent removed every item that it saw of the ending, such as a direct call together with its output.
             # So we restore only the part that it never saw.
-            run.steps.append(Step(ending.up_to_program_output(), indexes=[following.start]))
+            run.add_ending(Step(ending.up_to_program_output(), indexes=[following.start]))
 
     def _model_items_after(self, index: int, endings: list[Record]) -> range:
         """Return the indexes of the next consecutive items that the model wrote. Skip calls that the agent made up."""
@@ -165,7 +164,6 @@ class _EndingFinder:
         endings = [ending for ending in endings if ending.prefix_hash not in history.prefix_hashes]
         indexes = history.assistant_messages_of_turn(up_to=history.model_items_around(run.first_index).stop)
         saved_text = text_without_spacing(history.items[index] for index in indexes)
-        earlier_items = [item for step in run.steps for item in step.record.items]
         earlier_text = _text_of_records(step.record for step in run.steps)
 
         received = []
@@ -176,14 +174,14 @@ class _EndingFinder:
         if not received:
             # Text that the model did not write stands before the calls. It may be a final message that was rewritten.
             nearby = [history.items[index] for index in history.model_items_around(run.first_index) if index in indexes]
-            is_new_text = bool(text_without_spacing(nearby)) and not say_much_the_same(nearby, earlier_items)
+            is_new_text = bool(text_without_spacing(nearby)) and not say_much_the_same(nearby, run.items)
             run.history_has_moved_on = bool(endings) and is_new_text
             return run.history_has_moved_on
 
         run.history_has_moved_on = run.agent_received_an_ending = True
         ending_to_restore = choose(history, [ending for ending in received if follows_our_outputs(history, ending)])
         if ending_to_restore is not None and saved_text == _text_of_records([ending_to_restore]):
-            run.steps.append(Step(ending_to_restore, indexes=indexes))
+            run.add_ending(Step(ending_to_restore, indexes=indexes))
         return True
 
     def _received_empty_endings(self, endings: list[Record], following: range) -> list[Record]:

@@ -31,7 +31,9 @@ class History:
 
     def add_originals(self, items: Iterable[Json]) -> None:
         """Take note of remembered items, to which the history may refer by id. Do this before asking about turns."""
-        self._originals.update((item["id"], item) for item in items if item.get("id"))
+        for item in items:
+            if item.get("id"):
+                self._originals[item["id"]] = item
 
     def resolve(self, item: Json) -> Json:
         """Return the item that an `item_reference` stands for, if it is known. Return any other item as it is."""
@@ -178,11 +180,7 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
     answered_since_reference: set[str] = set()
     has_seen_reference = False
     for index, item in enumerate(items):
-        if is_item_reference(item):
-            has_seen_reference = True
-            while answered_since_reference:
-                del latest_call[answered_since_reference.pop()]
-        elif call_id := pending_call_id(item):
+        if call_id := pending_call_id(item):
             answered_since_reference.discard(call_id)
             latest_call[call_id] = index
             if call_id in outputs_before_their_call:
@@ -194,4 +192,8 @@ def pair_outputs_with_calls(items: list[Json]) -> dict[int, int]:
                 answered_since_reference.add(call_id)
             elif not has_seen_reference:
                 outputs_before_their_call[call_id] = index
+        elif is_item_reference(item):
+            has_seen_reference = True
+            while answered_since_reference:
+                del latest_call[answered_since_reference.pop()]
     return pairs | {output_index: call_index for call_index, output_index in early_output_of.items()}

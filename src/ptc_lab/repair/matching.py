@@ -72,8 +72,7 @@ class _Matcher:
             if pending_call_id(item):
                 candidates = [record for record in candidates if record.made_call(item)]
             prefix_hash: str | None = history.prefix_hashes[index]
-            is_identified = bool(candidates) and looks_random(str(item.get("id")))
-            if batch.record is not None and batch.is_next_part(item) and not is_identified:
+            if batch.record is not None and batch.is_next_part(item) and not _is_identified(item, candidates):
                 # A note stores no arguments, so it may be from another conversation. We keep the other candidates too.
                 rivals = candidates if batch.record.is_note else []
                 candidates = list(dict.fromkeys([batch.record, *rivals]))
@@ -169,6 +168,11 @@ class _Matcher:
                 run.has_sibling = sibling.has_sibling = True
             runs.append(run)
         return sorted(runs, key=lambda run: run.last_index)
+
+
+def _is_identified(item: Json, candidates: list[Record]) -> bool:
+    """Tell whether memory knows an item that has a random id of its own."""
+    return bool(candidates) and looks_random(str(item.get("id")))
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """Converts a state file of version 1, which ptc-lab 0.2.0 wrote, to today's records."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 
-from ..store import Entry
+from ..store import Entry, Store
 from ..wire.json_values import Json
 from ..wire.kinds import pending_call_id
 from .encoding import decode
@@ -15,6 +16,12 @@ _READ_RESPONSES = """
     SELECT made, body, (SELECT substr(key, 1, 24) FROM keys WHERE keys.turn = turns.id) AS owner
     FROM turns WHERE owner IS NOT NULL ORDER BY id
 """
+_MIGRATED_KEY = "migrated from version 1"
+
+
+def has_migrated_records(store: Store) -> bool:
+    """Tell whether a store may still hold records that came from version 1."""
+    return bool(store.find([_MIGRATED_KEY]))
 
 
 def migrated_owner(hash_of_credentials: str) -> str:
@@ -39,6 +46,9 @@ def entries_from_version_1(database: sqlite3.Connection) -> Iterator[tuple[float
                 waiting_records[owner, f"call {call_id}"] = record
         keys = keys_of_response(response, record, parent)
         yield added, make_entry(record, keys, owner=migrated_owner(owner))
+
+    # This mark is the newest entry and is pinned, so it outlasts all the records above.
+    yield time.time(), Entry(b"", keys=[_MIGRATED_KEY], pin=_MIGRATED_KEY)
 
 
 def _streamed_items(old: Json) -> list[Json]:

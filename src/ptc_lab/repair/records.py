@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from ..transcript.secrets import clean_body
 from ..wire.json_values import Json
@@ -47,6 +46,11 @@ class Record:
     """In a note, the ids and the tool's name of each call. With `previous_response_id` a request has only the
     output, and we need the name to find that tool's schema."""
 
+    def __post_init__(self) -> None:
+        awaited = self.direct_calls + pending_items(self.items_of_all_versions)
+        self.calls = {pending_call_id(call): call for call in awaited}
+        """The items that await the agent, of all versions, by call id. A note has only a few fields of each."""
+
     @property
     def versions(self) -> list[list[Json]]:
         """Each version of the items that the agent may have kept."""
@@ -57,12 +61,6 @@ class Record:
     @property
     def items_of_all_versions(self) -> list[Json]:
         return self.items + self.streamed_items
-
-    @cached_property
-    def calls(self) -> dict[str | None, Json]:
-        """The items that await the agent, of all versions, by call id. A note has only a few fields of each."""
-        awaited = self.direct_calls + pending_items(self.items_of_all_versions)
-        return {pending_call_id(call): call for call in awaited}
 
     def made_call(self, call: Json) -> bool:
         """Tell whether this response had a call with the same id, name and arguments.
@@ -134,11 +132,11 @@ def program_ids(items: Iterable[Json]) -> set[str]:
 
 
 def started_program_ids(items: Iterable[Json]) -> set[str]:
-    return program_ids(item for item in items if item.get("type") == "program")
+    return {item["call_id"] for item in items if item.get("type") == "program" and item.get("call_id")}
 
 
 def ended_program_ids(items: Iterable[Json]) -> set[str]:
-    return program_ids(item for item in items if item.get("type") == "program_output")
+    return {item["call_id"] for item in items if item.get("type") == "program_output" and item.get("call_id")}
 
 
 def waiting_program_ids(items: list[Json]) -> set[str]:
@@ -170,7 +168,9 @@ def key_of_item(item: Json, prefix_hash: str) -> str | None:
     """Return the key of the response that an item of a request came from. For a tool output, that of its call."""
     own_id = item.get("id")
     if call_id := main_id(item):
-        if own_id and not looks_random(call_id) and looks_random(own_id):
+        if looks_random(call_id):
+            return _key_of_random_id(call_id, item)
+        if own_id and looks_random(own_id):
             return _item_key(own_id, {}, prefix_hash)  # it tells conversations apart where a counted call_id cannot
         return _item_key(call_id, item, prefix_hash)
     if call_id := answered_call_id(item):
@@ -200,8 +200,11 @@ def key_of_endings(parent: Record) -> str:
 
 def _item_key(identifier: str, item: Json, prefix_hash: str) -> str:
     """A random id names its conversation by itself. Any other id counts only together with the prefix hash."""
+    key = _key_of_random_id(identifier, item)
+    return key if looks_random(identifier) else f"{key}:{prefix_hash}"
+
+
+def _key_of_random_id(identifier: str, item: Json) -> str:
     # A program and its program_output share a call_id, but usually come in different responses.
     kind = "result" if item.get("type") == "program_output" else "item"
-    if looks_random(identifier):
-        return f"{kind}:{identifier!a}"
-    return f"{kind}:{identifier!a}:{prefix_hash}"
+    return f"{kind}:{identifier!a}"

@@ -26,47 +26,43 @@ class Step:
     insert_at: int | None = None
     """For a response of which the history has no trace, the index at which it goes."""
 
-    @property
-    def all_indexes(self) -> list[int]:
-        return [*self.indexes, *self.output_indexes.values()]
 
-
-@dataclass(eq=False)
 class Run:
     """A chain of responses, from the one that starts a program to the last one that the history shows."""
 
-    steps: list[Step]
-    has_sibling: bool = False
-    """Whether the history also holds another branch of the same run, so that neither can be restored."""
-    agent_received_an_ending: bool = False
-    """Whether the history has an id or similar text from the program's last response."""
-    history_has_moved_on: bool = False
-    """Whether the history has a final message for this run, so that its program can no longer be resumed. The agent may
-    have written that message itself."""
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = steps
+        self.has_sibling = False
+        """Whether the history also holds another branch of the same run, so that neither can be restored."""
+        self.agent_received_an_ending = False
+        """Whether the history has an id or similar text from the program's last response."""
+        self.history_has_moved_on = False
+        """Whether the history has a final message for this run, so that its program can no longer be resumed. The agent
+        may have written that message itself."""
+        self._summarize_steps()
 
-    @property
-    def started_programs(self) -> set[str]:
-        return started_program_ids(item for step in self.steps for item in step.record.items)
+    def add_ending(self, ending: Step) -> None:
+        self.steps.append(ending)
+        self._summarize_steps()
 
-    @property
-    def waiting_programs(self) -> set[str]:
-        return waiting_program_ids(self.steps[-1].record.items)
+    def _summarize_steps(self) -> None:
+        indexes: list[int] = []
+        items: list[Json] = []
+        for step in self.steps:
+            indexes += step.indexes
+            indexes += step.output_indexes.values()
+            items += step.record.items
+        self.first_index = min(indexes, default=0)
+        self.last_index = max(indexes, default=0)
+        self.items = items
+        """The items of all the run's responses."""
+        self.started_programs = started_program_ids(items)
+        self.waiting_programs = waiting_program_ids(self.steps[-1].record.items)
 
     @property
     def calls_sent(self) -> list[Json]:
         """The calls of the run's responses, up to the last one that the history shows."""
         return [call for step in self.steps for call in step.record.calls.values()]
-
-    @property
-    def first_index(self) -> int:
-        return min(self._indexes(), default=0)
-
-    @property
-    def last_index(self) -> int:
-        return max(self._indexes(), default=0)
-
-    def _indexes(self) -> list[int]:
-        return [index for step in self.steps for index in step.all_indexes]
 
 
 @dataclass

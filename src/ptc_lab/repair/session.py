@@ -5,7 +5,7 @@ from typing import Any
 
 from ..contract import validation
 from ..contract.deferred_tools import loaded_tools
-from ..store import Location, StoreError, is_url, open_store
+from ..store import Location, StoreError, open_store
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import pending_items
@@ -20,7 +20,7 @@ from .history import History
 from .json_results import convert_results
 from .matching import match_history
 from .memory import Memory
-from .migration import entries_from_version_1, migrated_owner
+from .migration import entries_from_version_1, has_migrated_records, migrated_owner
 from .owner import Header, hash_of_credentials, named_owner, owner_of_request
 from .plan import make_plan
 from .records import Response, keys_of_response, make_record, program_ids, waiting_program_ids
@@ -45,7 +45,7 @@ class Repair:
         self._schemas = read_programmatic(programmatic)
         self._owner = None if owner is None else named_owner(owner)
         self._store = open_store(state, upgrade=entries_from_version_1)
-        self._may_have_migrated = state is not None and not is_url(state)  # version 1 had only files
+        self._has_migrated = has_migrated_records(self._store)
         self._names_are_checked = False
 
     def begin(self, body: bytes, headers: list[Header], query: bytes = b"") -> "RepairSession | None":
@@ -67,7 +67,7 @@ class Repair:
         memory = Memory(
             self._store,
             owner=self._owner or owner_of_request(headers, query),
-            migrated_owner=migrated_owner(hash_of_credentials(headers, query)) if self._may_have_migrated else None,
+            migrated_owner=migrated_owner(hash_of_credentials(headers, query)) if self._has_migrated else None,
             credentials=RequestCredentials(headers, query, request),
         )
         hides_programs = bool(self._schemas) and not tools.agent_asked_for_programs

@@ -1,12 +1,13 @@
 """The `openai` package retries a request whose response it never got. A program in that response is not abandoned."""
 
 import json
+import time
 from itertools import permutations
 
 import httpx2
 import openai
 import pytest
-from support import CALLER, PO, P, answer, call, message
+from support import CALLER, PO, P, answer, call, message, sent_at
 
 from ptc_lab import ParseError, check, http, read, recording, run, standin
 from ptc_lab.transcript import Source, Transcript
@@ -130,7 +131,7 @@ def test_a_program_that_ends_twice_does_not_end_another_one_with_its_call_id():
 def test_a_slow_attempt_with_the_same_call_ids_is_not_taken_for_the_one_that_arrived():
     slow, _ = numbered_run("a", "Order bolts.")
     start, end = numbered_run("b", "Order bolts.")
-    findings = check([start | {"retry_count": 1}, slow, end])
+    findings = check([sent_at(2, start | {"retry_count": 1}), sent_at(1, slow, until=3), sent_at(4, end)])
     assert (findings.outcome, list(findings)) == ("finished", [])
 
 
@@ -159,7 +160,7 @@ def test_a_slow_attempt_does_not_hide_that_the_agent_stopped_at_the_program_outp
 @pytest.mark.parametrize("fault", [{"damage": "cut off", "response": None}, {"status": 500, "response": {}}])
 def test_an_attempt_that_failed_after_its_retry_had_succeeded_is_not_reported(fault):
     start, end = numbered_run("a", "Order bolts.")
-    findings = check([start, end | {"retry_count": 1}, end | fault])
+    findings = check([sent_at(1, start), sent_at(3, end | {"retry_count": 1}), sent_at(2, end | fault, until=4)])
     assert (findings.outcome, list(findings)) == ("finished", [])
 
 
@@ -198,7 +199,10 @@ def test_a_request_may_be_sent_again_with_a_new_token_and_then_time_out(path, ur
 def test_a_timed_out_first_attempt_may_get_a_401_after_its_retry_has_succeeded():
     start, end = numbered_run("a", "Order bolts.")
     expired = start | {"status": 401, "response": {"error": {"message": "Token expired."}}}
-    assert check([start | {"retry_count": 1}, expired, end]).outcome == "finished"
+    assert (
+        check([sent_at(2, start | {"retry_count": 1}), sent_at(1, expired, until=3), sent_at(4, end)]).outcome
+        == "finished"
+    )
 
 
 @pytest.mark.parametrize(("status", "retry_count"), [(500, 1), (401, 0)])
@@ -219,7 +223,8 @@ EXPIRED = {"status": 401, "response": {"error": {"message": "Token expired."}}}
 
 def test_a_token_may_expire_while_an_attempt_that_timed_out_is_still_running():
     start, end = numbered_run("a", "Order bolts.")
-    findings = check([start, end | EXPIRED | {"retry_count": 1}, end, end | EXPIRED])
+    retry, slow = end | EXPIRED | {"retry_count": 1}, end | EXPIRED
+    findings = check([sent_at(1, start), sent_at(3, retry), sent_at(4, end), sent_at(2, slow, until=5)])
     assert findings.outcome == "finished"
     assert "but a retry succeeded" in findings[0].message
 
@@ -230,6 +235,7 @@ def test_the_follow_up_of_an_attempt_that_timed_out_may_fail_after_the_turn_has_
     follow_up = {"request": end["request"] | {"input": [*end["request"]["input"], PO]}}
     answered = follow_up | {"response": {"output": [message()]}}
     exchanges = [start, end | EXPIRED | {"retry_count": 1}, early_end, answered, early_end, follow_up | EXPIRED]
+    exchanges = map(sent_at, [1, 3, 4, 5, 2, 6], exchanges)
     assert check(exchanges).outcome == "finished"
 
 
@@ -253,7 +259,58 @@ def test_two_attempts_that_got_the_same_program_output_each_keep_their_follow_up
     assert (findings.outcome, [finding.rule.id for finding in findings]) == ("finished", ["request-failed"])
 
 
-def test_a_first_request_may_succeed_in_another_file_that_is_read_earlier():
+@pytest.mark.parametrize(("failed_at", "outcome"), [(1, "finished"), (5, "refused")])
+@pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1], [2, 0, 1]])
+def test_a_failed_first_request_is_excused_only_by_a_success_that_was_sent_later(failed_at, outcome, order):
     start, end = numbered_run("a", "Order bolts.")
-    sources = [Source("a.jsonl", 1), Source("b.jsonl", 1), Source("a.jsonl", 2)]
-    assert check(Transcript([start, start | EXPIRED, end], sources)).outcome == "finished"
+    exchanges = [sent_at(2, start), sent_at(3, end), sent_at(failed_at, start | EXPIRED)]
+    sources = [Source("a.jsonl", 1), Source("a.jsonl", 2), Source("b.jsonl", 1)]
+    transcript = Transcript([exchanges[index] for index in order], [sources[index] for index in order])
+    assert check(transcript).outcome == outcome
+
+
+def test_without_times_a_success_in_an_earlier_file_does_not_excuse_a_failed_first_request():
+    start, end = numbered_run("a", "Order bolts.")
+    sources = [Source("a.jsonl", 1), Source("a.jsonl", 2), Source("b.jsonl", 1)]
+    assert check(Transcript([start, end, start | EXPIRED], sources)).outcome == "refused"
+
+
+@pytest.mark.parametrize(("other_run_at", "outcome"), [(990, "finished"), (900, "unfinished"), (1001, "unfinished")])
+def test_a_retry_replaces_only_an_attempt_that_came_just_before_it(other_run_at, outcome):
+    abandoned, _ = numbered_run("a", "Order bolts.")
+    start, end = numbered_run("b", "Order bolts.")
+    exchanges = [sent_at(other_run_at, abandoned), sent_at(1000, start | {"retry_count": 1}), sent_at(1002, end)]
+    assert check(exchanges).outcome == outcome
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("finished_branch_pauses", [True, False])
+def test_a_fork_whose_one_branch_dies_is_unfinished_in_either_order(step, finished_branch_pauses):
+    start, end = numbered_run("a", "Order bolts.")
+    history = end["request"]["input"]
+
+    def exchange(items, output):
+        return {"request": end["request"] | {"input": items}, "response": {"output": output}}
+
+    other_output = history[-1] | {"output": '"sold out"'}
+    dying = [exchange([*history[:-1], other_output], [call("refund", caller=CALLER) | {"name": "refund"}])]
+    finished = [end]
+    if finished_branch_pauses:
+        pause = [call("ship", caller=CALLER), answer("ship", caller=CALLER)]
+        finished = [exchange(history, pause[:1]), exchange([*history, *pause], end["response"]["output"])]
+    first, second = [dying, finished][::step]
+    assert check([start, *first, *second]).outcome == "unfinished"
+
+
+def test_a_recording_has_the_times_of_each_exchange(path, url):
+    before = time.time()
+    transcript = record_run(path, url, set())
+    times = [exchange[key] for exchange in transcript for key in ("started_at", "ended_at")]
+    assert len(times) == 6 and before - 0.001 < times[0] and times == sorted(times)
+
+
+@pytest.mark.parametrize("value", ["noon", float("nan"), [1]])
+def test_a_time_that_is_no_number_is_refused(value):
+    start, _ = numbered_run("a", "Order bolts.")
+    with pytest.raises(ParseError, match="exchange 1: started_at"):
+        check([start | {"started_at": value}])

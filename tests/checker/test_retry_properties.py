@@ -71,6 +71,8 @@ class Deployment:
         fails_at = None if status == 200 else self.random.randrange(len(responses))
         for number, output in enumerate(responses):
             exchange = {"request": {"model": "m", "input": list(history), "store": False}, "retry_count": retry_count}
+            exchange["started_at"] = self.now if number == 0 else time
+            exchange["ended_at"] = time
             if number == fails_at:
                 self.recorded.append((time, file, exchange | {"status": status, "response": {"error": "No."}}))
                 return

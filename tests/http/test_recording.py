@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx2
 import openai
 import pytest
-from support import Arriving, message, sse
+from support import Arriving, message, sse, without_times
 
 from ptc_lab import Transcript, async_recording, http, read, recording, run, standin, to_tools
 
@@ -40,7 +40,7 @@ def path(tmp_path):
 
 
 def lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+    return without_times(json.loads(line) for line in path.read_bytes().splitlines())
 
 
 def replying(*responses):
@@ -67,7 +67,7 @@ def test_recording_appends_what_the_loop_saw(url, path, options):
         result = run(client, model="m", input="Go.", tools=standin.Warehouse().tools(), **options)
         with pytest.raises(openai.BadRequestError):
             client.responses.create(model="m", input="No tools.")
-    assert read(path)[1:-1] == result.transcript
+    assert without_times(read(path)[1:-1]) == result.transcript
     assert read(path)[-1]["status"] == 400
 
 

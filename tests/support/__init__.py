@@ -23,3 +23,14 @@ __all__ = [
     "scripted",
     "sse",
 ]
+
+
+def without_times(exchanges):
+    """Return exchanges without the times that a recording client adds."""
+    times = ("started_at", "ended_at")
+    return [{key: value for key, value in exchange.items() if key not in times} for exchange in exchanges]
+
+
+def sent_at(start, exchange, *, until=None):
+    """Return an exchange with these times. By default it takes half a second."""
+    return exchange | {"started_at": start, "ended_at": until or start + 0.5}

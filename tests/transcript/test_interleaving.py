@@ -4,7 +4,7 @@ import json
 from itertools import product
 
 import pytest
-from support import PO, P, answer, call, message
+from support import PO, P, answer, call, message, sent_at
 
 from ptc_lab import Transcript, check, read, run, standin
 from ptc_lab.transcript.read import read_bytes
@@ -42,12 +42,13 @@ def test_files_that_are_whole_stay_in_their_order_although_they_share_ids(tmp_pa
 @pytest.mark.parametrize("store", [False, True])
 @pytest.mark.parametrize("failed_at", [0, 1, 2])
 @pytest.mark.parametrize("step", [1, -1])
-def test_a_retry_in_another_file_comes_after_its_failure(tmp_path, store, failed_at, step):
+def test_a_retry_in_another_file_excuses_its_failure(tmp_path, store, failed_at, step):
     exchanges = list(recorded_order(store=store))
     failure = exchanges[failed_at] | {"response": {"error": {"message": "Busy."}}, "status": 500}
     exchanges.insert(failed_at, failure)
+    exchanges = [sent_at(time, exchange) for time, exchange in enumerate(exchanges)]
     transcript = read(*saved(tmp_path, [exchanges[0::2], exchanges[1::2]])[::step])
-    assert list(transcript) == exchanges and check(transcript).ok
+    assert check(transcript).ok
 
 
 def outcomes_of_all_splits(exchanges, file_count):
@@ -85,10 +86,12 @@ def test_a_first_request_may_time_out_then_fail_and_then_succeed():
     first, second, last = recorded_order()
     slow = recorded_order()[0]
     expired = first | {"response": {"error": {"message": "Token expired."}}, "status": 401, "retry_count": 1}
-    assert outcomes_of_all_splits([expired, first, second, slow, last], 2) == {"finished"}
+    exchanges = list(map(sent_at, [2, 3, 4, 1, 5], [expired, first, second, slow, last]))
+    assert outcomes_of_all_splits(exchanges, 2) == {"finished"}
 
 
 def test_a_later_request_may_time_out_then_fail_and_then_succeed():
     first, second, last = recorded_order()
     expired = second | {"response": {"error": {"message": "Token expired."}}, "status": 401, "retry_count": 1}
-    assert outcomes_of_all_splits([first, expired, second, last, second], 3) == {"finished"}
+    exchanges = list(map(sent_at, [1, 3, 4, 5, 2], [first, expired, second, last, second]))
+    assert outcomes_of_all_splits(exchanges, 3) == {"finished"}

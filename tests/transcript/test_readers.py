@@ -13,7 +13,7 @@ import yaml
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import USER, P, R, answer, call, lines, message, sse
+from support import USER, P, R, answer, call, lines, message, sse, without_times
 from support.bodies import body
 
 from ptc_lab import ParseError, read, recording
@@ -614,5 +614,5 @@ def test_plain_json_in_answer_to_a_streamed_request_is_recorded_and_read(before,
     endpoint = httpx2.MockTransport(lambda request: httpx2.Response(200, text=text))
     with recording(tmp_path / "run.jsonl", transport=endpoint) as client:
         client.post("http://127.0.0.1/v1/responses", json=expected["request"])
-    assert read(tmp_path / "run.jsonl") == [expected]
+    assert without_times(read(tmp_path / "run.jsonl")) == [expected]
     assert from_texts(har(entry(expected, text))) == [expected]

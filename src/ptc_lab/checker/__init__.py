@@ -37,6 +37,7 @@ def check(transcript: _PathOrExchanges, *, no_program: bool = False) -> Findings
     try:
         for source, exchange in _with_sources(transcript):
             analysis.add_exchange(source, exchange)
+        analysis.mark_all_retries()
         discard_lost_responses(analysis)
         link_continuations(analysis)
         return build_findings(analysis, no_program=no_program)

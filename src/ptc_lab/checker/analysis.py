@@ -10,9 +10,10 @@ from ..wire.errors import ParseError
 from ..wire.failures import failure_reason, incomplete_reason
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
+from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord
+from .retries import mark_retries, mark_retry
 from .stream_versions import done_items
 
 
@@ -36,8 +37,10 @@ class Analysis:
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
         self._running_programs: dict[str, list[ProgramRecord]] = {}
-        # The latest request for each pair of a parent response and the client's last item.
-        self._latest_attempts: dict[object, ExchangeRecord] = {}
+        # The requests that were sent from each point: a pair of a parent response and the client's last item.
+        self._requests_by_point: dict[object, list[ExchangeRecord]] = {}
+        # Each failed request with an empty `input`, and the request that sent the whole history in its place.
+        self._replays: dict[ExchangeRecord, ExchangeRecord] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
         # The ids of the warm-ups that put no item on the server.
@@ -73,6 +76,13 @@ class Analysis:
             if not _is_disproved(violation, record):
                 self._add_violation(record, violation)
 
+    def mark_all_retries(self) -> None:
+        """Mark each request that was sent again. Call this after the last exchange, which may be an early attempt."""
+        for records in self._requests_by_point.values():
+            mark_retries(records)
+        for empty_attempt, replay in self._replays.items():
+            mark_retry(empty_attempt, retry=replay)
+
     def unlink_records(self) -> None:
         """Break the links between the records. Call this once the findings are built.
 
@@ -80,7 +90,6 @@ class Analysis:
         """
         for record in self.exchanges:
             record.parent = None
-            record.retry = None
             record.attempts.clear()
             record.waiting_programs.clear()
         for response in self.exchange_by_response:
@@ -104,10 +113,12 @@ class Analysis:
             request = request | {"previous_response_id": None}  # so its `input` is the whole conversation
         replay = Replay(request, self._ledger)
         self._link_to_parent(record, replay)
-        self._link_to_earlier_attempt(record, replay)
+        self._add_to_its_point(record, replay)
         record.attempts = self.attempts_by_request.setdefault(_request_key(record, replay), [])
         record.attempts.append(record)
         record.end_user = request.get("safety_identifier") or request.get("user")
+        if record.waiting_programs:
+            record.outputs_hash = _hash_of_last_outputs(replay.items)
         for index in replay.unmatched_indexes:
             item = replay.items[index]
             if item.get("type") in CALL_TYPES:
@@ -133,21 +144,22 @@ class Analysis:
         record.conversation = parent.conversation
         record.waiting_programs = dict(parent.waiting_programs)
 
-    def _link_to_earlier_attempt(self, record: ExchangeRecord, replay: Replay) -> None:
-        """Mark the request as a retry, if an earlier one had the same parent and the same last item from the client."""
+    def _add_to_its_point(self, record: ExchangeRecord, replay: Replay) -> None:
+        """Group a request with those that had the same parent, and the same last item from the client."""
         parent = record.parent.response if record.parent else None
-        point = (parent, replay.last_client_item)
-        earlier = self._latest_attempts.get(point)
+        same_point = self._requests_by_point.setdefault((parent, replay.last_client_item), [])
+        earlier = same_point[-1] if same_point else None
+
         # A request with `previous_response_id` can have an empty `input`. If it fails and the client sends the whole
         # history instead, the last item from the client differs. That is still a retry.
-        empty_attempt = self._latest_attempts.get((parent, None))
-        if earlier is None and empty_attempt is not None and empty_attempt.failure:
-            earlier = empty_attempt
-        if earlier is not None:
-            earlier.retry = record
-            if earlier.response is None:
-                record.conversation = earlier.conversation
-        self._latest_attempts[point] = record
+        empty_attempts = self._requests_by_point.get((parent, None))
+        if earlier is None and empty_attempts and empty_attempts[-1].failure:
+            earlier = empty_attempts[-1]
+            self._replays[earlier] = record
+
+        if earlier is not None and earlier.response is None:
+            record.conversation = earlier.conversation
+        same_point.append(record)
 
     def _add_violation(self, record: ExchangeRecord, violation: Violation) -> None:
         rule, loss = violation
@@ -267,6 +279,8 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     record.status = exchange.get("status") or 200
     record.damage = exchange.get("damage")
     record.retry_count = exchange.get("retry_count") or 0
+    record.started_at = exchange.get("started_at")
+    record.ended_at = exchange.get("ended_at")
 
     body = exchange.get("response") or {}
     reported_failure = failure_reason(body)
@@ -287,6 +301,17 @@ def _request_key(record: ExchangeRecord, replay: Replay) -> object:
     if replay.parent is None:
         return hash(repr(replay.request))
     return record.conversation, replay.parent.depth, replay.last_client_item
+
+
+def _hash_of_last_outputs(items: list[Json]) -> int:
+    """Hash the tool outputs that follow the last call of a history."""
+    outputs = []
+    for item in reversed(items):
+        if item.get("type") in CALL_TYPES:
+            break
+        if item.get("type") in CALL_OUTPUT_TYPES:
+            outputs.append(str(item.get("output")))
+    return hash(frozenset(outputs))
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

@@ -144,7 +144,7 @@ class _FindingsBuilder:
         A failure whose message belongs to a rule is always an error. Any other is excused by a retry that succeeded:
         it is then a warning, or is not reported at all if its status is one that clients are meant to retry.
         """
-        if record.asks_for_replay and record.retry is not None:
+        if record.asks_for_replay and record.was_sent_again:
             return  # this is how a WebSocket works, and the replay is checked like any other request
         severity: Severity = "error"
         rule = rule_for_error_message(failure)
@@ -177,7 +177,7 @@ class _FindingsBuilder:
             return  # the traffic goes on, so the client must have fetched the output
         message = f"response {record.source.number} is not complete: {reason[:_MAX_REASON_LENGTH]}"
         self._groups.add(record, RULES["response-incomplete"], message)
-        if not record.is_continued and record.retry is None:
+        if not record.is_continued and not record.was_sent_again:
             self._stops_early = True
 
     def _report_restart(self, record: ExchangeRecord) -> None:
@@ -257,7 +257,7 @@ class _FindingsBuilder:
         if _is_copy_of_continued(record):
             return False
         # A client may ignore a response and send its request again. That is harmless, unless it abandons a program.
-        return record.retry is None or has_program(record.output)
+        return not record.was_sent_again or has_program(record.output) or _is_branch_of_a_fork(record)
 
     def _report_incomplete_programs(self) -> None:
         """Report each program that ended incomplete, unless a later one in its conversation completed."""
@@ -310,6 +310,21 @@ def _is_copy_of_continued(record: ExchangeRecord) -> bool:
     if record.parent is None or has_program(record.output):
         return False
     return any(copy.is_continued for copy in record.copies())
+
+
+def _is_branch_of_a_fork(record: ExchangeRecord) -> bool:
+    """Tell whether a program waits at this response, and the client went on only with other outputs and other calls."""
+    if not any(calling_program_id(item) for item in pending_items(record.output)):
+        return False
+    is_fork = False
+    for other in record.attempts:
+        was_used = other.is_continued or bool(final_messages(other.output))
+        if not was_used:
+            continue
+        if other.outputs_hash == record.outputs_hash or other.calls() == record.calls():
+            return False  # that attempt took the place of this one
+        is_fork = True
+    return is_fork
 
 
 def _repeats_continued_attempt(record: ExchangeRecord) -> bool:

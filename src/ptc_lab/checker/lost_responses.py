@@ -4,13 +4,16 @@ A client that sends a request again may have lost the response, or may have drop
 the same either way. But the `openai` package numbers its own retries, and a transcript can keep that number.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ..wire.kinds import final_messages
 from .analysis import Analysis
 from .records import ExchangeRecord
+from .retries import in_sending_order
+
+MAX_SECONDS_BEFORE_RETRY = 60
+"""How long after a response its retry may be sent. By default, the `openai` package waits at most 8 seconds."""
 
 
 @dataclass(eq=False)
@@ -37,6 +40,12 @@ class _Attempt:
         """
         return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
 
+    def ended_long_before(self, retry: ExchangeRecord) -> bool:
+        """Tell whether the times show that `retry` was sent too late to be a retry of this attempt."""
+        if self.last.ended_at is None or retry.started_at is None:
+            return False
+        return retry.started_at - self.last.ended_at > MAX_SECONDS_BEFORE_RETRY
+
 
 def discard_lost_responses(analysis: Analysis) -> None:
     """Forget each response whose request the `openai` package retried, and any program that starts in it."""
@@ -47,10 +56,8 @@ def discard_lost_responses(analysis: Analysis) -> None:
 
     lost_records: set[ExchangeRecord] = set()
     for records in retried:
-        attempts = [_Attempt(record, follow_ups[record]) for record in records]
-        lost = _lost_among(attempts) | _copies_of_continued(attempts)
-        _relink_retries(attempts, lost)
-        for attempt in lost:
+        attempts = [_Attempt(record, follow_ups[record]) for record in in_sending_order(records)]
+        for attempt in _lost_among(attempts) | _copies_of_continued(attempts):
             lost_records.update([attempt.record, *attempt.follow_ups])
             for follow_up in attempt.follow_ups:
                 follow_up.failure = None  # the client's retry decides whether the request failed
@@ -72,44 +79,34 @@ def _follow_ups_by_exchange(records: list[ExchangeRecord]) -> defaultdict[Exchan
 
 
 def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
-    """Return the attempts at one request that a retry replaced.
+    """Take the attempts at one request in the order in which they were sent, and return those that a retry replaced.
 
-    Several runs may have sent that request, and we cannot tell which retry belongs to which run. So we count how many
-    attempts were lost, and pick the likeliest ones. For example, a `retry_count` of 2 proves that two were lost: one
-    with the count 1, and one with the count 0.
+    Each retry replaces one earlier attempt with a lower `retry_count`. There is a choice only if several runs sent the
+    same request at about the same time. We then prefer the highest count, then the attempt that was most likely
+    retried, and then the latest one.
     """
-    totals = Counter(attempt.record.retry_count for attempt in attempts)
-    last_retry = max(attempt.record.position for attempt in attempts if attempt.record.retry_count)
-    candidates: defaultdict[int, list[_Attempt]] = defaultdict(list)
-    for attempt in sorted(attempts, key=lambda attempt: _likeliest_lost_first(attempt, last_retry)):
-        if not attempt.client_continued:
-            candidates[attempt.record.retry_count].append(attempt)
-
     lost: set[_Attempt] = set()
-    runs_that_retried = 0  # each run that reached a higher count lost one attempt at this count
-    for retry_count in sorted(totals, reverse=True):
-        lost.update(candidates[retry_count][:runs_that_retried])
-        runs_that_retried = max(runs_that_retried, totals[retry_count])
+    # The attempts that a retry may yet replace, oldest first, by their retry count and their likelihood.
+    replaceable: defaultdict[tuple[int, int], list[_Attempt]] = defaultdict(list)
+    for attempt in attempts:
+        retry_count = attempt.record.retry_count
+        for (earlier_count, _), earlier in sorted(replaceable.items(), reverse=True):
+            if earlier_count < retry_count and earlier and not earlier[-1].ended_long_before(attempt.record):
+                lost.add(earlier.pop())
+                break
+        if not attempt.client_continued:
+            replaceable[retry_count, _likelihood_of_retry(attempt)].append(attempt)
     return lost
 
 
-def _likeliest_lost_first(attempt: _Attempt, last_retry: int) -> tuple[int, bool, int]:
-    """Return a sort key that puts first the attempt that was most likely lost.
-
-    The order is: a failure that clients retry, a response with no final message, any other failure, a final message.
-    """
+def _likelihood_of_retry(attempt: _Attempt) -> int:
+    """Return a rank that is higher the more likely it is that the client retried this attempt."""
     last = attempt.last
-    distance = attempt.record.position - last_retry
-    nearest_before = (distance > 0, abs(distance))  # later ones still count: a slow attempt is recorded after its retry
     if not last.is_accepted and last.has_retryable_status:
-        return 1, *nearest_before
+        return 2
     if last.is_accepted and not final_messages(last.output):
-        return 2, *nearest_before  # had it arrived, the client would have gone on from it
-    if not last.is_accepted:
-        # Clients do not retry this status, such as a 401. So if this attempt was retried, the client had timed out
-        # before the reply came. A slow attempt is recorded late, so prefer the latest.
-        return 3, False, -distance
-    return 4, *nearest_before
+        return 1  # had this response arrived, the client would have gone on from it
+    return 0  # a final message, or a failure such as a 401: the client retries these only if it timed out first
 
 
 def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:
@@ -119,17 +116,3 @@ def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:
     """
     continued = {repr(each.record.output) for each in attempts if each.record.is_continued and each.record.output}
     return {each for each in attempts if not each.record.is_continued and repr(each.record.output) in continued}
-
-
-def _relink_retries(attempts: list[_Attempt], lost: set[_Attempt]) -> None:
-    """Link each attempt to the next in the order in which they were sent, which may not be that of the transcript."""
-    # If the client continued from an attempt, that attempt was the last one sent. This does not hold for a first
-    # request, because another run may send the same request later.
-    sent_last = {attempt for attempt in attempts if attempt.client_continued and attempt.record.parent is not None}
-    in_order = sorted(attempts, key=lambda attempt: (attempt not in lost, attempt in sent_last))
-    for earlier, later in pairwise(in_order):
-        earlier.record.retry = later.record
-    # If another attempt is last now, clear its old link. Otherwise keep the link: it may lead to a retry with another
-    # body, such as one for another model.
-    if in_order[-1] is not attempts[-1]:
-        in_order[-1].record.retry = None

@@ -19,6 +19,10 @@ class ExchangeRecord:
     source: Source
     conversation: int
     """Identifies its conversation: the position of that conversation's first exchange."""
+    started_at: float | None = None
+    """The Unix time at which the request was sent, if the transcript has it."""
+    ended_at: float | None = None
+    """The Unix time at which the response ended, if the transcript has it."""
 
     # How it relates to other exchanges.
 
@@ -26,8 +30,10 @@ class ExchangeRecord:
     """The exchange whose response this request continues."""
     is_continued: bool = False
     """Whether a later request continues this response."""
-    retry: "ExchangeRecord | None" = None
-    """The next exchange whose request was sent from the same point of the same conversation."""
+    was_sent_again: bool = False
+    """Whether a later request was sent from the same point of the same conversation. It may have other settings."""
+    has_later_success: bool = False
+    """Whether the endpoint accepted such a request."""
     retry_count: int = 0
     """Which of the `openai` package's own retries this request is. It is 0 for a first attempt, or if not known."""
     attempts: "list[ExchangeRecord]" = field(default_factory=list)
@@ -54,6 +60,8 @@ class ExchangeRecord:
     """The user's last message."""
     end_user: object = None
     """The request's `safety_identifier` or `user`, if it has one."""
+    outputs_hash: int = 0
+    """A hash of the tool outputs with which the request resumes a program. It tells a fork from a retry."""
     may_be_new_run: bool = False
     """Whether the request only repeats one whose program was abandoned. It may be a restart, or a new run."""
 

@@ -8,7 +8,7 @@ requires is for the rules to say.
 from functools import cache
 from typing import Any, Required
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from ..wire.errors import describe_validation_error
@@ -100,6 +100,8 @@ class _Exchange(TypedDict, total=False):
     status: int | None
     damage: str | None
     retry_count: int | None
+    started_at: FiniteFloat | None
+    ended_at: FiniteFloat | None
     request: dict[Any, Any] | None
     response: dict[Any, Any] | None
 

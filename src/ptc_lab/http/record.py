@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections import deque
 from functools import partial
 from typing import Unpack
@@ -59,19 +60,21 @@ class RecordingTransport(Layer):
         request_body = None
         if is_model_call(request.method, str(request.url)):
             request_body = request.read()
+        started_at = time.time()
         reply = self.inner.handle_request(request)
-        return self._record_when_read(request, request_body, reply)
+        return self._record_when_read(request, request_body, reply, started_at=started_at)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         """Do as `handle_request` does, for an async client."""
         request_body = None
         if is_model_call(request.method, str(request.url)):
             request_body = await request.aread()
+        started_at = time.time()
         reply = await self.inner.handle_async_request(request)
-        return self._record_when_read(request, request_body, reply)
+        return self._record_when_read(request, request_body, reply, started_at=started_at)
 
     def _record_when_read(
-        self, request: httpx2.Request, request_body: bytes | None, reply: httpx2.Response
+        self, request: httpx2.Request, request_body: bytes | None, reply: httpx2.Response, *, started_at: float
     ) -> httpx2.Response:
         """Return a reply that records its exchange when it is read. `request_body` is None except in a model call."""
         url = str(request.url)
@@ -86,12 +89,21 @@ class RecordingTransport(Layer):
             status=reply.status_code,
             secrets=secrets,
             retry_count=retry_count_of(request.headers.multi_items()) if self._may_lose_replies else 0,
+            started_at=started_at,
         )
         return with_body_copy(reply, on_body=record)
 
     def _record(
-        self, reply_body: str, *, request_body: bytes | None, status: int, secrets: set[str], retry_count: int
+        self,
+        reply_body: str,
+        *,
+        request_body: bytes | None,
+        status: int,
+        secrets: set[str],
+        retry_count: int,
+        started_at: float,
     ) -> None:
+        ended_at = time.time()
         try:
             request = _parse_request(request_body)
             secrets = self._with_recent_secrets(secrets | find_credentials([], body=request))
@@ -101,6 +113,8 @@ class RecordingTransport(Layer):
                     return
             elif request is None:
                 exchange["damage"] = "the request's body is not a JSON object"
+            exchange["started_at"] = round(started_at, 6)
+            exchange["ended_at"] = round(ended_at, 6)
             append_exchanges(self.path, with_retry_count(exchange, retry_count))
         except Exception as error:
             # The user has paid for the response, so they must get it even if it cannot be recorded.

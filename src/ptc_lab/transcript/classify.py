@@ -99,8 +99,9 @@ def _classify(value: Any, location: str, notes: list[str]) -> Iterator[Fragment]
     match value:
         case {"request": dict() | None}:
             exchange = _read_transcript_line(value, location)
-            if "retry_count" in value:
-                exchange["retry_count"] = value["retry_count"]
+            for key in ("retry_count", "started_at", "ended_at"):
+                if key in value:
+                    exchange[key] = value[key]
             yield Fragment("exchange", exchange, location)
         case Unreadable():
             yield _read_broken_line(value, location)

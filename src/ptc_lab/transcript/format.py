@@ -37,6 +37,10 @@ class Exchange(TypedDict):
     """Why this record is incomplete, for example because a stream was cut off or a line was only half written."""
     retry_count: NotRequired[int]
     """1 if the `openai` package sent this request as its first retry of an earlier one, 2 for its second, and so on."""
+    started_at: NotRequired[float]
+    """The Unix time at which the request was sent, by the clock of the machine that recorded it."""
+    ended_at: NotRequired[float]
+    """The Unix time at which the response ended."""
 
 
 class Source(NamedTuple):

@@ -1,11 +1,10 @@
 """Puts the exchanges of several files in order, where each file holds a part of the same conversations.
 
 That happens when several workers or proxies each record to a file of their own. A request that sends an id back must
-come after the response that returned that id, and a retry should come after the attempt that failed. Where that leaves
-a choice, the shorter history comes first. Files that are in a possible order already are left as they are.
+come after the response that returned that id. Where that leaves a choice, the exchange that ended first comes first, or
+the one with the shorter history if there are no times. Files that are in a possible order already are left as they are.
 """
 
-import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import groupby, pairwise
@@ -24,38 +23,43 @@ def interleave(transcript: Transcript) -> None:
 
     provided = [_ids_provided(exchange) for exchange in transcript]
     needed = _ids_needed_from_other_files(transcript, provided)
-    attempts = _earlier_attempts(transcript)
-    if _is_in_order(provided, needed, attempts):
+    if _is_in_order(provided, needed):
         return
 
-    placed: dict[int, None] = {}  # the exchanges in their new order, as a set
+    order: list[int] = []
     known_ids: set[str] = set()
-    lengths = [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
+    ranks = _ranks(transcript)
 
-    def reasons_to_wait(file: deque[int]) -> tuple[bool, bool, int]:
+    def reasons_to_wait(file: deque[int]) -> tuple[bool, float]:
         index = file[0]
         lacks_response = not needed[index] <= known_ids
-        lacks_attempt = not attempts[index] <= placed.keys()
-        return lacks_response, lacks_attempt, lengths[index]
+        return lacks_response, ranks[index]
 
     while files:
         file = min(files, key=reasons_to_wait)
         index = file.popleft()
-        placed[index] = None
+        order.append(index)
         known_ids |= provided[index]
         if not file:
             files.remove(file)
-    transcript[:] = [transcript[index] for index in placed]
-    transcript.sources = [sources[index] for index in placed]
+    transcript[:] = [transcript[index] for index in order]
+    transcript.sources = [sources[index] for index in order]
 
 
-def _is_in_order(provided: list[set[str]], needed: list[set[str]], attempts: list[set[int]]) -> bool:
+def _is_in_order(provided: list[set[str]], needed: list[set[str]]) -> bool:
     known_ids: set[str] = set()
-    for index, earlier_attempts in enumerate(attempts):
-        if not needed[index] <= known_ids or any(attempt > index for attempt in earlier_attempts):
+    for provided_ids, needed_ids in zip(provided, needed, strict=True):
+        if not needed_ids <= known_ids:
             return False
-        known_ids |= provided[index]
+        known_ids |= provided_ids
     return True
+
+
+def _ranks(transcript: Transcript) -> list[float]:
+    """Return for each exchange the time at which it ended. If any has no time, return the lengths of the histories."""
+    if all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript):
+        return [exchange["ended_at"] for exchange in transcript]
+    return [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
 
 
 def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]]) -> list[set[str]]:
@@ -91,27 +95,6 @@ def _synthetic_message_ids(exchange: Exchange) -> Iterator[str]:
 def _id_of_message_after(item: Json) -> str:
     """Many agents drop the id of a message, so we name it after the item that comes before it."""
     return f"message after {item.get('type')} {item.get('call_id')}"
-
-
-def _earlier_attempts(transcript: Transcript) -> list[set[int]]:
-    """For each exchange, return the attempts at the same request in other files that seem to precede it."""
-    all_quoted = {identifier for exchange in transcript for identifier in _ids_in_request(exchange)}
-    by_request: defaultdict[int, list[int]] = defaultdict(list)
-    for index, exchange in enumerate(transcript):
-        by_request[hash(json.dumps(exchange.get("request")))].append(index)
-
-    def progress(index: int) -> int:
-        """Return 0 for a failure, 1 for a response that was not continued, and 2 for one that was."""
-        ids = set(_ids_in_response(transcript[index]))
-        return bool(ids) + (not all_quoted.isdisjoint(ids))
-
-    attempts: list[set[int]] = [set() for _ in transcript]
-    for indexes in by_request.values():
-        *others, best = sorted(indexes, key=progress)
-        for other in others:
-            if transcript.sources[other].file != transcript.sources[best].file:
-                attempts[best].add(other)
-    return attempts
 
 
 def _ids_in_response(exchange: Exchange) -> Iterator[str]:

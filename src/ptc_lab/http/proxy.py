@@ -4,10 +4,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import httpx2
-from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Mount
+from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..repair.enable_ptc import Programmatic
@@ -17,7 +16,7 @@ from ..wire.errors import PTCError
 from .proxy_log import REQUEST_ID_HEADER, start_request
 from .repair import OptionalPath, error_response, make_repair_wrapper
 from .server import WEB_PAGE_REJECTION, is_from_web_page, read_body, serve_in_background
-from .transports import Layer, WrapTransport, async_client
+from .transports import Layer, WrapTransport, async_transport_for
 
 MAX_BODY = 64 * 2**20
 TIMEOUT = httpx2.Timeout(900, connect=10)
@@ -64,16 +63,14 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
 
 def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
-    client = async_client(
-        lambda inner: wrap(_DecodableReplies(inner)),
-        follow_redirects=False,
-        trust_env=upstream.host != "127.0.0.1",  # a proxy that the environment names could not reach our own ports
-    )
+    trust_env = upstream.host != "127.0.0.1"  # a proxy that the environment names could not reach our own ports
+    # We use a transport without a client around it. A client would keep cookies, which belong to each agent.
+    transport = wrap(_DecodableReplies(async_transport_for(upstream, trust_env=trust_env)))
 
     async def relay(scope: Scope, receive: Receive, send: Send) -> None:
         request_id = start_request()
         try:
-            reply = await _forward(Request(scope, receive), upstream, client)
+            reply = await _forward(Request(scope, receive), upstream, transport)
         except ClientDisconnect:
             return
         async with aclosing(reply):
@@ -89,14 +86,14 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
                 log.warning("the reply from %s was cut off (%s)", upstream.host, type(error).__name__)
 
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with client:
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with transport:
             yield
 
-    return Starlette(routes=[Mount("", relay)], lifespan=lifespan)
+    return Router(default=relay, lifespan=lifespan)
 
 
-async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncClient) -> httpx2.Response:
+async def _forward(request: Request, upstream: httpx2.URL, transport: Layer) -> httpx2.Response:
     """Forward a request, and return the reply with its body unread. If that cannot be done, return an error."""
     path = upstream_path(request.scope["raw_path"], upstream.raw_path)
     if is_from_web_page(request):
@@ -119,12 +116,10 @@ async def _forward(request: Request, upstream: httpx2.URL, client: httpx2.AsyncC
         extensions={"timeout": TIMEOUT.as_dict()},
     )
     try:
-        return await client.send(forwarded, stream=True)
+        return await transport.handle_async_request(forwarded)
     except httpx2.RequestError as error:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
         return _refusal(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
-    finally:
-        client.cookies.clear()  # the agents keep their cookies, so the proxy must not collect them
 
 
 def asks_for_websocket(request: Request) -> bool:

@@ -11,6 +11,7 @@ import openai
 import pytest
 from openai.providers import bedrock
 from support import call, message, scripted
+from support.repair import token
 
 from ptc_lab import EndpointsFailedError, aresume, arun, recording, resume, run, tool
 
@@ -362,3 +363,15 @@ def test_a_token_that_the_http_client_adds_reaches_no_journal(tmp_path, sync):
     half_way = resumed if sync else asyncio.run(resumed)
     for stored in (half_way.state, everything_in(tmp_path)):
         assert "Refused: [credential-" in stored and TOKEN not in stored
+
+
+def test_an_older_version_of_the_clients_jwt_is_stored_nowhere_although_no_request_carried_it(tmp_path):
+    older, current = token("ada", hour=1), token("ada", hour=3)
+    tools = [tool(lambda: f"Refused: {older}", name="f", needs_approval=True)]
+    client = client_with(lambda: current, lambda _: httpx2.Response(200, json={"output": [call(1), call(2)]}))
+    paused = run(client, **TASK, tools=tools, journal=tmp_path / "j.db")
+    half_way = resume(client, paused.state, tools=tools, approve={"call_1": True})
+
+    written = b"".join(path.read_bytes() for path in tmp_path.iterdir()).decode("latin-1")
+    for stored in (half_way.state, written):
+        assert "Refused: [credential-" in stored and older not in stored

@@ -31,8 +31,7 @@ class RequestCredentials:
 
     def take_out_of(self, fields: Json) -> Json:
         """Return a record's fields with a marker in place of each credential. Any markers are listed in `markers`."""
-        secrets = self._secrets | versions_in(fields, of_secrets=self._secrets)
-        stored, markers = with_markers(fields, secrets)
+        stored, markers = with_markers(fields, self._secrets)
         return stored | {"markers": markers} if markers else fields
 
     def put_back_into(self, stored: Json) -> Json:

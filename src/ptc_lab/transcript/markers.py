@@ -11,6 +11,7 @@ import secrets as random_tokens
 from collections.abc import Collection
 from typing import Any
 
+from .jwts import versions_in
 from .secret_values import encoded_forms_of, may_contain, replace_text, without_logprobs
 
 _LONG_WORD = re.compile(r"\w[\w.-]{14,}\w", re.ASCII)
@@ -19,8 +20,11 @@ _ESCAPE = re.compile(r"\\[nrt]")
 
 
 def with_markers(value: Any, secrets: Collection[str]) -> tuple[Any, list[str]]:
-    """Return a JSON value with a marker in place of each secret, and the markers that it now holds."""
-    spellings = _all_spellings(secrets)
+    """Return a JSON value with a marker in place of each secret, and the markers that it now holds.
+
+    If a secret is a JWT, its older and newer versions are secrets too.
+    """
+    spellings = _all_spellings({*secrets, *versions_in(value, of_secrets=secrets)})
     if not spellings or not may_contain(value, spellings):
         return value, []
     occurring = [spelling for spelling in spellings if may_contain(value, [spelling])]

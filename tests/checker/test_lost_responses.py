@@ -2,7 +2,7 @@
 
 import json
 import time
-from itertools import permutations
+from itertools import count, permutations
 
 import httpx2
 import openai
@@ -79,11 +79,11 @@ def test_without_the_count_the_same_traffic_looks_like_a_restart(path, url):
     assert check(transcript).outcome == "restarted"
 
 
-@pytest.mark.parametrize(("count", "outcome"), [("1", "finished"), ("once", "unfinished")])
-def test_the_count_is_read_from_a_har_file(path, url, count, outcome):
+@pytest.mark.parametrize(("header_value", "outcome"), [("1", "finished"), ("once", "unfinished")])
+def test_the_count_is_read_from_a_har_file(path, url, header_value, outcome):
     entries = []
     for exchange in record_run(path, url, {1}):
-        header = {"name": "X-Stainless-Retry-Count", "value": count if "retry_count" in exchange else "0"}
+        header = {"name": "X-Stainless-Retry-Count", "value": header_value if "retry_count" in exchange else "0"}
         body = {"text": json.dumps(exchange["request"])}
         request = {"method": "POST", "url": f"{url}/responses", "headers": [header], "postData": body}
         response = {"status": 200, "content": {"text": json.dumps(exchange["response"])}}
@@ -275,7 +275,7 @@ def test_without_times_a_success_in_an_earlier_file_does_not_excuse_a_failed_fir
     assert check(Transcript([start, end, start | EXPIRED], sources)).outcome == "refused"
 
 
-@pytest.mark.parametrize(("other_run_at", "outcome"), [(990, "finished"), (900, "unfinished"), (1001, "unfinished")])
+@pytest.mark.parametrize(("other_run_at", "outcome"), [(990, "finished"), (800, "unfinished"), (1001, "unfinished")])
 def test_a_retry_replaces_only_an_attempt_that_came_just_before_it(other_run_at, outcome):
     abandoned, _ = numbered_run("a", "Order bolts.")
     start, end = numbered_run("b", "Order bolts.")
@@ -314,3 +314,24 @@ def test_a_time_that_is_no_number_is_refused(value):
     start, _ = numbered_run("a", "Order bolts.")
     with pytest.raises(ParseError, match="exchange 1: started_at"):
         check([start | {"started_at": value}])
+
+
+@pytest.mark.parametrize("failures", [1, 2, 3])
+@pytest.mark.parametrize("is_recorded_late", [False, True])
+def test_a_failed_request_with_no_items_is_excused_by_one_with_the_whole_history(failures, is_recorded_late):
+    start, end = numbered_run("a", "Order bolts.")
+    resume = end["request"] | {"store": True}
+    early_end = {"request": resume, "response": {"id": "resp_2", "output": [PO]}}
+    failure = {"request": {"model": "m", "previous_response_id": "resp_2", "input": []}, "status": 500, "response": {}}
+    whole = {"request": resume | {"input": [*resume["input"], PO]}, "response": {"output": [message()]}}
+    first, second, *failed, last = map(sent_at, count(), [start, early_end, *[failure] * failures, whole])
+    exchanges = [first, second, last, *failed] if is_recorded_late else [first, second, *failed, last]
+    assert check(exchanges).outcome == "finished"
+
+
+def test_a_retry_does_not_replace_a_branch_that_had_other_tool_outputs():
+    start, end = numbered_run("a", "Order bolts.")
+    *history, output = end["request"]["input"]
+    request = end["request"] | {"input": [*history, output | {"output": '"sold out"'}]}
+    dying = {"request": request, "response": {"output": [call("refund", caller=CALLER)]}}
+    assert check([start, dying, end | {"retry_count": 1}]).outcome == "unfinished"

@@ -13,7 +13,7 @@ from ..wire.json_values import Json
 from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord
-from .retries import mark_retries, mark_retry
+from .retries import mark_retries
 from .stream_versions import done_items
 
 
@@ -37,10 +37,8 @@ class Analysis:
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
         self._running_programs: dict[str, list[ProgramRecord]] = {}
-        # The requests that were sent from each point: a pair of a parent response and the client's last item.
+        # The requests that were sent from each point of a conversation. See `_point_of`.
         self._requests_by_point: dict[object, list[ExchangeRecord]] = {}
-        # Each failed request with an empty `input`, and the request that sent the whole history in its place.
-        self._replays: dict[ExchangeRecord, ExchangeRecord] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
         # The ids of the warm-ups that put no item on the server.
@@ -77,11 +75,12 @@ class Analysis:
                 self._add_violation(record, violation)
 
     def mark_all_retries(self) -> None:
-        """Mark each request that was sent again. Call this after the last exchange, which may be an early attempt."""
+        """Mark each request that was sent again.
+
+        Call this after all exchanges are added, because a slow attempt may be recorded after its retry.
+        """
         for records in self._requests_by_point.values():
             mark_retries(records)
-        for empty_attempt, replay in self._replays.items():
-            mark_retry(empty_attempt, retry=replay)
 
     def unlink_records(self) -> None:
         """Break the links between the records. Call this once the findings are built.
@@ -113,7 +112,7 @@ class Analysis:
             request = request | {"previous_response_id": None}  # so its `input` is the whole conversation
         replay = Replay(request, self._ledger)
         self._link_to_parent(record, replay)
-        self._add_to_its_point(record, replay)
+        self._group_with_earlier_requests(record, replay)
         record.attempts = self.attempts_by_request.setdefault(_request_key(record, replay), [])
         record.attempts.append(record)
         record.end_user = request.get("safety_identifier") or request.get("user")
@@ -144,21 +143,11 @@ class Analysis:
         record.conversation = parent.conversation
         record.waiting_programs = dict(parent.waiting_programs)
 
-    def _add_to_its_point(self, record: ExchangeRecord, replay: Replay) -> None:
-        """Group a request with those that had the same parent, and the same last item from the client."""
-        parent = record.parent.response if record.parent else None
-        same_point = self._requests_by_point.setdefault((parent, replay.last_client_item), [])
-        earlier = same_point[-1] if same_point else None
-
-        # A request with `previous_response_id` can have an empty `input`. If it fails and the client sends the whole
-        # history instead, the last item from the client differs. That is still a retry.
-        empty_attempts = self._requests_by_point.get((parent, None))
-        if earlier is None and empty_attempts and empty_attempts[-1].failure:
-            earlier = empty_attempts[-1]
-            self._replays[earlier] = record
-
-        if earlier is not None and earlier.response is None:
-            record.conversation = earlier.conversation
+    def _group_with_earlier_requests(self, record: ExchangeRecord, replay: Replay) -> None:
+        """Add a request to those that were sent from the same point. A retry joins the failed one's conversation."""
+        same_point = self._requests_by_point.setdefault(_point_of(record, replay), [])
+        if same_point and same_point[-1].response is None:
+            record.conversation = same_point[-1].conversation
         same_point.append(record)
 
     def _add_violation(self, record: ExchangeRecord, violation: Violation) -> None:
@@ -291,6 +280,21 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     elif body or exchange.get("events"):
         record.is_accepted = True
     return record
+
+
+def _point_of(record: ExchangeRecord, replay: Replay) -> object:
+    """Return a value that is equal for all requests that go on from the same point of a conversation.
+
+    This is looser than `_request_key` about a first request. If one fails, a retry with another model excuses the
+    failure. But only an identical request can be the `openai` package's own retry of a lost response.
+    """
+    parent = record.parent
+    if parent is None:
+        return None, replay.last_client_item
+    if parent.output and parent.needs_follow_up:
+        # The client has nothing to add. It may send `previous_response_id` with no items, or the whole history.
+        return parent.response, None
+    return parent.response, replay.last_client_item
 
 
 def _request_key(record: ExchangeRecord, replay: Replay) -> object:

@@ -256,8 +256,11 @@ class _FindingsBuilder:
             return False
         if _is_copy_of_continued(record):
             return False
-        # A client may ignore a response and send its request again. That is harmless, unless it abandons a program.
-        return not record.was_sent_again or has_program(record.output) or _is_branch_of_a_fork(record)
+        if not record.was_sent_again:
+            return True
+        # A client may ignore a response and send its request again. That is harmless, unless it abandons a program
+        # that the response starts, or a branch of one.
+        return has_program(record.output) or _is_abandoned_branch(record)
 
     def _report_incomplete_programs(self) -> None:
         """Report each program that ended incomplete, unless a later one in its conversation completed."""
@@ -312,8 +315,12 @@ def _is_copy_of_continued(record: ExchangeRecord) -> bool:
     return any(copy.is_continued for copy in record.copies())
 
 
-def _is_branch_of_a_fork(record: ExchangeRecord) -> bool:
-    """Tell whether a program waits at this response, and the client went on only with other outputs and other calls."""
+def _is_abandoned_branch(record: ExchangeRecord) -> bool:
+    """Tell whether this response is a branch at which a program still waits, and not just an attempt that was retried.
+
+    That is so if the client resumed one pause twice with different tool outputs, got different calls, and continued
+    only the other branch.
+    """
     if not any(calling_program_id(item) for item in pending_items(record.output)):
         return False
     is_fork = False

@@ -6,14 +6,25 @@ the same either way. But the `openai` package numbers its own retries, and a tra
 
 from collections import defaultdict
 from dataclasses import dataclass
+from enum import IntEnum
 
 from ..wire.kinds import final_messages
 from .analysis import Analysis
 from .records import ExchangeRecord
 from .retries import in_sending_order
 
-MAX_SECONDS_BEFORE_RETRY = 60
-"""How long after a response its retry may be sent. By default, the `openai` package waits at most 8 seconds."""
+MAX_SECONDS_BEFORE_RETRY = 125
+"""How long after a response its retry may be sent. The `openai` package obeys a Retry-After of up to 120 seconds."""
+
+
+class _Result(IntEnum):
+    """How an attempt ended. The higher the value, the more likely it is that the client retried the attempt."""
+
+    FINAL = 0
+    """A final message, or a failure such as a 401. The client retries these only if it timed out before they came."""
+    NOT_CONTINUED = 1
+    """A response with no final message. Had it arrived, the client would have continued from it."""
+    RETRYABLE_FAILURE = 2
 
 
 @dataclass(eq=False)
@@ -40,6 +51,12 @@ class _Attempt:
         """
         return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
 
+    @property
+    def result(self) -> _Result:
+        if not self.last.is_accepted:
+            return _Result.RETRYABLE_FAILURE if self.last.has_retryable_status else _Result.FINAL
+        return _Result.FINAL if final_messages(self.last.output) else _Result.NOT_CONTINUED
+
     def ended_long_before(self, retry: ExchangeRecord) -> bool:
         """Tell whether the times show that `retry` was sent too late to be a retry of this attempt."""
         if self.last.ended_at is None or retry.started_at is None:
@@ -57,7 +74,7 @@ def discard_lost_responses(analysis: Analysis) -> None:
     lost_records: set[ExchangeRecord] = set()
     for records in retried:
         attempts = [_Attempt(record, follow_ups[record]) for record in in_sending_order(records)]
-        for attempt in _lost_among(attempts) | _copies_of_continued(attempts):
+        for attempt in _replaced_by_retries(attempts) | _copies_of_continued(attempts):
             lost_records.update([attempt.record, *attempt.follow_ups])
             for follow_up in attempt.follow_ups:
                 follow_up.failure = None  # the client's retry decides whether the request failed
@@ -78,35 +95,42 @@ def _follow_ups_by_exchange(records: list[ExchangeRecord]) -> defaultdict[Exchan
     return follow_ups
 
 
-def _lost_among(attempts: list[_Attempt]) -> set[_Attempt]:
-    """Take the attempts at one request in the order in which they were sent, and return those that a retry replaced.
-
-    Each retry replaces one earlier attempt with a lower `retry_count`. There is a choice only if several runs sent the
-    same request at about the same time. We then prefer the highest count, then the attempt that was most likely
-    retried, and then the latest one.
-    """
+def _replaced_by_retries(attempts: list[_Attempt]) -> set[_Attempt]:
+    """Given the attempts at one request in the order in which they were sent, return those that a retry replaced."""
     lost: set[_Attempt] = set()
-    # The attempts that a retry may yet replace, oldest first, by their retry count and their likelihood.
-    replaceable: defaultdict[tuple[int, int], list[_Attempt]] = defaultdict(list)
+    candidates_by_outputs: defaultdict[int, _Candidates] = defaultdict(_Candidates)
     for attempt in attempts:
-        retry_count = attempt.record.retry_count
-        for (earlier_count, _), earlier in sorted(replaceable.items(), reverse=True):
-            if earlier_count < retry_count and earlier and not earlier[-1].ended_long_before(attempt.record):
-                lost.add(earlier.pop())
-                break
+        candidates = candidates_by_outputs[attempt.record.outputs_hash]
+        if replaced := candidates.take_one_for(attempt.record):
+            lost.add(replaced)
         if not attempt.client_continued:
-            replaceable[retry_count, _likelihood_of_retry(attempt)].append(attempt)
+            candidates.add(attempt)
     return lost
 
 
-def _likelihood_of_retry(attempt: _Attempt) -> int:
-    """Return a rank that is higher the more likely it is that the client retried this attempt."""
-    last = attempt.last
-    if not last.is_accepted and last.has_retryable_status:
-        return 2
-    if last.is_accepted and not final_messages(last.output):
-        return 1  # had this response arrived, the client would have gone on from it
-    return 0  # a final message, or a failure such as a 401: the client retries these only if it timed out first
+class _Candidates:
+    """The attempts that a later retry may replace.
+
+    Usually there is one. There are more if several runs sent the same request at about the same time. We then prefer
+    the highest retry count, then the result that is most likely to be retried, and then the latest attempt.
+    """
+
+    def __init__(self) -> None:
+        self._by_count_and_result: defaultdict[tuple[int, _Result], list[_Attempt]] = defaultdict(list)
+
+    def add(self, attempt: _Attempt) -> None:
+        self._by_count_and_result[attempt.record.retry_count, attempt.result].append(attempt)
+
+    def take_one_for(self, retry: ExchangeRecord) -> _Attempt | None:
+        """Remove and return the attempt that a request replaces. Return None if there is none, as for a first try."""
+        for retry_count, result in sorted(self._by_count_and_result, reverse=True):
+            attempts = self._by_count_and_result[retry_count, result]
+            if not attempts or retry_count >= retry.retry_count:
+                continue
+            latest = attempts[-1]
+            if not latest.ended_long_before(retry):
+                return attempts.pop()
+        return None
 
 
 def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:

@@ -33,7 +33,7 @@ class ExchangeRecord:
     was_sent_again: bool = False
     """Whether a later request was sent from the same point of the same conversation. It may have other settings."""
     has_later_success: bool = False
-    """Whether the endpoint accepted such a request."""
+    """Whether a later request from the same point succeeded. To judge a failure, use `has_successful_retry`."""
     retry_count: int = 0
     """Which of the `openai` package's own retries this request is. It is 0 for a first attempt, or if not known."""
     attempts: "list[ExchangeRecord]" = field(default_factory=list)
@@ -44,7 +44,7 @@ class ExchangeRecord:
     # The request.
 
     violations: list[Violation] = field(default_factory=list)
-    """The rules that the request breaks, without those losses that an earlier request of the conversation had."""
+    """The rules that the request breaks, except for losses that are reported for an earlier request."""
     error_labels: list[str] = field(default_factory=list)
     """Every error of the request in a few words, such as "lacks caller". This includes errors seen before."""
     dropped_programs: set[str | None] = field(default_factory=set)
@@ -61,7 +61,7 @@ class ExchangeRecord:
     end_user: object = None
     """The request's `safety_identifier` or `user`, if it has one."""
     outputs_hash: int = 0
-    """A hash of the tool outputs with which the request resumes a program. It tells a fork from a retry."""
+    """A hash of the tool outputs with which the request resumes a program. A retry has the same ones."""
     may_be_new_run: bool = False
     """Whether the request only repeats one whose program was abandoned. It may be a restart, or a new run."""
 

@@ -1,5 +1,7 @@
 """Find the requests that were sent again, and the failures that did no harm because another attempt succeeded."""
 
+from itertools import pairwise
+
 from .records import ExchangeRecord
 
 
@@ -15,19 +17,11 @@ def in_sending_order(records: list[ExchangeRecord]) -> list[ExchangeRecord]:
 
 
 def mark_retries(records: list[ExchangeRecord]) -> None:
-    """Take the requests that were sent from one point of a conversation, and mark each that another one followed."""
-    later = None
-    for record in reversed(in_sending_order(records)):
-        if later is not None:
-            mark_retry(record, retry=later)
-        later = record
-
-
-def mark_retry(record: ExchangeRecord, *, retry: ExchangeRecord) -> None:
-    """Note that a request was sent again. Any retry of `retry` itself must have been marked before."""
-    record.was_sent_again = True
-    if retry.is_accepted or retry.has_later_success:
-        record.has_later_success = True
+    """Given the requests from one point of a conversation, mark all but the last as sent again."""
+    latest_first = reversed(in_sending_order(records))
+    for retry, record in pairwise(latest_first):
+        record.was_sent_again = True
+        record.has_later_success = retry.is_accepted or retry.has_later_success
 
 
 def has_successful_retry(record: ExchangeRecord) -> bool:

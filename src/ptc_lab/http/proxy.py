@@ -63,7 +63,7 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
 
 def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
-    trust_env = upstream.host != "127.0.0.1"  # a proxy that the environment names could not reach our own ports
+    trust_env = upstream.host != "127.0.0.1"  # a remote HTTP_PROXY could not reach the stand-in
     # We use a transport without a client around it. A client would keep cookies, which belong to each agent.
     transport = wrap(_DecodableReplies(async_transport_for(upstream, trust_env=trust_env)))
 

@@ -42,10 +42,11 @@ def async_recording(path: str | os.PathLike[str], **options: Unpack[ClientOption
 class RecordingTransport(Layer):
     """A transport that sends each request through `inner`, and appends the exchange to the transcript at `path`.
 
-    It records model calls, and the fetch that finds a background run finished. Other requests only pass through.
+    It records model calls, and each `GET /responses/{id}` that returns a finished background response. Other requests
+    only pass through.
 
-    Set `may_lose_replies` if a recorded reply can still fail to reach the client, as in a proxy. Each retry then gets a
-    `retry_count`, by which the checker recognizes the reply that was lost.
+    Set `may_lose_replies` if a recorded reply can still fail to reach the client, as in a proxy. Each retry by the
+    `openai` package then gets a `retry_count`, by which the checker recognizes the reply that was lost.
     """
 
     def __init__(self, inner: Transport, path: str | os.PathLike[str], *, may_lose_replies: bool = False) -> None:

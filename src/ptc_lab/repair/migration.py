@@ -31,7 +31,7 @@ def migrated_owner(hash_of_credentials: str) -> str:
 
 def entries_from_version_1(database: sqlite3.Connection) -> Iterator[tuple[float, Entry]]:
     """Yield the entry for each response in the old tables, with the time at which it was added."""
-    waiting_records: dict[tuple[str, str], Record] = {}  # by owner, and by the name that version 1 gave a parent
+    waiting_records: dict[tuple[str, str], Record] = {}  # by owner and "call <call_id>", as version 1 named a parent
     for added, body, owner in database.execute(_READ_RESPONSES):
         old = decode(body)
         response = Response(old["output"], _streamed_items(old), old["ids"], old["stored"])

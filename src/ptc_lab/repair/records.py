@@ -96,7 +96,7 @@ class Response:
 def make_record(
     response: Response, *, prefix_hash: str, parent: Record | None = None, tool_outputs: Iterable[Json] = ()
 ) -> Record:
-    """Make the record of a response. Of one that has no part of a program, keep no content."""
+    """Make the record of a response. If it has no part of a program, make a note: only its calls' ids and names."""
     if not program_ids(response.items):
         calls: list[Json] = []
         for call in pending_items(response.items + response.streamed_items):
@@ -159,7 +159,7 @@ def keys_of_response(response: Response, record: Record, parent: Record | None) 
         keys.append(record_key(record.id))
     has_program_call = any(calling_program_id(item) for item in pending_items(response.items))
     if parent is not None and not has_program_call:
-        # A lossy agent keeps no id of an ending, so it is also filed under the response before it.
+        # The agent may drop every id of the program's last response, so we also store it under its parent's id.
         keys.append(key_of_endings(parent))
     return list(dict.fromkeys(keys))
 
@@ -169,9 +169,9 @@ def key_of_item(item: Json, prefix_hash: str) -> str | None:
     own_id = item.get("id")
     if call_id := main_id(item):
         if looks_random(call_id):
-            return _key_of_random_id(call_id, item)
+            return _base_key(call_id, item)
         if own_id and looks_random(own_id):
-            return _item_key(own_id, {}, prefix_hash)  # it tells conversations apart where a counted call_id cannot
+            return _base_key(own_id, {})  # it tells conversations apart, which a call_id such as `call_0` cannot
         return _item_key(call_id, item, prefix_hash)
     if call_id := answered_call_id(item):
         return _item_key(call_id, item, prefix_hash)
@@ -200,11 +200,12 @@ def key_of_endings(parent: Record) -> str:
 
 def _item_key(identifier: str, item: Json, prefix_hash: str) -> str:
     """A random id names its conversation by itself. Any other id counts only together with the prefix hash."""
-    key = _key_of_random_id(identifier, item)
+    key = _base_key(identifier, item)
     return key if looks_random(identifier) else f"{key}:{prefix_hash}"
 
 
-def _key_of_random_id(identifier: str, item: Json) -> str:
+def _base_key(identifier: str, item: Json) -> str:
+    """Return an id's key without a prefix hash, which is enough for a random id."""
     # A program and its program_output share a call_id, but usually come in different responses.
     kind = "result" if item.get("type") == "program_output" else "item"
     return f"{kind}:{identifier!a}"

@@ -67,7 +67,7 @@ class Run:
 
 @dataclass
 class Matches:
-    """What memory knows of a history. Each item that is named here is named by its index."""
+    """The remembered responses that match a request's history. An item is given by its index in that history."""
 
     runs: list[Run] = field(default_factory=list)
     """In the order of the history."""

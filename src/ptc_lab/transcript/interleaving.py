@@ -2,7 +2,8 @@
 
 That happens when several workers or proxies each record to a file of their own. A request that sends an id back must
 come after the response that returned that id. Where that leaves a choice, the exchange that ended first comes first, or
-the one with the shorter history if there are no times. Files that are in a possible order already are left as they are.
+the one with the shorter history if there are no times. If every request already comes after the responses that it
+refers to, nothing moves.
 """
 
 from collections import defaultdict, deque
@@ -30,13 +31,13 @@ def interleave(transcript: Transcript) -> None:
     known_ids: set[str] = set()
     ranks = _ranks(transcript)
 
-    def reasons_to_wait(file: deque[int]) -> tuple[bool, float]:
+    def sort_key(file: deque[int]) -> tuple[bool, float]:
         index = file[0]
         lacks_response = not needed[index] <= known_ids
         return lacks_response, ranks[index]
 
     while files:
-        file = min(files, key=reasons_to_wait)
+        file = min(files, key=sort_key)
         index = file.popleft()
         order.append(index)
         known_ids |= provided[index]
@@ -72,7 +73,8 @@ def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]
     needed = []
     for source, exchange in zip(transcript.sources, transcript, strict=True):
         quoted = [*_ids_in_request(exchange), *_synthetic_message_ids(exchange)]
-        needed.append({each for each in quoted if not files_by_id[each] <= {source.file}})
+        this_file = {source.file}
+        needed.append({identifier for identifier in quoted if files_by_id[identifier] - this_file})
     return needed
 
 

@@ -335,3 +335,10 @@ def test_a_retry_does_not_replace_a_branch_that_had_other_tool_outputs():
     request = end["request"] | {"input": [*history, output | {"output": '"sold out"'}]}
     dying = {"request": request, "response": {"output": [call("refund", caller=CALLER)]}}
     assert check([start, dying, end | {"retry_count": 1}]).outcome == "unfinished"
+
+
+def test_a_program_whose_request_the_agent_itself_sent_again_is_reported_with_that_doubt():
+    lost, _ = numbered_run("a", "Order bolts.")
+    findings = check([lost, *numbered_run("b", "Order bolts.")])
+    assert findings.outcome == "unfinished"
+    assert findings[0].message.endswith("Its request was sent again, so the agent may never have received it")

@@ -29,9 +29,12 @@ class Deployment:
             caller = history[-1]["caller"]
             history.append(answer(caller=caller) | {"call_id": history[-1]["call_id"]})
             history += self.send(history, lambda caller=caller: [[self.new_call(caller)]])
-            if dies and turn == 1:
+            if dies == "at a pause" and turn == 1:
                 return
             history.append(answer(caller=caller) | {"call_id": history[-1]["call_id"]})
+            if dies == "in an outage" and turn == 1:
+                self.give_up(history, lambda caller=caller: self.end_program(caller))
+                return
             history += self.send(history, lambda caller=caller: self.end_program(caller))
 
     def start_program(self):
@@ -63,6 +66,12 @@ class Deployment:
         self.attempt(history, responses, retry_count)
         return [item for output in responses for item in output]
 
+    def give_up(self, history, respond):
+        """Send a request three times. The last attempt fails, and each other fails or is lost."""
+        for retry_count in range(3):
+            status = self.random.choice([401, 500] if retry_count == 2 else [200, 500])
+            self.attempt(history, respond(), retry_count, status=status, is_slow=self.random.random() < 0.5)
+
     def attempt(self, history, responses, retry_count, *, status=200, is_slow=False):
         """Record one attempt. If it has a follow-up, a failure may hit either request."""
         self.now += 1
@@ -86,7 +95,7 @@ class Deployment:
         return check(read_bytes((f"{number}.jsonl", text.encode()) for number, text in enumerate(texts)))
 
 
-@pytest.mark.parametrize("dies", [False, True])
+@pytest.mark.parametrize("dies", [False, "at a pause", "in an outage"])
 def test_only_an_agent_that_finishes_passes(dies):
     wrong = {}
     for seed in range(150):
@@ -95,6 +104,6 @@ def test_only_an_agent_that_finishes_passes(dies):
         deployment.now = 0  # the second conversation runs at the same time
         deployment.converse("Order nuts.")
         findings = deployment.check()
-        if findings.ok == dies:
+        if findings.ok == bool(dies):
             wrong[seed] = findings.outcome
     assert wrong == {}

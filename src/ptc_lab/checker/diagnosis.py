@@ -219,9 +219,10 @@ class _FindingsBuilder:
                 # The program waits on this branch, even if it has ended on another.
                 self._stops_early = not _repeats_continued_attempt(record)
             explained.add(record.conversation)
-            self._groups.add(
-                record, rule, f"no request follows the {item_label(item)} in response {record.source.number}"
-            )
+            message = f"no request follows the {item_label(item)} in response {record.source.number}"
+            if record.was_sent_again and has_program(record.output):
+                message += ". Its request was sent again, so the agent may never have received it"
+            self._groups.add(record, rule, message)
 
         for program in self._analysis.programs:
             if program.end is None and program.start.conversation not in explained:

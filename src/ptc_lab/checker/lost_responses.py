@@ -81,6 +81,7 @@ def discard_lost_responses(analysis: Analysis) -> None:
 
     for record in lost_records:
         record.response = record.damage = record.cut_short_reason = None
+        record.is_continued = False  # only a follow-up can have continued it, and that was lost too
     analysis.programs = [program for program in analysis.programs if program.start not in lost_records]
 
 

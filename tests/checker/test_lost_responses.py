@@ -342,3 +342,22 @@ def test_a_program_whose_request_the_agent_itself_sent_again_is_reported_with_th
     findings = check([lost, *numbered_run("b", "Order bolts.")])
     assert findings.outcome == "unfinished"
     assert findings[0].message.endswith("Its request was sent again, so the agent may never have received it")
+
+
+@pytest.mark.parametrize(("same_outputs", "outcome"), [(True, "finished"), (False, "refused")])
+def test_a_branch_that_fails_is_not_excused_by_another_that_has_finished(same_outputs, outcome):
+    start, end = numbered_run("a", "Order bolts.")
+    *history, output = end["request"]["input"]
+    pause = [call("ship", caller=CALLER), answer("ship", caller=CALLER)]
+    resumed = end | {"response": {"output": pause[:1]}}
+    finished = end | {"request": end["request"] | {"input": [*history, output, *pause]}}
+    other_output = output if same_outputs else output | {"output": '"denied"'}
+    failed = {"request": end["request"] | {"input": [*history, other_output]}, "status": 500, "response": {}}
+    assert check([start, resumed, finished, failed]).outcome == outcome
+
+
+def test_a_run_without_times_does_not_disturb_the_order_of_one_that_has_them():
+    slow, _ = numbered_run("b", "Order bolts.")
+    start, end = numbered_run("c", "Order bolts.")
+    timed = [sent_at(2, start | {"retry_count": 1}), sent_at(1, slow, until=3), sent_at(4, end)]
+    assert check([*numbered_run("a", "Order bolts."), *timed]).outcome == "finished"

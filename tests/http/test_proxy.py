@@ -4,6 +4,8 @@ import gzip
 import itertools
 import re
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
@@ -272,3 +274,38 @@ def test_the_environment_decides_whether_upstream_is_reached_through_another_pro
         monkeypatch.setenv("no_proxy", no_proxy)
         with proxy.serve(upstream.replace("127.0.0.1", "localhost")) as url:
             assert httpx2.get(f"{url}/models", trust_env=False).text == reached
+
+
+def test_a_length_that_comes_with_chunks_is_not_passed_on():
+    headers = [(b"Content-Length", b"1"), (b"Transfer-Encoding", b"chunked"), (b"X-End", b"1")]
+    assert proxy._end_to_end_headers(headers) == [(b"X-End", b"1")]
+
+
+def test_an_empty_content_encoding_is_no_encoding():
+    with (
+        serve_in_background(Response("ok", headers={"content-encoding": ""})) as upstream,
+        proxy.serve(upstream) as url,
+    ):
+        assert httpx2.post(f"{url}/responses", json={"input": "Go."}, trust_env=False).text == "ok"
+
+
+@pytest.mark.slow
+def test_stopping_it_ends_each_open_request_with_one_line_and_no_traceback():
+    arrived = threading.Semaphore(0)
+
+    async def upstream(scope, receive, send):
+        if (await Request(scope, receive).json())["stream"]:
+            await send({"type": "http.response.start", "status": 200, "headers": []})
+        arrived.release()
+        await receive()  # until the proxy disconnects
+
+    def ask(url, stream):
+        return httpx2.post(f"{url}/responses", json={"input": "Go.", "stream": stream}, trust_env=False, timeout=30)
+
+    with serve_in_background(upstream) as upstream_url, ThreadPoolExecutor() as pool:
+        with proxy_process(upstream_url) as (url, log):
+            plain, streamed = pool.submit(ask, url, False), pool.submit(ask, url, True)
+            assert arrived.acquire(timeout=30) and arrived.acquire(timeout=30)
+        assert plain.result().status_code == 503 and "it was stopped" in plain.result().text
+        assert isinstance(streamed.exception(), httpx2.RemoteProtocolError)
+    assert sum("was stopped" in line for line in log) == 2 and len(log) <= 3

@@ -9,11 +9,11 @@ def in_sending_order(records: list[ExchangeRecord]) -> list[ExchangeRecord]:
     """Return some exchanges in the order in which their requests were sent.
 
     That may not be the order of the transcript: after a timeout, the slow attempt is recorded after its retry, or by
-    another worker. If any exchange has no time, the order of the transcript is all that we know.
+    another worker. An exchange that has no time keeps its place.
     """
-    if any(record.started_at is None for record in records):
-        return records
-    return sorted(records, key=lambda record: record.started_at or 0)
+    timed = [record for record in records if record.started_at is not None]
+    timed_in_order = iter(sorted(timed, key=lambda record: record.started_at or 0))
+    return [record if record.started_at is None else next(timed_in_order) for record in records]
 
 
 def mark_retries(records: list[ExchangeRecord]) -> None:
@@ -31,8 +31,10 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
     parent = record.parent
     if parent is None:
         return False  # a success that came before a conversation's first request belongs to another run
-    if any(attempt.is_continued and not attempt.needs_follow_up for attempt in record.attempts):
-        return True  # the conversation went on, whichever attempt was sent first
+    for attempt in record.attempts:
+        is_same_branch = attempt.outputs_hash == record.outputs_hash
+        if is_same_branch and attempt.is_continued and not attempt.needs_follow_up:
+            return True  # the conversation went on, whichever attempt was sent first
 
     # This may be the repair's own request for the final message. The agent does not know of that request, so after a
     # failure it resends its own.

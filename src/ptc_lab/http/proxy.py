@@ -1,5 +1,6 @@
 """The repair as a server on 127.0.0.1, for an agent in any language and with any version of `openai`."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
@@ -73,6 +74,8 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
             reply = await _forward(Request(scope, receive), upstream, transport)
         except ClientDisconnect:
             return
+        except asyncio.CancelledError:  # only the server's shutdown cancels a request
+            reply = _refusal("it was stopped while it waited for the API", 503)
         async with aclosing(reply):
             if reply.is_stream_consumed:
                 response = Response(reply.content, reply.status_code)
@@ -84,6 +87,8 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
             except httpx2.RequestError as error:
                 # The status has gone out already. Leaving the reply unfinished closes the agent's connection too.
                 log.warning("the reply from %s was cut off (%s)", upstream.host, type(error).__name__)
+            except asyncio.CancelledError:
+                log.warning("the reply from %s was cut off, because the proxy was stopped", upstream.host)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -149,6 +154,8 @@ def _end_to_end_headers(headers: RawHeaders) -> RawHeaders:
     for name, value in headers:
         if name.lower() == b"connection":
             dropped.update(option.strip() for option in value.lower().split(b","))
+        elif name.lower() == b"transfer-encoding":
+            dropped.add(b"content-length")  # a message that has both is read by its chunks (RFC 9112, section 6.3)
     return [(name, value) for name, value in headers if name.lower() not in dropped]
 
 
@@ -167,7 +174,7 @@ class _DecodableReplies(Layer):
 
         reply: httpx2.Response = await self.inner.handle_async_request(request)
         for coding in reply.headers.get_list("content-encoding", split_commas=True):
-            if coding.lower() not in _DECODABLE:
+            if coding and coding.lower() not in _DECODABLE:
                 await reply.aclose()
                 raise httpx2.DecodingError("the reply has an encoding that was not asked for")
         return reply

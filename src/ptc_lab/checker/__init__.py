@@ -1,11 +1,12 @@
 """The checker: it compares what the API sent with what the client sent back, and explains what went wrong.
 
-`check` works in four steps:
+`check` works in five steps:
 
 1. `analysis` reads each exchange once, applies the contract's rules, and keeps a record of the result.
-2. `lost_responses` sets aside the responses that never reached the client.
-3. `continuations` finds the requests that lost every id of the program that they continue.
-4. `diagnosis` turns the records into findings, and decides the outcome.
+2. `retries` marks the requests that were sent again.
+3. `lost_responses` sets aside the responses that never reached the client.
+4. `continuations` finds the requests that lost every id of the program that they continue.
+5. `diagnosis` turns the records into findings, and decides the outcome.
 """
 
 import os
@@ -48,8 +49,8 @@ def check(transcript: _PathOrExchanges, *, no_program: bool = False) -> Findings
 def _with_sources(transcript: _PathOrExchanges) -> Iterator[tuple[Source, Exchange]]:
     """Yield each exchange with its file and its number there.
 
-    A file is parsed one exchange at a time, and the analysis keeps only the responses. So a large file needs little
-    memory.
+    A file is parsed one exchange at a time, and the analysis keeps only the responses. So the parsed requests, which
+    are most of a transcript, are never all in memory together.
     """
     if isinstance(transcript, str | os.PathLike):
         yield from iter_exchanges([(str(transcript), load_file(transcript))])

@@ -204,7 +204,7 @@ class _FindingsBuilder:
 
         # Every stop is reported. Only one that leaves a program or its turn unfinished sets `_stops_early`.
         for record in self._analysis.exchanges:
-            if not self._is_last_response(record):
+            if not self._client_stopped_at(record):
                 continue
             item = _first_unanswered_call(record)
             if item is None:
@@ -251,7 +251,7 @@ class _FindingsBuilder:
             message = f"response {last.source.number} has no final message, and no request follows it"
             self._groups.add(last, RULES["stopped-early"], message)
 
-    def _is_last_response(self, record: ExchangeRecord) -> bool:
+    def _client_stopped_at(self, record: ExchangeRecord) -> bool:
         """Tell whether the client stopped at this response. A restart does not count, since it is an error already."""
         if record.response is None or record.is_continued or record.position in self._restarts:
             return False
@@ -319,20 +319,20 @@ def _is_copy_of_continued(record: ExchangeRecord) -> bool:
 def _is_abandoned_branch(record: ExchangeRecord) -> bool:
     """Tell whether this response is a branch at which a program still waits, and not just an attempt that was retried.
 
-    That is so if the client resumed one pause twice with different tool outputs, got different calls, and continued
-    only the other branch.
+    That is so if the client answered the same call twice with different outputs, each answer led to different calls,
+    and the client went on only with the other response.
     """
     if not any(calling_program_id(item) for item in pending_items(record.output)):
         return False
-    is_fork = False
+    other_branch_was_used = False
     for other in record.attempts:
         was_used = other.is_continued or bool(final_messages(other.output))
         if not was_used:
             continue
         if other.outputs_hash == record.outputs_hash or other.calls() == record.calls():
             return False  # that attempt took the place of this one
-        is_fork = True
-    return is_fork
+        other_branch_was_used = True
+    return other_branch_was_used
 
 
 def _repeats_continued_attempt(record: ExchangeRecord) -> bool:

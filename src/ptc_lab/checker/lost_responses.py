@@ -29,11 +29,7 @@ class _Result(IntEnum):
 
 @dataclass(eq=False)
 class _Attempt:
-    """One attempt at a request, and its follow-ups.
-
-    If a response has neither a call nor a final message, the repair sends another request to get that message. That
-    request is a follow-up.
-    """
+    """One attempt at a request, and any follow-ups with which the repair asked for its final message."""
 
     record: ExchangeRecord
     follow_ups: list[ExchangeRecord]
@@ -44,12 +40,9 @@ class _Attempt:
         return self.follow_ups[-1] if self.follow_ups else self.record
 
     @property
-    def client_continued(self) -> bool:
-        """Whether the client continued from this attempt's response, or from that of a follow-up.
-
-        Sending a follow-up does not count as continuing, since the repair does that.
-        """
-        return any(each.is_continued and not each.needs_follow_up for each in [self.record, *self.follow_ups])
+    def agent_continued(self) -> bool:
+        """Whether the agent continued from this attempt's response, or from that of a follow-up."""
+        return any(each.agent_continued for each in [self.record, *self.follow_ups])
 
     @property
     def result(self) -> _Result:
@@ -104,7 +97,7 @@ def _replaced_by_retries(attempts: list[_Attempt]) -> set[_Attempt]:
         candidates = candidates_by_outputs[attempt.record.outputs_hash]
         if replaced := candidates.take_one_for(attempt.record):
             lost.add(replaced)
-        if not attempt.client_continued:
+        if not attempt.agent_continued:
             candidates.add(attempt)
     return lost
 

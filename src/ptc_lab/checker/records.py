@@ -31,13 +31,20 @@ class ExchangeRecord:
     is_continued: bool = False
     """Whether a later request continues this response."""
     was_sent_again: bool = False
-    """Whether a later request was sent from the same point of the same conversation. It may have other settings."""
+    """Whether a later request was sent from the same point of the same conversation.
+
+    Two first requests are at the same point if they end with the same item, even if they name different models.
+    """
     has_later_success: bool = False
     """Whether a later request from the same point succeeded. To judge a failure, use `has_successful_retry`."""
     retry_count: int = 0
     """Which of the `openai` package's own retries this request is. It is 0 for a first attempt, or if not known."""
     attempts: "list[ExchangeRecord]" = field(default_factory=list)
-    """All attempts at this request, which share the list. It is empty if the request was not recorded."""
+    """All attempts at this request, including this one. They all hold the same list object.
+
+    Two first requests are attempts at one request only if their whole bodies are equal. The list is empty if the
+    request was not recorded.
+    """
     waiting_programs: "dict[str, ProgramRecord]" = field(default_factory=dict)
     """By call_id, the programs of this branch of the conversation that have not ended after this exchange."""
 
@@ -99,8 +106,16 @@ class ExchangeRecord:
 
     @property
     def needs_follow_up(self) -> bool:
-        """Tell whether the response has neither a call nor a final message, so that the client must just ask again."""
+        """Tell whether the response has neither a call nor a final message, so that a follow-up must come next.
+
+        A follow-up is a request that adds no input, and only asks the model to go on. The repair sends it for an agent.
+        """
         return self.response is not None and not final_messages(self.output) and not pending_items(self.output)
+
+    @property
+    def agent_continued(self) -> bool:
+        """Tell whether a later request proves that the agent received this response. A follow-up does not prove it."""
+        return self.is_continued and not self.needs_follow_up
 
     def copies(self) -> "list[ExchangeRecord]":
         """Return the other attempts at this request whose response has the very same items, ids included."""

@@ -30,14 +30,14 @@ def has_successful_retry(record: ExchangeRecord) -> bool:
         return True
     parent = record.parent
     if parent is None:
-        return False  # a success that came before a conversation's first request belongs to another run
+        return False  # for a first request only a later success counts, since an earlier one was a separate run
     for attempt in record.attempts:
         is_same_branch = attempt.outputs_hash == record.outputs_hash
-        if is_same_branch and attempt.is_continued and not attempt.needs_follow_up:
+        if is_same_branch and attempt.agent_continued:
             return True  # the conversation went on, whichever attempt was sent first
 
-    # This may be the repair's own request for the final message. The agent does not know of that request, so after a
-    # failure it resends its own.
+    # The failed request may be a follow-up that the repair sent. The agent never saw that, and retries the original
+    # request instead. So we look whether that retry succeeded.
     while parent is not None and parent.needs_follow_up:
         if parent.has_later_success:
             return True

@@ -64,7 +64,8 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
 
 def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
-    trust_env = upstream.host != "127.0.0.1"  # a remote HTTP_PROXY could not reach the stand-in
+    # We ignore HTTP_PROXY for 127.0.0.1, because a proxy on another machine cannot reach a server on this one.
+    trust_env = upstream.host != "127.0.0.1"
     # We use a transport without a client around it. A client would keep cookies, which belong to each agent.
     transport = wrap(_DecodableReplies(async_transport_for(upstream, trust_env=trust_env)))
 
@@ -75,7 +76,7 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
         except ClientDisconnect:
             return
         except asyncio.CancelledError:  # only the server's shutdown cancels a request
-            reply = _refusal("it was stopped while it waited for the API", 503)
+            reply = _error_reply("it was stopped while it waited for the API", 503)
         async with aclosing(reply):
             if reply.is_stream_consumed:
                 response = Response(reply.content, reply.status_code)
@@ -102,14 +103,14 @@ async def _forward(request: Request, upstream: httpx2.URL, transport: Layer) -> 
     """Forward a request, and return the reply with its body unread. If that cannot be done, return an error."""
     path = upstream_path(request.scope["raw_path"], upstream.raw_path)
     if is_from_web_page(request):
-        return _refusal(WEB_PAGE_REJECTION, 403)
+        return _error_reply(WEB_PAGE_REJECTION, 403)
     if path is None or ".." in request.scope["path"].split("/"):
-        return _refusal("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
+        return _error_reply("it serves only what is under /v1/ or /openai/. Does base_url end in /v1?", 404)
     if asks_for_websocket(request):
-        return _refusal("the repair works only over HTTP, and not on a WebSocket. Switch the agent to HTTP", 426)
+        return _error_reply("the repair works only over HTTP, and not on a WebSocket. Switch the agent to HTTP", 426)
     body = await read_body(request, MAX_BODY)
     if len(body) > MAX_BODY:
-        return _refusal(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
+        return _error_reply(f"the body is larger than the limit of {MAX_BODY >> 20} MB", 413)
 
     if query := request.scope["query_string"]:
         path += b"?" + query
@@ -124,7 +125,7 @@ async def _forward(request: Request, upstream: httpx2.URL, transport: Layer) -> 
         return await transport.handle_async_request(forwarded)
     except httpx2.RequestError as error:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
-        return _refusal(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
+        return _error_reply(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
 
 
 def asks_for_websocket(request: Request) -> bool:
@@ -159,8 +160,8 @@ def _end_to_end_headers(headers: RawHeaders) -> RawHeaders:
     return [(name, value) for name, value in headers if name.lower() not in dropped]
 
 
-def _refusal(cause: str, status: int) -> httpx2.Response:
-    log.warning("refused: %s", cause)
+def _error_reply(cause: str, status: int) -> httpx2.Response:
+    log.warning("%s: %s", "failed" if status >= 500 else "refused", cause)
     return error_response(f"PTC Lab proxy: {cause}", status)
 
 

@@ -20,7 +20,7 @@ def interleave(transcript: Transcript) -> None:
     sources = transcript.sources
     files = [deque(indexes) for _, indexes in groupby(range(len(sources)), key=lambda index: sources[index].file)]
     if len(files) < 2 or any(source.loose for source in sources):
-        return  # one file needs no reordering, and `pairing` has ordered loose bodies, which have a file each
+        return  # one file needs no reordering, and `pairing.py` has ordered the files that hold a single body
 
     provided = [_ids_provided(exchange) for exchange in transcript]
     needed = _ids_needed_from_other_files(transcript, provided)
@@ -29,12 +29,12 @@ def interleave(transcript: Transcript) -> None:
 
     order: list[int] = []
     known_ids: set[str] = set()
-    ranks = _ranks(transcript)
+    tie_breakers = _tie_breakers(transcript)
 
     def sort_key(file: deque[int]) -> tuple[bool, float]:
         index = file[0]
-        lacks_response = not needed[index] <= known_ids
-        return lacks_response, ranks[index]
+        is_blocked = not needed[index].issubset(known_ids)  # False sorts first
+        return is_blocked, tie_breakers[index]
 
     while files:
         file = min(files, key=sort_key)
@@ -50,13 +50,13 @@ def interleave(transcript: Transcript) -> None:
 def _is_in_order(provided: list[set[str]], needed: list[set[str]]) -> bool:
     known_ids: set[str] = set()
     for provided_ids, needed_ids in zip(provided, needed, strict=True):
-        if not needed_ids <= known_ids:
+        if not needed_ids.issubset(known_ids):
             return False
         known_ids |= provided_ids
     return True
 
 
-def _ranks(transcript: Transcript) -> list[float]:
+def _tie_breakers(transcript: Transcript) -> list[float]:
     """Return for each exchange the time at which it ended. If any has no time, return the lengths of the histories."""
     if all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript):
         return [exchange["ended_at"] for exchange in transcript]
@@ -72,9 +72,9 @@ def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]
 
     needed = []
     for source, exchange in zip(transcript.sources, transcript, strict=True):
-        quoted = [*_ids_in_request(exchange), *_synthetic_message_ids(exchange)]
+        referenced_ids = [*_ids_in_request(exchange), *_synthetic_message_ids(exchange)]
         this_file = {source.file}
-        needed.append({identifier for identifier in quoted if files_by_id[identifier] - this_file})
+        needed.append({identifier for identifier in referenced_ids if files_by_id[identifier] - this_file})
     return needed
 
 

@@ -361,3 +361,46 @@ def test_a_run_without_times_does_not_disturb_the_order_of_one_that_has_them():
     start, end = numbered_run("c", "Order bolts.")
     timed = [sent_at(2, start | {"retry_count": 1}), sent_at(1, slow, until=3), sent_at(4, end)]
     assert check([*numbered_run("a", "Order bolts."), *timed]).outcome == "finished"
+
+
+def with_last_item(exchange, item):
+    return exchange | {"request": exchange["request"] | {"input": [*exchange["request"]["input"], item]}}
+
+
+OUTAGE = {"status": 503, "response": {}}
+
+
+@pytest.mark.parametrize(("failed_at", "role"), [(0, "system"), (0, "developer"), (1, "developer"), (1, "user")])
+def test_a_retry_may_refresh_the_context_at_the_end_of_its_input(failed_at, role):
+    exchanges = numbered_run("a", "Order bolts.")
+    failed, retry = (with_last_item(exchanges[failed_at], {"role": role, "content": time}) for time in ("9:00", "9:01"))
+    exchanges[failed_at : failed_at + 1] = [failed | OUTAGE, retry]
+    findings = check(exchanges)
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+def test_the_same_reminder_does_not_make_another_question_a_retry():
+    reminder = {"role": "developer", "content": "Be brief."}
+    failed, _ = numbered_run("a", "Order bolts.")
+    start, end = numbered_run("b", "Order nuts.")
+    assert check([with_last_item(failed, reminder) | OUTAGE, with_last_item(start, reminder), end]).outcome == "refused"
+
+
+@pytest.mark.parametrize(("second_user", "outcome"), [("ada", "finished"), ("bob", "refused")])
+def test_another_users_success_is_no_retry(second_user, outcome):
+    start, end = numbered_run("a", "Order bolts.")
+    first, second = (
+        start | {"request": start["request"] | {"safety_identifier": user}} for user in ("ada", second_user)
+    )
+    assert check([first | OUTAGE, second, end]).outcome == outcome
+
+
+def test_a_branch_that_stops_is_found_although_the_context_was_refreshed():
+    start, end = numbered_run("a", "Order bolts.")
+    *history, output = end["request"]["input"]
+    request = end["request"] | {"input": [*history, output | {"output": '"sold out"'}]}
+    dying = {"request": request, "response": {"output": [call("refund", caller=CALLER)]}}
+    branches = [
+        with_last_item(each, {"role": "developer", "content": time}) for each, time in [(dying, "1"), (end, "2")]
+    ]
+    assert check([start, *branches]).outcome == "unfinished"

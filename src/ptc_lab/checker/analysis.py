@@ -10,9 +10,10 @@ from ..wire.errors import ParseError
 from ..wire.failures import failure_reason, incomplete_reason
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_OUTPUT_TYPES, CALL_TYPES, format_call, has_program, owning_program_id, text_of
+from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord
+from .request_keys import attempt_key, hash_of_last_outputs, point_key
 from .retries import mark_retries
 from .stream_versions import done_items
 
@@ -37,7 +38,7 @@ class Analysis:
         self._ledger = Ledger()
         # By call_id. Each value is a list, because a recording that is replayed twice repeats its ids.
         self._running_programs: dict[str, list[ProgramRecord]] = {}
-        # The requests that were sent from each point of a conversation. See `_point_of`.
+        # The requests that were sent from each point of a conversation. See `request_keys.py`.
         self._requests_by_point: dict[object, list[ExchangeRecord]] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
@@ -111,13 +112,13 @@ class Analysis:
         if request.get("previous_response_id") in self._empty_warm_ups:
             request = request | {"previous_response_id": None}  # so its `input` is the whole conversation
         replay = Replay(request, self._ledger)
+        record.end_user = request.get("safety_identifier") or request.get("user")
         self._link_to_parent(record, replay)
         self._group_with_earlier_requests(record, replay)
-        record.attempts = self.attempts_by_request.setdefault(_request_key(record, replay), [])
+        record.attempts = self.attempts_by_request.setdefault(attempt_key(record, replay), [])
         record.attempts.append(record)
-        record.end_user = request.get("safety_identifier") or request.get("user")
         if record.waiting_programs:
-            record.outputs_hash = _hash_of_last_outputs(replay.items)
+            record.outputs_hash = hash_of_last_outputs(replay.items)
         for index in replay.unmatched_indexes:
             item = replay.items[index]
             if item.get("type") in CALL_TYPES:
@@ -145,7 +146,7 @@ class Analysis:
 
     def _group_with_earlier_requests(self, record: ExchangeRecord, replay: Replay) -> None:
         """Add a request to those that were sent from the same point. A retry joins the failed one's conversation."""
-        same_point = self._requests_by_point.setdefault(_point_of(record, replay), [])
+        same_point = self._requests_by_point.setdefault(point_key(record, replay), [])
         if same_point and same_point[-1].response is None:
             record.conversation = same_point[-1].conversation
         same_point.append(record)
@@ -280,42 +281,6 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     elif body or exchange.get("events"):
         record.is_accepted = True
     return record
-
-
-def _point_of(record: ExchangeRecord, replay: Replay) -> object:
-    """Return a value that is equal for all requests that go on from the same point of a conversation.
-
-    This is looser than `_request_key` about a first request. If one fails, a retry with another model excuses the
-    failure. But only an identical request can be the `openai` package's own retry of a lost response.
-    """
-    parent = record.parent
-    if parent is None:
-        return None, replay.last_client_item
-    if parent.output and parent.needs_follow_up:
-        # The client has nothing to add. It may send `previous_response_id` with no items, or the whole history.
-        return parent.response, None
-    return parent.response, replay.last_client_item
-
-
-def _request_key(record: ExchangeRecord, replay: Replay) -> object:
-    """Return a value that is equal for all attempts at one request.
-
-    A first request is identified by its whole body. A later one is identified by its place in its conversation.
-    """
-    if replay.parent is None:
-        return hash(repr(replay.request))
-    return record.conversation, replay.parent.depth, replay.last_client_item
-
-
-def _hash_of_last_outputs(items: list[Json]) -> int:
-    """Hash the tool outputs that follow the last call of a history."""
-    outputs = []
-    for item in reversed(items):
-        if item.get("type") in CALL_TYPES:
-            break
-        if item.get("type") in CALL_OUTPUT_TYPES:
-            outputs.append(str(item.get("output")))
-    return hash(frozenset(outputs))
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

@@ -31,10 +31,7 @@ class ExchangeRecord:
     is_continued: bool = False
     """Whether a later request continues this response."""
     was_sent_again: bool = False
-    """Whether a later request was sent from the same point of the same conversation.
-
-    Two first requests are at the same point if they end with the same item, even if they name different models.
-    """
+    """Whether a later request was sent from the same point of the same conversation. See `request_keys.py`."""
     has_later_success: bool = False
     """Whether a later request from the same point succeeded. To judge a failure, use `has_successful_retry`."""
     retry_count: int = 0
@@ -42,8 +39,7 @@ class ExchangeRecord:
     attempts: "list[ExchangeRecord]" = field(default_factory=list)
     """All attempts at this request, including this one. They all hold the same list object.
 
-    Two first requests are attempts at one request only if their whole bodies are equal. The list is empty if the
-    request was not recorded.
+    The list is empty if the request was not recorded.
     """
     waiting_programs: "dict[str, ProgramRecord]" = field(default_factory=dict)
     """By call_id, the programs of this branch of the conversation that have not ended after this exchange."""

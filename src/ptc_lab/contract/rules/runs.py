@@ -30,8 +30,9 @@ request_failed = Rule(
     grade="recorded",
     source="Your own traffic",
     fixes=(
-        "Read the error message. A 401 is about your key or token, and not about PTC. If the message names an item "
-        "type, a gateway between your client and the API may not support program items.",
+        "Read the error message. A 401 is about your key or token, and not about PTC. After a 429 or a 5xx, send the "
+        "request again later. If the message names an item type, "
+        "a gateway between your client and the API may not support program items.",
     ),
     lesson_section="check-your-stack#read-a-diagnosis",
     effect="failure",

@@ -404,3 +404,10 @@ def test_a_branch_that_stops_is_found_although_the_context_was_refreshed():
         with_last_item(each, {"role": "developer", "content": time}) for each, time in [(dying, "1"), (end, "2")]
     ]
     assert check([start, *branches]).outcome == "unfinished"
+
+
+def test_a_retry_that_gets_the_same_program_output_as_a_lost_attempt_still_needs_its_final_message():
+    start, end = numbered_run("a", "Order bolts.")
+    early_end = end | {"response": {"output": [PO]}}
+    failed_follow_up = with_last_item(end, PO) | OUTAGE
+    assert check([start, early_end, failed_follow_up, early_end | {"retry_count": 1}]).outcome == "unfinished"

@@ -5,7 +5,8 @@ import json
 import shutil
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
+from unittest.mock import Mock
 
 import httpx2
 import openai
@@ -114,6 +115,18 @@ def test_a_call_whose_program_cannot_be_stored_is_an_error_but_a_final_answer_is
     with pytest.raises(Exception, match="the disk is full"):
         ask(client, [USER], stream=stream)
     assert kinds(ask(client, [USER], stream=stream))[-1] == "message"
+
+
+@pytest.mark.parametrize("store", [False, True])
+def test_a_joined_stream_whose_id_could_be_continued_is_an_error_if_it_cannot_be_stored(monkeypatch, store):
+    def reply(response_id, output):
+        response = {"id": response_id, "status": "completed", "output": output}
+        return httpx2.Response(200, text=sse([{"type": "response.completed", "response": response}]))
+
+    monkeypatch.setattr(SqliteStore, "add", Mock(side_effect=StoreError("the disk is full")))
+    client = Upstream(replies=[reply("resp_1", [P, PO]), reply("resp_2", [message()])]).client()
+    with pytest.raises(Exception, match="the disk is full") if store else nullcontext():
+        assert kinds(ask(client, [USER], stream=True, store=store))[-1] == "message"
 
 
 @pytest.mark.slow

@@ -95,3 +95,14 @@ def test_a_later_request_may_time_out_then_fail_and_then_succeed():
     expired = second | {"response": {"error": {"message": "Token expired."}}, "status": 401, "retry_count": 1}
     exchanges = list(map(sent_at, [1, 3, 4, 5, 2], [first, expired, second, last, second]))
     assert outcomes_of_all_splits(exchanges, 3) == {"finished"}
+
+
+def test_files_with_times_are_merged_by_them_even_if_no_id_demands_it():
+    hello = [{"role": "user", "content": "Hello."}]
+    request = {"model": "m", "input": [*hello, DONE, {"role": "user", "content": "Order."}]}
+    exchanges = [
+        {"request": {"model": "m", "input": hello}, "response": {"output": [message("Done.")]}},
+        {"request": request, "status": 500, "response": {}},
+        {"request": request, "retry_count": 1, "response": {"output": [P, PO, message("Ordered.", id="msg_2")]}},
+    ]
+    assert outcomes_of_all_splits(list(map(sent_at, [1, 2, 3], exchanges)), 2) == {"finished"}

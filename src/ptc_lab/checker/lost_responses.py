@@ -67,7 +67,9 @@ def discard_lost_responses(analysis: Analysis) -> None:
     lost_records: set[ExchangeRecord] = set()
     for records in retried:
         attempts = [_Attempt(record, follow_ups[record]) for record in in_sending_order(records)]
-        for attempt in _replaced_by_retries(attempts) | _copies_of_continued(attempts):
+        lost = _replaced_by_retries(attempts)
+        lost |= _copies_of_continued([attempt for attempt in attempts if attempt not in lost])
+        for attempt in lost:
             lost_records.update([attempt.record, *attempt.follow_ups])
             for follow_up in attempt.follow_ups:
                 follow_up.failure = None  # the client's retry decides whether the request failed

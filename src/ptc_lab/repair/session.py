@@ -328,10 +328,19 @@ class RepairSession:
         try:
             self._memory.save(record, keys_of_response(self._response, record, parent))
         except StoreError as error:
-            agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
-            if agent_has_calls_to_run and (programs or self._tools.ptc_is_enabled):
-                raise  # better to fail now than to refuse the next request, after the tools have run
+            if self._next_request_needs_record():
+                raise
             log.error("a response was passed on but not remembered: %s", error)
+
+    def _next_request_needs_record(self) -> bool:
+        """Tell whether the agent must not get the response unless we have stored its record."""
+        output = self._response.items
+        agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
+        if agent_has_calls_to_run and (program_ids(output) or self._tools.ptc_is_enabled):
+            return True  # better to fail now than to refuse the next request, after the tools have run
+        # A joined stream has the id of its first response, and only the record leads from that id to the last one.
+        is_joined_stream = self.follow_ups > 0 and bool(self._request.get("stream"))
+        return is_joined_stream and self._response.stored_by_endpoint
 
     def _save_final_message(self) -> None:
         asked_again = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]

@@ -1,9 +1,10 @@
 """Puts the exchanges of several files in order, where each file holds a part of the same conversations.
 
 That happens when several workers or proxies each record to a file of their own. A request that sends an id back must
-come after the response that returned that id. Where that leaves a choice, the exchange that ended first comes first, or
-the one with the shorter history if there are no times. If every request already comes after the responses that it
-refers to, nothing moves.
+come after the response that returned that id. Where that leaves a choice, the exchange that ended first comes first.
+
+If any exchange has no time, the shorter history comes first instead. That is only a guess, so such files are left as
+they are if every request already comes after the responses that it refers to.
 """
 
 from collections import defaultdict, deque
@@ -24,17 +25,19 @@ def interleave(transcript: Transcript) -> None:
 
     provided = [_ids_provided(exchange) for exchange in transcript]
     needed = _ids_needed_from_other_files(transcript, provided)
-    if _is_in_order(provided, needed):
+    has_times = all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript)
+    if not has_times and _is_in_order(provided, needed):
         return
 
+    history_lengths = [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
     order: list[int] = []
     known_ids: set[str] = set()
-    tie_breakers = _tie_breakers(transcript)
 
     def sort_key(file: deque[int]) -> tuple[bool, float]:
         index = file[0]
         is_blocked = not needed[index].issubset(known_ids)  # False sorts first
-        return is_blocked, tie_breakers[index]
+        exchange = transcript[index]
+        return is_blocked, exchange["ended_at"] if has_times else history_lengths[index]
 
     while files:
         file = min(files, key=sort_key)
@@ -54,13 +57,6 @@ def _is_in_order(provided: list[set[str]], needed: list[set[str]]) -> bool:
             return False
         known_ids |= provided_ids
     return True
-
-
-def _tie_breakers(transcript: Transcript) -> list[float]:
-    """Return for each exchange the time at which it ended. If any has no time, return the lengths of the histories."""
-    if all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript):
-        return [exchange["ended_at"] for exchange in transcript]
-    return [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
 
 
 def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]]) -> list[set[str]]:

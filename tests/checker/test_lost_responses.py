@@ -411,3 +411,36 @@ def test_a_retry_that_gets_the_same_program_output_as_a_lost_attempt_still_needs
     early_end = end | {"response": {"output": [PO]}}
     failed_follow_up = with_last_item(end, PO) | OUTAGE
     assert check([start, early_end, failed_follow_up, early_end | {"retry_count": 1}]).outcome == "unfinished"
+
+
+def summary_of(file_id):
+    parts = [{"type": "input_text", "text": "Summarise."}, {"type": "input_file", "file_id": file_id}]
+    return [{"role": "user", "content": parts}]
+
+
+def question_and_context(question, role):
+    return [{"role": "user", "content": question}, {"role": role, "content": "Be brief."}]
+
+
+@pytest.mark.parametrize("is_first_turn", [True, False])
+@pytest.mark.parametrize(
+    ("failed", "other"),
+    [
+        (summary_of("file-1"), summary_of("file-2")),
+        (question_and_context("A?", "developer"), question_and_context("B?", "developer")),
+        (question_and_context("A?", "user"), question_and_context("B?", "user")),
+    ],
+)
+def test_a_failed_question_is_excused_only_by_the_same_question(failed, other, is_first_turn):
+    def outcome(answered):
+        earlier = [] if is_first_turn else [{"role": "user", "content": "Hi."}, message("Hello.", id="msg_0")]
+        history = [*earlier, *answered, message(id="msg_1"), {"role": "user", "content": "Thanks."}]
+        exchanges = [
+            {"request": {"input": earlier[:1]}, "response": {"output": earlier[1:]}},
+            {"request": {"input": earlier + failed}} | OUTAGE,
+            {"request": {"input": earlier + answered}, "response": {"output": [message(id="msg_1")]}},
+            {"request": {"input": history}, "response": {"output": [message("Bye.", id="msg_2")]}},
+        ]
+        return check(exchanges[1:] if is_first_turn else exchanges).outcome
+
+    assert (outcome(failed), outcome(other)) == ("no-program", "refused")

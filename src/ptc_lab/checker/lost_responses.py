@@ -20,9 +20,9 @@ MAX_SECONDS_BEFORE_RETRY = 125
 class _Result(IntEnum):
     """How an attempt ended. The higher the value, the more likely it is that the client retried the attempt."""
 
-    FINAL = 0
+    UNLIKELY_TO_BE_RETRIED = 0
     """A final message, or a failure such as a 401. The client retries these only if it timed out before they came."""
-    NOT_CONTINUED = 1
+    NO_FINAL_MESSAGE = 1
     """A response with no final message. Had it arrived, the client would have continued from it."""
     RETRYABLE_FAILURE = 2
 
@@ -47,8 +47,8 @@ class _Attempt:
     @property
     def result(self) -> _Result:
         if not self.last.is_accepted:
-            return _Result.RETRYABLE_FAILURE if self.last.has_retryable_status else _Result.FINAL
-        return _Result.FINAL if final_messages(self.last.output) else _Result.NOT_CONTINUED
+            return _Result.RETRYABLE_FAILURE if self.last.has_retryable_status else _Result.UNLIKELY_TO_BE_RETRIED
+        return _Result.UNLIKELY_TO_BE_RETRIED if final_messages(self.last.output) else _Result.NO_FINAL_MESSAGE
 
     def ended_long_before(self, retry: ExchangeRecord) -> bool:
         """Tell whether the times show that `retry` was sent too late to be a retry of this attempt."""
@@ -58,7 +58,7 @@ class _Attempt:
 
 
 def discard_lost_responses(analysis: Analysis) -> None:
-    """Forget each response whose request the `openai` package retried, and any program that starts in it."""
+    """Forget each response whose request the `openai` package retried, with its programs and its follow-ups."""
     retried = [group for group in analysis.attempts_by_request.values() if any(each.retry_count for each in group)]
     if not retried:
         return
@@ -97,7 +97,7 @@ def _replaced_by_retries(attempts: list[_Attempt]) -> set[_Attempt]:
     candidates_by_outputs: defaultdict[int, _Candidates] = defaultdict(_Candidates)
     for attempt in attempts:
         candidates = candidates_by_outputs[attempt.record.outputs_hash]
-        if replaced := candidates.take_one_for(attempt.record):
+        if replaced := candidates.pop_attempt_replaced_by(attempt.record):
             lost.add(replaced)
         if not attempt.agent_continued:
             candidates.add(attempt)
@@ -117,7 +117,7 @@ class _Candidates:
     def add(self, attempt: _Attempt) -> None:
         self._by_count_and_result[attempt.record.retry_count, attempt.result].append(attempt)
 
-    def take_one_for(self, retry: ExchangeRecord) -> _Attempt | None:
+    def pop_attempt_replaced_by(self, retry: ExchangeRecord) -> _Attempt | None:
         """Remove and return the attempt that a request replaces. Return None if there is none, as for a first try."""
         for retry_count, result in sorted(self._by_count_and_result, reverse=True):
             attempts = self._by_count_and_result[retry_count, result]

@@ -1,7 +1,7 @@
 """Tell which requests repeat each other. The checker needs two answers, one loose and one strict.
 
 - Requests from the same *point* try to get past the same place in a conversation. If one succeeds, the failure of an
-  earlier one did no harm. The client may have changed the model in between, or refreshed a message with the time.
+  earlier one did no harm. The client may have changed the model in between, or refreshed a developer message.
 - *Attempts at one request* are requests that the `openai` package may have sent as retries of each other. Only those
   can show that a response was lost.
 """
@@ -29,8 +29,8 @@ def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
     """
     if replay.parent is None:
         return hash(repr(replay.request))
-    answered_calls = tuple(map(pending_call_id, pending_items(replay.parent.output)))
-    return record.conversation, replay.parent.depth, answered_calls or replay.last_client_item
+    parent_call_ids = tuple(map(pending_call_id, pending_items(replay.parent.output)))
+    return record.conversation, replay.parent.depth, parent_call_ids or _question(replay)
 
 
 def hash_of_last_outputs(items: list[Json]) -> int:
@@ -44,11 +44,21 @@ def hash_of_last_outputs(items: list[Json]) -> int:
     return hash(frozenset(outputs))
 
 
-def _question(replay: Replay) -> str | None:
-    """Return what identifies the client's last item. If context follows the user's message, return that message."""
+def _question(replay: Replay) -> object:
+    """Return a hash of the user's messages at the end of a request, files and images included.
+
+    System and developer messages do not count. If there is no user's message there, identify the client's last item.
+    """
+    messages = set()
     for item in reversed(replay.items):
         if item.get("role") == "user":
-            return text_of(item.get("content"))
-        if item.get("role") not in ("system", "developer"):
+            messages.add(_text_and_attachments(item.get("content")))
+        elif item.get("role") not in ("system", "developer"):
             break
-    return replay.last_client_item
+    return hash(frozenset(messages)) if messages else replay.last_client_item
+
+
+def _text_and_attachments(content: object) -> tuple[str, str]:
+    parts = content if isinstance(content, list) else []
+    attachments = [part for part in parts if isinstance(part, dict) and "text" not in part]
+    return text_of(content), repr(attachments)

@@ -306,9 +306,10 @@ class RepairSession:
         self.request_body = encode(self._request | {"input": items})
 
     def _remember(self) -> None:
-        """Store a response that has a part of a program.
+        """Store the response if it has a part of a program.
 
-        Of direct calls, store only a note of their ids and names, to tell them from a forgotten program's calls.
+        For direct calls, store only a note of their ids and names. Otherwise a later request could not tell them from
+        the calls of a program whose record is gone.
         """
         output = self._response.items
         programs = program_ids(output)
@@ -333,12 +334,12 @@ class RepairSession:
             log.error("a response was passed on but not remembered: %s", error)
 
     def _next_request_needs_record(self) -> bool:
-        """Tell whether the agent must not get the response unless we have stored its record."""
+        """Tell whether the next request would go wrong without this record. If so, a store error must fail this one."""
         output = self._response.items
         agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
         if agent_has_calls_to_run and (program_ids(output) or self._tools.ptc_is_enabled):
             return True  # better to fail now than to refuse the next request, after the tools have run
-        # A joined stream has the id of its first response, and only the record leads from that id to the last one.
+        # When several responses are streamed as one, the agent sees only the first id. The record maps it to the last.
         is_joined_stream = self.follow_ups > 0 and bool(self._request.get("stream"))
         return is_joined_stream and self._response.stored_by_endpoint
 

@@ -7,7 +7,7 @@ from itertools import count, permutations
 import httpx2
 import openai
 import pytest
-from support import CALLER, PO, P, answer, call, message, sent_at
+from support import CALLER, PO, USER, P, answer, call, message, sent_at
 
 from ptc_lab import ParseError, check, http, read, recording, run, standin
 from ptc_lab.transcript import Source, Transcript
@@ -444,3 +444,33 @@ def test_a_failed_question_is_excused_only_by_the_same_question(failed, other, i
         return check(exchanges[1:] if is_first_turn else exchanges).outcome
 
     assert (outcome(failed), outcome(other)) == ("no-program", "refused")
+
+
+@pytest.mark.parametrize(("is_continued", "outcome"), [(True, "finished"), (False, "unfinished")])
+def test_a_first_response_that_is_cut_off_is_not_hidden_by_another_run(path, url, is_continued, outcome):
+    start, *rest = record_run(path, url, set())
+    cut_off = start | {"response": None, "damage": "cut off", "request": start["request"] | {"user": "ada"}}
+    first_run = [cut_off, *rest] if is_continued else [cut_off]
+    assert check([*first_run, *record_run(path.with_name("b.jsonl"), url, set())]).outcome == outcome
+
+
+def test_the_agent_may_resend_its_request_after_the_follow_up_got_a_call_that_never_reached_it():
+    start, end = numbered_run("a", "Order bolts.")
+    early_end = end | {"response": {"output": [PO]}}
+    follow_up = with_last_item(end, PO) | {"response": {"output": [call("lost")]}}
+    findings = check([start, early_end, follow_up, end])
+    assert (findings.outcome, list(findings)) == ("finished", [])
+
+
+@pytest.mark.parametrize("continued", [0, 1])
+def test_another_conversation_with_the_same_call_ids_may_end_between_two_attempts(continued):
+    start, end = numbered_run("a", "Order bolts.")
+    program_output = end["response"]["output"][0]
+    early_end = end | {"response": {"output": [program_output]}}
+    follow_up = with_last_item(end, program_output)
+    answers = [follow_up | {"response": {"output": [message(id=f"msg_{number}")]}} for number in range(2)]
+    next_turn = with_last_item(with_last_item(follow_up, message(id=f"msg_{continued}")), USER)
+    next_turn["response"] = {"output": [message(id="msg_bye")]}
+    other_user = numbered_run("b", "Order nuts.")
+    retry = [early_end | {"retry_count": 1}, answers[1] | {"retry_count": 1}]
+    assert check([start, early_end, *other_user, answers[0], *retry, next_turn]).outcome == "finished"

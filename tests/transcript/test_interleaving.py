@@ -106,3 +106,9 @@ def test_files_with_times_are_merged_by_them_even_if_no_id_demands_it():
         {"request": request, "retry_count": 1, "response": {"output": [P, PO, message("Ordered.", id="msg_2")]}},
     ]
     assert outcomes_of_all_splits(list(map(sent_at, [1, 2, 3], exchanges)), 2) == {"finished"}
+
+
+def test_jobs_that_ran_at_the_same_time_with_the_same_ids_are_not_merged(tmp_path):
+    exchanges = list(map(sent_at, [1, 2, 3], recorded_order()))
+    findings = check(read(*saved(tmp_path, [exchanges, exchanges, exchanges])))
+    assert (findings.outcome, list(findings)) == ("finished", [])

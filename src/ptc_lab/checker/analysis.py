@@ -14,7 +14,7 @@ from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord
 from .request_keys import attempt_key, hash_of_last_outputs, point_key
-from .retries import mark_retries
+from .retries import mark_follow_up, mark_retries
 from .stream_versions import done_items
 
 
@@ -82,6 +82,8 @@ class Analysis:
         """
         for records in self._requests_by_point.values():
             mark_retries(records)
+        for record in self.exchanges:
+            mark_follow_up(record)
 
     def unlink_records(self) -> None:
         """Break the links between the records. Call this once the findings are built.
@@ -129,6 +131,8 @@ class Analysis:
 
     def _link_to_parent(self, record: ExchangeRecord, replay: Replay) -> None:
         if replay.parent is None:
+            has_only_instructions = all(item.get("role") in ("user", "system", "developer") for item in replay.items)
+            record.continues_unknown_response = not (replay.has_full_history and has_only_instructions)
             return
         parent = self.exchange_by_response[replay.parent]
         if not parent.output and replay.replayed_responses:

@@ -229,17 +229,24 @@ class _FindingsBuilder:
                 message = f"no response ends the program {program.call_id} of response {program.start.source.number}"
                 self._groups.add(program.start, rule, message)
 
-        if any(map(_ends_at_damage, self._last_exchanges())):
+        if self._a_conversation_ends_at_damage():
             self._stops_early = True
 
-    def _last_exchanges(self) -> list[ExchangeRecord]:
-        """Return the last exchange of the transcript, and that of each conversation that has more than one.
-
-        If a first response is damaged, the request that continues it looks like the start of another conversation.
-        """
+    def _a_conversation_ends_at_damage(self) -> bool:
+        """Tell whether the last response of a conversation is damaged, so that it may lack its final message."""
         exchanges = self._analysis.exchanges
-        last_by_conversation = {record.conversation: record for record in exchanges}
-        return [exchanges[-1], *(record for record in last_by_conversation.values() if record.parent is not None)]
+        last_exchanges = set({record.conversation: record for record in exchanges}.values())
+
+        # A request that continues a damaged first response has no known parent, and so looks like a new conversation.
+        damaged_first_responses = 0
+        for record in exchanges:
+            if record.continues_unknown_response and damaged_first_responses:
+                damaged_first_responses -= 1
+            if record in last_exchanges and _is_damaged_and_not_retried(record):
+                if record.parent is not None:
+                    return True
+                damaged_first_responses += 1
+        return damaged_first_responses > 0
 
     def _report_missing_final_message(self, last: ExchangeRecord) -> None:
         """Report a turn whose program has ended, but whose last response has neither a call nor a final message."""
@@ -303,10 +310,9 @@ def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> 
     return follows_from_dropped_program(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
 
 
-def _ends_at_damage(last: ExchangeRecord) -> bool:
-    """Tell whether a conversation's last response is damaged, so that nothing shows that it got its final message."""
-    has_request = bool(last.attempts)
-    return bool(last.damage) and has_request and not has_successful_retry(last)
+def _is_damaged_and_not_retried(record: ExchangeRecord) -> bool:
+    has_request = bool(record.attempts)
+    return bool(record.damage) and has_request and not has_successful_retry(record)
 
 
 def _is_copy_of_continued(record: ExchangeRecord) -> bool:

@@ -30,6 +30,8 @@ class ExchangeRecord:
     """The exchange whose response this request continues."""
     is_continued: bool = False
     """Whether a later request continues this response."""
+    continues_unknown_response: bool = False
+    """Whether the request has no known parent, although it clearly continues some response."""
     was_sent_again: bool = False
     """Whether a later request was sent from the same point of the same conversation. See `request_keys.py`."""
     has_later_success: bool = False

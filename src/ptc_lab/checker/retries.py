@@ -24,22 +24,25 @@ def mark_retries(records: list[ExchangeRecord]) -> None:
         record.has_later_success = retry.is_accepted or retry.has_later_success
 
 
+def mark_follow_up(record: ExchangeRecord) -> None:
+    """If an exchange is a follow-up, count any retry of the request before it as a retry of this one too.
+
+    The agent never sees a follow-up that the repair sends. If something goes wrong, it retries the original request.
+    """
+    parent = record.parent
+    if parent is None or not parent.needs_follow_up:
+        return
+    is_warm_up = not parent.output and parent.parent is None
+    if not is_warm_up:
+        record.was_sent_again |= parent.was_sent_again
+        record.has_later_success |= parent.has_later_success
+
+
 def has_successful_retry(record: ExchangeRecord) -> bool:
     """Tell whether a failed request was sent again, and succeeded."""
     if record.has_later_success:
         return True
-    parent = record.parent
-    if parent is None:
+    if record.parent is None:
         return False  # for a first request only a later success counts, since an earlier one was a separate run
-    for attempt in record.attempts:
-        is_same_branch = attempt.outputs_hash == record.outputs_hash
-        if is_same_branch and attempt.agent_continued:
-            return True  # the conversation went on, whichever attempt was sent first
-
-    # The failed request may be a follow-up that the repair sent. The agent never saw that, and retries the original
-    # request instead. So we look whether that retry succeeded.
-    while parent is not None and parent.needs_follow_up:
-        if parent.has_later_success:
-            return True
-        parent = parent.parent
-    return False
+    # If the conversation went on from another attempt, it does not matter which attempt was sent first.
+    return any(attempt.agent_continued and attempt.outputs_hash == record.outputs_hash for attempt in record.attempts)

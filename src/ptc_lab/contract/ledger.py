@@ -156,6 +156,8 @@ class Ledger:
         key = (sent.item.get("type"), call_id)
         earlier = self.items_by_call_id.get(key)
         self.has_repeated_call_ids |= earlier is not None
+        if earlier and earlier.response.root is not sent.response.root:
+            earlier = self.find_by_both_ids(sent.item) or earlier  # another conversation has used the call id since
         if earlier and earlier.response.precedes(sent.response):
             self.earlier_with_same_call_id[id(sent.item)] = earlier
         elif earlier and _is_sent_again(earlier, sent):

@@ -28,6 +28,8 @@ def interleave(transcript: Transcript) -> None:
     has_times = all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript)
     if not has_times and _is_in_order(provided, needed):
         return
+    if any(needed) and all(_is_in_order([provided[i] for i in file], [needed[i] for i in file]) for file in files):
+        return  # each file is whole, and they only use the same ids, as seeded runs do. Merging would mix them up
 
     history_lengths = [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
     order: list[int] = []

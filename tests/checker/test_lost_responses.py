@@ -474,3 +474,26 @@ def test_another_conversation_with_the_same_call_ids_may_end_between_two_attempt
     other_user = numbered_run("b", "Order nuts.")
     retry = [early_end | {"retry_count": 1}, answers[1] | {"retry_count": 1}]
     assert check([start, early_end, *other_user, answers[0], *retry, next_turn]).outcome == "finished"
+
+
+@pytest.mark.parametrize(("question", "outcome"), [("Order bolts.", "finished"), ("An example.", "unfinished")])
+def test_a_cut_first_response_is_continued_only_by_a_request_that_holds_its_question(question, outcome):
+    cut_off = numbered_run("a", "Order bolts.")[0] | {"response": None, "damage": "cut off"}
+    earlier = [{"role": "user", "content": question}, {"role": "assistant", "content": "Which size?"}]
+    later_run = numbered_run("b", "M8.")
+    for exchange in later_run:
+        exchange["request"]["input"] = earlier + exchange["request"]["input"]
+    assert check([cut_off, *later_run]).outcome == outcome
+
+
+def test_a_cut_first_response_may_be_continued_by_its_id():
+    start, end = numbered_run("a", "Order bolts.")
+    resume = {"model": "m", "previous_response_id": "resp_1", "input": [answer(caller=CALLER)]}
+    assert check([start | {"response": None, "damage": "cut off"}, end | {"request": resume}]).outcome == "finished"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_lost_final_response_does_not_hide_that_its_retry_was_cut_off(step):
+    start, end = numbered_run("a", "Order bolts.")
+    attempts = [sent_at(2, end), sent_at(3, end | {"retry_count": 1, "response": None, "damage": "cut off"})]
+    assert check([sent_at(1, start), *attempts[::step]]).outcome == "unfinished"

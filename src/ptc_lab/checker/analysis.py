@@ -131,8 +131,7 @@ class Analysis:
 
     def _link_to_parent(self, record: ExchangeRecord, replay: Replay) -> None:
         if replay.parent is None:
-            has_only_instructions = all(item.get("role") in ("user", "system", "developer") for item in replay.items)
-            record.continues_unknown_response = not (replay.has_full_history and has_only_instructions)
+            _describe_request_without_parent(record, replay)
             return
         parent = self.exchange_by_response[replay.parent]
         if not parent.output and replay.replayed_responses:
@@ -285,6 +284,17 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     elif body or exchange.get("events"):
         record.is_accepted = True
     return record
+
+
+def _describe_request_without_parent(record: ExchangeRecord, replay: Replay) -> None:
+    """Keep what may show that the request continues a response which the transcript does not have whole."""
+    record.has_full_history = replay.has_full_history
+    record.continues_unknown_response = not replay.has_full_history
+    for item in replay.items:
+        if item.get("role") == "user":
+            record.user_messages.append(hash(text_of(item.get("content"))))
+        elif item.get("role") not in ("system", "developer"):
+            record.continues_unknown_response = True
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

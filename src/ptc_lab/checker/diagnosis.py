@@ -23,6 +23,7 @@ from ..wire.kinds import (
     standing_answer,
 )
 from .analysis import Analysis
+from .damage import some_conversation_ends_at_damage
 from .findings import Findings, Outcome
 from .grouping import FindingGroups
 from .records import ExchangeRecord
@@ -204,7 +205,7 @@ class _FindingsBuilder:
 
         # Every stop is reported. Only one that leaves a program or its turn unfinished sets `_stops_early`.
         for record in self._analysis.exchanges:
-            if not self._client_stopped_at(record):
+            if not self._is_dead_end(record):
                 continue
             item = _first_unanswered_call(record)
             if item is None:
@@ -229,24 +230,8 @@ class _FindingsBuilder:
                 message = f"no response ends the program {program.call_id} of response {program.start.source.number}"
                 self._groups.add(program.start, rule, message)
 
-        if self._a_conversation_ends_at_damage():
+        if some_conversation_ends_at_damage(self._analysis.exchanges):
             self._stops_early = True
-
-    def _a_conversation_ends_at_damage(self) -> bool:
-        """Tell whether the last response of a conversation is damaged, so that it may lack its final message."""
-        exchanges = self._analysis.exchanges
-        last_exchanges = set({record.conversation: record for record in exchanges}.values())
-
-        # A request that continues a damaged first response has no known parent, and so looks like a new conversation.
-        damaged_first_responses = 0
-        for record in exchanges:
-            if record.continues_unknown_response and damaged_first_responses:
-                damaged_first_responses -= 1
-            if record in last_exchanges and _is_damaged_and_not_retried(record):
-                if record.parent is not None:
-                    return True
-                damaged_first_responses += 1
-        return damaged_first_responses > 0
 
     def _report_missing_final_message(self, last: ExchangeRecord) -> None:
         """Report a turn whose program has ended, but whose last response has neither a call nor a final message."""
@@ -258,11 +243,11 @@ class _FindingsBuilder:
             message = f"response {last.source.number} has no final message, and no request follows it"
             self._groups.add(last, RULES["stopped-early"], message)
 
-    def _client_stopped_at(self, record: ExchangeRecord) -> bool:
-        """Tell whether the client stopped at this response. A restart does not count, since it is an error already."""
+    def _is_dead_end(self, record: ExchangeRecord) -> bool:
+        """Tell whether the client left this response without continuing it. A restart is an error already."""
         if record.response is None or record.is_continued or record.position in self._restarts:
             return False
-        if _is_copy_of_continued(record):
+        if _is_copy_of_used_response(record):
             return False
         if not record.was_sent_again:
             return True
@@ -310,12 +295,7 @@ def _is_due_to_dropped_program(violation: Violation, record: ExchangeRecord) -> 
     return follows_from_dropped_program(violation, record.dropped_programs) or violation.rule.id == "reasoning-stranded"
 
 
-def _is_damaged_and_not_retried(record: ExchangeRecord) -> bool:
-    has_request = bool(record.attempts)
-    return bool(record.damage) and has_request and not has_successful_retry(record)
-
-
-def _is_copy_of_continued(record: ExchangeRecord) -> bool:
+def _is_copy_of_used_response(record: ExchangeRecord) -> bool:
     """Tell whether the client continued from an identical response to the same request, inside a conversation."""
     if record.parent is None or has_program(record.output):
         return False

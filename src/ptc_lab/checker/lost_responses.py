@@ -17,13 +17,13 @@ MAX_SECONDS_BEFORE_RETRY = 125
 """How long after a response its retry may be sent. The `openai` package obeys a Retry-After of up to 120 seconds."""
 
 
-class _Result(IntEnum):
-    """How an attempt ended. The higher the value, the more likely it is that the client retried the attempt."""
+class _RetryLikelihood(IntEnum):
+    """How likely it is that the client retried an attempt, going by how the attempt ended. Higher is more likely."""
 
     UNLIKELY_TO_BE_RETRIED = 0
     """A final message, or a failure such as a 401. The client retries these only if it timed out before they came."""
     NO_FINAL_MESSAGE = 1
-    """A response with no final message. Had it arrived, the client would have continued from it."""
+    """A client continues such a response if it receives it. This one did not, so the response was probably lost."""
     RETRYABLE_FAILURE = 2
 
 
@@ -45,10 +45,13 @@ class _Attempt:
         return any(each.agent_continued for each in [self.record, *self.follow_ups])
 
     @property
-    def result(self) -> _Result:
-        if not self.last.is_accepted:
-            return _Result.RETRYABLE_FAILURE if self.last.has_retryable_status else _Result.UNLIKELY_TO_BE_RETRIED
-        return _Result.UNLIKELY_TO_BE_RETRIED if final_messages(self.last.output) else _Result.NO_FINAL_MESSAGE
+    def retry_likelihood(self) -> _RetryLikelihood:
+        last = self.last
+        if not last.is_accepted and last.has_retryable_status:
+            return _RetryLikelihood.RETRYABLE_FAILURE
+        if last.is_accepted and not final_messages(last.output):
+            return _RetryLikelihood.NO_FINAL_MESSAGE
+        return _RetryLikelihood.UNLIKELY_TO_BE_RETRIED
 
     def ended_long_before(self, retry: ExchangeRecord) -> bool:
         """Tell whether the times show that `retry` was sent too late to be a retry of this attempt."""
@@ -68,13 +71,14 @@ def discard_lost_responses(analysis: Analysis) -> None:
     for records in retried:
         attempts = [_Attempt(record, follow_ups[record]) for record in in_sending_order(records)]
         lost = _replaced_by_retries(attempts)
-        lost |= _copies_of_continued([attempt for attempt in attempts if attempt not in lost])
+        lost |= _copies_of_used_response([attempt for attempt in attempts if attempt not in lost])
         for attempt in lost:
             lost_records.update([attempt.record, *attempt.follow_ups])
             for follow_up in attempt.follow_ups:
                 follow_up.failure = None  # the client's retry decides whether the request failed
 
     for record in lost_records:
+        record.is_lost = True
         record.response = record.damage = record.cut_short_reason = None
         record.is_continued = False  # only a follow-up can have continued it, and that was lost too
     analysis.programs = [program for program in analysis.programs if program.start not in lost_records]
@@ -112,15 +116,15 @@ class _Candidates:
     """
 
     def __init__(self) -> None:
-        self._by_count_and_result: defaultdict[tuple[int, _Result], list[_Attempt]] = defaultdict(list)
+        self._by_count_and_likelihood: defaultdict[tuple[int, _RetryLikelihood], list[_Attempt]] = defaultdict(list)
 
     def add(self, attempt: _Attempt) -> None:
-        self._by_count_and_result[attempt.record.retry_count, attempt.result].append(attempt)
+        self._by_count_and_likelihood[attempt.record.retry_count, attempt.retry_likelihood].append(attempt)
 
     def pop_attempt_replaced_by(self, retry: ExchangeRecord) -> _Attempt | None:
         """Remove and return the attempt that a request replaces. Return None if there is none, as for a first try."""
-        for retry_count, result in sorted(self._by_count_and_result, reverse=True):
-            attempts = self._by_count_and_result[retry_count, result]
+        for retry_count, likelihood in sorted(self._by_count_and_likelihood, reverse=True):
+            attempts = self._by_count_and_likelihood[retry_count, likelihood]
             if not attempts or retry_count >= retry.retry_count:
                 continue
             latest = attempts[-1]
@@ -129,7 +133,7 @@ class _Candidates:
         return None
 
 
-def _copies_of_continued(attempts: list[_Attempt]) -> set[_Attempt]:
+def _copies_of_used_response(attempts: list[_Attempt]) -> set[_Attempt]:
     """Return the attempts whose output is identical, ids included, to a response that the client continued.
 
     The analysis links the next request to only one of the copies, so the others would look abandoned.

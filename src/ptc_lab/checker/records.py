@@ -31,7 +31,7 @@ class ExchangeRecord:
     is_continued: bool = False
     """Whether a later request continues this response."""
     continues_unknown_response: bool = False
-    """Whether the request has no known parent, although it clearly continues some response."""
+    """Whether the request has no known parent, although it holds items of the model or refers to a stored response."""
     was_sent_again: bool = False
     """Whether a later request was sent from the same point of the same conversation. See `request_keys.py`."""
     has_later_success: bool = False
@@ -63,6 +63,10 @@ class ExchangeRecord:
     """
     task: str = ""
     """The user's last message."""
+    user_messages: list[int] = field(default_factory=list)
+    """A hash of each of the user's messages. These are kept only if the request has no known parent."""
+    has_full_history: bool = True
+    """False if the start of the conversation is stored on the server."""
     end_user: object = None
     """The request's `safety_identifier` or `user`, if it has one."""
     outputs_hash: int = 0
@@ -78,6 +82,8 @@ class ExchangeRecord:
     """Whether the endpoint sent a response that is not a failure."""
     response: SentResponse | None = None
     """None if the response is missing, damaged, queued or a failure, or if it never reached the client."""
+    is_lost: bool = False
+    """Whether a retry shows that the response never reached the client."""
     is_queued: bool = False
     """Whether the response is a background one, whose output the client has to fetch later."""
     failure: str | None = None

@@ -1,9 +1,9 @@
-"""Tell which requests repeat each other. The checker needs two answers, one loose and one strict.
+"""Two ways to group the requests that repeat each other.
 
-- Requests from the same *point* try to get past the same place in a conversation. If one succeeds, the failure of an
-  earlier one did no harm. The client may have changed the model in between, or refreshed a developer message.
-- *Attempts at one request* are requests that the `openai` package may have sent as retries of each other. Only those
-  can show that a response was lost.
+- `point_key` groups the requests that take the same step in a conversation, such as answering the same call. If one
+  succeeds, the failure of an earlier one did no harm. The client may have changed the model in between.
+- `attempt_key` groups the requests that may be automatic retries of each other. Only those can show that a response
+  was lost. A group can also hold the branches of a fork, so compare their `outputs_hash` too.
 """
 
 from ..contract import Replay
@@ -16,10 +16,10 @@ def point_key(record: ExchangeRecord, replay: Replay) -> object:
     """Return a value that is equal for all requests from the same point of a conversation."""
     parent = record.parent
     if parent is None:
-        return str(record.end_user), _question(replay)
+        return str(record.end_user), _new_input_key(replay)
     if parent.output and not final_messages(parent.output):
         return parent.response  # the turn is not over, so any request that continues it has the same aim
-    return parent.response, _question(replay)
+    return parent.response, _new_input_key(replay)
 
 
 def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
@@ -30,7 +30,7 @@ def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
     if replay.parent is None:
         return hash(repr(replay.request))
     parent_call_ids = tuple(map(pending_call_id, pending_items(replay.parent.output)))
-    return record.conversation, replay.parent.depth, parent_call_ids or _question(replay)
+    return record.conversation, replay.parent.depth, parent_call_ids or _new_input_key(replay)
 
 
 def hash_of_last_outputs(items: list[Json]) -> int:
@@ -44,7 +44,7 @@ def hash_of_last_outputs(items: list[Json]) -> int:
     return hash(frozenset(outputs))
 
 
-def _question(replay: Replay) -> object:
+def _new_input_key(replay: Replay) -> object:
     """Return a hash of the user's messages at the end of a request, files and images included.
 
     System and developer messages do not count. If there is no user's message there, identify the client's last item.

@@ -25,15 +25,16 @@ def mark_retries(records: list[ExchangeRecord]) -> None:
 
 
 def mark_follow_up(record: ExchangeRecord) -> None:
-    """If an exchange is a follow-up, count any retry of the request before it as a retry of this one too.
+    """If an exchange is a follow-up, give it the retry flags of the request before it.
 
-    The agent never sees a follow-up that the repair sends. If something goes wrong, it retries the original request.
+    A follow-up is a request that the repair sends to get the final message. The agent never sees it. So if it fails,
+    the agent retries the original request.
     """
     parent = record.parent
     if parent is None or not parent.needs_follow_up:
         return
-    is_warm_up = not parent.output and parent.parent is None
-    if not is_warm_up:
+    # An empty first response is a socket's warm-up. What comes next is the agent's own request.
+    if parent.output or parent.parent is not None:
         record.was_sent_again |= parent.was_sent_again
         record.has_later_success |= parent.has_later_success
 

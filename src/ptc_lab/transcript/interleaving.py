@@ -28,8 +28,9 @@ def interleave(transcript: Transcript) -> None:
     has_times = all(isinstance(exchange.get("ended_at"), int | float) for exchange in transcript)
     if not has_times and _is_in_order(provided, needed):
         return
-    if any(needed) and all(_is_in_order([provided[i] for i in file], [needed[i] for i in file]) for file in files):
-        return  # each file is whole, and they only use the same ids, as seeded runs do. Merging would mix them up
+    are_self_contained = all(_is_in_order([provided[i] for i in file], [needed[i] for i in file]) for file in files)
+    if are_self_contained and any(needed):
+        return  # the files share ids only by chance, as runs with the same seed do. Merging would mix them up
 
     history_lengths = [len(_items_in(exchange.get("request"), "input")) for exchange in transcript]
     order: list[int] = []
@@ -62,7 +63,7 @@ def _is_in_order(provided: list[set[str]], needed: list[set[str]]) -> bool:
 
 
 def _ids_needed_from_other_files(transcript: Transcript, provided: list[set[str]]) -> list[set[str]]:
-    """For each exchange, return those of its request's ids that an exchange of another file provides."""
+    """For each exchange, return its request's ids that another file provides, even if its own file does too."""
     files_by_id: defaultdict[str, set[str]] = defaultdict(set)
     for source, ids in zip(transcript.sources, provided, strict=True):
         for identifier in ids:

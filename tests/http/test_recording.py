@@ -15,7 +15,7 @@ import openai
 import pytest
 from support import Arriving, message, sse, without_times
 
-from ptc_lab import Transcript, async_recording, http, read, recording, run, standin, to_tools
+from ptc_lab import Transcript, async_recording, check, http, read, recording, run, standin, to_tools
 
 API = "http://127.0.0.1/v1"
 ASK = {"model": "m", "input": "Go."}
@@ -275,3 +275,19 @@ def test_an_unwritable_path_fails_before_any_request(path):
 def test_a_transcript_is_readable_by_its_owner_only(path, create):
     create(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_a_request_that_gets_no_reply_is_recorded_as_a_failure(path, sync):
+    def time_out(request):
+        raise httpx2.ReadTimeout("it may quote an address")
+
+    url, transport = "http://127.0.0.1/v1/responses", httpx2.MockTransport(time_out)
+    with pytest.raises(httpx2.ReadTimeout):
+        if sync:
+            recording(path, transport=transport).post(url, json=ASK)
+        else:
+            asyncio.run(async_recording(path, transport=transport).post(url, json=ASK))
+    error = {"error": {"message": "the request got no reply (ReadTimeout)"}}
+    assert lines(path) == [{"request": ASK, "response": error, "status": 599}]
+    assert check(path).outcome == "refused"

@@ -21,6 +21,8 @@ from .transports import ClientOptions, Layer, Transport, async_client, client
 
 _log = logging.getLogger(__name__)
 
+NO_REPLY_STATUS = 599
+"""The status that we record for a request that got no reply. Many proxies and HTTP clients use it in that sense."""
 _MAX_RECENT_SECRETS = 32
 
 
@@ -62,7 +64,11 @@ class RecordingTransport(Layer):
         if is_model_call(request.method, str(request.url)):
             request_body = request.read()
         started_at = time.time()
-        reply = self.inner.handle_request(request)
+        try:
+            reply = self.inner.handle_request(request)
+        except httpx2.TransportError as error:
+            self._record_no_reply(request, request_body, error, started_at=started_at)
+            raise
         return self._record_when_read(request, request_body, reply, started_at=started_at)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -71,8 +77,20 @@ class RecordingTransport(Layer):
         if is_model_call(request.method, str(request.url)):
             request_body = await request.aread()
         started_at = time.time()
-        reply = await self.inner.handle_async_request(request)
+        try:
+            reply = await self.inner.handle_async_request(request)
+        except httpx2.TransportError as error:
+            self._record_no_reply(request, request_body, error, started_at=started_at)
+            raise
         return self._record_when_read(request, request_body, reply, started_at=started_at)
+
+    def _record_no_reply(
+        self, request: httpx2.Request, request_body: bytes | None, error: Exception, *, started_at: float
+    ) -> None:
+        """Record a failed connection or a timeout. Without it, a run that died of one could look finished."""
+        body = {"error": {"message": f"the request got no reply ({type(error).__name__})"}}
+        reply = httpx2.Response(NO_REPLY_STATUS, json=body)
+        self._record_when_read(request, request_body, reply, started_at=started_at).read()
 
     def _record_when_read(
         self, request: httpx2.Request, request_body: bytes | None, reply: httpx2.Response, *, started_at: float

@@ -291,3 +291,13 @@ def test_a_request_that_gets_no_reply_is_recorded_as_a_failure(path, sync):
     error = {"error": {"message": "the request got no reply (ReadTimeout)"}}
     assert lines(path) == [{"request": ASK, "response": error, "status": 599}]
     assert check(path).outcome == "refused"
+
+
+def test_a_request_that_is_cancelled_before_its_reply_is_recorded_too(path):
+    async def never_reply(request):
+        await asyncio.Event().wait()
+
+    client = async_recording(path, transport=httpx2.MockTransport(never_reply))
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(client.post("http://127.0.0.1/v1/responses", json=ASK), 0.2))
+    assert [exchange["status"] for exchange in lines(path)] == [599]

@@ -1,4 +1,4 @@
-"""Find out whether a conversation ends at a damaged response, so that nothing shows that it got its final message."""
+"""Find the conversations whose last response is damaged. We cannot tell whether they finished."""
 
 from collections import Counter, defaultdict
 
@@ -17,7 +17,7 @@ def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
     unanswered: Counter[int | None] = Counter()
     for record in records:
         if record.continues_unknown_response:
-            _remove_continued_question(unanswered, record)
+            _remove_continued_response(unanswered, record)
         if record in damaged:
             unanswered[record.user_messages[-1] if record.user_messages else None] += 1
     return bool(unanswered)
@@ -37,12 +37,15 @@ def _is_damaged_and_not_retried(record: ExchangeRecord) -> bool:
     return bool(record.damage) and has_request and not has_successful_retry(record)
 
 
-def _remove_continued_question(unanswered: Counter[int | None], record: ExchangeRecord) -> None:
-    """Count one question as answered: one that the request holds, or any if its history is on the server."""
+def _remove_continued_response(unanswered: Counter[int | None], record: ExchangeRecord) -> None:
+    """Match a request to one damaged first response, by the user's message. With a stored history, match any.
+
+    `unanswered` counts those responses by the hash of their user's message. None stands for a request that had none.
+    """
     candidates = [*record.user_messages, None] if record.has_full_history else unanswered
-    for question in candidates:
-        if question in unanswered:
-            unanswered[question] -= 1
-            if not unanswered[question]:
-                del unanswered[question]
+    for message_hash in candidates:
+        if message_hash in unanswered:
+            unanswered[message_hash] -= 1
+            if not unanswered[message_hash]:
+                del unanswered[message_hash]
             return

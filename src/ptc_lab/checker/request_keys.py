@@ -29,8 +29,10 @@ def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
     """
     if replay.parent is None:
         return hash(repr(replay.request))
-    parent_call_ids = tuple(map(pending_call_id, pending_items(replay.parent.output)))
-    return record.conversation, replay.parent.depth, parent_call_ids or _new_input_key(replay)
+    place = record.conversation, replay.parent.depth
+    if parent_calls := pending_items(replay.parent.output):
+        return place, tuple(map(pending_call_id, parent_calls))
+    return place, _new_input_key(replay)
 
 
 def hash_of_last_outputs(items: list[Json]) -> int:

@@ -40,10 +40,10 @@ def mark_follow_up(record: ExchangeRecord) -> None:
 
 
 def has_successful_retry(record: ExchangeRecord) -> bool:
-    """Tell whether a failed request was sent again, and succeeded."""
+    """Tell whether another attempt made up for this failed request."""
     if record.has_later_success:
         return True
     if record.parent is None:
-        return False  # for a first request only a later success counts, since an earlier one was a separate run
+        return False  # if the same first request succeeded earlier, that was another run
     # If the conversation went on from another attempt, it does not matter which attempt was sent first.
     return any(attempt.agent_continued and attempt.outputs_hash == record.outputs_hash for attempt in record.attempts)

@@ -66,7 +66,7 @@ class RecordingTransport(Layer):
         started_at = time.time()
         try:
             reply = self.inner.handle_request(request)
-        except httpx2.TransportError as error:
+        except BaseException as error:
             self._record_no_reply(request, request_body, error, started_at=started_at)
             raise
         return self._record_when_read(request, request_body, reply, started_at=started_at)
@@ -79,15 +79,15 @@ class RecordingTransport(Layer):
         started_at = time.time()
         try:
             reply = await self.inner.handle_async_request(request)
-        except httpx2.TransportError as error:
+        except BaseException as error:
             self._record_no_reply(request, request_body, error, started_at=started_at)
             raise
         return self._record_when_read(request, request_body, reply, started_at=started_at)
 
     def _record_no_reply(
-        self, request: httpx2.Request, request_body: bytes | None, error: Exception, *, started_at: float
+        self, request: httpx2.Request, request_body: bytes | None, error: BaseException, *, started_at: float
     ) -> None:
-        """Record a failed connection or a timeout. Without it, a run that died of one could look finished."""
+        """Record a failed connection, a timeout or a cancellation. Otherwise a run that died of it could pass."""
         body = {"error": {"message": f"the request got no reply ({type(error).__name__})"}}
         reply = httpx2.Response(NO_REPLY_STATUS, json=body)
         self._record_when_read(request, request_body, reply, started_at=started_at).read()

@@ -17,7 +17,7 @@ from .transports import Layer, Transport, WrapTransport, async_client, client
 def reusable_client(wrap: WrapTransport, **options: Any) -> httpx2.Client:
     """Make a client as `transports.client` does, but one that can be closed any number of times."""
     http_client = client(lambda inner: _CloseWhenIdle(wrap(inner)), **options)
-    # The openai package sets the defaults, and offers no class to derive from.
+    # The openai package sets the defaults, and offers no class to derive from. So we change the class of its client.
     http_client.__class__ = _ReusableClient
     return http_client
 
@@ -116,7 +116,10 @@ class _CloseWhenIdle(Layer):
             await self.inner.aclose()
 
     def _drop_inherited_connections(self) -> None:
-        """After a fork, close our copies of the parent's sockets. On a shared one, we could read another's reply."""
+        """After a fork, close our copies of the parent's sockets. Otherwise one process may read the other's reply.
+
+        This is for a blocking client. The connections of an async one work only on the parent's event loop anyway.
+        """
         with self._lock:
             if self._process_id != os.getpid():
                 self._process_id = os.getpid()

@@ -449,8 +449,10 @@ def test_a_failed_question_is_excused_only_by_the_same_question(failed, other, i
 @pytest.mark.parametrize(("is_continued", "outcome"), [(True, "finished"), (False, "unfinished")])
 def test_a_first_response_that_is_cut_off_is_not_hidden_by_another_run(path, url, is_continued, outcome):
     start, *rest = record_run(path, url, set())
-    cut_off = start | {"response": None, "damage": "cut off", "request": start["request"] | {"user": "ada"}}
+    cut_off = start | {"response": None, "damage": "cut off"}
     first_run = [cut_off, *rest] if is_continued else [cut_off]
+    for exchange in first_run:
+        exchange["request"]["user"] = "ada"
     assert check([*first_run, *record_run(path.with_name("b.jsonl"), url, set())]).outcome == outcome
 
 
@@ -497,3 +499,24 @@ def test_a_lost_final_response_does_not_hide_that_its_retry_was_cut_off(step):
     start, end = numbered_run("a", "Order bolts.")
     attempts = [sent_at(2, end), sent_at(3, end | {"retry_count": 1, "response": None, "damage": "cut off"})]
     assert check([sent_at(1, start), *attempts[::step]]).outcome == "unfinished"
+
+
+@pytest.mark.parametrize("prompt", ["greeting", "shared context", "stored history"])
+def test_a_user_who_died_at_a_cut_first_response_is_not_hidden_by_a_similar_prompt(prompt):
+    def run_of(name, question):
+        exchanges = numbered_run(name, question)
+        for request in (exchange["request"] for exchange in exchanges):
+            if prompt == "stored history":
+                request["previous_response_id"] = f"resp_before_the_recording_{name}"
+            else:
+                request["input"] = [{"role": "assistant", "content": "How can I help?"}, *request["input"]]
+            if prompt == "shared context":
+                request["input"].insert(2, {"role": "user", "content": "Be brief."})
+            if prompt == "greeting":
+                request["user"] = name
+        return exchanges
+
+    cut_off = run_of("a", "Order bolts.")[0] | {"response": None, "damage": "cut off"}
+    other_run = run_of("b", "Order bolts." if prompt == "greeting" else "Order nuts.")
+    assert check(other_run).outcome == "finished"
+    assert check([cut_off, *other_run]).outcome == "unfinished"

@@ -12,7 +12,7 @@ from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
-from .records import ExchangeRecord, ProgramRecord
+from .records import ExchangeRecord, Opening, ProgramRecord
 from .request_keys import attempt_key, hash_of_last_outputs, point_key
 from .retries import mark_follow_up, mark_retries
 from .stream_versions import done_items
@@ -131,7 +131,7 @@ class Analysis:
 
     def _link_to_parent(self, record: ExchangeRecord, replay: Replay) -> None:
         if replay.parent is None:
-            _describe_request_without_parent(record, replay)
+            record.opening = _outline(replay)
             return
         parent = self.exchange_by_response[replay.parent]
         if not parent.output and replay.replayed_responses:
@@ -286,15 +286,15 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     return record
 
 
-def _describe_request_without_parent(record: ExchangeRecord, replay: Replay) -> None:
-    """Keep what may show that the request continues a response which the transcript does not have whole."""
-    record.has_full_history = replay.has_full_history
-    record.continues_unknown_response = not replay.has_full_history
+def _outline(replay: Replay) -> Opening:
+    user_messages = []
+    other_item_count = 0
     for item in replay.items:
         if item.get("role") == "user":
-            record.user_messages.append(hash(text_of(item.get("content"))))
+            user_messages.append(hash(text_of(item.get("content"))))
         elif item.get("role") not in ("system", "developer"):
-            record.continues_unknown_response = True
+            other_item_count += 1
+    return Opening(user_messages, other_item_count, replay.has_full_history)
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

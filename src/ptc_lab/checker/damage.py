@@ -1,9 +1,12 @@
 """Find the conversations whose last response is damaged. We cannot tell whether they finished."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from .records import ExchangeRecord
 from .retries import has_successful_retry, in_sending_order
+
+MAX_WAITING = 64
+"""If more damaged first responses than this wait for their next request at once, we stop looking for those."""
 
 
 def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
@@ -13,14 +16,18 @@ def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
         return True
 
     # If a first response is damaged, the request that continues it has no known parent. So it looks like the start of
-    # another conversation, and we link the two by the user's message.
-    unanswered: Counter[int | None] = Counter()
+    # another conversation, and we have to link the two by their content.
+    waiting: list[ExchangeRecord] = []
     for record in records:
-        if record.continues_unknown_response:
-            _remove_continued_response(unanswered, record)
+        for earlier in waiting:
+            if _continues(record, earlier):
+                waiting.remove(earlier)
+                break
         if record in damaged:
-            unanswered[record.user_messages[-1] if record.user_messages else None] += 1
-    return bool(unanswered)
+            waiting.append(record)
+        if len(waiting) > MAX_WAITING:
+            break
+    return bool(waiting)
 
 
 def _last_exchanges(records: list[ExchangeRecord]) -> list[ExchangeRecord]:
@@ -37,15 +44,12 @@ def _is_damaged_and_not_retried(record: ExchangeRecord) -> bool:
     return bool(record.damage) and has_request and not has_successful_retry(record)
 
 
-def _remove_continued_response(unanswered: Counter[int | None], record: ExchangeRecord) -> None:
-    """Match a request to one damaged first response, by the user's message. With a stored history, match any.
-
-    `unanswered` counts those responses by the hash of their user's message. None stands for a request that had none.
-    """
-    candidates = [*record.user_messages, None] if record.has_full_history else unanswered
-    for message_hash in candidates:
-        if message_hash in unanswered:
-            unanswered[message_hash] -= 1
-            if not unanswered[message_hash]:
-                del unanswered[message_hash]
-            return
+def _continues(record: ExchangeRecord, first: ExchangeRecord) -> bool:
+    """Tell whether a request seems to continue the response to a conversation's first request."""
+    opening, first_opening = record.opening, first.opening
+    if opening is None or first_opening is None or record.end_user != first.end_user:
+        return False
+    if not opening.has_full_history:
+        return not opening.user_messages  # it only answers calls, of a response that we do not have
+    repeats_messages = opening.user_messages[: len(first_opening.user_messages)] == first_opening.user_messages
+    return repeats_messages and opening.other_item_count > first_opening.other_item_count

@@ -1,6 +1,7 @@
 """What the checker remembers about each exchange and each program while it reads a transcript."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..contract import SentResponse, Violation
 from ..transcript import Source
@@ -8,6 +9,17 @@ from ..wire.json_values import Json
 from ..wire.kinds import CALL_TYPES, final_messages, format_call, pending_items
 
 _RETRYABLE_CLIENT_ERRORS = (408, 409, 429)
+
+
+class Opening(NamedTuple):
+    """An outline of a request that has no known parent. It may start a conversation, or continue a damaged response."""
+
+    user_messages: list[int]
+    """A hash of each of the user's messages."""
+    other_item_count: int
+    """How many items are no message from the user, the system or the developer."""
+    has_full_history: bool
+    """False if the start of the conversation is stored on the server."""
 
 
 @dataclass(eq=False, slots=True)
@@ -30,8 +42,6 @@ class ExchangeRecord:
     """The exchange whose response this request continues."""
     is_continued: bool = False
     """Whether a later request continues this response."""
-    continues_unknown_response: bool = False
-    """Whether the request has no known parent, although it holds items of the model or refers to a stored response."""
     was_sent_again: bool = False
     """Whether a later request was sent from the same point of the same conversation. See `request_keys.py`."""
     has_later_success: bool = False
@@ -63,10 +73,8 @@ class ExchangeRecord:
     """
     task: str = ""
     """The user's last message."""
-    user_messages: list[int] = field(default_factory=list)
-    """A hash of each of the user's messages. These are kept only if the request has no known parent."""
-    has_full_history: bool = True
-    """False if the start of the conversation is stored on the server."""
+    opening: Opening | None = None
+    """Set only if the request has no known parent."""
     end_user: object = None
     """The request's `safety_identifier` or `user`, if it has one."""
     outputs_hash: int = 0

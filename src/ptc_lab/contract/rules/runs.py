@@ -31,8 +31,8 @@ request_failed = Rule(
     source="Your own traffic",
     fixes=(
         "Read the error message. A 401 is about your key or token, and not about PTC. After a 429 or a 5xx, send the "
-        "request again later. If the message names an item type, a gateway between your client and the API may not "
-        "support program items.",
+        "request again later. After a 599, check the base URL, the network and your timeout. If the message names "
+        "an item type, a gateway between your client and the API may not support program items.",
     ),
     lesson_section="check-your-stack#read-a-diagnosis",
     effect="failure",

@@ -520,3 +520,22 @@ def test_a_user_who_died_at_a_cut_first_response_is_not_hidden_by_a_similar_prom
     other_run = run_of("b", "Order bolts." if prompt == "greeting" else "Order nuts.")
     assert check(other_run).outcome == "finished"
     assert check([cut_off, *other_run]).outcome == "unfinished"
+
+
+GO_ON = {"role": "user", "content": "Go on."}
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_continued"),
+    [
+        ({}, {"previous_response_id": "resp_cut", "input": [GO_ON]}, True),
+        ({}, {"previous_response_id": "resp_other", "input": [answer()]}, False),
+        ({"conversation": "conv_1"}, {"conversation": {"id": "conv_1"}, "input": [GO_ON]}, True),
+        ({"conversation": "conv_1"}, {"conversation": "conv_2", "input": [GO_ON]}, False),
+        ({}, {"input": [USER, GO_ON]}, True),
+    ],
+)
+def test_a_user_may_stop_a_stream_and_write_again(first, then, is_continued):
+    events = [{"type": "response.created", "response": {"id": "resp_cut"}}]
+    cut_off = {"request": {"input": [USER], **first}, "response": None, "events": events, "damage": "cut off"}
+    assert check([cut_off, {"request": then, "response": {"output": [message()]}}], no_program=True).ok == is_continued

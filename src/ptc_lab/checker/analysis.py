@@ -12,7 +12,7 @@ from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
-from .records import ExchangeRecord, Opening, ProgramRecord
+from .records import ExchangeRecord, ProgramRecord, RequestOutline
 from .request_keys import attempt_key, hash_of_last_outputs, point_key
 from .retries import mark_follow_up, mark_retries
 from .stream_versions import done_items
@@ -131,7 +131,7 @@ class Analysis:
 
     def _link_to_parent(self, record: ExchangeRecord, replay: Replay) -> None:
         if replay.parent is None:
-            record.opening = _outline(replay)
+            record.outline = _outline(replay)
             return
         parent = self.exchange_by_response[replay.parent]
         if not parent.output and replay.replayed_responses:
@@ -271,6 +271,8 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     record = ExchangeRecord(position, source, conversation=position)
     record.status = exchange.get("status") or 200
     record.damage = exchange.get("damage")
+    if record.damage:
+        record.ids_to_continue = _ids_to_continue(exchange)
     record.retry_count = exchange.get("retry_count") or 0
     record.started_at = exchange.get("started_at")
     record.ended_at = exchange.get("ended_at")
@@ -286,15 +288,29 @@ def _new_record(exchange: Exchange, source: Source, position: int) -> ExchangeRe
     return record
 
 
-def _outline(replay: Replay) -> Opening:
-    user_messages = []
-    other_item_count = 0
-    for item in replay.items:
-        if item.get("role") == "user":
-            user_messages.append(hash(text_of(item.get("content"))))
-        elif item.get("role") not in ("system", "developer"):
-            other_item_count += 1
-    return Opening(user_messages, other_item_count, replay.has_full_history)
+def _outline(replay: Replay) -> RequestOutline:
+    items = [item for item in replay.items if item.get("role") not in ("system", "developer")]
+    user_messages = [hash(text_of(item.get("content"))) for item in items if item.get("role") == "user"]
+    stored_history_id = replay.request.get("previous_response_id") or _conversation_id(replay.request)
+    return RequestOutline(user_messages, len(items), stored_history_id)
+
+
+def _ids_to_continue(exchange: Exchange) -> tuple[str, ...]:
+    """Return the ids by which a request can continue a damaged response. A stream's first event has the response's."""
+    ids = []
+    match exchange.get("events"):
+        case [{"response": {"id": str(response_id)}}, *_]:
+            ids.append(response_id)
+    if conversation_id := _conversation_id(exchange.get("request") or {}):
+        ids.append(conversation_id)
+    return tuple(ids)
+
+
+def _conversation_id(request: Json) -> str | None:
+    match request.get("conversation"):
+        case str(conversation_id) | {"id": str(conversation_id)}:
+            return conversation_id or None
+    return None
 
 
 def _raise_if_malformed(source: Source, problem: str | None) -> None:

@@ -1,4 +1,8 @@
-"""Find the conversations whose last response is damaged. We cannot tell whether they finished."""
+"""Find the conversations whose last response is damaged. We cannot tell whether they finished.
+
+The analysis knows no item of a damaged response. So a request that continues one may have no known parent, and look
+like the start of another conversation. This module links the two.
+"""
 
 from collections import defaultdict
 
@@ -6,17 +10,12 @@ from .records import ExchangeRecord
 from .retries import has_successful_retry, in_sending_order
 
 MAX_WAITING = 64
-"""If more damaged first responses than this wait for their next request at once, we stop looking for those."""
+"""The most damaged responses that we track at once. Above this, we treat the traffic as unfinished."""
 
 
 def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
     """Tell whether the last response of any conversation is damaged, and no retry or later request makes up for it."""
     damaged = {last for last in _last_exchanges(records) if _is_damaged_and_not_retried(last)}
-    if any(record.parent is not None for record in damaged):
-        return True
-
-    # If a first response is damaged, the request that continues it has no known parent. So it looks like the start of
-    # another conversation, and we have to link the two by their content.
     waiting: list[ExchangeRecord] = []
     for record in records:
         for earlier in waiting:
@@ -44,12 +43,18 @@ def _is_damaged_and_not_retried(record: ExchangeRecord) -> bool:
     return bool(record.damage) and has_request and not has_successful_retry(record)
 
 
-def _continues(record: ExchangeRecord, first: ExchangeRecord) -> bool:
-    """Tell whether a request seems to continue the response to a conversation's first request."""
-    opening, first_opening = record.opening, first.opening
-    if opening is None or first_opening is None or record.end_user != first.end_user:
+def _continues(record: ExchangeRecord, damaged: ExchangeRecord) -> bool:
+    """Tell whether a request seems to continue a damaged response."""
+    outline = record.outline
+    if outline is None or record.end_user != damaged.end_user:
         return False
-    if not opening.has_full_history:
-        return not opening.user_messages  # it only answers calls, of a response that we do not have
-    repeats_messages = opening.user_messages[: len(first_opening.user_messages)] == first_opening.user_messages
-    return repeats_messages and opening.other_item_count > first_opening.other_item_count
+    if outline.stored_history_id is not None:
+        if damaged.ids_to_continue:
+            return outline.stored_history_id in damaged.ids_to_continue
+        return not outline.user_messages  # with no id to compare, we assume that tool outputs are for this response
+
+    first = damaged.outline
+    if first is None:
+        return False  # a request with the whole history would have been linked to an earlier response
+    repeats_messages = outline.user_messages[: len(first.user_messages)] == first.user_messages
+    return repeats_messages and outline.item_count > first.item_count

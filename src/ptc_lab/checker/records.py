@@ -11,15 +11,15 @@ from ..wire.kinds import CALL_TYPES, final_messages, format_call, pending_items
 _RETRYABLE_CLIENT_ERRORS = (408, 409, 429)
 
 
-class Opening(NamedTuple):
-    """An outline of a request that has no known parent. It may start a conversation, or continue a damaged response."""
+class RequestOutline(NamedTuple):
+    """What we keep of a request with no known parent. It may start a conversation, or continue a damaged response."""
 
     user_messages: list[int]
     """A hash of each of the user's messages."""
-    other_item_count: int
-    """How many items are no message from the user, the system or the developer."""
-    has_full_history: bool
-    """False if the start of the conversation is stored on the server."""
+    item_count: int
+    """The number of items, without system and developer messages."""
+    stored_history_id: str | None
+    """Its `previous_response_id`, or the id of its `conversation`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +59,7 @@ class ExchangeRecord:
     # The request.
 
     violations: list[Violation] = field(default_factory=list)
-    """The rules that the request breaks, except for losses that are reported for an earlier request."""
+    """The rules that the request breaks. A dropped item or field is listed only for the first request that drops it."""
     error_labels: list[str] = field(default_factory=list)
     """Every error of the request in a few words, such as "lacks caller". This includes errors seen before."""
     dropped_programs: set[str | None] = field(default_factory=set)
@@ -73,7 +73,7 @@ class ExchangeRecord:
     """
     task: str = ""
     """The user's last message."""
-    opening: Opening | None = None
+    outline: RequestOutline | None = None
     """Set only if the request has no known parent."""
     end_user: object = None
     """The request's `safety_identifier` or `user`, if it has one."""
@@ -100,6 +100,8 @@ class ExchangeRecord:
     """Whether the failure is only a WebSocket's way to ask for the whole history, or for a new connection."""
     damage: str | None = None
     """Why the recording of this exchange is not whole, if it is not."""
+    ids_to_continue: tuple[str, ...] = ()
+    """Of a damaged response, the ids by which a request can continue it: its own, and that of its `conversation`."""
     cut_short_reason: str | None = None
     """Why the response was cut short, if it was. `response` is still set, because a client may continue from it."""
 

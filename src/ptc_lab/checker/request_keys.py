@@ -42,14 +42,14 @@ def hash_of_last_outputs(items: list[Json]) -> int:
         if item.get("type") in CALL_TYPES:
             break
         if item.get("type") in CALL_OUTPUT_TYPES:
-            outputs.append(str(item.get("output")))
+            outputs.append((item.get("call_id"), str(item.get("output"))))
     return hash(frozenset(outputs))
 
 
 def _new_input_key(replay: Replay) -> object:
     """Return a hash of the user's messages at the end of a request, files and images included.
 
-    System and developer messages do not count. If there is no user's message there, identify the client's last item.
+    System and developer messages do not count. Without a user's message there, return `replay.last_client_item`.
     """
     messages = set()
     for item in reversed(replay.items):

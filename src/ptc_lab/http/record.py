@@ -59,7 +59,7 @@ class RecordingTransport(Layer):
         self._recent_secrets: deque[str] = deque(maxlen=_MAX_RECENT_SECRETS)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        """Send a request and return the reply. The exchange is recorded once the caller has read the reply's body."""
+        """Send a request and return the reply. The exchange is recorded when the reply ends or is closed."""
         request_body = None
         if is_model_call(request.method, str(request.url)):
             request_body = request.read()
@@ -87,7 +87,7 @@ class RecordingTransport(Layer):
     def _record_no_reply(
         self, request: httpx2.Request, request_body: bytes | None, error: BaseException, *, started_at: float
     ) -> None:
-        """Record a failed connection, a timeout or a cancellation. Otherwise a run that died of it could pass."""
+        """Record a failed connection, a timeout or a cancellation. Otherwise the checker could pass that run."""
         body = {"error": {"message": f"the request got no reply ({type(error).__name__})"}}
         reply = httpx2.Response(NO_REPLY_STATUS, json=body)
         self._record_when_read(request, request_body, reply, started_at=started_at).read()

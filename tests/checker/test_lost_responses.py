@@ -2,7 +2,7 @@
 
 import json
 import time
-from itertools import count, permutations
+from itertools import count, cycle, permutations
 
 import httpx2
 import openai
@@ -539,3 +539,38 @@ def test_a_user_may_stop_a_stream_and_write_again(first, then, is_continued):
     events = [{"type": "response.created", "response": {"id": "resp_cut"}}]
     cut_off = {"request": {"input": [USER], **first}, "response": None, "events": events, "damage": "cut off"}
     assert check([cut_off, {"request": then, "response": {"output": [message()]}}], no_program=True).ok == is_continued
+
+
+def chat(user, *texts, reply):
+    """Return an exchange of a user whose agent keeps no ids. `texts` alternate between the user and the assistant."""
+    items = [{"role": role, "content": text} for role, text in zip(cycle(["user", "assistant"]), texts)]
+    output = [message(reply, id=f"msg_{user}_{len(texts)}")]
+    return {"request": {"input": items, "safety_identifier": user}, "response": {"output": output}}
+
+
+def test_a_retry_is_recognized_although_another_conversation_got_the_same_greeting_in_between():
+    greeting, task = chat(None, "Hi.", reply="Hello."), chat(None, "Hi.", "Hello.", "Order.", reply="Done.")
+    other_greeting = greeting | {"response": {"output": [message("Hello.", id="msg_other")]}}
+    assert check([greeting, task | OUTAGE, other_greeting, task], no_program=True).ok
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome"), [(OUTAGE, "refused"), ({"response": None, "damage": "cut off"}, "unfinished")]
+)
+def test_a_user_who_died_after_the_greeting_is_not_hidden_by_one_who_got_the_same(fault, outcome):
+    greetings = [chat(user, "Hi.", reply="Hello.") for user in ("ada", "bob")]
+    died, finished = (chat(user, "Hi.", "Hello.", "Order.", reply="Done.") for user in ("ada", "bob"))
+    assert check([*greetings, died | fault, finished]).outcome == outcome
+
+
+def test_a_yes_that_succeeded_on_another_branch_does_not_excuse_one_that_failed():
+    bolts, nuts = (["Hi.", "Hello.", f"Order {part}.", f"Really {part}?"] for part in ("bolts", "nuts"))
+    exchanges = [
+        chat(None, "Hi.", reply="Hello."),
+        chat(None, *bolts[:3], reply=bolts[3]),
+        chat(None, *nuts[:3], reply=nuts[3]),
+        chat(None, *nuts, "Yes.", reply="Done."),
+        chat(None, *nuts, "Yes.", "Done.", "Thanks.", reply="Bye."),
+        chat(None, *bolts, "Yes.", reply="Done.") | OUTAGE,
+    ]
+    assert check(exchanges).outcome == "refused"

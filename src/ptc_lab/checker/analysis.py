@@ -114,7 +114,7 @@ class Analysis:
         if request.get("previous_response_id") in self._empty_warm_ups:
             request = request | {"previous_response_id": None}  # so its `input` is the whole conversation
         replay = Replay(request, self._ledger)
-        record.end_user = request.get("safety_identifier") or request.get("user")
+        record.end_user = str(request.get("safety_identifier") or request.get("user") or "")
         self._link_to_parent(record, replay)
         self._group_with_earlier_requests(record, replay)
         record.attempts = self.attempts_by_request.setdefault(attempt_key(record, replay), [])

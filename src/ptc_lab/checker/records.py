@@ -75,7 +75,7 @@ class ExchangeRecord:
     """The user's last message."""
     outline: RequestOutline | None = None
     """Set only if the request has no known parent."""
-    end_user: object = None
+    end_user: str = ""
     """The request's `safety_identifier` or `user`, if it has one."""
     outputs_hash: int = 0
     """A hash of the tool outputs with which the request resumes a program. A retry has the same ones."""

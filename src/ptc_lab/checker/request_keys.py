@@ -16,23 +16,34 @@ def point_key(record: ExchangeRecord, replay: Replay) -> object:
     """Return a value that is equal for all requests from the same point of a conversation."""
     parent = record.parent
     if parent is None:
-        return str(record.end_user), _new_input_key(replay)
+        return record.end_user, _new_input_key(replay)
     if parent.output and not final_messages(parent.output):
         return parent.response  # the turn is not over, so any request that continues it has the same aim
-    return parent.response, _new_input_key(replay)
+    if _is_found_by_text(parent, replay):
+        # Many conversations have the same greeting, so `parent` may be another one's. We go by the user's words.
+        user_messages = [item.get("content") for item in replay.items if item.get("role") == "user"]
+        return record.end_user, hash(repr(user_messages))
+    return parent.response, record.end_user, _new_input_key(replay)
 
 
 def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
     """Return a value that is equal for all attempts at one request.
 
-    A first request is identified by its whole body. A later one is identified by its place in its conversation.
+    A request that starts a turn is identified by its whole body. Any other is identified by its place in the turn.
     """
-    if replay.parent is None:
+    if replay.parent is None or final_messages(replay.parent.output):
         return hash(repr(replay.request))
     place = record.conversation, replay.parent.depth
     if parent_calls := pending_items(replay.parent.output):
         return place, tuple(map(pending_call_id, parent_calls))
     return place, _new_input_key(replay)
+
+
+def _is_found_by_text(parent: ExchangeRecord, replay: Replay) -> bool:
+    """Tell whether a request holds a whole history, and no id in it shows that it belongs to its parent's."""
+    if not parent.output or not replay.has_full_history:
+        return False
+    return not any(item.get("id") or item.get("call_id") for item in replay.items)
 
 
 def hash_of_last_outputs(items: list[Json]) -> int:

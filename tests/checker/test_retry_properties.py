@@ -1,6 +1,7 @@
 """Timeouts, failures and renewed tokens behind several proxies do not change whether a run passes."""
 
 import json
+from functools import partial
 from itertools import count
 from random import Random
 
@@ -12,11 +13,14 @@ from ptc_lab.transcript.read import read_bytes
 
 
 class Deployment:
-    """Makes up what some proxies record of correct agents. Each response has new ids, as on the real API."""
+    """Makes up what some proxies record of correct agents. With an odd seed, a request that resumes a program gets the
+    same calls and `program_output` at each attempt, as on the stand-in. Otherwise all ids are new.
+    """
 
     def __init__(self, seed):
         self.random = Random(seed)
         self.file_count = self.random.randint(1, 3)
+        self.repeats_items = seed % 2 == 1
         self.numbers = count()
         self.now = 0
         self.recorded = []  # the time, the file and the exchange
@@ -52,8 +56,14 @@ class Deployment:
         ending = [PO | {"id": f"po_{number}", "call_id": caller["caller_id"]}, message(id=f"msg_{number}")]
         return self.random.choice([[ending], [ending[:1], ending[1:]]])
 
+    def with_new_message(self, responses):
+        new_message = message(id=f"msg_{next(self.numbers)}")
+        return [[new_message if item["type"] == "message" else item for item in output] for output in responses]
+
     def send(self, history, respond):
         """Send a request until it succeeds, and return the items that the agent gets."""
+        if self.repeats_items and "role" not in history[-1]:
+            respond = partial(self.with_new_message, respond())
         retry_count = 0
         for _ in range(self.random.choice([0, 0, 1, 2, 3])):
             times_out = self.random.random() < 0.5

@@ -15,10 +15,13 @@ from .records import ExchangeRecord
 def point_key(record: ExchangeRecord, replay: Replay) -> object:
     """Return a value that is equal for all requests from the same point of a conversation."""
     parent = record.parent
-    if parent is None:
+    if parent is None or parent.response is None:
         return record.end_user, _new_input_key(replay)
     if parent.output and not final_messages(parent.output):
-        return parent.response  # the turn is not over, so any request that continues it has the same aim
+        # The turn is not over, so any request that continues it has the same aim. We go by the parent's ids, since
+        # a slow attempt may have got a copy of that response.
+        parent_ids = tuple((item.get("id"), item.get("call_id")) for item in parent.output)
+        return record.conversation, parent.response.depth, parent_ids
     if _is_found_by_text(parent, replay):
         # Many conversations have the same greeting, so `parent` may be another one's. We go by the user's words.
         user_messages = [item.get("content") for item in replay.items if item.get("role") == "user"]

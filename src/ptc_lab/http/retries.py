@@ -23,7 +23,7 @@ def send_with_retries(transport: httpx2.BaseTransport, request: httpx2.Request) 
             if not _is_retryable(reply):
                 return reply
             seconds = _seconds_to_wait(reply, default=seconds)
-            reply.close()
+            reply.read()  # this closes it, and a recording gets the error's message
         time.sleep(seconds)
     return transport.handle_request(request)
 
@@ -36,7 +36,7 @@ async def send_with_retries_async(transport: httpx2.AsyncBaseTransport, request:
             if not _is_retryable(reply):
                 return reply
             seconds = _seconds_to_wait(reply, default=seconds)
-            await reply.aclose()
+            await reply.aread()
         await anyio.sleep(seconds)
     return await transport.handle_async_request(request)
 

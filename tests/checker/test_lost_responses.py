@@ -574,3 +574,10 @@ def test_a_yes_that_succeeded_on_another_branch_does_not_excuse_one_that_failed(
         chat(None, *bolts, "Yes.", reply="Done.") | OUTAGE,
     ]
     assert check(exchanges).outcome == "refused"
+
+
+def test_a_retry_may_trim_old_turns_from_a_history_that_has_no_ids():
+    texts = ["One.", "First.", "Two.", "Second.", "Three."]
+    too_long = chat(None, *texts, reply="") | {"status": 400, "response": {"error": {"message": "Too long."}}}
+    earlier_turns = [chat(None, *texts[:1], reply="First."), chat(None, *texts[:3], reply="Second.")]
+    assert check([*earlier_turns, too_long, chat(None, *texts[2:], reply="Third.")], no_program=True).ok

@@ -14,7 +14,7 @@ from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord, RequestOutline
 from .request_keys import attempt_key, hash_of_last_outputs, point_key
-from .retries import mark_follow_up, mark_retries
+from .retries import copy_retry_flags_to_follow_up, mark_retries
 from .stream_versions import done_items
 
 
@@ -83,7 +83,7 @@ class Analysis:
         for records in self._requests_by_point.values():
             mark_retries(records)
         for record in self.exchanges:
-            mark_follow_up(record)
+            copy_retry_flags_to_follow_up(record)
 
     def unlink_records(self) -> None:
         """Break the links between the records. Call this once the findings are built.

@@ -1,7 +1,7 @@
 """Find the conversations whose last response is damaged. We cannot tell whether they finished.
 
-The analysis knows no item of a damaged response. So a request that continues one may have no known parent, and look
-like the start of another conversation. This module links the two.
+A damaged response is one that was not fully recorded, such as a cut-off stream. We do not read its items. So a request
+that continues it may have no known parent, and look like a new conversation. This module recognizes such requests.
 """
 
 from collections import defaultdict
@@ -9,24 +9,24 @@ from collections import defaultdict
 from .records import ExchangeRecord
 from .retries import has_successful_retry, in_sending_order
 
-MAX_WAITING = 64
+MAX_TRACKED = 64
 """The most damaged responses that we track at once. Above this, we treat the traffic as unfinished."""
 
 
 def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
     """Tell whether the last response of any conversation is damaged, and no retry or later request makes up for it."""
     damaged = {last for last in _last_exchanges(records) if _is_damaged_and_not_retried(last)}
-    waiting: list[ExchangeRecord] = []
+    not_yet_continued: list[ExchangeRecord] = []
     for record in records:
-        for earlier in waiting:
+        for earlier in not_yet_continued:
             if _continues(record, earlier):
-                waiting.remove(earlier)
+                not_yet_continued.remove(earlier)
                 break
         if record in damaged:
-            waiting.append(record)
-        if len(waiting) > MAX_WAITING:
-            break
-    return bool(waiting)
+            not_yet_continued.append(record)
+        if len(not_yet_continued) > MAX_TRACKED:
+            return True
+    return bool(not_yet_continued)
 
 
 def _last_exchanges(records: list[ExchangeRecord]) -> list[ExchangeRecord]:
@@ -56,8 +56,8 @@ def _continues(record: ExchangeRecord, damaged: ExchangeRecord) -> bool:
             return outline.stored_history_id in damaged.ids_to_continue
         return not outline.user_messages  # with no id to compare, we assume that tool outputs are for this response
 
-    first = damaged.outline
-    if first is None:
-        return False  # a request with the whole history would have been linked to an earlier response
-    repeats_messages = outline.user_messages[: len(first.user_messages)] == first.user_messages
-    return repeats_messages and outline.item_count > first.item_count
+    damaged_outline = damaged.outline
+    if damaged_outline is None:
+        return False  # `damaged` has a parent, which a request with its history would have matched
+    repeats_messages = outline.user_messages[: len(damaged_outline.user_messages)] == damaged_outline.user_messages
+    return repeats_messages and outline.item_count > damaged_outline.item_count

@@ -18,14 +18,14 @@ def point_key(record: ExchangeRecord, replay: Replay) -> object:
     if parent is None or parent.response is None:
         return record.end_user, _new_input_key(replay)
     if parent.output and not final_messages(parent.output):
-        # The turn is not over, so any request that continues it has the same aim. We go by the parent's ids, since
-        # a slow attempt may have got a copy of that response.
+        # The turn is not over, so any request that continues it has the same aim. We compare the parent's item ids,
+        # because a request that timed out and its retry may both have recorded the same response.
         parent_ids = tuple((item.get("id"), item.get("call_id")) for item in parent.output)
         return record.conversation, parent.response.depth, parent_ids
     if _is_found_by_text(parent, replay):
-        # Many conversations have the same greeting, so `parent` may be another one's. We go by the user's words.
-        user_messages = [item.get("content") for item in replay.items if item.get("role") == "user"]
-        return record.end_user, hash(repr(user_messages))
+        # Many conversations have the same greeting, so `parent` may be another one's. We compare its text instead.
+        parent_text = "".join(text_of(item.get("content")) for item in final_messages(parent.output))
+        return parent_text, record.end_user, _new_input_key(replay)
     return parent.response, record.end_user, _new_input_key(replay)
 
 
@@ -43,7 +43,7 @@ def attempt_key(record: ExchangeRecord, replay: Replay) -> object:
 
 
 def _is_found_by_text(parent: ExchangeRecord, replay: Replay) -> bool:
-    """Tell whether a request holds a whole history, and no id in it shows that it belongs to its parent's."""
+    """Tell whether the parent was matched by its text alone, because the request has the whole history but no ids."""
     if not parent.output or not replay.has_full_history:
         return False
     return not any(item.get("id") or item.get("call_id") for item in replay.items)

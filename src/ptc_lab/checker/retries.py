@@ -24,7 +24,7 @@ def mark_retries(records: list[ExchangeRecord]) -> None:
         record.has_later_success = retry.is_accepted or retry.has_later_success
 
 
-def mark_follow_up(record: ExchangeRecord) -> None:
+def copy_retry_flags_to_follow_up(record: ExchangeRecord) -> None:
     """If an exchange is a follow-up, give it the retry flags of the request before it.
 
     A follow-up is a request that the repair sends to get the final message. The agent never sees it. So if it fails,
@@ -33,10 +33,10 @@ def mark_follow_up(record: ExchangeRecord) -> None:
     parent = record.parent
     if parent is None or not parent.needs_follow_up:
         return
-    # An empty first response is a socket's warm-up. What comes next is the agent's own request.
-    if parent.output or parent.parent is not None:
-        record.was_sent_again |= parent.was_sent_again
-        record.has_later_success |= parent.has_later_success
+    if not parent.output and parent.parent is None:
+        return  # that is a socket's warm-up. The request after it comes from the agent, and is no follow-up
+    record.was_sent_again |= parent.was_sent_again
+    record.has_later_success |= parent.has_later_success
 
 
 def has_successful_retry(record: ExchangeRecord) -> bool:

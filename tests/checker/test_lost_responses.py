@@ -581,3 +581,13 @@ def test_a_retry_may_trim_old_turns_from_a_history_that_has_no_ids():
     too_long = chat(None, *texts, reply="") | {"status": 400, "response": {"error": {"message": "Too long."}}}
     earlier_turns = [chat(None, *texts[:1], reply="First."), chat(None, *texts[:3], reply="Second.")]
     assert check([*earlier_turns, too_long, chat(None, *texts[2:], reply="Third.")], no_program=True).ok
+
+
+def test_one_users_completed_program_does_not_make_up_for_anothers_after_the_same_greeting():
+    exchanges = [chat(user, "Hi.", reply="Hello.") for user in ("ada", "bob")]
+    for user, status in [("ada", "incomplete"), ("bob", "completed")]:
+        task = chat(user, "Hi.", "Hello.", f"Order for {user}.", reply="Done.")
+        program = [P | {"id": f"cm_{user}"}, PO | {"id": f"po_{user}", "status": status}]
+        task["response"]["output"][:0] = [item | {"call_id": f"call_{user}"} for item in program]
+        exchanges.append(task)
+    assert check(exchanges).outcome == "incomplete"

@@ -10,7 +10,7 @@ from ..wire.errors import ParseError
 from ..wire.failures import failure_reason, incomplete_reason
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import CALL_TYPES, format_call, has_program, owning_program_id, text_of
+from ..wire.kinds import CALL_TYPES, final_messages, format_call, has_program, owning_program_id, text_of
 from ..wire.websocket import asks_for_replay, is_socket_request, is_warm_up
 from .records import ExchangeRecord, ProgramRecord, RequestOutline
 from .request_keys import attempt_key, hash_of_last_outputs, point_key
@@ -40,6 +40,8 @@ class Analysis:
         self._running_programs: dict[str, list[ProgramRecord]] = {}
         # The requests that were sent from each point of a conversation. See `request_keys.py`.
         self._requests_by_point: dict[object, list[ExchangeRecord]] = {}
+        # The conversation of each user who has gone on from another user's conversation.
+        self._branches_by_user: dict[tuple[int, str], int] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
         # The ids of the warm-ups that put no item on the server.
@@ -144,8 +146,14 @@ class Analysis:
             parent = unused_copies[-1] if unused_copies else parent
         parent.is_continued = True
         record.parent = parent
-        record.conversation = parent.conversation
+        record.conversation = self._conversation_after(parent, record)
         record.waiting_programs = dict(parent.waiting_programs)
+
+    def _conversation_after(self, parent: ExchangeRecord, record: ExchangeRecord) -> int:
+        """Return the parent's conversation, unless another user starts a turn from it, as after a common greeting."""
+        if record.end_user == parent.end_user or not final_messages(parent.output):
+            return parent.conversation
+        return self._branches_by_user.setdefault((parent.conversation, record.end_user), record.position)
 
     def _group_with_earlier_requests(self, record: ExchangeRecord, replay: Replay) -> None:
         """Add a request to those that were sent from the same point. A retry joins the failed one's conversation."""

@@ -30,14 +30,11 @@ def some_conversation_ends_at_damage(records: list[ExchangeRecord]) -> bool:
 
 
 def _last_exchanges(records: list[ExchangeRecord]) -> list[ExchangeRecord]:
-    """Return the exchange of each conversation that was sent last. One whose response was lost does not count.
-
-    Several users may go on from one response, such as a greeting. Each of them then has a last exchange.
-    """
-    by_conversation: defaultdict[tuple[int, str], list[ExchangeRecord]] = defaultdict(list)
+    """Return the exchange of each conversation that was sent last. One whose response was lost does not count."""
+    by_conversation: defaultdict[int, list[ExchangeRecord]] = defaultdict(list)
     for record in records:
         if not record.is_lost:
-            by_conversation[record.conversation, record.end_user].append(record)
+            by_conversation[record.conversation].append(record)
     return [in_sending_order(exchanges)[-1] for exchanges in by_conversation.values()]
 
 

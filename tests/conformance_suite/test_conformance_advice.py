@@ -139,3 +139,9 @@ def test_a_pass_names_a_mistake_that_the_checker_only_warns_of():
 def test_a_correct_agent_gets_no_note():
     report = conformance(Agent(turns=2), [CALL])
     assert [verdict.notes for verdict in report.cases] == [[]] * 5
+
+
+def test_the_advice_to_enable_ptc_names_the_tools_of_every_case():
+    report = conformance(Agent(callers=("direct",)), [CALL, "add-note({})"])
+    assert f"{ADD_ALLOWED_CALLERS}, add-note." in unwrapped(report)
+    assert f"{ADD_ALLOWED_CALLERS}." not in unwrapped(report)

@@ -249,12 +249,15 @@ class _Judge:
             return CaseFailure("tool-missing", cause)
 
         direct_only = [name for name in names if not allows_caller(declared[name], "programmatic")]
+        # The advice covers the other cases' tools too, so that one change is enough.
+        all_names = dict.fromkeys(call.name for call in self.api.calls if call.name in declared)
+        to_enable = [name for name in all_names if not allows_caller(declared[name], "programmatic")]
         if not self.api.saw_hosted_tool:
             cause = 'the agent never enables PTC: no request has the tool {"type": "programmatic_tool_calling"}'
-            return CaseFailure("no-program", cause, advice.enable_ptc(direct_only, needs_hosted_tool=True))
+            return CaseFailure("no-program", cause, advice.enable_ptc(to_enable, needs_hosted_tool=True))
         if direct_only:
             cause = f'programs may not call {", ".join(direct_only)}, because its allowed_callers lacks "programmatic"'
-            return CaseFailure("no-program", cause, advice.enable_ptc(direct_only, needs_hosted_tool=False))
+            return CaseFailure("no-program", cause, advice.enable_ptc(to_enable, needs_hosted_tool=False))
         return None
 
     def _contract_failure(self) -> CaseFailure | None:

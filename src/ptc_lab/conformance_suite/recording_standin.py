@@ -105,7 +105,8 @@ class RecordingStandIn(StandIn):
         self.stop: EarlyStop | None = None
         self.stopped = threading.Event()
 
-        self._calls = list(dict.fromkeys([*case.calls, *calls]))
+        self.calls = list(dict.fromkeys([*case.calls, *calls]))
+        """The calls of this case, and then those of the other cases."""
         self._answer = answer
         self._concurrent = concurrent
         self._clock = itertools.count(1)
@@ -219,7 +220,7 @@ class RecordingStandIn(StandIn):
 
     def _check_calls(self, tools: dict[str, Json]) -> None:
         """Check the user's calls against the agent's tools. The first that does not fit fails the case."""
-        for call in self._calls:
+        for call in self.calls:
             if call.name not in tools:
                 continue
             try:

@@ -591,3 +591,22 @@ def test_one_users_completed_program_does_not_make_up_for_anothers_after_the_sam
         task["response"]["output"][:0] = [item | {"call_id": f"call_{user}"} for item in program]
         exchanges.append(task)
     assert check(exchanges).outcome == "incomplete"
+
+
+@pytest.mark.parametrize("failed_at", [0, 1])
+@pytest.mark.parametrize(("is_retried", "outcome"), [(True, "finished"), (False, "refused")])
+def test_a_background_response_that_failed_is_excused_by_a_retry(failed_at, is_retried, outcome):
+    def in_background(exchange, response_id, result):
+        queued = {"id": response_id, "status": "queued", "output": []}
+        request = exchange["request"] | {"background": True}
+        return [{"request": request, "response": queued}, {"request": None, "response": queued | result}]
+
+    failure = {"status": "failed", "error": {"code": "server_error", "message": "Try again."}}
+    exchanges = []
+    for number, exchange in enumerate(numbered_run("a", "Order bolts.")):
+        if number == failed_at:
+            exchanges += in_background(exchange, "resp_failed", failure)
+            if not is_retried:
+                break
+        exchanges += in_background(exchange, f"resp_{number}", exchange["response"] | {"status": "completed"})
+    assert check(exchanges).outcome == outcome

@@ -40,7 +40,7 @@ class Analysis:
         self._running_programs: dict[str, list[ProgramRecord]] = {}
         # The requests that were sent from each point of a conversation. See `request_keys.py`.
         self._requests_by_point: dict[object, list[ExchangeRecord]] = {}
-        # The conversation of each user who has gone on from another user's conversation.
+        # From a parent's conversation and a user to a new conversation. This keeps apart users who share a greeting.
         self._branches_by_user: dict[tuple[int, str], int] = {}
         # By response id.
         self._queued: dict[object, _QueuedExchange] = {}
@@ -73,6 +73,8 @@ class Analysis:
         # recording the violations: if a rule predicted a restart but the program went on, that violation is dropped.
         if not record.failure and not record.damage:
             self._read_response(record, replay, exchange)
+        elif record.failure and request is None:
+            self._move_failure_to_queued_request(record, exchange.get("response") or {})
         for violation in violations:
             if not _is_disproved(violation, record):
                 self._add_violation(record, violation)
@@ -107,7 +109,7 @@ class Analysis:
         self._ledger.has_gaps = self._may_have_missed_items or bool(self._queued)
 
     def _read_request(self, record: ExchangeRecord, request: Json) -> Replay | None:
-        """Match the request's items with what the API sent. Return None if it was malformed, and refused."""
+        """Match the request's items with what the API sent. Return None if it is malformed and the API refused it."""
         problem = validation.request_problem(request)
         if problem and record.status >= 400:
             return None  # the refusal is reported, and it says what was wrong
@@ -150,7 +152,7 @@ class Analysis:
         record.waiting_programs = dict(parent.waiting_programs)
 
     def _conversation_after(self, parent: ExchangeRecord, record: ExchangeRecord) -> int:
-        """Return the parent's conversation, unless another user starts a turn from it, as after a common greeting."""
+        """Return a request's conversation. That is its parent's, unless another user starts the next turn."""
         if record.end_user == parent.end_user or not final_messages(parent.output):
             return parent.conversation
         return self._branches_by_user.setdefault((parent.conversation, record.end_user), record.position)
@@ -228,6 +230,13 @@ class Analysis:
         if not replay.request.get("background"):
             record.cut_short_reason = incomplete_reason(body)  # the client expected a finished response
 
+    def _move_failure_to_queued_request(self, poll: ExchangeRecord, body: Json) -> None:
+        """If a poll finds that a background response has failed, fail its request. That is what a client retries."""
+        queued = self._queued.pop(str(body.get("id")), None)
+        if queued is not None:
+            queued.record.failure, poll.failure = poll.failure, None
+            queued.record.is_accepted = False
+
     def _copy_request_settings(self, replay: Replay, response: SentResponse) -> None:
         """Keep with a response those parts of its request that the rules need when they check a later request."""
         tools = replay.callable_tools + loaded_tools(response.output)
@@ -304,7 +313,7 @@ def _outline(replay: Replay) -> RequestOutline:
 
 
 def _ids_to_continue(exchange: Exchange) -> tuple[str, ...]:
-    """Return the ids by which a request can continue a damaged response. A stream's first event has the response's."""
+    """Return the ids by which a request can continue a damaged response. Its own is in the stream's first event."""
     ids = []
     match exchange.get("events"):
         case [{"response": {"id": str(response_id)}}, *_]:

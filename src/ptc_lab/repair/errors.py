@@ -80,11 +80,11 @@ def abandoned_call_repeated(tools_called: Iterable[str]) -> RepairError:
     names = ", ".join(dict.fromkeys(tools_called))
     return RepairError(
         "a new program repeats a call of an unfinished one, so it was withheld. The unfinished program has called: "
-        f"{names}. After those calls, the history has an assistant message that the repair does not know. If the agent "
-        "wrote it, remove it to resume the program, or put back the model's own. If the model wrote it while the "
-        "repair's state was unavailable, that program has ended. To run those tools a second time, the user must send "
-        f'a message that says only "{CONFIRMATION}". If the agent stopped at its iteration limit, raise that limit: '
-        "each pause of a program counts as an iteration."
+        f"{names}. After those calls, the history has an assistant message that the repair does not recognize. If your "
+        "agent added it, as at its iteration limit, remove it and raise that limit: each pause of a program counts as "
+        "an iteration. If your agent changed the model's message, put back the original. If the model wrote it while "
+        "the repair's state was unavailable, keep it: that program has ended. To run those tools a second time, the "
+        f'user must send a message that says only "{CONFIRMATION}".'
     )
 
 

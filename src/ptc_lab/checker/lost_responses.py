@@ -112,7 +112,7 @@ class _Candidates:
     """The attempts that a later retry may replace.
 
     Usually there is one. There are more if several runs sent the same request at about the same time. We then prefer
-    the highest retry count, then the result that is most likely to be retried, and then the latest attempt.
+    the highest retry count, then the highest `_RetryLikelihood`, and then the latest attempt.
     """
 
     def __init__(self) -> None:

@@ -248,10 +248,10 @@ class _Judge:
             cause = f"the agent declares no tool named {', '.join(missing)}; it has: {available}"
             return CaseFailure("tool-missing", cause)
 
-        direct_only = [name for name in names if not allows_caller(declared[name], "programmatic")]
         # The advice covers the other cases' tools too, so that one change is enough.
         all_names = dict.fromkeys(call.name for call in self.api.calls if call.name in declared)
         to_enable = [name for name in all_names if not allows_caller(declared[name], "programmatic")]
+        direct_only = [name for name in names if name in to_enable]
         if not self.api.saw_hosted_tool:
             cause = 'the agent never enables PTC: no request has the tool {"type": "programmatic_tool_calling"}'
             return CaseFailure("no-program", cause, advice.enable_ptc(to_enable, needs_hosted_tool=True))

@@ -118,7 +118,7 @@ class _CloseWhenIdle(Layer):
     def _drop_inherited_connections(self) -> None:
         """After a fork, close our copies of the parent's sockets. Otherwise one process may read the other's reply.
 
-        This is for a blocking client. The connections of an async one work only on the parent's event loop anyway.
+        Only a blocking client does this. The child needs a new async client, as docs/repair.md says.
         """
         with self._lock:
             if self._process_id != os.getpid():

@@ -132,11 +132,11 @@ def program_ids(items: Iterable[Json]) -> set[str]:
 
 
 def started_program_ids(items: Iterable[Json]) -> set[str]:
-    return {item["call_id"] for item in items if item.get("type") == "program" and item.get("call_id")}
+    return program_ids(item for item in items if item.get("type") == "program")
 
 
 def ended_program_ids(items: Iterable[Json]) -> set[str]:
-    return {item["call_id"] for item in items if item.get("type") == "program_output" and item.get("call_id")}
+    return program_ids(item for item in items if item.get("type") == "program_output")
 
 
 def waiting_program_ids(items: list[Json]) -> set[str]:

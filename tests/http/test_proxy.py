@@ -267,15 +267,6 @@ def test_an_agent_with_approvals_finishes_through_two_proxies_with_retries_and_n
     assert first_log and second_log and next(hours) >= 6
 
 
-@pytest.mark.parametrize(("no_proxy", "reached"), [("", "company proxy"), ("localhost", "upstream")])
-def test_the_environment_decides_whether_upstream_is_reached_through_another_proxy(monkeypatch, no_proxy, reached):
-    with serve_in_background(Response("upstream")) as upstream, serve_in_background(Response("company proxy")) as other:
-        monkeypatch.setenv("http_proxy", other.removesuffix("/v1"))
-        monkeypatch.setenv("no_proxy", no_proxy)
-        with proxy.serve(upstream.replace("127.0.0.1", "localhost")) as url:
-            assert httpx2.get(f"{url}/models", trust_env=False).text == reached
-
-
 def test_a_length_that_comes_with_chunks_is_not_passed_on():
     headers = [(b"Content-Length", b"1"), (b"Transfer-Encoding", b"chunked"), (b"X-End", b"1")]
     assert proxy._end_to_end_headers(headers) == [(b"X-End", b"1")]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from functools import lru_cache
 
 import httpx2
 from starlette.requests import ClientDisconnect, Request
@@ -17,10 +18,11 @@ from ..wire.errors import PTCError
 from .proxy_log import REQUEST_ID_HEADER, start_request
 from .repair import OptionalPath, error_response, make_repair_wrapper
 from .server import WEB_PAGE_REJECTION, is_from_web_page, read_body, serve_in_background
-from .transports import Layer, WrapTransport, async_transport_for
+from .threads import allow_many_threads
+from .transports import Layer, WrapTransport
 
 MAX_BODY = 64 * 2**20
-TIMEOUT = httpx2.Timeout(900, connect=10)
+_STATUSES_WITHOUT_A_BODY = (204, 304)
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -29,7 +31,6 @@ _HOP_BY_HOP = {
     b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect", b"host",
     b"proxy-authorization", b"proxy-authenticate", b"proxy-connection",
 }  # fmt: skip
-_DECODABLE = ("gzip", "deflate", "identity")
 
 
 @contextmanager
@@ -47,7 +48,10 @@ def serve(
     `upstream` is the base URL of the real endpoint. With port 0, the system chooses a free port. The other arguments
     are those of `repairing`.
     """
-    app = make_proxy_app(_parse_upstream(upstream), make_repair_wrapper(programmatic, state, record, owner=owner))
+    upstream_url = _parse_upstream(upstream)
+    # On our own event loop we can use asyncio's threads, which are quicker to reach than those of the default.
+    wrap = make_repair_wrapper(programmatic, state, record, owner=owner, on_a_thread=asyncio.to_thread)
+    app = make_proxy_app(upstream_url, wrap)
     with serve_in_background(app, port, lifespan=True) as url:
         yield url
 
@@ -64,10 +68,9 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
 
 def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
-    # We ignore HTTP_PROXY for 127.0.0.1, because a proxy on another machine cannot reach a server on this one.
-    trust_env = upstream.host != "127.0.0.1"
-    # We use a transport without a client around it. A client would keep cookies, which belong to each agent.
-    transport = wrap(_DecodableReplies(async_transport_for(upstream, trust_env=trust_env)))
+    from .upstream import UpstreamTransport  # it is slow to import, and most runs of `ptc-lab test` have no proxy
+
+    transport = wrap(UpstreamTransport(upstream))
 
     async def relay(scope: Scope, receive: Receive, send: Send) -> None:
         request_id = start_request()
@@ -82,6 +85,8 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
                 response = Response(reply.content, reply.status_code)
             else:
                 response = StreamingResponse(reply.aiter_raw(), reply.status_code)
+            if reply.status_code in _STATUSES_WITHOUT_A_BODY:
+                reply.headers.pop("content-length", None)  # or our server would wait for that many bytes
             response.raw_headers = [*_end_to_end_headers(reply.headers.raw), (REQUEST_ID_HEADER, request_id.encode())]
             try:
                 await response(scope, receive, send)
@@ -93,6 +98,7 @@ def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
+        allow_many_threads()
         async with transport:
             yield
 
@@ -116,16 +122,20 @@ async def _forward(request: Request, upstream: httpx2.URL, transport: Layer) -> 
         path += b"?" + query
     forwarded = httpx2.Request(
         request.method,
-        upstream.copy_with(raw_path=path),
+        _with_path(upstream, path),
         headers=_end_to_end_headers(request.headers.raw),
-        content=body,
-        extensions={"timeout": TIMEOUT.as_dict()},
+        stream=httpx2.ByteStream(body),  # with `content=`, httpx2 would go through all the headers again
     )
     try:
         return await transport.handle_async_request(forwarded)
     except httpx2.RequestError as error:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
         return _error_reply(f"no usable reply from {upstream.netloc.decode()} ({type(error).__name__})", status)
+
+
+@lru_cache(maxsize=16)  # parsing a URL is slow, and an agent asks for the same few
+def _with_path(url: httpx2.URL, raw_path: bytes) -> httpx2.URL:
+    return url.copy_with(raw_path=raw_path)
 
 
 def asks_for_websocket(request: Request) -> bool:
@@ -163,19 +173,3 @@ def _end_to_end_headers(headers: RawHeaders) -> RawHeaders:
 def _error_reply(cause: str, status: int) -> httpx2.Response:
     log.warning("%s: %s", "failed" if status >= 500 else "refused", cause)
     return error_response(f"PTC Lab proxy: {cause}", status)
-
-
-class _DecodableReplies(Layer):
-    """Asks only for the encodings that both the agent and we can decode. The agent may accept Brotli, for example."""
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        accepted = request.headers.get_list("accept-encoding", split_commas=True)
-        usable = [coding for coding in accepted if coding.partition(";")[0].strip().lower() in _DECODABLE]
-        request.headers["accept-encoding"] = ", ".join(usable) or "identity"
-
-        reply: httpx2.Response = await self.inner.handle_async_request(request)
-        for coding in reply.headers.get_list("content-encoding", split_commas=True):
-            if coding and coding.lower() not in _DECODABLE:
-                await reply.aclose()
-                raise httpx2.DecodingError("the reply has an encoding that was not asked for")
-        return reply

@@ -1,12 +1,11 @@
 """HTTP clients that repair each Responses request. The proxy serves the same transport."""
 
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from functools import partial
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
-import anyio.to_thread
 import httpx2
 
 from ..repair import Repair, RepairSession, StreamRewriter
@@ -20,11 +19,11 @@ from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
 from .retries import send_with_retries, send_with_retries_async
 from .reusable import async_reusable_client, reusable_client
+from .threads import OnAThread, on_any_event_loop
 from .transports import ClientOptions, Layer, Transport, WrapTransport
 
 OptionalPath = str | os.PathLike[str] | None
-_Result = TypeVar("_Result")
-_HEADERS_ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+_HEADERS_ABOUT_THE_BODY = {b"content-length", b"content-encoding", b"transfer-encoding"}
 
 
 def repairing(
@@ -63,7 +62,12 @@ def async_repairing(
 
 
 def make_repair_wrapper(
-    programmatic: Programmatic, state: Location, record: OptionalPath, *, owner: str | None = None
+    programmatic: Programmatic,
+    state: Location,
+    record: OptionalPath,
+    *,
+    owner: str | None = None,
+    on_a_thread: OnAThread = on_any_event_loop,
 ) -> WrapTransport:
     """Return a function that puts the repair around a transport."""
     repair = Repair(programmatic, state, owner)
@@ -71,7 +75,7 @@ def make_repair_wrapper(
     def wrap(inner: Transport) -> Layer:
         if record:
             inner = RecordingTransport(inner, record, may_lose_replies=True)
-        return RepairingTransport(inner, repair)
+        return RepairingTransport(inner, repair, on_a_thread)
 
     return wrap
 
@@ -86,8 +90,9 @@ def error_response(message: str, status: int) -> httpx2.Response:
 class RepairingTransport(Layer):
     """A transport that repairs each Responses request. A `RepairSession` makes the decisions, and this sends."""
 
-    def __init__(self, inner: Transport, repair: Repair) -> None:
+    def __init__(self, inner: Transport, repair: Repair, on_a_thread: OnAThread) -> None:
         super().__init__(inner)
+        self.on_a_thread = on_a_thread
         self._repair = repair
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -103,7 +108,7 @@ class RepairingTransport(Layer):
                 if reply.status_code != 200:
                     body = session.receive_error(reply.status_code, reply.read())
                 elif session.expects_stream(reply.headers.get("content-type", "")):
-                    return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
+                    return _with_new_body(reply, stream=_RepairedStream(self, request, session, reply))
                 else:
                     body = session.receive_body(reply.read())
                 if body is not None:
@@ -118,7 +123,7 @@ class RepairingTransport(Layer):
         session = None
         try:
             if _is_responses_request(request):
-                session = await _on_a_thread(partial(self._begin, request, await request.aread()))
+                session = await self.on_a_thread(partial(self._begin, request, await request.aread()))
             while True:
                 reply: httpx2.Response = await self.inner.handle_async_request(_request_to_send(request, session))
                 if session is None:
@@ -126,9 +131,9 @@ class RepairingTransport(Layer):
                 if reply.status_code != 200:
                     body = session.receive_error(reply.status_code, await reply.aread())
                 elif session.expects_stream(reply.headers.get("content-type", "")):
-                    return _with_new_body(reply, stream=_RepairedStream(self.inner, request, session, reply))
+                    return _with_new_body(reply, stream=_RepairedStream(self, request, session, reply))
                 else:
-                    body = await _on_a_thread(partial(session.receive_body, await reply.aread()))
+                    body = await self.on_a_thread(partial(session.receive_body, await reply.aread()))
                 if body is not None:
                     return _with_new_body(reply, content=body)
         except PTCError as error:
@@ -138,14 +143,6 @@ class RepairingTransport(Layer):
 
     def _begin(self, request: httpx2.Request, body: bytes) -> RepairSession | None:
         return self._repair.begin(body, request.headers.multi_items(), request.url.query)
-
-
-async def _on_a_thread(work: Callable[[], _Result]) -> _Result:
-    """Run work that uses the store, without blocking the event loop.
-
-    The limiter is this call's own, so that requests which wait for a slow store cannot use up the threads of others.
-    """
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 
 def _is_responses_request(request: httpx2.Request) -> bool:
@@ -173,31 +170,32 @@ def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> 
     """Return the agent's request with the session's body."""
     if session is None:
         return request
-    headers = _without_body_headers(request.headers)
+    dropped = set(_HEADERS_ABOUT_THE_BODY)
     if not session.is_first_attempt:
-        headers.pop("idempotency-key", None)  # or the endpoint might repeat its first response
+        dropped.add(b"idempotency-key")  # or the endpoint might repeat its first response
+    headers = _headers_without(request.headers, dropped)
     return httpx2.Request(
         request.method, request.url, headers=headers, content=session.request_body, extensions=request.extensions
     )
 
 
 def _with_new_body(reply: httpx2.Response, **body: Any) -> httpx2.Response:
-    headers = _without_body_headers(reply.headers)
+    headers = _headers_without(reply.headers, _HEADERS_ABOUT_THE_BODY)
     return httpx2.Response(reply.status_code, headers=headers, extensions=reply.extensions, **body)
 
 
-def _without_body_headers(headers: httpx2.Headers) -> httpx2.Headers:
-    remaining = headers.copy()
-    for name in _HEADERS_ABOUT_THE_BODY:
-        remaining.pop(name, None)
-    return remaining
+def _headers_without(headers: httpx2.Headers, names: set[bytes]) -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, value in headers.raw if name.lower() not in names]
 
 
 class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """The body of a repaired stream. A `StreamRewriter` makes the decisions, and this sends any follow-up request."""
 
-    def __init__(self, inner: Any, request: httpx2.Request, session: RepairSession, reply: httpx2.Response) -> None:
-        self._inner: Layer = inner
+    def __init__(
+        self, transport: RepairingTransport, request: httpx2.Request, session: RepairSession, reply: httpx2.Response
+    ) -> None:
+        self._inner: Layer = transport.inner
+        self._on_a_thread = transport.on_a_thread
         self._request = request
         self._session = session
         self._reply = reply
@@ -244,7 +242,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
                     yield rewriter.feed(chunk)
                     if rewriter.ready_to_finish:
                         break
-                yield await _on_a_thread(rewriter.finish)
+                yield await self._on_a_thread(rewriter.finish)
                 if not rewriter.discard_rest:
                     async for chunk in chunks:
                         yield chunk

@@ -88,14 +88,6 @@ def async_client(wrap: WrapTransport, **options: Any) -> httpx2.AsyncClient:
     return _wrap_transports(openai.DefaultAsyncHttpx2Client(**options), wrap)
 
 
-def async_transport_for(url: httpx2.URL, *, trust_env: bool) -> httpx2.AsyncBaseTransport:
-    """Return the transport that the `openai` package's async client would use for a URL.
-
-    With `trust_env`, that may be one that goes through a proxy which the environment names.
-    """
-    return openai.DefaultAsyncHttpx2Client(trust_env=trust_env)._transport_for_url(url)
-
-
 def _wrap_transports(http_client: _Client, wrap: WrapTransport) -> _Client:
     # We cannot pass our layer as `transport=`. The client would then ignore `verify`, `limits` and the environment's
     # proxies, and traffic for `proxy` and `mounts` would bypass the layer. So we let the client build its transports,

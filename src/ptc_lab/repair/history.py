@@ -60,7 +60,7 @@ class History:
         assistant_messages: list[Json] = []
         for item in self.items:
             if is_from_agent(item):
-                said = text_without_spacing(assistant_messages)
+                said = text_without_spacing(assistant_messages) if assistant_messages else ""
                 prefix_hash = digest(prefix_hash, said, item.get("role"), item.get("content"), item.get("output"))
                 assistant_messages = []
             elif is_assistant_message(item):

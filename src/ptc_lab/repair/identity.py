@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 
 from ..wire.json_values import Json, loads
@@ -23,6 +24,7 @@ Trait = tuple[str, str]
 """Something by which an item can be recognized, such as ("id", "rs_123")."""
 
 
+@lru_cache(maxsize=4096)  # every request of a conversation asks about the same ids again
 def looks_random(identifier: str) -> bool:
     """Tell whether an id is long and varied enough that no other conversation will have it.
 
@@ -57,7 +59,12 @@ def _parse_number(text: str) -> object:
 
 def is_same_call(one: Json, other: Json) -> bool:
     """Tell whether two calls agree in their id, name and arguments."""
-    if pending_call_id(one) != pending_call_id(other) or one.get("name") != other.get("name"):
+    return pending_call_id(one) == pending_call_id(other) and ask_for_the_same(one, other)
+
+
+def ask_for_the_same(one: Json, other: Json) -> bool:
+    """Tell whether two calls agree in their name and arguments."""
+    if one.get("name") != other.get("name"):
         return False
     if one.get("arguments") == other.get("arguments") and one.get("input") == other.get("input"):
         return True

@@ -73,6 +73,9 @@ def _warn_if_quoted(call: Json, text: str, *, result: str, output_schema: Json) 
 
 def to_json_text(text: str, output_schema: Json, *, is_added_schema: bool = False) -> str:
     """Return a result as JSON text, which the endpoint demands of a tool with an `output_schema`."""
+    if output_schema.get("type") == "object" and is_json(text):
+        return text  # the usual case
+
     types = _top_types(output_schema)
     if "string" in types and _needs_quotes(text, types, is_added_schema=is_added_schema):
         return dumps(text)

@@ -29,7 +29,8 @@ def restore(history: History, runs: list[Run], changes: Counter[str]) -> list[Js
         for copy in copies:
             copy.claim_nearby_items()
         builder.place_run(copies)
-    return _copy_callers_to_outputs(builder.build(), changes)
+    items = builder.build()
+    return _copy_callers_to_outputs(items, changes) if builder.has_unplaced_outputs() else items
 
 
 class _HistoryBuilder:
@@ -98,6 +99,11 @@ class _HistoryBuilder:
             return output
         self._changes["output"] += 1
         return output | {"output": first_sent["output"]}
+
+    def has_unplaced_outputs(self) -> bool:
+        """Tell whether the history has a tool output that belongs to none of the placed runs."""
+        items = self._history.items
+        return any(answered_call_id(item) for index, item in enumerate(items) if index not in self._removed)
 
     def build(self) -> list[Json]:
         items: list[Json] = []

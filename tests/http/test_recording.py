@@ -223,7 +223,7 @@ def test_traffic_goes_through_a_proxy_and_is_recorded(path, proxy, monkeypatch, 
 
 def test_verify_reaches_the_connection_pool(path):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    assert recording(path, verify=context)._transport.inner._pool._ssl_context is context
+    assert recording(path, verify=context)._transport.inner.inner._pool._ssl_context is context
 
 
 def test_a_layer_stacks_on_the_recorder_and_closes_through_it(path):

@@ -4,7 +4,6 @@ Some frameworks wrap each request in `with OpenAI(http_client=ours)`, which clos
 only releases the idle connections, and only once no request is using the client.
 """
 
-import os
 import threading
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
@@ -65,10 +64,8 @@ class _CloseWhenIdle(Layer):
         self._lock = threading.RLock()
         self._active_requests = 0
         self._close_was_requested = False
-        self._process_id = os.getpid()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._drop_inherited_connections()
         self._add_request()
         try:
             response: httpx2.Response = self.inner.handle_request(request)
@@ -114,17 +111,6 @@ class _CloseWhenIdle(Layer):
         """Do as `release` does, for an async transport."""
         if self._remove_request():
             await self.inner.aclose()
-
-    def _drop_inherited_connections(self) -> None:
-        """After a fork, close our copies of the parent's sockets. Otherwise one process may read the other's reply.
-
-        Only a blocking client does this. The child needs a new async client, as docs/repair.md says.
-        """
-        with self._lock:
-            if self._process_id != os.getpid():
-                self._process_id = os.getpid()
-                self._active_requests = 0  # those belong to the parent's threads
-                self.inner.close()
 
     def _add_request(self) -> None:
         with self._lock:

@@ -3,7 +3,10 @@
 A transport is the part of an httpx2 client that sends a request and returns the reply.
 """
 
+import os
+import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from ssl import SSLContext
 from typing import Any, Self, TypedDict, TypeVar
 
@@ -80,20 +83,71 @@ def client(wrap: WrapTransport, **options: Any) -> httpx2.Client:
 
     `wrap` is called for the main transport, and for that of each proxy and mount, so no request can bypass it.
     """
-    return _wrap_transports(openai.DefaultHttpx2Client(**options), wrap)
+    return _make_wrapped_client(partial(openai.DefaultHttpx2Client, **options), wrap)
 
 
 def async_client(wrap: WrapTransport, **options: Any) -> httpx2.AsyncClient:
     """Make an async client, as `client` makes a sync one."""
-    return _wrap_transports(openai.DefaultAsyncHttpx2Client(**options), wrap)
+    return _make_wrapped_client(partial(openai.DefaultAsyncHttpx2Client, **options), wrap)
 
 
-def _wrap_transports(http_client: _Client, wrap: WrapTransport) -> _Client:
+def _make_wrapped_client(make_client: Callable[[], _Client], wrap: WrapTransport) -> _Client:
     # We cannot pass our layer as `transport=`. The client would then ignore `verify`, `limits` and the environment's
     # proxies, and traffic for `proxy` and `mounts` would bypass the layer. So we let the client build its transports,
     # and wrap them afterwards. httpx2 has no public way to reach them.
-    http_client._transport = wrap(http_client._transport)
+    def new_transport(url_pattern: Any) -> Transport:
+        new_client = make_client()
+        return new_client._mounts.get(url_pattern) or new_client._transport
+
+    http_client = make_client()
+    http_client._transport = wrap(_ForkGuard(http_client._transport, make_new=partial(new_transport, None)))
     for url_pattern, transport in list(http_client._mounts.items()):
         if transport is not None:  # None stands for the main transport
-            http_client._mounts[url_pattern] = wrap(transport)
+            http_client._mounts[url_pattern] = wrap(_ForkGuard(transport, make_new=partial(new_transport, url_pattern)))
     return http_client
+
+
+class _ForkGuard(Layer):
+    """Keeps the child of a fork off its parent's connections. On a shared one, either might read the other's reply."""
+
+    def __init__(self, inner: Transport, *, make_new: Callable[[], Transport]) -> None:
+        super().__init__(inner)
+        self._make_new = make_new
+        self._process_id = os.getpid()
+        self._lock = threading.Lock()
+        self._inherited: list[Transport] = []
+        """The async transports of parent processes. We keep them so that the garbage collector does not close them."""
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._close_inherited_sockets()
+        reply: httpx2.Response = self.inner.handle_request(request)
+        return reply
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._replace_inherited_transport()
+        reply: httpx2.Response = await self.inner.handle_async_request(request)
+        return reply
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._replace_inherited_transport()
+        await super().__aexit__(*error)
+
+    async def aclose(self) -> None:
+        self._replace_inherited_transport()
+        await super().aclose()
+
+    def _close_inherited_sockets(self) -> None:
+        """Closing a blocking transport closes only this process's copies of its sockets. It then opens new ones."""
+        if self._process_id == os.getpid():
+            return
+        with self._lock:
+            if self._process_id != os.getpid():  # another thread may have come first
+                self.inner.close()
+                self._process_id = os.getpid()
+
+    def _replace_inherited_transport(self) -> None:
+        """Closing an async transport would end its connections for the parent too, so we leave it and make another."""
+        if self._process_id != os.getpid():
+            self._inherited.append(self.inner)
+            self.inner = self._make_new()
+            self._process_id = os.getpid()

@@ -13,7 +13,7 @@ from openai.providers import bedrock
 from support import call, message, scripted
 from support.repair import token
 
-from ptc_lab import EndpointsFailedError, aresume, arun, recording, resume, run, tool
+from ptc_lab import EndpointsFailedError, aresume, arun, recording, resume, run, standin, tool
 
 TASK = {"model": "m", "input": "Go."}
 TOKEN = "team-blue-token-000"
@@ -375,3 +375,17 @@ def test_an_older_version_of_the_clients_jwt_is_stored_nowhere_although_no_reque
     written = b"".join(path.read_bytes() for path in tmp_path.iterdir()).decode("latin-1")
     for stored in (half_way.state, written):
         assert "Refused: [credential-" in stored and older not in stored
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_the_socket_of_a_stand_in_in_this_process_fetches_the_token_too(sync):
+    async def fetch():
+        return TOKEN
+
+    tools = standin.Warehouse().tools()
+    task = {"model": "m", "input": f"A tool said {TOKEN}", "tools": tools, "transport": "websocket"}
+    if sync:
+        result = run(standin.client().with_options(api_key=lambda: TOKEN), **task)
+    else:
+        result = asyncio.run(arun(standin.async_client().with_options(api_key=fetch), **task))
+    assert result.transcript[0]["request"]["input"][0]["content"] == "A tool said [hidden]"

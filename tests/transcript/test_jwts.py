@@ -31,6 +31,6 @@ def test_an_older_token_that_only_the_response_quotes_is_hidden():
     assert exchange["response"] == {"output": [{"result": "[hidden]"}]}
 
 
-@pytest.mark.parametrize("text", ["{}.json", "?token=Bearer%20{}&page=1"])
+@pytest.mark.parametrize("text", ["{}.json", "eyJzdGF0ZSI6MX0.{}", "eyJhIjoxfQ.x.{}.", "?token=Bearer%20{}&page=1"])
 def test_an_older_token_is_found_inside_other_text(text):
     assert versions_in(text.format(OLD), of_secrets=[NEW]) == {OLD}

@@ -109,7 +109,9 @@ def test_a_short_key_is_hidden_only_where_it_stands_alone():
     assert clean_error("pw-1234, not pw-12345", ["pw-1234"]) == "[hidden], not pw-12345"
 
 
-@pytest.mark.parametrize("spelling", [KEY, quote(KEY), quote(KEY, safe=""), KEY.replace("/", "\\/")])
+@pytest.mark.parametrize(
+    "spelling", [KEY, quote(KEY), quote(KEY, safe=""), *(KEY.replace("/", "\\" * n + "/") for n in (1, 2, 3, 7))]
+)
 def test_a_removed_value_is_hidden_everywhere_else(spelling):
     def parts(text):
         output = [message(text), call(arguments=f'{{"key": "{text}"}}')]

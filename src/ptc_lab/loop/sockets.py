@@ -63,18 +63,20 @@ class _Socket:
         return client.responses.connect(extra_headers=headers, extra_query=query, websocket_connection_options=settings)
 
     @contextmanager
-    def _handshake(self) -> Iterator[None]:
+    def _handshake(self, endpoint: Endpoint) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._note_credentials()
+            self._note_credentials(endpoint)
             raise handshake_error(error, self._secrets) from None
-        self._note_credentials()
+        self._note_credentials(endpoint)
 
-    def _note_credentials(self) -> None:
+    def _note_credentials(self, endpoint: Endpoint) -> None:
         """Learn the credentials that were really sent. A client may fetch a new token for each handshake."""
         if sent := getattr(self._network_connection, "request", None):
             self._secrets |= find_credentials(sent.headers.raw_items(), sent.path)
+        else:  # the handshake failed early, or the stand-in is in this process
+            self._secrets |= find_credentials([("api-key", endpoint.client.api_key)])
 
 
 class BlockingSocket(_Socket):
@@ -89,7 +91,7 @@ class BlockingSocket(_Socket):
         """Close the socket if it is open, and connect to this endpoint."""
         self.close()
         self._watchdog = _Watchdog()
-        with self._handshake():
+        with self._handshake(endpoint):
             self._connection = self._cleanup.enter_context(self._connect(endpoint, headers, self._create_connection))
         if self._network_connection is not None and self._read_timeout is not None:
             self._cleanup.callback(self._watchdog.stop)
@@ -148,7 +150,7 @@ class AsyncSocket(_Socket):
     async def open(self, endpoint: Endpoint, headers: Mapping[str, Any]) -> None:
         """Close the socket if it is open, and connect to this endpoint."""
         await self.aclose()
-        with self._handshake():
+        with self._handshake(endpoint):
             manager = self._connect(endpoint, headers, self._create_connection)
             self._connection = await self._cleanup.enter_async_context(manager)
         self._endpoint = endpoint

@@ -169,6 +169,7 @@ class _Manager(ResponsesConnectionManager):
     enter = __enter__
 
     def _connect_ws(self, extra_query: Any, extra_headers: Any) -> Any:
+        self.client._refresh_api_key()  # a real handshake also fetches the key, if that is a function
         return _InProcessSocket(self.client, extra_query, extra_headers)
 
 
@@ -176,6 +177,7 @@ class _AsyncManager(AsyncResponsesConnectionManager):
     client: openai.AsyncOpenAI
 
     async def _connect_ws(self, extra_query: Any, extra_headers: Any) -> Any:
+        await self.client._refresh_api_key()
         return _AsyncSocket(_InProcessSocket(self.client, extra_query, extra_headers))
 
 

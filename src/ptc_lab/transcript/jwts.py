@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ..wire.json_values import dumps, parse_body
 
 _JWT = re.compile(r"[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.ASCII)
-_JWT_IN_TEXT = re.compile(r"eyJ[\w-]+(?:\.[\w-]+){0,2}", re.ASCII)
+_DOTTED_WORDS = re.compile(r"eyJ[\w.-]+", re.ASCII)
 
 
 def issuer_and_subject(token: str) -> str | None:
@@ -30,4 +30,15 @@ def versions_in(value: object, *, of_secrets: Iterable[str]) -> set[str]:
     subjects = {issuer_and_subject(secret) for secret in of_secrets} - {None}
     if not subjects:
         return set()
-    return {token for token in set(_JWT_IN_TEXT.findall(dumps(value))) if issuer_and_subject(token) in subjects}
+    return {token for token in _possible_jwts_in(dumps(value)) if issuer_and_subject(token) in subjects}
+
+
+def _possible_jwts_in(text: str) -> set[str]:
+    """Return each row of three words with dots between them, if it starts as a JWT does. The rows may overlap."""
+    tokens = set()
+    for dotted_words in set(_DOTTED_WORDS.findall(text)):
+        words = dotted_words.split(".")
+        for index, word in enumerate(words):
+            if word.startswith("eyJ"):
+                tokens.add(".".join(words[index : index + 3]))
+    return tokens

@@ -18,6 +18,8 @@ _DUMMY_KEY = re.compile(
     | lm-studio | (not?|your|my)?[-_ ]?(api)?[-_ ]?(key|needed|required|used|set)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_MAX_JSON_LAYERS = 3
+"""A tool may return JSON that quotes the body of a reply, which quotes a request. Each layer escapes a secret again."""
 LONG_SECRET = 16
 """A shorter secret could be part of a word by chance, so it is hidden only where it stands alone."""
 
@@ -147,8 +149,13 @@ def encoded_forms_of(secret: str) -> set[str]:
     """Return a secret as it is, as a URL holds it, and as JSON inside a string holds it."""
     in_url = quote(secret, safe="", errors="replace")
     in_path = quote(secret, errors="replace")  # this keeps slashes
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, in_url, in_path, in_json, in_json.replace("/", r"\/")}
+    forms = {secret, in_url, in_path}
+    in_json = {secret}
+    for _ in range(_MAX_JSON_LAYERS):
+        in_json = {json.dumps(text)[1:-1] for text in in_json}
+        in_json |= {text.replace("/", r"\/") for text in in_json}  # as PHP writes it
+        forms |= in_json
+    return forms
 
 
 def may_contain(value: Any, texts: Iterable[str]) -> bool:

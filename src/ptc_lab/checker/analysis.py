@@ -57,6 +57,10 @@ class Analysis:
         self.exchanges.append(record)
         self._update_gaps(record)
 
+        if withheld := self._ledger.responses.get(exchange.get("withheld_response_id") or ""):
+            self._move_refusal_to_request(record, self.exchange_by_response[withheld])
+            return
+
         request = exchange.get("request")
         # The stand-in does not record a malformed request, but its refusal shows that there was one.
         if request is not None or record.status >= 400:
@@ -236,6 +240,14 @@ class Analysis:
         if queued is not None:
             queued.record.failure, poll.failure = poll.failure, None
             queued.record.is_accepted = False
+
+    def _move_refusal_to_request(self, refusal: ExchangeRecord, withheld: ExchangeRecord) -> None:
+        """The repair gave the agent an error in place of a response. For the agent, that request has failed."""
+        withheld.failure, refusal.failure = refusal.failure, None
+        withheld.status = refusal.status
+        withheld.is_accepted = False
+        withheld.response = withheld.cut_short_reason = None
+        self.programs = [program for program in self.programs if program.start is not withheld]
 
     def _copy_request_settings(self, replay: Replay, response: SentResponse) -> None:
         """Keep with a response those parts of its request that the rules need when they check a later request."""

@@ -102,6 +102,7 @@ class _Exchange(TypedDict, total=False):
     retry_count: int | None
     started_at: FiniteFloat | None
     ended_at: FiniteFloat | None
+    withheld_response_id: str | None
     request: dict[Any, Any] | None
     response: dict[Any, Any] | None
 

@@ -16,7 +16,8 @@ from ..repair.errors import log
 from ..store import Location
 from ..wire.errors import PTCError
 from .proxy_log import REQUEST_ID_HEADER, start_request
-from .repair import OptionalPath, error_response, make_repair_wrapper
+from .refusals import error_response
+from .repair import OptionalPath, make_repair_wrapper
 from .server import WEB_PAGE_REJECTION, is_from_web_page, read_body, serve_in_background
 from .threads import allow_many_threads
 from .transports import Layer, WrapTransport

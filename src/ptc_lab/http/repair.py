@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from functools import partial
+from pathlib import Path
 from typing import Any, Unpack
 
 import httpx2
@@ -11,12 +12,12 @@ import httpx2
 from ..repair import Repair, RepairSession, StreamRewriter
 from ..repair.enable_ptc import Programmatic
 from ..repair.encoding import decode
-from ..repair.errors import ERROR_CODE, report_refusal, state_unavailable
-from ..store import Location, StoreError
+from ..store import Location
 from ..wire.errors import PTCError
 from ..wire.formats import format_of_path
 from ..wire.sdk_objects import error_message
 from .record import RecordingTransport
+from .refusals import record_refusal, refusal_response
 from .retries import send_with_retries, send_with_retries_async
 from .reusable import async_reusable_client, reusable_client
 from .threads import OnAThread, on_any_event_loop
@@ -41,7 +42,8 @@ def repairing(
             `output_schema`: a JSON Schema, a type that pydantic knows, or None.
         state: Where waiting programs are remembered: a SQLite file or a `redis://` URL. Without it, they are
             forgotten when the process ends.
-        record: A transcript to which each exchange is appended, as the endpoint saw it.
+        record: A transcript to which each exchange is appended, as the endpoint saw it. The repair's refusals are
+            appended too.
         owner: A name under which programs are remembered, in place of the API key. Give one if the key may change
             while a program waits.
         **options: These go to the HTTP client, as `timeout` or `proxy` do.
@@ -73,27 +75,24 @@ def make_repair_wrapper(
     repair = Repair(programmatic, state, owner)
 
     def wrap(inner: Transport) -> Layer:
-        if record:
-            inner = RecordingTransport(inner, record, may_lose_replies=True)
-        return RepairingTransport(inner, repair, on_a_thread)
+        if not record:
+            return RepairingTransport(inner, repair, on_a_thread)
+        recorder = RecordingTransport(inner, record, may_lose_replies=True)
+        return RepairingTransport(recorder, repair, on_a_thread, transcript=recorder.path)
 
     return wrap
-
-
-def error_response(message: str, status: int) -> httpx2.Response:
-    """Make a reply in the shape of the API's own errors."""
-    error_type = "server_error" if status >= 500 else "invalid_request_error"
-    error = {"message": message, "type": error_type, "param": None, "code": ERROR_CODE}
-    return httpx2.Response(status, json={"error": error})
 
 
 class RepairingTransport(Layer):
     """A transport that repairs each Responses request. A `RepairSession` makes the decisions, and this sends."""
 
-    def __init__(self, inner: Transport, repair: Repair, on_a_thread: OnAThread) -> None:
+    def __init__(
+        self, inner: Transport, repair: Repair, on_a_thread: OnAThread, *, transcript: Path | None = None
+    ) -> None:
         super().__init__(inner)
         self.on_a_thread = on_a_thread
         self._repair = repair
+        self._transcript = transcript
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         """Send the repaired request, and return the reply. The session may ask for further requests before that."""
@@ -114,7 +113,8 @@ class RepairingTransport(Layer):
                 if body is not None:
                     return _with_new_body(reply, content=body)
         except PTCError as error:
-            return _refusal(error)
+            self.record_refusal(request, session, error)
+            return refusal_response(error)
         except httpx2.RequestError as error:
             return _refusal_or_raise(error, session)
 
@@ -137,9 +137,16 @@ class RepairingTransport(Layer):
                 if body is not None:
                     return _with_new_body(reply, content=body)
         except PTCError as error:
-            return _refusal(error)
+            self.record_refusal(request, session, error)
+            return refusal_response(error)
         except httpx2.RequestError as error:
             return _refusal_or_raise(error, session)
+
+    def record_refusal(self, request: httpx2.Request, session: RepairSession | None, error: PTCError) -> None:
+        """Append the repair's own error to the transcript, if there is one. It has no session if it refused at once."""
+        if self._transcript is not None:
+            withheld_response_id = None if session is None else session.withheld_response_id
+            record_refusal(self._transcript, request, error, withheld_response_id=withheld_response_id)
 
     def _begin(self, request: httpx2.Request, body: bytes) -> RepairSession | None:
         return self._repair.begin(body, request.headers.multi_items(), request.url.query)
@@ -150,20 +157,12 @@ def _is_responses_request(request: httpx2.Request) -> bool:
     return request.method == "POST" and request_format is not None and request_format.supports_programs
 
 
-def _refusal(error: PTCError) -> httpx2.Response:
-    """Make the reply that tells the agent why the repair cannot go on."""
-    if isinstance(error, StoreError):
-        # A 503 makes most clients try again, which is safe: no tool has run for this request.
-        return error_response(report_refusal(state_unavailable(error)), 503)
-    return error_response(report_refusal(error), 400)
-
-
 def _refusal_or_raise(error: httpx2.RequestError, session: RepairSession | None) -> httpx2.Response:
     """Raise a failed connection's error, on which clients try again. If that would be unsafe, return a refusal."""
     refusal = None if session is None else session.unsafe_retry_error(type(error).__name__)
     if refusal is None:
         raise error
-    return _refusal(refusal)
+    return refusal_response(refusal)
 
 
 def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> httpx2.Request:
@@ -199,7 +198,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._request = request
         self._session = session
         self._reply = reply
-        self._rewriter = StreamRewriter(session)
+        self._rewriter = StreamRewriter(session, on_refusal=partial(transport.record_refusal, request, session))
 
     def __iter__(self) -> Iterator[bytes]:
         try:

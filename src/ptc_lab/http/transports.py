@@ -100,14 +100,14 @@ def _make_wrapped_client(make_client: Callable[[], _Client], wrap: WrapTransport
         return new_client._mounts.get(url_pattern) or new_client._transport
 
     http_client = make_client()
-    http_client._transport = wrap(_ForkGuard(http_client._transport, make_new=partial(new_transport, None)))
+    http_client._transport = wrap(_ForkSafe(http_client._transport, make_new=partial(new_transport, None)))
     for url_pattern, transport in list(http_client._mounts.items()):
         if transport is not None:  # None stands for the main transport
-            http_client._mounts[url_pattern] = wrap(_ForkGuard(transport, make_new=partial(new_transport, url_pattern)))
+            http_client._mounts[url_pattern] = wrap(_ForkSafe(transport, make_new=partial(new_transport, url_pattern)))
     return http_client
 
 
-class _ForkGuard(Layer):
+class _ForkSafe(Layer):
     """Keeps the child of a fork off its parent's connections. On a shared one, either might read the other's reply."""
 
     def __init__(self, inner: Transport, *, make_new: Callable[[], Transport]) -> None:

@@ -24,14 +24,19 @@ def escape_for_log(text: str) -> str:
 
 def report_refusal(error: PTCError) -> str:
     """Log why the repair cannot go on, and return the message for the agent."""
-    log.warning("refused: %s", escape_for_log(str(error)))
-    return f"PTC Lab repair: {error}"
+    log.warning("refused: %s", escape_for_log(_reason(error)))
+    return message_for_agent(error)
 
 
-def state_unavailable(cause: StoreError) -> StoreError:
-    return StoreError(
-        f"its state is unavailable, so it cannot keep track of programs. It is safe to send this request again. {cause}"
-    )
+def message_for_agent(error: PTCError) -> str:
+    return f"PTC Lab repair: {_reason(error)}"
+
+
+def _reason(error: PTCError) -> str:
+    if isinstance(error, StoreError):
+        advice = "It is safe to send this request again."
+        return f"its state is unavailable, so it cannot keep track of programs. {advice} {error}"
+    return str(error)
 
 
 def forgotten_program(call_id: str) -> RepairError:

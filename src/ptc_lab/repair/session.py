@@ -6,6 +6,7 @@ from typing import Any
 from ..contract import validation
 from ..contract.deferred_tools import loaded_tools
 from ..store import Location, StoreError, open_store
+from ..wire.errors import PTCError
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import pending_items
@@ -117,6 +118,8 @@ class RepairSession:
         self._usage: Any = None
         self.follow_ups = 0
         self._awaits_follow_up = False
+        self.withheld_response_id: str | None = None
+        """The id of the response in place of which the agent gets an error from the repair, if there is one."""
 
     # From the agent to the endpoint
 
@@ -251,8 +254,10 @@ class RepairSession:
         """
         try:
             return self._receive(response, streamed_items)
-        except StoreError as error:
-            if tool := self._tool_run_by_endpoint():  # clients retry the 503 that a StoreError becomes
+        except PTCError as error:
+            self.withheld_response_id = response.get("id")
+            tool = self._tool_run_by_endpoint()
+            if tool and isinstance(error, StoreError):  # clients retry the 503 that a StoreError becomes
                 raise errors.unsafe_to_retry(f"its state is unavailable ({error})", tool) from None
             raise
 

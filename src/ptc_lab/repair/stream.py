@@ -1,13 +1,15 @@
 """Passes a streamed response on to the agent as it arrives, with the same changes as a whole response gets."""
 
+from collections.abc import Callable
+
 from ..contract import validation
 from ..wire import sse
-from ..wire.errors import PTCError, StoreError
+from ..wire.errors import PTCError
 from ..wire.json_values import Json
 from ..wire.kinds import owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
-from .errors import ERROR_CODE, report_refusal, state_unavailable
+from .errors import ERROR_CODE, report_refusal
 from .session import RepairSession
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
@@ -26,10 +28,12 @@ class StreamRewriter:
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
     response, are held back until that response has been checked and stored.
+    If it is withheld, `on_refusal` gets the reason.
     """
 
-    def __init__(self, session: RepairSession) -> None:
+    def __init__(self, session: RepairSession, *, on_refusal: Callable[[PTCError], None]) -> None:
         self._session = session
+        self._on_refusal = on_refusal
         self._first_response_id: object = None
         self._items_shown = 0
         self._events_shown = 0
@@ -78,9 +82,8 @@ class StreamRewriter:
         final_frame, *later_frames = self._final_frames
         try:
             final_frame = self._receive_final_event(final_frame)
-        except StoreError as error:
-            return self.fail(report_refusal(state_unavailable(error)))
         except PTCError as error:
+            self._on_refusal(error)
             return self.fail(report_refusal(error))
         if self.needs_follow_up:
             return b""

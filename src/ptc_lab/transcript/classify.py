@@ -99,7 +99,7 @@ def _classify(value: Any, location: str, notes: list[str]) -> Iterator[Fragment]
     match value:
         case {"request": dict() | None}:
             exchange = _read_transcript_line(value, location)
-            for key in ("retry_count", "started_at", "ended_at"):
+            for key in ("retry_count", "started_at", "ended_at", "withheld_response_id"):
                 if key in value:
                     exchange[key] = value[key]
             yield Fragment("exchange", exchange, location)

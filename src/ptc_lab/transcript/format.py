@@ -41,6 +41,8 @@ class Exchange(TypedDict):
     """The Unix time at which the request was sent, by the clock of the machine that recorded it."""
     ended_at: NotRequired[float]
     """The Unix time at which the response ended."""
+    withheld_response_id: NotRequired[str]
+    """For an error of the repair's own, the id of the earlier response that the agent did not get because of it."""
 
 
 class Source(NamedTuple):

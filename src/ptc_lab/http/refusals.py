@@ -1,0 +1,53 @@
+"""The repair's own errors, as replies for the agent and as lines of a transcript."""
+
+import time
+from pathlib import Path
+
+import httpx2
+
+from ..repair.errors import ERROR_CODE, log, message_for_agent, report_refusal
+from ..transcript.format import append_exchanges, make_exchange
+from ..transcript.secrets import find_credentials
+from ..wire.errors import PTCError, StoreError
+from ..wire.json_values import Json
+
+
+def error_response(message: str, status: int) -> httpx2.Response:
+    """Make a reply in the shape of the API's own errors."""
+    return httpx2.Response(status, json=_error_body(message, status))
+
+
+def refusal_response(error: PTCError) -> httpx2.Response:
+    """Log why the repair cannot go on, and make the reply that tells the agent."""
+    return error_response(report_refusal(error), _status_of(error))
+
+
+def record_refusal(path: Path, request: httpx2.Request, error: PTCError, *, withheld_response_id: str | None) -> None:
+    """Append a refusal to a transcript, so that the checker does not pass a run which the repair has stopped.
+
+    The line has no request. The agent's own request lacks what the repair would have put back, and the checker would
+    report those losses in place of the refusal.
+    """
+    if isinstance(error, StoreError) and withheld_response_id is None:
+        return  # the agent may retry this, and nothing in the line could link it to a retry that succeeds
+
+    status = _status_of(error)
+    secrets = find_credentials(request.headers.multi_items(), str(request.url))
+    exchange = make_exchange(None, _error_body(message_for_agent(error), status), status, secrets=secrets)
+    if withheld_response_id is not None:
+        exchange["withheld_response_id"] = withheld_response_id
+    exchange["started_at"] = exchange["ended_at"] = round(time.time(), 6)
+    try:
+        append_exchanges(path, exchange)
+    except OSError as cause:
+        log.error("a refusal was not recorded in %s: %s", path, cause.strerror)
+
+
+def _status_of(error: PTCError) -> int:
+    # A 503 makes most clients try again. After a store error that is safe: no tool has run for this request.
+    return 503 if isinstance(error, StoreError) else 400
+
+
+def _error_body(message: str, status: int) -> Json:
+    error_type = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": error_type, "param": None, "code": ERROR_CODE}}

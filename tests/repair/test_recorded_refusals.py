@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 import httpx2
 import openai
 import pytest
-from support import USER
-from support.repair import NAMES, PLAIN, Upstream, answers_to, ask, converse
+from support import PO, USER, P, answer, call, kinds, message, sse
+from support.repair import NAMES, PLAIN, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import ParseError, check, read, standin
 from ptc_lab.store import StoreError
@@ -72,14 +72,53 @@ def test_a_run_whose_last_turn_the_repair_refused_does_not_pass(path):
     _, _, history = converse(lambda: client, tools=PLAIN)
     assert check(path).ok
 
-    call = {"type": "function_call", "call_id": "sk-SECRET-0123456789", "name": "get_stock", "arguments": "{}"}
-    output = {"type": "function_call_output", "call_id": call["call_id"], "output": "{}"}
+    unknown = call(call_id="sk-SECRET-0123456789", name="get_stock", status="in_progress")
     with pytest.raises(openai.BadRequestError, match="does not remember"):
-        ask(client, [*history, USER, call | {"status": "in_progress"}, output], PLAIN)
+        ask(client, [*history, USER, unknown, answer(call_id=unknown["call_id"])], PLAIN)
 
     findings = check(path)
     assert findings.outcome == "refused" and "does not remember" in findings[0].message
     assert "SECRET" not in path.read_text()
+
+
+def reply(number, output, *, stream=True):
+    response = {"id": f"resp_{number}", "status": "completed", "output": output}
+    events = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(output)]
+    events.append({"type": "response.completed", "response": response})
+    return httpx2.Response(200, text=sse(events)) if stream else httpx2.Response(200, json=response)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("failure", ["connection", 500, 200, "store"])
+def test_a_retry_that_the_repair_warned_against_does_not_pass(path, stream, failure):
+    mcp_call = {"type": "mcp_call", "id": "mcp_1", "name": "send_email", "server_label": "s", "arguments": "{}"}
+    if failure == "store":
+        first_attempt = [reply(1, [P, mcp_call, WAITING[-1]], stream=stream)]
+    else:
+        error = httpx2.ConnectError("lost") if failure == "connection" else httpx2.Response(failure, json={})
+        first_attempt = [reply(1, [P, mcp_call, PO], stream=stream), error]
+    retry = reply(3, [P, mcp_call, PO, message()], stream=stream)
+    client = Upstream(replies=[*first_attempt, retry]).client(["f"], record=path)
+
+    with store_down("add"), pytest.raises(Exception, match="Do not send the request again"):
+        ask(client, [USER], TOOLS, stream)
+    ask(client, [USER], TOOLS, stream)
+    findings = check(path)
+    assert not findings.ok and any("Do not send the request again" in finding.message for finding in findings)
+
+
+def test_an_outage_does_not_fail_a_stream_whose_direct_call_the_agent_may_have_run():
+    upstream = Upstream(replies=[reply(1, [call()]), reply(2, [message()])])
+    client = upstream.client(["f"])
+    with store_down("add"):
+        assert kinds(ask(client, [USER], TOOLS, stream=True)) == ["function_call"]
+    assert kinds(ask(client, [USER, call(), answer()], TOOLS, stream=True)) == ["message"]
+
+
+def test_if_such_a_stream_also_holds_a_program_it_is_not_called_safe_to_retry():
+    client = Upstream(replies=[reply(1, [call(2), *WAITING])]).client(["f"])
+    with store_down("add"), pytest.raises(Exception, match="Otherwise it may run twice"):
+        ask(client, [USER], TOOLS, stream=True)
 
 
 def test_a_withheld_response_id_that_is_no_text_is_refused():

@@ -242,7 +242,7 @@ class Analysis:
             queued.record.is_accepted = False
 
     def _move_refusal_to_request(self, refusal: ExchangeRecord, withheld: ExchangeRecord) -> None:
-        """The repair gave the agent an error in place of a response. For the agent, that request has failed."""
+        """Mark a request as failed, and forget its programs, because the repair withheld its response."""
         withheld.failure, refusal.failure = refusal.failure, None
         withheld.status = refusal.status
         withheld.is_accepted = False

@@ -50,7 +50,7 @@ def serve(
     are those of `repairing`.
     """
     upstream_url = _parse_upstream(upstream)
-    # On our own event loop we can use asyncio's threads, which are quicker to reach than those of the default.
+    # The event loop is our own, so we can use `asyncio.to_thread`. It has less overhead than anyio's threads.
     wrap = make_repair_wrapper(programmatic, state, record, owner=owner, on_a_thread=asyncio.to_thread)
     app = make_proxy_app(upstream_url, wrap)
     with serve_in_background(app, port, lifespan=True) as url:

@@ -29,7 +29,7 @@ def record_refusal(path: Path, request: httpx2.Request, error: PTCError, *, with
     report those losses in place of the refusal.
     """
     if isinstance(error, StoreError) and withheld_response_id is None:
-        return  # the agent may retry this, and nothing in the line could link it to a retry that succeeds
+        return  # without a request or a response id, the checker could not match this to a retry that succeeds
 
     status = _status_of(error)
     secrets = find_credentials(request.headers.multi_items(), str(request.url))

@@ -112,11 +112,8 @@ class RepairingTransport(Layer):
                     body = session.receive_body(reply.read())
                 if body is not None:
                     return _with_new_body(reply, content=body)
-        except PTCError as error:
-            self.record_refusal(request, session, error)
-            return refusal_response(error)
-        except httpx2.RequestError as error:
-            return _refusal_or_raise(error, session)
+        except (PTCError, httpx2.RequestError) as error:
+            return self._refuse_or_raise(request, session, error)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         """Do as `handle_request` does, for an async client."""
@@ -136,14 +133,25 @@ class RepairingTransport(Layer):
                     body = await self.on_a_thread(partial(session.receive_body, await reply.aread()))
                 if body is not None:
                     return _with_new_body(reply, content=body)
-        except PTCError as error:
-            self.record_refusal(request, session, error)
-            return refusal_response(error)
-        except httpx2.RequestError as error:
-            return _refusal_or_raise(error, session)
+        except (PTCError, httpx2.RequestError) as error:
+            return self._refuse_or_raise(request, session, error)
+
+    def _refuse_or_raise(
+        self, request: httpx2.Request, session: RepairSession | None, error: PTCError | httpx2.RequestError
+    ) -> httpx2.Response:
+        """Return the reply for a refusal. Re-raise a connection error so that the client retries, if that is safe."""
+        refusal = None
+        if isinstance(error, PTCError):
+            refusal = error
+        elif session is not None:
+            refusal = session.unsafe_retry_error(type(error).__name__)
+        if refusal is None:
+            raise error
+        self.record_refusal(request, session, refusal)
+        return refusal_response(refusal)
 
     def record_refusal(self, request: httpx2.Request, session: RepairSession | None, error: PTCError) -> None:
-        """Append the repair's own error to the transcript, if there is one. It has no session if it refused at once."""
+        """Append a refusal to the transcript, if we keep one. `session` is None if nothing was sent to the API."""
         if self._transcript is not None:
             withheld_response_id = None if session is None else session.withheld_response_id
             record_refusal(self._transcript, request, error, withheld_response_id=withheld_response_id)
@@ -155,14 +163,6 @@ class RepairingTransport(Layer):
 def _is_responses_request(request: httpx2.Request) -> bool:
     request_format = format_of_path(request.url.path)
     return request.method == "POST" and request_format is not None and request_format.supports_programs
-
-
-def _refusal_or_raise(error: httpx2.RequestError, session: RepairSession | None) -> httpx2.Response:
-    """Raise a failed connection's error, on which clients try again. If that would be unsafe, return a refusal."""
-    refusal = None if session is None else session.unsafe_retry_error(type(error).__name__)
-    if refusal is None:
-        raise error
-    return refusal_response(refusal)
 
 
 def _request_to_send(request: httpx2.Request, session: RepairSession | None) -> httpx2.Request:

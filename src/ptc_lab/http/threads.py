@@ -18,7 +18,10 @@ class OnAThread(Protocol):
 
 
 async def on_any_event_loop(work: Callable[[], _Result]) -> _Result:
-    """Run work on a thread, from the user's event loop. That may be trio's, and its threads are not ours to use up."""
+    """Run work on a thread, from the user's event loop. We use anyio, since that loop may be trio's.
+
+    Each call has a limiter of its own, so that requests which wait for a slow store do not use up the user's threads.
+    """
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 

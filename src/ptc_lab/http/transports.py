@@ -108,7 +108,7 @@ def _make_wrapped_client(make_client: Callable[[], _Client], wrap: WrapTransport
 
 
 class _ForkSafe(Layer):
-    """Keeps the child of a fork off its parent's connections. On a shared one, either might read the other's reply."""
+    """Gives the child of a fork its own connections. If two processes share one, each may read the other's reply."""
 
     def __init__(self, inner: Transport, *, make_new: Callable[[], Transport]) -> None:
         super().__init__(inner)

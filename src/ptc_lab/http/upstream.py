@@ -23,7 +23,7 @@ _DECODABLE = ("gzip", "deflate", "identity")
 
 
 class UpstreamTransport(httpx2.AsyncBaseTransport):
-    """Sends requests to one endpoint, as they are. Open it with `async with`, on the event loop that will use it."""
+    """Sends requests to one endpoint. Open it with `async with`, on the event loop that will use it."""
 
     def __init__(self, base_url: httpx2.URL) -> None:
         self._company_proxy = _proxy_from_environment(base_url)

@@ -116,15 +116,24 @@ def unsafe_to_retry(failure: str, tool: object) -> RepairError:
     )
 
 
+def streamed_call_may_have_run(failure: str) -> RepairError:
+    return RepairError(
+        f"{failure}, so the rest of the response was withheld. The stream has already given the agent a call. If the "
+        "agent ran it, add that call and its output to the history before you ask again. Otherwise it may run twice."
+    )
+
+
 def schema_for_image_result(name: object) -> RepairError:
     return RepairError(
-        f"{name} returned an image or a file, but you gave it an output_schema, which allows only JSON text. Name "
-        "that tool without a schema."
+        f"{name} returned an image or a file, but you gave it an output_schema, which allows only JSON text. List "
+        "that tool in `programmatic` without a schema."
     )
 
 
 def schema_for_custom_tool(name: str) -> RepairError:
-    return RepairError(f"{name} is a custom tool, which cannot have an output_schema. Name it without a schema.")
+    return RepairError(
+        f"{name} is a custom tool, which cannot have an output_schema. List it in `programmatic` without a schema."
+    )
 
 
 def program_started_over(call_id: str) -> RepairError:

@@ -1,7 +1,7 @@
 """Rebuilds a history so that it holds each response of the given runs, whole and in order.
 
-The tool outputs for those responses get their `caller` and their place, and lose exact duplicates. A result that a
-waiting program has read goes as it was first sent. Everything else stays as it is, and where it is.
+Each tool output for those responses gets its `caller`, and goes after its call. Exact duplicates are removed. A result
+that a waiting program has read goes as it was first sent. Everything else stays as it is, and where it is.
 """
 
 from collections import Counter, defaultdict

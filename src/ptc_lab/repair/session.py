@@ -6,7 +6,6 @@ from typing import Any
 from ..contract import validation
 from ..contract.deferred_tools import loaded_tools
 from ..store import Location, StoreError, open_store
-from ..wire.errors import PTCError
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import pending_items
@@ -118,8 +117,10 @@ class RepairSession:
         self._usage: Any = None
         self.follow_ups = 0
         self._awaits_follow_up = False
+        self.agent_has_seen_a_call = False
+        """Whether a stream has passed a direct call on before its response was stored. The agent may have run it."""
         self.withheld_response_id: str | None = None
-        """The id of the response in place of which the agent gets an error from the repair, if there is one."""
+        """The id of a response that could not be stored, so that the agent is told to send its request again."""
 
     # From the agent to the endpoint
 
@@ -254,12 +255,18 @@ class RepairSession:
         """
         try:
             return self._receive(response, streamed_items)
-        except PTCError as error:
+        except StoreError as error:
+            self._refuse_if_retry_is_unsafe(error)
             self.withheld_response_id = response.get("id")
-            tool = self._tool_run_by_endpoint()
-            if tool and isinstance(error, StoreError):  # clients retry the 503 that a StoreError becomes
-                raise errors.unsafe_to_retry(f"its state is unavailable ({error})", tool) from None
             raise
+
+    def _refuse_if_retry_is_unsafe(self, error: StoreError) -> None:
+        """A store error tells the agent to retry. If a tool may have run already, raise one that says not to."""
+        failure = f"its state is unavailable ({error})"
+        if tool := self._tool_run_by_endpoint():
+            raise errors.unsafe_to_retry(failure, tool) from None
+        if self.agent_has_seen_a_call:
+            raise errors.streamed_call_may_have_run(failure) from None
 
     def _receive(self, response: Json, streamed_items: list[Json] | None) -> Json | None:
         output: list[Json] = response["output"]
@@ -342,8 +349,11 @@ class RepairSession:
         """Tell whether the next request would go wrong without this record. If so, a store error must fail this one."""
         output = self._response.items
         agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
-        if agent_has_calls_to_run and (program_ids(output) or self._tools.ptc_is_enabled):
-            return True  # better to fail now than to refuse the next request, after the tools have run
+        # It is better to fail now than to refuse the next request, after the tools have run. But if a stream has
+        # passed a direct call on, it is too late for that, and the next request will most likely work without a note.
+        needs_note = self._tools.ptc_is_enabled and not self.agent_has_seen_a_call
+        if agent_has_calls_to_run and (program_ids(output) or needs_note):
+            return True
         # When several responses are streamed as one, the agent sees only the first id. The record maps it to the last.
         is_joined_stream = self.follow_ups > 0 and bool(self._request.get("stream"))
         return is_joined_stream and self._response.stored_by_endpoint

@@ -28,7 +28,8 @@ class StreamRewriter:
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
     response, are held back until that response has been checked and stored.
-    If it is withheld, `on_refusal` gets the reason.
+
+    If the repair refuses to go on, `on_refusal` is called with the reason.
     """
 
     def __init__(self, session: RepairSession, *, on_refusal: Callable[[PTCError], None]) -> None:
@@ -83,8 +84,7 @@ class StreamRewriter:
         try:
             final_frame = self._receive_final_event(final_frame)
         except PTCError as error:
-            self._on_refusal(error)
-            return self.fail(report_refusal(error))
+            return self._refuse(error)
         if self.needs_follow_up:
             return b""
         return b"".join([*(self._held_calls or []), final_frame, *later_frames])
@@ -99,7 +99,11 @@ class StreamRewriter:
     def refuse_unsafe_retry(self, cause: str) -> bytes | None:
         """Take the news that the current request has failed. If the agent must not retry, return an error event."""
         refusal = self._session.unsafe_retry_error(cause)
-        return None if refusal is None else self.fail(report_refusal(refusal))
+        return None if refusal is None else self._refuse(refusal)
+
+    def _refuse(self, error: PTCError) -> bytes:
+        self._on_refusal(error)
+        return self.fail(report_refusal(error))
 
     def _feed_frame(self, frame: bytes) -> bytes:
         """Take one frame, and return what the agent gets for it now."""
@@ -167,8 +171,11 @@ class StreamRewriter:
         """Start to hold frames back at the first call of a response that has a part of a program, or should have."""
         self._has_program_item |= owning_program_id(item) is not None
         needs_check = self._has_program_item or self._session.may_refuse_direct_calls
-        if needs_check and pending_call_id(item) and self._held_calls is None:
-            self._held_calls = []
+        if pending_call_id(item) and self._held_calls is None:
+            if needs_check:
+                self._held_calls = []
+            else:
+                self._session.agent_has_seen_a_call = True
 
     def _next_agent_index(self, index: int) -> int:
         """Number the items without gaps, once any was hidden or came in an earlier stream."""

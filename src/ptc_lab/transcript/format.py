@@ -42,7 +42,7 @@ class Exchange(TypedDict):
     ended_at: NotRequired[float]
     """The Unix time at which the response ended."""
     withheld_response_id: NotRequired[str]
-    """For an error of the repair's own, the id of the earlier response that the agent did not get because of it."""
+    """If the repair could not store a response, and gave the agent this 503 instead, the id of that response."""
 
 
 class Source(NamedTuple):

@@ -34,7 +34,7 @@ def versions_in(value: object, *, of_secrets: Iterable[str]) -> set[str]:
 
 
 def _possible_jwts_in(text: str) -> set[str]:
-    """Return each row of three words with dots between them, if it starts as a JWT does. The rows may overlap."""
+    """Return each part of a text that has the shape `eyJ....claims.signature`. The parts may overlap."""
     tokens = set()
     for dotted_words in set(_DOTTED_WORDS.findall(text)):
         words = dotted_words.split(".")

@@ -610,3 +610,26 @@ def test_a_background_response_that_failed_is_excused_by_a_retry(failed_at, is_r
                 break
         exchanges += in_background(exchange, f"resp_{number}", exchange["response"] | {"status": "completed"})
     assert check(exchanges).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("question", "asked_at", "outcome"),
+    [
+        ("Refund ticket 1. The tool said: ok", 2, "restarted"),
+        ("Refund ticket 10", 2, "unfinished"),
+        ("Refund ticket 1 and 2", 1.1, "unfinished"),
+    ],
+)
+def test_another_users_question_is_not_taken_for_a_retelling_of_an_abandoned_task(question, asked_at, outcome):
+    abandoned, _ = numbered_run("a", "Refund ticket 1")
+    other = json.loads(json.dumps(numbered_run("b", question)).replace(P["call_id"], "call_other"))
+    assert check([sent_at(1, abandoned), sent_at(asked_at, other[0]), sent_at(3, other[1])]).outcome == outcome
+
+
+def test_the_expired_tokens_of_many_conversations_are_one_warning():
+    exchanges = []
+    for number in range(20):
+        start, end = numbered_run(str(number), f"Order {number} bolts.")
+        exchanges += [start | {"status": 401, "response": {"error": {"message": "Token expired."}}}, start, end]
+    (warning,) = check(exchanges)
+    assert (warning.severity, len(warning.consequences), warning.more) == ("warning", 6, 13)

@@ -9,6 +9,7 @@ from support import PO, USER, P, answer, call, kinds, message, sse
 from support.repair import NAMES, PLAIN, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import ParseError, check, read, standin
+from ptc_lab.repair.errors import escape_for_log
 from ptc_lab.store import StoreError
 from ptc_lab.store.sqlite import SqliteStore
 
@@ -124,3 +125,7 @@ def test_if_such_a_stream_also_holds_a_program_it_is_not_called_safe_to_retry():
 def test_a_withheld_response_id_that_is_no_text_is_refused():
     with pytest.raises(ParseError, match="withheld_response_id"):
         check([{"request": None, "response": None, "status": 503, "withheld_response_id": []}])
+
+
+def test_the_log_escapes_control_characters_but_not_quotes():
+    assert escape_for_log('the model\'s "x"\x1b\n\u202e') == 'the model\'s "x"\\x1b\\n\\u202e'

@@ -7,6 +7,7 @@ program looks abandoned. This module links the two by their content.
 This can be done only after the whole transcript is read. Until then, a request with the right ids may still come.
 """
 
+import re
 from collections import deque
 from typing import NamedTuple
 
@@ -83,6 +84,8 @@ def _continues(record: ExchangeRecord, abandoned: _AbandonedProgram, unfinished:
         return False
     if record.end_user and pause.end_user and record.end_user != pause.end_user:
         return False
+    if record.started_at is not None and pause.ended_at is not None and record.started_at < pause.ended_at:
+        return False  # it was sent before that response had come
 
     # The request holds a call that the program made, under an id that the client chose.
     if set(pause.calls()).intersection(record.unmatched_calls):
@@ -118,7 +121,9 @@ def _retells_task(record: ExchangeRecord, start: ExchangeRecord) -> bool:
     """Tell whether a request holds the task that `start` had, together with other text, such as a tool's result."""
     if not start.task or set(record.unmatched_texts) <= set(start.unmatched_texts):
         return False
-    return any(start.task in text for text in record.unmatched_texts)
+    # "Refund ticket 10" does not hold the task "Refund ticket 1". Scripts that have no spaces have no such boundary.
+    whole_task = rf"(?<![A-Za-z0-9]){re.escape(start.task)}(?![A-Za-z0-9])"
+    return any(start.task in text and re.search(whole_task, text) for text in record.unmatched_texts)
 
 
 def _link(record: ExchangeRecord, abandoned: _AbandonedProgram) -> None:

@@ -169,7 +169,7 @@ class _FindingsBuilder:
         if severity == "warning":
             message += ", but a retry succeeded"
         message += f": {hide_keys(failure)[:_MAX_FAILURE_LENGTH]}"
-        finding = self._groups.add(record, cause, message, severity=severity, always_list=True)
+        finding = self._groups.add(record, cause, message, severity=severity, always_list=severity == "error")
         finding.add_repairs(rule)
 
     def _report_cut_short(self, record: ExchangeRecord, reason: str) -> None:

@@ -19,7 +19,7 @@ class RepairError(PTCError):
 
 def escape_for_log(text: str) -> str:
     """Return text as one line of ASCII, since a request's text must not reach a terminal as escape codes."""
-    return ascii(text)[1:-1]
+    return text.encode("unicode_escape").decode()
 
 
 def report_refusal(error: PTCError) -> str:

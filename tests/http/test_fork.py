@@ -48,6 +48,7 @@ asyncio.run(parent())
     [
         "repairing(trust_env=False)",
         "recording('run.jsonl', trust_env=False)",
+        "recording('run.jsonl', transport=httpx2.HTTPTransport())",
         "async_repairing(trust_env=False)",
         "async_recording('run.jsonl', trust_env=False)",
         "async_repairing(proxy=sys.argv[1].removesuffix('/v1'))",
@@ -57,9 +58,44 @@ def test_the_child_opens_its_own_connection_and_the_parent_keeps_the_old_one(cli
     async def tell_port(scope, receive, send):
         await Response(str(scope["client"][1]))(scope, receive, send)
 
-    imports = "import asyncio, multiprocessing, os, sys\nfrom ptc_lab import *"
+    imports = "import asyncio, httpx2, multiprocessing, os, sys\nfrom ptc_lab import *"
     program = imports + (ASYNC if client.startswith("async") else BLOCKING).format(client=client)
     with serve_in_background(tell_port) as url:
         printed = subprocess.check_output([sys.executable, "-c", program, url], text=True, cwd=tmp_path, timeout=60)
     before, child, parent = printed.split()
     assert before == parent != child
+
+
+BESIDE_BUSY_THREADS = """
+import faulthandler, os, sys, threading
+from ptc_lab import repairing
+
+sys.setswitchinterval(1e-5)
+client = repairing(record="run.jsonl", trust_env=False)
+def ask():
+    client.post(sys.argv[1] + "/responses", json={"input": [{"role": "user", "content": "Go."}] * 200})
+
+def keep_asking():
+    while True:
+        ask()
+
+ask()
+for _ in range(3):
+    threading.Thread(target=keep_asking, daemon=True).start()
+for _ in range(25):
+    if not os.fork():
+        faulthandler.dump_traceback_later(20, exit=True)
+        ask()
+        os._exit(0)
+    if os.wait()[1]:
+        os._exit(1)
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_the_child_inherits_no_lock_that_another_thread_holds(tmp_path):
+    with serve_in_background(Response('{"output": []}')) as url:
+        finished = subprocess.run([sys.executable, "-c", BESIDE_BUSY_THREADS, url], cwd=tmp_path, capture_output=True)
+    assert finished.returncode == 0, finished.stderr.decode()

@@ -267,6 +267,16 @@ def test_an_agent_with_approvals_finishes_through_two_proxies_with_retries_and_n
     assert first_log and second_log and next(hours) >= 6
 
 
+@pytest.mark.parametrize("is_proxied", [False, True])
+def test_a_client_may_offer_http2_as_java_does(is_proxied):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    with standin.serve("order") as upstream, proxy.serve(upstream) as url, httpx2.Client(trust_env=False) as client:
+        for _ in range(2):
+            body = {"model": "m", "input": "Go.", "tools": PLAIN}
+            reply = client.post(f"{url if is_proxied else upstream}/responses", json=body, headers=offer)
+            assert reply.json()["status"] == "completed"
+
+
 def test_a_length_that_comes_with_chunks_is_not_passed_on():
     headers = [(b"Content-Length", b"1"), (b"Transfer-Encoding", b"chunked"), (b"X-End", b"1")]
     assert proxy._end_to_end_headers(headers) == [(b"X-End", b"1")]

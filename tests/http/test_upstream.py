@@ -8,12 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import aiohttp
 import httpx2
 import pytest
 from starlette.responses import Response
 
-from ptc_lab import PTCError
 from ptc_lab.http import proxy, upstream
 from ptc_lab.http.server import serve_in_background
 
@@ -73,10 +71,11 @@ def test_it_adds_no_header_of_its_own_and_keeps_no_cookie(monkeypatch):
         (b"HTTP/1.1 304 Not Modified\r\ncontent-length: 10\r\n\r\n", 304),
         (b"HTTP/1.1 200 OK\r\nx-long: " + b"a" * 20_000 + b"\r\n\r\n", 200),
         (b"HTTP/1.1 999 Odd\r\ncontent-length: 0\r\n\r\n", 502),
+        (b"HTTP/1.1 200 OK\r\nx-odd: a\x01b\r\n\r\n", 502),
         (b"not HTTP at all\r\n\r\n", 502),
         (b"", 502),
     ],
-    ids=["a length with no body", "a long header", "an unknown status", "garbage", "nothing"],
+    ids=["a length with no body", "a long header", "an unknown status", "a control character", "garbage", "nothing"],
 )
 def test_an_odd_reply_gives_no_traceback(reply, status, caplog):
     with endpoint(reply) as (port, _), proxy.serve(f"http://127.0.0.1:{port}/v1") as url:
@@ -85,7 +84,7 @@ def test_an_odd_reply_gives_no_traceback(reply, status, caplog):
 
 
 def test_a_silent_endpoint_is_a_504(monkeypatch):
-    monkeypatch.setattr(upstream, "TIMEOUT", aiohttp.ClientTimeout(sock_read=0.05))
+    monkeypatch.setattr(upstream, "TIMEOUT", httpx2.Timeout(10, read=0.05))
     answered = threading.Event()
     with endpoint(b"", before_reply=answered.wait) as (port, _), proxy.serve(f"http://127.0.0.1:{port}/v1") as url:
         reply = get(url)
@@ -142,9 +141,11 @@ def test_a_company_proxy_gets_its_password_and_never_the_api_key(monkeypatch):
     assert "Proxy-Authorization: Basic bWU6U0VDUkVU" in heads[0] and "KEY" not in str(heads)
 
 
-def test_a_socks_proxy_is_refused_at_the_start(monkeypatch):
-    monkeypatch.setenv("https_proxy", "socks5://me:SECRET@127.0.0.1:1")
-    monkeypatch.setenv("no_proxy", "")
-    with pytest.raises(PTCError, match="HTTPS_PROXY") as error, proxy.serve("https://localhost:1/v1"):
-        pass
-    assert "SECRET" not in str(error.value)
+def test_a_stream_that_turns_into_garbage_ends_for_the_agent_too():
+    head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\n"
+    with (
+        endpoint(head + b"HTTP/1.1 502 Bad Gateway\r\n\r\n") as (port, _),
+        proxy.serve(f"http://127.0.0.1:{port}/v1") as url,
+        pytest.raises(httpx2.RemoteProtocolError),
+    ):
+        get(url)

@@ -6,8 +6,8 @@ facts about such a request. The rules decide what they mean.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
+from ..wire.caching import cached_property
 from ..wire.formats import format_of
 from ..wire.json_values import Json
 from ..wire.kinds import (

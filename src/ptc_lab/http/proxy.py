@@ -21,6 +21,7 @@ from .repair import OptionalPath, make_repair_wrapper
 from .server import WEB_PAGE_REJECTION, is_from_web_page, read_body, serve_in_background
 from .threads import allow_many_threads
 from .transports import Layer, WrapTransport
+from .upstream import UpstreamTransport
 
 MAX_BODY = 64 * 2**20
 _STATUSES_WITHOUT_A_BODY = (204, 304)
@@ -69,8 +70,6 @@ def _parse_upstream(upstream: str) -> httpx2.URL:
 
 def make_proxy_app(upstream: httpx2.URL, wrap: WrapTransport) -> ASGIApp:
     """Make the ASGI application that sends each request to `upstream`, through the transport that `wrap` makes."""
-    from .upstream import UpstreamTransport  # it is slow to import, and most runs of `ptc-lab test` have no proxy
-
     transport = wrap(UpstreamTransport(upstream))
 
     async def relay(scope: Scope, receive: Receive, send: Send) -> None:
@@ -125,7 +124,7 @@ async def _forward(request: Request, upstream: httpx2.URL, transport: Layer) -> 
         request.method,
         _with_path(upstream, path),
         headers=_end_to_end_headers(request.headers.raw),
-        stream=httpx2.ByteStream(body),  # with `content=`, httpx2 would go through all the headers again
+        content=body,
     )
     try:
         return await transport.handle_async_request(forwarded)

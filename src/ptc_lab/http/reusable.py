@@ -4,7 +4,9 @@ Some frameworks wrap each request in `with OpenAI(http_client=ours)`, which clos
 only releases the idle connections, and only once no request is using the client.
 """
 
+import os
 import threading
+import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
@@ -61,6 +63,11 @@ class _CloseWhenIdle(Layer):
 
     def __init__(self, inner: Transport) -> None:
         super().__init__(inner)
+        self.reset()
+        _all_transports.add(self)
+
+    def reset(self) -> None:
+        """Start with no running requests. The child of a fork does this, since it has none of its parent's threads."""
         self._lock = threading.RLock()
         self._active_requests = 0
         self._close_was_requested = False
@@ -124,6 +131,18 @@ class _CloseWhenIdle(Layer):
                 return False
             self._close_was_requested = False
             return True
+
+
+_all_transports: weakref.WeakSet[_CloseWhenIdle] = weakref.WeakSet()
+
+
+def _reset_all_transports() -> None:
+    for transport in _all_transports:
+        transport.reset()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_reset_all_transports)
 
 
 class _ReleasingStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):

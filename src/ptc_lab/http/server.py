@@ -51,8 +51,11 @@ def serve_in_background(
     """
     import uvicorn  # it is slow to import, and a notebook never starts a server
 
+    from .server_protocol import FastProtocol
+
     config = uvicorn.Config(
         app,
+        http=FastProtocol,
         log_config=None,
         access_log=False,
         server_header=False,

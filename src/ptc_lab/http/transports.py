@@ -91,6 +91,17 @@ def async_client(wrap: WrapTransport, **options: Any) -> httpx2.AsyncClient:
     return _make_wrapped_client(partial(openai.DefaultAsyncHttpx2Client, **options), wrap)
 
 
+def async_transport_for(url: httpx2.URL) -> httpx2.AsyncBaseTransport:
+    """Return the transport that the `openai` package's async client would use for a URL.
+
+    That may be one that goes through a proxy which the environment names, but not for 127.0.0.1. A proxy on another
+    machine cannot reach a server on this one.
+    """
+    if url.host == "127.0.0.1":
+        return httpx2.AsyncHTTPTransport(limits=openai.DEFAULT_CONNECTION_LIMITS)
+    return openai.DefaultAsyncHttpx2Client()._transport_for_url(url)
+
+
 def _make_wrapped_client(make_client: Callable[[], _Client], wrap: WrapTransport) -> _Client:
     # We cannot pass our layer as `transport=`. The client would then ignore `verify`, `limits` and the environment's
     # proxies, and traffic for `proxy` and `mounts` would bypass the layer. So we let the client build its transports,
@@ -111,43 +122,40 @@ class _ForkSafe(Layer):
     """Gives the child of a fork its own connections. If two processes share one, each may read the other's reply."""
 
     def __init__(self, inner: Transport, *, make_new: Callable[[], Transport]) -> None:
-        super().__init__(inner)
+        self._transport = inner
         self._make_new = make_new
         self._process_id = os.getpid()
         self._lock = threading.Lock()
         self._inherited: list[Transport] = []
-        """The async transports of parent processes. We keep them so that the garbage collector does not close them."""
+        """The transports of parent processes. We keep them so that the garbage collector does not close them."""
+
+    @property
+    def inner(self) -> Any:
+        """The transport of this process."""
+        if self._process_id != os.getpid():
+            with self._lock:
+                if self._process_id != os.getpid():  # another thread may have come first
+                    self._replace_transport()
+                    self._process_id = os.getpid()
+        return self._transport
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._close_inherited_sockets()
         reply: httpx2.Response = self.inner.handle_request(request)
         return reply
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._replace_inherited_transport()
         reply: httpx2.Response = await self.inner.handle_async_request(request)
         return reply
 
-    async def __aexit__(self, *error: Any) -> None:
-        self._replace_inherited_transport()
-        await super().__aexit__(*error)
+    def _replace_transport(self) -> None:
+        """Leave the parent's transport alone, and make another.
 
-    async def aclose(self) -> None:
-        self._replace_inherited_transport()
-        await super().aclose()
-
-    def _close_inherited_sockets(self) -> None:
-        """Closing a blocking transport closes only this process's copies of its sockets. It then opens new ones."""
-        if self._process_id == os.getpid():
-            return
-        with self._lock:
-            if self._process_id != os.getpid():  # another thread may have come first
-                self.inner.close()
-                self._process_id = os.getpid()
-
-    def _replace_inherited_transport(self) -> None:
-        """Closing an async transport would end its connections for the parent too, so we leave it and make another."""
-        if self._process_id != os.getpid():
-            self._inherited.append(self.inner)
-            self.inner = self._make_new()
-            self._process_id = os.getpid()
+        Closing an async one would end its connections for the parent too. And one of the parent's threads may have held
+        a lock of a blocking one.
+        """
+        inherited = self._transport
+        self._inherited.append(inherited)
+        self._transport = self._make_new()
+        is_users_own = self._transport is inherited
+        if is_users_own and not isinstance(inherited, httpx2.AsyncBaseTransport):
+            inherited.close()  # we cannot make another. This closes only our copies of its sockets

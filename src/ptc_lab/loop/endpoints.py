@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import openai
 
 from ..transcript.secrets import clean_error
+from ..wire.caching import cached_property
 from ..wire.errors import EndpointsFailedError, NoEndpointError
 from ..wire.json_values import Json
 from ..wire.tools import HOSTED_TOOL_TYPE

@@ -5,11 +5,10 @@ place of the credential. To restore the result, we take the credential from a la
 since, we look for the old one in the tool results that the agent sends back.
 """
 
-from functools import cached_property
-
 from ..transcript.jwts import versions_in
 from ..transcript.markers import long_words_in, originals_of, replace_in_texts, with_markers
 from ..transcript.secrets import find_credentials
+from ..wire.caching import cached_property
 from ..wire.json_values import Json
 from .encoding import encode
 from .owner import Header

@@ -1,8 +1,8 @@
 """The history that a request carries, with the look-ups that the repair needs."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
+from ..wire.caching import cached_property
 from ..wire.json_values import Json
 from ..wire.kinds import (
     answered_call_id,

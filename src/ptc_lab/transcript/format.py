@@ -20,6 +20,11 @@ from .secrets import FieldCleaner
 # The lock is reentrant because an abandoned stream is recorded when it is garbage collected. That can happen while the
 # same thread is in the middle of another write.
 _append_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    # A fork waits for a running write. Otherwise the child would inherit a lock that nothing releases.
+    os.register_at_fork(
+        before=_append_lock.acquire, after_in_parent=_append_lock.release, after_in_child=_append_lock.release
+    )
 
 
 class Exchange(TypedDict):

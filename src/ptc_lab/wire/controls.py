@@ -6,9 +6,9 @@ the same on every endpoint.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
+from .caching import cached_property
 from .errors import ControlError
 from .formats import Format
 from .json_values import Json

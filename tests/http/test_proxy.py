@@ -268,13 +268,14 @@ def test_an_agent_with_approvals_finishes_through_two_proxies_with_retries_and_n
 
 
 @pytest.mark.parametrize("is_proxied", [False, True])
-def test_a_client_may_offer_http2_as_java_does(is_proxied):
+def test_a_client_may_offer_http2_as_java_does(is_proxied, caplog):
     offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
     with standin.serve("order") as upstream, proxy.serve(upstream) as url, httpx2.Client(trust_env=False) as client:
         for _ in range(2):
             body = {"model": "m", "input": "Go.", "tools": PLAIN}
             reply = client.post(f"{url if is_proxied else upstream}/responses", json=body, headers=offer)
             assert reply.json()["status"] == "completed"
+    assert "upgrade" not in caplog.text
 
 
 def test_a_length_that_comes_with_chunks_is_not_passed_on():

@@ -23,7 +23,12 @@ class FastProtocol(HttpToolsProtocol):
             return
         self._unset_keepalive_if_required()
         self.connections.discard(self)
-        protocol = H11Protocol(self.config, self.server_state, self.app_state)
+        protocol = _QuietH11Protocol(self.config, self.server_state, self.app_state)
         protocol.connection_made(self.transport)
         self.transport.set_protocol(protocol)
         protocol.data_received(data)
+
+
+class _QuietH11Protocol(H11Protocol):
+    def _unsupported_upgrade_warning(self) -> None:
+        """Say nothing. uvicorn would warn about every request, and advise installing a WebSocket library."""

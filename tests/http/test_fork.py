@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
+import httpx2
 import pytest
 from starlette.responses import Response
 
+from ptc_lab import PTCError, recording
 from ptc_lab.http.server import serve_in_background
 
 BLOCKING = """
@@ -48,7 +51,6 @@ asyncio.run(parent())
     [
         "repairing(trust_env=False)",
         "recording('run.jsonl', trust_env=False)",
-        "recording('run.jsonl', transport=httpx2.HTTPTransport())",
         "async_repairing(trust_env=False)",
         "async_recording('run.jsonl', trust_env=False)",
         "async_repairing(proxy=sys.argv[1].removesuffix('/v1'))",
@@ -58,12 +60,24 @@ def test_the_child_opens_its_own_connection_and_the_parent_keeps_the_old_one(cli
     async def tell_port(scope, receive, send):
         await Response(str(scope["client"][1]))(scope, receive, send)
 
-    imports = "import asyncio, httpx2, multiprocessing, os, sys\nfrom ptc_lab import *"
+    imports = "import asyncio, multiprocessing, os, sys\nfrom ptc_lab import *"
     program = imports + (ASYNC if client.startswith("async") else BLOCKING).format(client=client)
     with serve_in_background(tell_port) as url:
         printed = subprocess.check_output([sys.executable, "-c", program, url], text=True, cwd=tmp_path, timeout=60)
     before, child, parent = printed.split()
     assert before == parent != child
+
+
+@pytest.mark.parametrize("was_used", [False, True])
+def test_the_users_own_transport_is_refused_in_a_child_if_the_parent_has_used_it(tmp_path, monkeypatch, was_used):
+    with serve_in_background(Response("ok")) as url, httpx2.HTTPTransport() as transport:
+        client = recording(tmp_path / "run.jsonl", transport=transport)
+        if was_used:
+            client.get(url)
+        with monkeypatch.context() as in_child:
+            in_child.setattr(os, "getpid", lambda: -1)
+            with pytest.raises(PTCError, match="Make a new client") if was_used else nullcontext():
+                assert client.get(url).text == "ok"
 
 
 BESIDE_BUSY_THREADS = """

@@ -3,8 +3,10 @@
 import gzip
 import itertools
 import re
+import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -271,11 +273,25 @@ def test_an_agent_with_approvals_finishes_through_two_proxies_with_retries_and_n
 def test_a_client_may_offer_http2_as_java_does(is_proxied, caplog):
     offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
     with standin.serve("order") as upstream, proxy.serve(upstream) as url, httpx2.Client(trust_env=False) as client:
-        for _ in range(2):
-            body = {"model": "m", "input": "Go.", "tools": PLAIN}
-            reply = client.post(f"{url if is_proxied else upstream}/responses", json=body, headers=offer)
+        for headers in (offer, {}, offer):
+            body = {"model": "m", "input": "Go." * 100_000, "tools": PLAIN}
+            reply = client.post(f"{url if is_proxied else upstream}/responses", json=body, headers=headers)
             assert reply.json()["status"] == "completed"
     assert "upgrade" not in caplog.text
+
+
+@pytest.mark.parametrize("bytes_at_once", [1, 7, 1000])
+def test_a_request_that_offers_http2_may_arrive_in_any_pieces(bytes_at_once):
+    async def echo(scope, receive, send):
+        await Response(await Request(scope, receive).body())(scope, receive, send)
+
+    request = b"POST / HTTP/1.1\r\nconnection: upgrade, close\r\nupgrade: h2c\r\ncontent-length: 4\r\n\r\nbody"
+    with serve_in_background(echo) as url, socket.create_connection(("127.0.0.1", httpx2.URL(url).port), 10) as client:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for start in range(0, len(request), bytes_at_once):
+            client.sendall(request[start : start + bytes_at_once])
+            time.sleep(0.001)
+        assert client.makefile("rb").read().endswith(b"\r\n\r\nbody")
 
 
 def test_a_length_that_comes_with_chunks_is_not_passed_on():

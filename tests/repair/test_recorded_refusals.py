@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 import httpx2
 import openai
 import pytest
-from support import PO, USER, P, answer, call, kinds, message, sse
+from support import PO, USER, P, answer, call, message, sse
 from support.repair import NAMES, PLAIN, TOOLS, WAITING, Upstream, answers_to, ask, converse
 
 from ptc_lab import ParseError, check, read, standin
@@ -108,18 +108,28 @@ def test_a_retry_that_the_repair_warned_against_does_not_pass(path, stream, fail
     assert not findings.ok and any("Do not send the request again" in finding.message for finding in findings)
 
 
-def test_an_outage_does_not_fail_a_stream_whose_direct_call_the_agent_may_have_run():
-    upstream = Upstream(replies=[reply(1, [call()]), reply(2, [message()])])
-    client = upstream.client(["f"])
-    with store_down("add"):
-        assert kinds(ask(client, [USER], TOOLS, stream=True)) == ["function_call"]
-    assert kinds(ask(client, [USER, call(), answer()], TOOLS, stream=True)) == ["message"]
+def test_a_stream_whose_follow_up_gets_plain_json_ends_in_an_error():
+    client = Upstream(replies=[reply(1, [P, PO]), reply(2, [message()], stream=False)]).client(["f"])
+    with pytest.raises(openai.APIError, match="got no stream"):
+        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
 
 
-def test_if_such_a_stream_also_holds_a_program_it_is_not_called_safe_to_retry():
-    client = Upstream(replies=[reply(1, [call(2), *WAITING])]).client(["f"])
-    with store_down("add"), pytest.raises(Exception, match="Otherwise it may run twice"):
-        ask(client, [USER], TOOLS, stream=True)
+@pytest.mark.parametrize("program", [[], WAITING])
+def test_a_stream_that_is_safe_to_resend_has_completed_no_direct_call_but_has_streamed_its_arguments(program):
+    direct = call(2)
+    events = [
+        {"type": "response.output_item.added", "output_index": 0, "item": direct | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": "{}"},
+        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": "{}"},
+        {"type": "response.output_item.done", "output_index": 0, "item": direct},
+        {"type": "response.completed", "response": {"output": [direct, *program]}},
+    ]
+    client = Upstream(replies=[httpx2.Response(200, text=sse(events))]).client(["f"])
+    received = []
+    with store_down("add"), pytest.raises(openai.APIError, match="safe to send this request again"):
+        for event in client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True):
+            received.append(event.type)
+    assert received == [event["type"] for event in events[:2]]
 
 
 def test_a_withheld_response_id_that_is_no_text_is_refused():

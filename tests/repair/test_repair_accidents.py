@@ -278,6 +278,8 @@ def test_a_failed_follow_up_must_not_be_retried_if_the_endpoint_has_run_a_tool(c
         lambda: streamed({"type": "response.created", "response": {}}),
         lambda: streamed({"type": "error", **BUSY}),
         lambda: streamed({"type": "response.failed", "response": BUSY}),
+        lambda: httpx2.Response(200, json=BUSY),
+        lambda: streamed({"type": "response.output_item.done", "output_index": 0, "item": call(caller=CALLER)}),
     ],
 )
 def test_a_stream_whose_follow_up_fails_says_that_the_endpoint_has_run_a_tool(make_failure, sync):
@@ -407,6 +409,15 @@ def test_a_number_that_is_written_in_another_way_is_the_same_argument(sent, save
     ask(client, [USER], TOOLS)
     ask(client, [USER, call(arguments=f'{{"amount":{saved}}}'), answer()], TOOLS)
     assert upstream.last["input"] == [USER, *waiting, answer(caller=CALLER)]
+
+
+def test_an_edited_call_is_named_as_the_cause_even_if_nothing_else_leads_to_its_program():
+    client = Upstream().client(["place_order"])
+    *_, waiting = ask(client, [USER])
+    edited = call(call_id=waiting["call_id"], name=waiting["name"], arguments='{"sku":"nut"}')
+    del edited["id"]
+    with pytest.raises(openai.BadRequestError, match="another name or other arguments"):
+        ask(client, [USER, edited, answer(call_id=waiting["call_id"])])
 
 
 def test_the_refusal_for_an_edited_call_says_that_it_was_edited():

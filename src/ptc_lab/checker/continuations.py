@@ -31,7 +31,7 @@ class _AbandonedProgram(NamedTuple):
 
 
 def link_continuations(analysis: Analysis) -> None:
-    """Link each request that has none of a waiting program's ids to that program, and record that it lost it."""
+    """Link each request that has none of a waiting program's ids to that program, and record the loss."""
     unfinished = {program.call_id: program for program in analysis.programs if program.end is None}
     if not unfinished:
         return
@@ -121,7 +121,7 @@ def _retells_task(record: ExchangeRecord, start: ExchangeRecord) -> bool:
     """Tell whether a request holds the task that `start` had, together with other text, such as a tool's result."""
     if not start.task or set(record.unmatched_texts) <= set(start.unmatched_texts):
         return False
-    # "Refund ticket 10" does not hold the task "Refund ticket 1". Scripts that have no spaces have no such boundary.
+    # "Refund ticket 10" does not hold the task "Refund ticket 1". A language without spaces has no such boundary.
     whole_task = rf"(?<![A-Za-z0-9]){re.escape(start.task)}(?![A-Za-z0-9])"
     return any(start.task in text and re.search(whole_task, text) for text in record.unmatched_texts)
 

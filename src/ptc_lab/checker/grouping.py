@@ -67,5 +67,6 @@ def _group_key(record: ExchangeRecord, rule: Rule, severity: Severity) -> object
     # Where each request and response has a file of its own, the files together count as one.
     file = None if record.source.loose else record.source.file
     if rule.id == "request-failed" and severity == "warning":
-        return (record.status, rule, file)  # a retry succeeded. When tokens expire, every conversation has one of these
+        # A retry succeeded. We group these across conversations, since an expired token fails them all.
+        return (record.status, rule, file)
     return (record.conversation, rule, severity, file)

@@ -216,7 +216,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     def _chunks(self) -> Iterator[bytes]:
         rewriter = self._rewriter
-        while self._reply.status_code == 200:
+        while self._reply_is_a_stream():
             with closing(self._reply):
                 chunks = self._reply.iter_bytes()
                 for chunk in chunks:
@@ -234,7 +234,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     async def _chunks_async(self) -> AsyncGenerator[bytes, None]:
         rewriter = self._rewriter
-        while self._reply.status_code == 200:
+        while self._reply_is_a_stream():
             async with aclosing(self._reply):
                 chunks = self._reply.aiter_bytes()
                 async for chunk in chunks:
@@ -250,6 +250,10 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             rewriter.start_next_stream()
             self._reply = await self._send_follow_up_async()
         yield self._follow_up_failed(await self._reply.aread())
+
+    def _reply_is_a_stream(self) -> bool:
+        content_type = self._reply.headers.get("content-type", "")
+        return self._reply.status_code == 200 and self._session.expects_stream(content_type)
 
     def _send_follow_up(self) -> httpx2.Response:
         request = _request_to_send(self._request, self._session)
@@ -277,7 +281,9 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         match reply := decode(body):
             case {"error": {"code": str(code), "message": str(message)}}:
                 return self._rewriter.fail(message, code=code)
-        cause = error_message(reply) or f"the repair's follow-up request failed with status {self._reply.status_code}"
+        cause = (
+            error_message(reply) or f"the repair's follow-up request got no stream (status {self._reply.status_code})"
+        )
         return self._rewriter.fail(cause)
 
     def close(self) -> None:

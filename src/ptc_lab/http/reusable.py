@@ -99,7 +99,7 @@ class _CloseWhenIdle(Layer):
         return response
 
     def close(self) -> None:
-        self._add_request()  # count this call as a request, so that the last of all to end does the closing
+        self._add_request()  # count this call as a request, so that the transport closes when none is left
         self._close_was_requested = True
         self.release()
 

@@ -51,11 +51,11 @@ def serve_in_background(
     """
     import uvicorn  # it is slow to import, and a notebook never starts a server
 
-    from .server_protocol import FastProtocol
+    from .server_protocol import IgnoresHttp2Offers
 
     config = uvicorn.Config(
         app,
-        http=FastProtocol,
+        http=IgnoresHttp2Offers,
         log_config=None,
         access_log=False,
         server_header=False,

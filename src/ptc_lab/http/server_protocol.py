@@ -1,34 +1,38 @@
 """Lets our servers read the requests of a client that offers HTTP/2, as Java's `HttpClient` does by default.
 
-Such a request has the header `Upgrade: h2c`. A server may ignore that, but uvicorn's fast parser, httptools, then drops
-the request's body. Its other parser, h11, does not.
+Such a request has the header `Upgrade: h2c`. A server may ignore the offer, but uvicorn's parser stops at the end of
+the headers, and the request's body is lost. So we parse the request again, without that header.
 """
 
-import re
+import sys
 
-from uvicorn.protocols.http.h11_impl import H11Protocol
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c", re.IGNORECASE)
 
-
-class FastProtocol(HttpToolsProtocol):
-    """Reads a connection with httptools, unless its first request offers HTTP/2. Then h11 takes over."""
+class IgnoresHttp2Offers(HttpToolsProtocol):
+    """uvicorn's HTTP/1.1 protocol. We use the two methods with which it sets a WebSocket's handshake aside."""
 
     def data_received(self, data: bytes) -> None:
         """Read the next bytes from the client."""
-        is_first_request = self.cycle is None
-        if not (is_first_request and _OFFER_OF_HTTP2.search(data)):
-            super().data_received(data)
+        self._latest_data = data
+        super().data_received(data)
+
+    def _offers_other_protocol(self) -> bool:
+        return self._get_upgrade() not in (None, b"websocket")
+
+    def _should_upgrade(self) -> bool:
+        return self._offers_other_protocol() or super()._should_upgrade()
+
+    def handle_websocket_upgrade(self) -> None:
+        """Take a request that was set aside. uvicorn calls this while it handles the parser's error."""
+        error = sys.exception()
+        if not self._offers_other_protocol() or not isinstance(error, httptools.HttpParserUpgrade):
+            super().handle_websocket_upgrade()
             return
-        self._unset_keepalive_if_required()
-        self.connections.discard(self)
-        protocol = _QuietH11Protocol(self.config, self.server_state, self.app_state)
-        protocol.connection_made(self.transport)
-        self.transport.set_protocol(protocol)
-        protocol.data_received(data)
 
-
-class _QuietH11Protocol(H11Protocol):
-    def _unsupported_upgrade_warning(self) -> None:
-        """Say nothing. uvicorn would warn about every request, and advise installing a WebSocket library."""
+        (end_of_headers,) = error.args
+        lines = [b"%s %s HTTP/1.1" % (self.parser.get_method(), self.url)]
+        lines += [name + b": " + value for name, value in self.headers if name != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"\r\n".join(lines) + b"\r\n\r\n" + self._latest_data[end_of_headers:])

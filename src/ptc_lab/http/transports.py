@@ -4,7 +4,6 @@ A transport is the part of an httpx2 client that sends a request and returns the
 """
 
 import os
-import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from ssl import SSLContext
@@ -13,8 +12,14 @@ from typing import Any, Self, TypedDict, TypeVar
 import httpx2
 import openai
 
+from ..wire.errors import PTCError
+
 Transport = httpx2.BaseTransport | httpx2.AsyncBaseTransport
 _Client = TypeVar("_Client", httpx2.Client, httpx2.AsyncClient)
+_OWN_TRANSPORT_AFTER_FORK = (
+    "this client has a transport of your own, and was used before a fork(). Two processes that share its connections "
+    "could read each other's replies. Make a new client and a new transport in the child process"
+)
 
 
 class ClientOptions(TypedDict, total=False):
@@ -119,43 +124,56 @@ def _make_wrapped_client(make_client: Callable[[], _Client], wrap: WrapTransport
 
 
 class _ForkSafe(Layer):
-    """Gives the child of a fork its own connections. If two processes share one, each may read the other's reply."""
+    """Gives the child of a fork its own connections. If two processes share one, each may read the other's reply.
+
+    The child gets a new transport, and never closes its parent's. Closing an async transport would end the parent's
+    connections too. Closing a sync one could hang, if one of the parent's threads held its lock during the fork.
+    """
 
     def __init__(self, inner: Transport, *, make_new: Callable[[], Transport]) -> None:
-        self._transport = inner
+        super().__init__(inner)
         self._make_new = make_new
-        self._process_id = os.getpid()
-        self._lock = threading.Lock()
+        self._process_id: int | None = None
+        """The process whose connections `inner` holds. It is None before the first request."""
         self._inherited: list[Transport] = []
         """The transports of parent processes. We keep them so that the garbage collector does not close them."""
 
-    @property
-    def inner(self) -> Any:
-        """The transport of this process."""
-        if self._process_id != os.getpid():
-            with self._lock:
-                if self._process_id != os.getpid():  # another thread may have come first
-                    self._replace_transport()
-                    self._process_id = os.getpid()
-        return self._transport
-
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._take_over()
         reply: httpx2.Response = self.inner.handle_request(request)
         return reply
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._take_over()
         reply: httpx2.Response = await self.inner.handle_async_request(request)
         return reply
 
-    def _replace_transport(self) -> None:
-        """Leave the parent's transport alone, and make another.
+    def __exit__(self, *error: Any) -> None:
+        if not self._is_inherited():
+            super().__exit__(*error)
 
-        Closing an async one would end its connections for the parent too. And one of the parent's threads may have held
-        a lock of a blocking one.
-        """
-        inherited = self._transport
-        self._inherited.append(inherited)
-        self._transport = self._make_new()
-        is_users_own = self._transport is inherited
-        if is_users_own and not isinstance(inherited, httpx2.AsyncBaseTransport):
-            inherited.close()  # we cannot make another. This closes only our copies of its sockets
+    def close(self) -> None:
+        if not self._is_inherited():
+            super().close()
+
+    async def __aexit__(self, *error: Any) -> None:
+        if not self._is_inherited():
+            await super().__aexit__(*error)
+
+    async def aclose(self) -> None:
+        if not self._is_inherited():
+            await super().aclose()
+
+    def _is_inherited(self) -> bool:
+        return self._process_id not in (None, os.getpid())
+
+    def _take_over(self) -> None:
+        """Make `inner` a transport of this process. If two threads do this at once, one transport is wasted."""
+        inherited = self.inner
+        if self._is_inherited() and not isinstance(inherited, httpx2.MockTransport):  # a mock has no connections
+            new_transport = self._make_new()
+            if new_transport is inherited:
+                raise PTCError(_OWN_TRANSPORT_AFTER_FORK)
+            self._inherited.append(inherited)
+            self.inner = new_transport
+        self._process_id = os.getpid()

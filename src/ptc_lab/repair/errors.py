@@ -8,7 +8,7 @@ from ..wire.errors import PTCError, StoreError
 log = logging.getLogger("ptc_lab.repair")
 
 ERROR_CODE = "ptc_lab_repair"
-"""The `code` of every error that the agent gets from the repair and not from the endpoint."""
+"""The `code` of the repair's own errors. A follow-up request's error gets it too, if the endpoint gave no code."""
 CONFIRMATION = "run it again"
 """The message with which a user allows new programs to repeat the calls of an abandoned one."""
 
@@ -113,13 +113,6 @@ def lost_credential() -> RepairError:
 def unsafe_to_retry(failure: str, tool: object) -> RepairError:
     return RepairError(
         f"{failure}. Do not send the request again: the endpoint has run {tool} itself, and would run it a second time."
-    )
-
-
-def streamed_call_may_have_run(failure: str) -> RepairError:
-    return RepairError(
-        f"{failure}, so the rest of the response was withheld. The stream has already given the agent a call. If the "
-        "agent ran it, add that call and its output to the history before you ask again. Otherwise it may run twice."
     )
 
 

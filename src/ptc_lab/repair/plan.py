@@ -30,8 +30,8 @@ class Plan:
     """The runs to restore in the current turn."""
     waiting_run: Run | None = None
     """The run that the request resumes."""
-    doubtful_call: str | None = None
-    """A call of the current turn that memory does not know. It may be a direct call, or a forgotten program's."""
+    error_if_not_direct: RepairError | None = None
+    """Set if the current turn has a call that memory does not know. It may be a direct call, or a program's."""
     unknown_earlier_calls: list[Json] = field(default_factory=list)
     """Calls that memory does not know, with no final message after them. A program that repeats one is refused."""
     abandoned_runs: list[Run] = field(default_factory=list)
@@ -79,9 +79,9 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
         origin = _origin_of_call(index, history, plan, programs_sent=programs_sent, tools=tools)
         may_be_compacted = history.last_compaction is not None  # then that item may stand for the program
         if origin is _Origin.FORGOTTEN_PROGRAM and not may_be_compacted:
-            raise errors.forgotten_program(call_id)
+            raise _error_for_unknown_call(call_id, matches)
         if origin in (_Origin.FORGOTTEN_PROGRAM, _Origin.UNSURE):
-            plan.doubtful_call = call_id
+            plan.error_if_not_direct = _error_for_unknown_call(call_id, matches)
         if origin is not _Origin.NO_PROGRAM:
             outputs_for_programs.append(index)
 
@@ -93,6 +93,10 @@ def make_plan(history: History, matches: Matches, tools: RequestTools) -> Plan:
         if last_run.waiting_programs and is_last_in_history:
             plan.waiting_run = last_run
     return plan
+
+
+def _error_for_unknown_call(call_id: str, matches: Matches) -> RepairError:
+    return errors.edited_call(call_id) if call_id in matches.edited_call_ids else errors.forgotten_program(call_id)
 
 
 def _is_finished(run: Run, history: History, tools: RequestTools) -> bool:

@@ -21,8 +21,8 @@ class RestartGuard:
         self._unknown_earlier_calls = {name_and_arguments(call) for call in plan.unknown_earlier_calls}
 
         run = plan.waiting_run
-        if plan.doubtful_call:
-            self._error = errors.forgotten_program(plan.doubtful_call)
+        if plan.error_if_not_direct:
+            self._error = plan.error_if_not_direct
         # We do not check a request that needed no repair, since the agent dropped nothing. Nor do we check after a new
         # message from the user, since that may be a new task.
         elif run is not None and was_repaired and not history.has_user_message_after(run.last_index):

@@ -75,6 +75,8 @@ class Matches:
     """The items whose response is known, be it a program's or one with direct calls."""
     ambiguous: set[int] = field(default_factory=set)
     """The items that fit two different responses."""
+    edited_call_ids: set[str] = field(default_factory=set)
+    """The calls that have the id of a program's call, but another name or other arguments."""
     calls: dict[str | None, Json] = field(default_factory=dict)
     """The calls of all those responses, by id. Of a direct call, only the tool's name is known."""
     previous_response: Record | None = None

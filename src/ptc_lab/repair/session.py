@@ -117,8 +117,6 @@ class RepairSession:
         self._usage: Any = None
         self.follow_ups = 0
         self._awaits_follow_up = False
-        self.agent_has_seen_a_call = False
-        """Whether a stream has passed a direct call on before its response was stored. The agent may have run it."""
         self.withheld_response_id: str | None = None
         """The id of a response that could not be stored, so that the agent is told to send its request again."""
 
@@ -187,10 +185,10 @@ class RepairSession:
             return None
         reply = decode(body)
         message = error_message(reply)
-        if not (message and self._plan.doubtful_call and isinstance(reply["error"], dict)):
+        if not (message and self._plan.error_if_not_direct and isinstance(reply["error"], dict)):
             return body
         # The endpoint may ask for a `caller` that the agent was never shown, so we add the likelier cause.
-        hint = errors.report_refusal(errors.forgotten_program(self._plan.doubtful_call))
+        hint = errors.report_refusal(self._plan.error_if_not_direct)
         return encode(reply | {"error": reply["error"] | {"message": f"{message} {hint}"}})
 
     def unsafe_retry_error(self, cause: str) -> RepairError | None:
@@ -231,6 +229,11 @@ class RepairSession:
         """Whether a direct call would show that the model has started over. A stream must hold such a call back."""
         return self._restart_guard.expects_program
 
+    @property
+    def must_store_direct_calls(self) -> bool:
+        """Whether a store error would fail a response with direct calls. The agent must not run them before that."""
+        return self._tools.ptc_is_enabled
+
     def receive_body(self, body: bytes) -> bytes | None:
         """Do as `receive` does, for the body of a reply. One that is not a response goes to the agent as it is."""
         response = decode(body)
@@ -256,17 +259,10 @@ class RepairSession:
         try:
             return self._receive(response, streamed_items)
         except StoreError as error:
-            self._refuse_if_retry_is_unsafe(error)
+            if tool := self._tool_run_by_endpoint():  # clients retry the 503 that a StoreError becomes
+                raise errors.unsafe_to_retry(f"its state is unavailable ({error})", tool) from None
             self.withheld_response_id = response.get("id")
             raise
-
-    def _refuse_if_retry_is_unsafe(self, error: StoreError) -> None:
-        """A store error tells the agent to retry. If a tool may have run already, raise one that says not to."""
-        failure = f"its state is unavailable ({error})"
-        if tool := self._tool_run_by_endpoint():
-            raise errors.unsafe_to_retry(failure, tool) from None
-        if self.agent_has_seen_a_call:
-            raise errors.streamed_call_may_have_run(failure) from None
 
     def _receive(self, response: Json, streamed_items: list[Json] | None) -> Json | None:
         output: list[Json] = response["output"]
@@ -295,7 +291,7 @@ class RepairSession:
     def _lacks_final_message(self, response: Json) -> bool:
         """Tell whether the response ends with no message and no call, so that many agents would stop too early.
 
-        That happens when a program ends a response before the model speaks, or when a resumed one gives nothing.
+        That happens when a program ends a response before the model speaks, or when resuming one returns no items.
         """
         if response.get("status") not in ("completed", None) or response.get("error"):
             return False
@@ -349,19 +345,17 @@ class RepairSession:
         """Tell whether the next request would go wrong without this record. If so, a store error must fail this one."""
         output = self._response.items
         agent_has_calls_to_run = bool(waiting_program_ids(output) or pending_items(output))
-        # It is better to fail now than to refuse the next request, after the tools have run. But if a stream has
-        # passed a direct call on, it is too late for that, and the next request will most likely work without a note.
-        needs_note = self._tools.ptc_is_enabled and not self.agent_has_seen_a_call
-        if agent_has_calls_to_run and (program_ids(output) or needs_note):
-            return True
+        if agent_has_calls_to_run and (program_ids(output) or self._tools.ptc_is_enabled):
+            return True  # better to fail now than to refuse the next request, after the tools have run
         # When several responses are streamed as one, the agent sees only the first id. The record maps it to the last.
         is_joined_stream = self.follow_ups > 0 and bool(self._request.get("stream"))
         return is_joined_stream and self._response.stored_by_endpoint
 
     def _save_final_message(self) -> None:
-        asked_again = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
+        # For these runs we put back only the program's result, so this response is their final message.
+        lack_message = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
         try:
-            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + asked_again):
+            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + lack_message):
                 abandoned.save_final_message(self._response.items, run, self._memory)
         except StoreError as error:
             log.error("a final message was passed on but not saved: %s", error)

@@ -27,7 +27,8 @@ class StreamRewriter:
     3. If `needs_follow_up` is true, send the session's `request_body`, call `start_next_stream`, and go to 1.
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
-    response, are held back until that response has been checked and stored.
+    response, are held back until that response has been checked and stored. With PTC on, so are the events
+    that complete a direct call.
 
     If the repair refuses to go on, `on_refusal` is called with the reason.
     """
@@ -46,8 +47,9 @@ class StreamRewriter:
         self._has_failed = False
         self._splitter = sse.FrameSplitter()
         self._has_program_item = False
+        self._has_call = False
         self._held_calls: list[bytes] | None = None
-        """The agent's frames from a program's first call on, or None before that call."""
+        """The frames that the agent must not get yet, or None while nothing is held back."""
         self._final_frames: list[bytes] = []
         """The endpoint's final event, and whatever came with it."""
         self._done_items: dict[int, Json] = {}
@@ -74,10 +76,10 @@ class StreamRewriter:
         """Store the response, which blocks, and then release what was held back."""
         last_bytes = self._feed_frame(bytes(self._splitter.unfinished))  # the last event may lack its blank line
         if self.discard_rest or not self._final_frames:
-            if self._held_calls and not self.discard_rest:
-                return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
             if not self.discard_rest and (refusal := self.refuse_unsafe_retry("its stream ended early")):
                 return refusal
+            if self._held_calls and not self.discard_rest:
+                return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
             return last_bytes
 
         final_frame, *later_frames = self._final_frames
@@ -97,7 +99,7 @@ class StreamRewriter:
         return _encode_event({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
 
     def refuse_unsafe_retry(self, cause: str) -> bytes | None:
-        """Take the news that the current request has failed. If the agent must not retry, return an error event."""
+        """Call this when the current request has failed. If the agent must not retry, return an error event."""
         refusal = self._session.unsafe_retry_error(cause)
         return None if refusal is None else self._refuse(refusal)
 
@@ -164,18 +166,24 @@ class StreamRewriter:
             if index not in self._agent_indexes:
                 self._agent_indexes[index] = None if item is None else self._next_agent_index(index)
 
+        self._hold_if_direct_call_is_done(event)
         agent_index = self._agent_indexes.get(index, index)
         return None if agent_index is None else event | {"output_index": agent_index}
 
     def _hold_if_program_call(self, item: Json) -> None:
-        """Start to hold frames back at the first call of a response that has a part of a program, or should have."""
+        """Hold frames back from the first call on, if the response has a part of a program or should resume one."""
         self._has_program_item |= owning_program_id(item) is not None
         needs_check = self._has_program_item or self._session.may_refuse_direct_calls
-        if pending_call_id(item) and self._held_calls is None:
-            if needs_check:
+        if pending_call_id(item):
+            self._has_call = True
+            if needs_check and self._held_calls is None:
                 self._held_calls = []
-            else:
-                self._session.agent_has_seen_a_call = True
+
+    def _hold_if_direct_call_is_done(self, event: Json) -> None:
+        """Hold frames back from the event that completes the first call. Its arguments have streamed by then."""
+        completes_call = self._has_call and str(event.get("type")).endswith(".done")
+        if completes_call and self._session.must_store_direct_calls and self._held_calls is None:
+            self._held_calls = []
 
     def _next_agent_index(self, index: int) -> int:
         """Number the items without gaps, once any was hidden or came in an earlier stream."""

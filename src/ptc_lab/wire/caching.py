@@ -1,7 +1,7 @@
 """A `cached_property` that takes no lock.
 
-In Python 3.11, that of `functools` has one lock for all objects of a class. If a process forks while another thread
-holds it, the child hangs. Python 3.12 has removed the lock.
+In Python 3.11, `functools.cached_property` has one lock for all objects of a class. If a process forks while another
+thread holds it, the child hangs. Python 3.12 has removed the lock.
 """
 
 from collections.abc import Callable

@@ -40,8 +40,8 @@ def repairing(
     Args:
         programmatic: The names of the tools that programs may call. A mapping also gives each tool an
             `output_schema`: a JSON Schema, a type that pydantic knows, or None.
-        state: Where waiting programs are remembered: a SQLite file or a `redis://` URL. Without it, they are
-            forgotten when the process ends.
+        state: Where waiting programs are remembered: a SQLite file or a `redis://` URL. Without it, only
+            this client knows them, and they are forgotten when it ends.
         record: A transcript to which each exchange is appended, as the endpoint saw it. The repair's refusals are
             appended too.
         owner: A name under which programs are remembered, in place of the API key. Give one if the key may change
@@ -84,7 +84,7 @@ def make_repair_wrapper(
 
 
 class RepairingTransport(Layer):
-    """A transport that repairs each Responses request. A `RepairSession` makes the decisions, and this sends."""
+    """A transport that repairs each Responses request. A `RepairSession` decides what to send."""
 
     def __init__(
         self, inner: Transport, repair: Repair, on_a_thread: OnAThread, *, transcript: Path | None = None
@@ -188,7 +188,7 @@ def _headers_without(headers: httpx2.Headers, names: set[bytes]) -> list[tuple[b
 
 
 class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """The body of a repaired stream. A `StreamRewriter` makes the decisions, and this sends any follow-up request."""
+    """The body of a repaired stream. A `StreamRewriter` rewrites it, and this class sends any follow-up request."""
 
     def __init__(
         self, transport: RepairingTransport, request: httpx2.Request, session: RepairSession, reply: httpx2.Response

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class IgnoresHttp2Offers(HttpToolsProtocol):
-    """uvicorn's HTTP/1.1 protocol. We use the two methods with which it sets a WebSocket's handshake aside."""
+    """uvicorn's HTTP/1.1 protocol. We override two of its methods for WebSockets, so that other offers reach us."""
 
     def data_received(self, data: bytes) -> None:
         """Read the next bytes from the client."""
@@ -25,8 +25,8 @@ class IgnoresHttp2Offers(HttpToolsProtocol):
         return self._offers_other_protocol() or super()._should_upgrade()
 
     def handle_websocket_upgrade(self) -> None:
-        """Take a request that was set aside. uvicorn calls this while it handles the parser's error."""
-        error = sys.exception()
+        """Parse an offer again without its Upgrade header. Leave a WebSocket to uvicorn."""
+        error = sys.exception()  # uvicorn calls this method while it handles the parser's error
         if not self._offers_other_protocol() or not isinstance(error, httptools.HttpParserUpgrade):
             super().handle_websocket_upgrade()
             return

@@ -75,7 +75,7 @@ class Layer(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         await self.inner.__aexit__(*error)
 
     async def aclose(self) -> None:
-        """Close the inner transport, if that is an async one."""
+        """Close the inner transport, which must be an async one."""
         await self.inner.aclose()
 
 
@@ -168,7 +168,7 @@ class _ForkSafe(Layer):
         return self._process_id not in (None, os.getpid())
 
     def _take_over(self) -> None:
-        """Make `inner` a transport of this process. If two threads do this at once, one transport is wasted."""
+        """After a fork, replace the inherited transport. If two threads do this at once, one transport is wasted."""
         inherited = self.inner
         if self._is_inherited() and not isinstance(inherited, httpx2.MockTransport):  # a mock has no connections
             new_transport = self._make_new()

@@ -42,8 +42,8 @@ def _reason(error: PTCError) -> str:
 def forgotten_program(call_id: str) -> RepairError:
     return RepairError(
         f"the call {call_id} may belong to a waiting program that the repair does not remember, so going on could "
-        "start the work over. If several processes serve the agent, give each the same `state` (for the proxy, "
-        "--state). Resume a program with the credentials of the user who started it. "
+        "start the work over. If the agent has several processes or clients, give each the same `state` (for the "
+        "proxy, --state). Resume a program with the credentials of the user who started it. "
         "If the API key or another credential can change, set `owner` (--owner). The agent must send each "
         "call back with its id, name and arguments unchanged, and mark a call that it made up itself with "
         '"caller": {"type": "direct"}. If the memory is lost or has expired, start a new conversation, and say in it '

@@ -99,7 +99,7 @@ class _Matcher:
             history.add_originals(record.items_of_all_versions + record.direct_calls)
 
     def _makers_of_call(self, call: Json, call_id: str, candidates: list[Record]) -> list[Record]:
-        """Return the candidates that had this very call. If a program's call differs from it, note the edit."""
+        """Return the candidates that had this very call. Add a program's edited call to `edited_call_ids`."""
         makers = [record for record in candidates if record.made_call(call)]
         if not makers and any(calling_program_id(record.calls.get(call_id, {})) for record in candidates):
             self._matches.edited_call_ids.add(call_id)

@@ -176,8 +176,8 @@ def _unknown_outputs(history: History, matches: Matches, tools: RequestTools) ->
 def _unknown_earlier_calls(history: History, matches: Matches, tools: RequestTools) -> list[Json]:
     """Return the calls of this turn that a forgotten program may have made before it ended.
 
-    The model sees no trace of that program, so it may write it again. That danger is over once it has written another
-    program, or once the user has allowed a repeat.
+    The model sees no trace of that program, so it may write it again. We stop checking once the model has written
+    another program, or the user has allowed a repeat.
     """
     start = max([history.current_turn_start, *(run.last_index for run in matches.runs)])
     calls: list[Json] = []

@@ -1,4 +1,4 @@
-"""Withholds a response in which the model starts its task over, although the current turn has had a program."""
+"""Withholds a response in which the model starts its task over, since the program's tools would run twice."""
 
 from ..wire.json_values import Json
 from ..wire.kinds import calling_program_id, owning_program_id, pending_items

@@ -171,7 +171,7 @@ class StreamRewriter:
         return None if agent_index is None else event | {"output_index": agent_index}
 
     def _hold_if_program_call(self, item: Json) -> None:
-        """Hold frames back from the first call on, if the response has a part of a program or should resume one."""
+        """Hold frames back from the first call on, if the response has program items or a program is waiting."""
         self._has_program_item |= owning_program_id(item) is not None
         needs_check = self._has_program_item or self._session.may_refuse_direct_calls
         if pending_call_id(item):

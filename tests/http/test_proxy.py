@@ -281,11 +281,12 @@ def test_a_client_may_offer_http2_as_java_does(is_proxied, caplog):
 
 
 @pytest.mark.parametrize("bytes_at_once", [1, 7, 1000])
-def test_a_request_that_offers_http2_may_arrive_in_any_pieces(bytes_at_once):
+def test_a_request_that_offers_another_protocol_may_arrive_in_any_pieces(bytes_at_once):
     async def echo(scope, receive, send):
         await Response(await Request(scope, receive).body())(scope, receive, send)
 
-    request = b"POST / HTTP/1.1\r\nconnection: upgrade, close\r\nupgrade: h2c\r\ncontent-length: 4\r\n\r\nbody"
+    request = b"POST / HTTP/1.1\r\nconnection: upgrade\r\nconnection: close\r\nupgrade: TLS/1.2\r\n"
+    request += b"content-length: 4\r\n\r\nbody"
     with serve_in_background(echo) as url, socket.create_connection(("127.0.0.1", httpx2.URL(url).port), 10) as client:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for start in range(0, len(request), bytes_at_once):

@@ -1,32 +1,20 @@
 """The repair's own errors are in its transcript, so the checker's verdict is about what the agent really got."""
 
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import httpx2
 import openai
 import pytest
-from support import PO, USER, P, answer, call, message, sse
-from support.repair import NAMES, PLAIN, TOOLS, WAITING, Upstream, answers_to, ask, converse
+from support import PO, USER, P, answer, call, message
+from support.repair import NAMES, PLAIN, TOOLS, WAITING, Upstream, answers_to, ask, converse, reply, store_down
 
 from ptc_lab import ParseError, check, read, standin
 from ptc_lab.repair.errors import escape_for_log
-from ptc_lab.store import StoreError
-from ptc_lab.store.sqlite import SqliteStore
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "run.jsonl"
-
-
-@contextmanager
-def store_down(method):
-    def fail(self, argument):
-        raise StoreError("the disk is full")
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(SqliteStore, method, fail)
-        yield
 
 
 def run_with_an_outage(client, *, at_request, stream, resends, method="add"):
@@ -82,13 +70,6 @@ def test_a_run_whose_last_turn_the_repair_refused_does_not_pass(path):
     assert "SECRET" not in path.read_text()
 
 
-def reply(number, output, *, stream=True):
-    response = {"id": f"resp_{number}", "status": "completed", "output": output}
-    events = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(output)]
-    events.append({"type": "response.completed", "response": response})
-    return httpx2.Response(200, text=sse(events)) if stream else httpx2.Response(200, json=response)
-
-
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("failure", ["connection", 500, 200, "store"])
 def test_a_retry_that_the_repair_warned_against_does_not_pass(path, stream, failure):
@@ -106,30 +87,6 @@ def test_a_retry_that_the_repair_warned_against_does_not_pass(path, stream, fail
     ask(client, [USER], TOOLS, stream)
     findings = check(path)
     assert not findings.ok and any("Do not send the request again" in finding.message for finding in findings)
-
-
-def test_a_stream_whose_follow_up_gets_plain_json_ends_in_an_error():
-    client = Upstream(replies=[reply(1, [P, PO]), reply(2, [message()], stream=False)]).client(["f"])
-    with pytest.raises(openai.APIError, match="got no stream"):
-        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
-
-
-@pytest.mark.parametrize("program", [[], WAITING])
-def test_a_stream_that_is_safe_to_resend_has_completed_no_direct_call_but_has_streamed_its_arguments(program):
-    direct = call(2)
-    events = [
-        {"type": "response.output_item.added", "output_index": 0, "item": direct | {"arguments": ""}},
-        {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": "{}"},
-        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": "{}"},
-        {"type": "response.output_item.done", "output_index": 0, "item": direct},
-        {"type": "response.completed", "response": {"output": [direct, *program]}},
-    ]
-    client = Upstream(replies=[httpx2.Response(200, text=sse(events))]).client(["f"])
-    received = []
-    with store_down("add"), pytest.raises(openai.APIError, match="safe to send this request again"):
-        for event in client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True):
-            received.append(event.type)
-    assert received == [event["type"] for event in events[:2]]
 
 
 def test_a_withheld_response_id_that_is_no_text_is_refused():

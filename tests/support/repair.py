@@ -2,16 +2,21 @@
 
 import base64
 import json
+from contextlib import contextmanager
 
 import httpx2
 import openai
+import pytest
 
 from ptc_lab import async_repairing, parse_stream, repairing, standin, to_input, to_tools
 from ptc_lab.standin.api import StandIn
 from ptc_lab.standin.runtime import SHARED_RUNTIME
 from ptc_lab.standin.scenarios import choose_scenario
+from ptc_lab.store import StoreError
+from ptc_lab.store.sqlite import SqliteStore
 from ptc_lab.wire.sdk_objects import without
 
+from . import sse
 from .clients import BASE_URL
 from .items import CALLER, P, R, call
 
@@ -119,3 +124,23 @@ def token(subject, hour, issuer="issuer"):
     """Return a made-up JWT. A new `hour` gives the same subject a new token, as when a credential is refreshed."""
     parts = [{"alg": "RS256"}, {"iss": issuer, "sub": subject, "iat": hour}, hour]
     return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+
+
+def reply(number, output, *, stream=True):
+    """Return a reply that holds a completed response with these items."""
+    response = {"id": f"resp_{number}", "status": "completed", "output": output}
+    events = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(output)]
+    events.append({"type": "response.completed", "response": response})
+    return httpx2.Response(200, text=sse(events)) if stream else httpx2.Response(200, json=response)
+
+
+@contextmanager
+def store_down(method):
+    """Make this method of the SQLite store fail until the block ends."""
+
+    def fail(self, argument):
+        raise StoreError("the disk is full")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SqliteStore, method, fail)
+        yield

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class IgnoresHttp2Offers(HttpToolsProtocol):
-    """uvicorn's HTTP/1.1 protocol. We override two of its methods for WebSockets, so that other offers reach us."""
+    """uvicorn's HTTP/1.1 protocol. We override its methods for WebSockets, so that other offers reach us."""
 
     def data_received(self, data: bytes) -> None:
         """Read the next bytes from the client."""
@@ -19,10 +19,13 @@ class IgnoresHttp2Offers(HttpToolsProtocol):
         super().data_received(data)
 
     def _offers_other_protocol(self) -> bool:
-        return self._get_upgrade() not in (None, b"websocket")
+        return any(name == b"upgrade" and value.lower() != b"websocket" for name, value in self.headers)
 
     def _should_upgrade(self) -> bool:
         return self._offers_other_protocol() or super()._should_upgrade()
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """Say nothing. uvicorn would advise installing a WebSocket library, but the proxy gives the real reason."""
 
     def handle_websocket_upgrade(self) -> None:
         """Parse an offer again without its Upgrade header. Leave a WebSocket to uvicorn."""

@@ -34,7 +34,10 @@ def message_for_agent(error: PTCError) -> str:
 
 def _reason(error: PTCError) -> str:
     if isinstance(error, StoreError):
-        advice = "It is safe to send this request again."
+        advice = (
+            "It is safe to send this request again, with the whole history so far. Do not start again from the user's "
+            "message, or the tools that have run may run again."
+        )
         return f"its state is unavailable, so it cannot keep track of programs. {advice} {error}"
     return str(error)
 

@@ -196,27 +196,19 @@ class RepairSession:
 
         The agent does not know about the follow-up. It would retry its own request, and the tool would run again.
         """
-        tool = self._tool_run_by_endpoint()
+        tool = tool_run_by_endpoint(self._response.items)
         if tool is None or not self._awaits_follow_up:
             return None
         return errors.unsafe_to_retry(
             f"the program has ended, but the request for the final message failed ({cause})", tool
         )
 
-    def _tool_run_by_endpoint(self) -> str | None:
-        """Return the name of a tool that the endpoint has run for this request, if that may have had a side effect."""
-        awaiting_agent = pending_items(self._response.items)  # a shell call may be for the agent to run
-        for item in self._response.items:
-            if item.get("type") in _CALLS_WITH_SIDE_EFFECTS and item not in awaiting_agent:
-                return str(item.get("name") or item["type"])
-        return None
-
     @property
     def endpoint_may_run_tools(self) -> bool:
         """Whether the endpoint has a tool of its own with side effects, so that we must not send a request twice."""
         tools = [*self._tools.tools, *loaded_tools(self._history.items + self._response.items)]
         offers_tool = any(f"{tool.get('type')}_call" in _CALLS_WITH_SIDE_EFFECTS for tool in tools)
-        return offers_tool or self._tool_run_by_endpoint() is not None
+        return offers_tool or tool_run_by_endpoint(self._response.items) is not None
 
     def expects_stream(self, content_type: str) -> bool:
         """Tell whether a reply is a stream. Gateways mislabel streams, and some answer with plain JSON instead."""
@@ -259,7 +251,7 @@ class RepairSession:
         try:
             return self._receive(response, streamed_items)
         except StoreError as error:
-            if tool := self._tool_run_by_endpoint():  # clients retry the 503 that a StoreError becomes
+            if tool := tool_run_by_endpoint(self._response.items):  # clients retry the 503 that a StoreError becomes
                 raise errors.unsafe_to_retry(f"its state is unavailable ({error})", tool) from None
             self.withheld_response_id = response.get("id")
             raise
@@ -371,6 +363,15 @@ class RepairSession:
             items = (hide_program(item) if isinstance(item, dict) else item for item in response["output"])
             shown["output"] = [item for item in items if item is not None]
         return shown
+
+
+def tool_run_by_endpoint(output: list[Json]) -> str | None:
+    """Return the name of a tool that the endpoint has run in a response, if that may have had a side effect."""
+    awaiting_agent = pending_items(output)  # a shell call may be for the agent to run
+    for item in output:
+        if item.get("type") in _CALLS_WITH_SIDE_EFFECTS and item not in awaiting_agent:
+            return str(item.get("name") or item["type"])
+    return None
 
 
 def _describe(changes: Counter[str]) -> str:

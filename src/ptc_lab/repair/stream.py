@@ -9,8 +9,8 @@ from ..wire.json_values import Json
 from ..wire.kinds import owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
-from .errors import ERROR_CODE, report_refusal
-from .session import RepairSession
+from .errors import ERROR_CODE, report_refusal, unsafe_to_retry
+from .session import RepairSession, tool_run_by_endpoint
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
 _FAILURE_EVENTS = ("response.failed", "error")
@@ -75,12 +75,10 @@ class StreamRewriter:
     def finish(self) -> bytes:
         """Store the response, which blocks, and then release what was held back."""
         last_bytes = self._feed_frame(bytes(self._splitter.unfinished))  # the last event may lack its blank line
-        if self.discard_rest or not self._final_frames:
-            if not self.discard_rest and (refusal := self.refuse_unsafe_retry("its stream ended early")):
-                return refusal
-            if self._held_calls and not self.discard_rest:
-                return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
+        if self.discard_rest:
             return last_bytes
+        if not self._final_frames:
+            return self._end_without_final_event(last_bytes)
 
         final_frame, *later_frames = self._final_frames
         try:
@@ -90,6 +88,20 @@ class StreamRewriter:
         if self.needs_follow_up:
             return b""
         return b"".join([*(self._held_calls or []), final_frame, *later_frames])
+
+    def _end_without_final_event(self, last_bytes: bytes) -> bytes:
+        """Return the end of a stream that stopped early, so that its response cannot be checked or stored."""
+        if refusal := self.refuse_unsafe_retry("its stream ended early"):
+            return refusal
+        if not self._held_calls:
+            return last_bytes
+        if not self._must_check_calls:
+            return b"".join(self._held_calls)  # they are direct calls, which the agent would also get without us
+
+        failure = "the endpoint's stream ended early, so its calls were withheld"
+        if tool := tool_run_by_endpoint(list(self._done_items.values())):
+            return self._refuse(unsafe_to_retry(failure, tool))
+        return self.fail(f"PTC Lab repair: {failure}")
 
     def fail(self, message: str, *, code: str = ERROR_CODE) -> bytes:
         """Return an error event, which ends the agent's stream."""
@@ -117,6 +129,7 @@ class StreamRewriter:
             return b""
         if event.get("type") in _FAILURE_EVENTS:
             self._held_calls = None
+            self._has_call = False
             if refusal := self.refuse_unsafe_retry("an error in its stream"):
                 return refusal
             if not self._agent_indexes and self._session.fall_back():
@@ -148,42 +161,46 @@ class StreamRewriter:
             if self._is_continuation and event.get("type") not in _FAILURE_EVENTS:
                 return None  # the agent's stream has been opened already
             return event | {"response": self._session.response_for_agent(event["response"])}
-        if isinstance(event.get("output_index"), int):
-            return self._rewrite_item_event(event)
-        return event
+        item = _well_formed_item(event)
+        self._start_holding_if_needed(event, item)
+        if item is not None:
+            return self._rewrite_item_event(event, item)
+        return self._renumbered(event)
 
-    def _rewrite_item_event(self, event: Json) -> Json | None:
-        index, item = event["output_index"], event.get("item")
-        is_well_formed = isinstance(item, dict) and not validation.response_problem({"output": [item]})
-        if item and is_well_formed:
-            is_done = event.get("type") == "response.output_item.done"
+    def _rewrite_item_event(self, event: Json, item: Json) -> Json | None:
+        is_done = event.get("type") == "response.output_item.done"
+        shown = hide_program(item, is_finished=is_done) if self._session.hides_programs else item
+        index = event.get("output_index")
+        if isinstance(index, int):  # some gateways leave it out
             if is_done:
                 self._done_items[index] = item
-            self._hold_if_program_call(item)
-            if self._session.hides_programs:
-                item = hide_program(item, is_finished=is_done)
-                event = event | {"item": item}
             if index not in self._agent_indexes:
-                self._agent_indexes[index] = None if item is None else self._next_agent_index(index)
+                self._agent_indexes[index] = None if shown is None else self._next_agent_index(index)
+        return None if shown is None else self._renumbered(event | {"item": shown})
 
-        self._hold_if_direct_call_is_done(event)
+    def _renumbered(self, event: Json) -> Json | None:
+        """Return an event with the agent's `output_index`, or None if it is about a hidden item."""
+        index = event.get("output_index")
+        if not isinstance(index, int):
+            return event
         agent_index = self._agent_indexes.get(index, index)
         return None if agent_index is None else event | {"output_index": agent_index}
 
-    def _hold_if_program_call(self, item: Json) -> None:
-        """Hold frames back from the first call on, if the response has program items or a program is waiting."""
-        self._has_program_item |= owning_program_id(item) is not None
-        needs_check = self._has_program_item or self._session.may_refuse_direct_calls
-        if pending_call_id(item):
-            self._has_call = True
-            if needs_check and self._held_calls is None:
-                self._held_calls = []
-
-    def _hold_if_direct_call_is_done(self, event: Json) -> None:
-        """Hold frames back from the event that completes the first call. Its arguments have streamed by then."""
-        completes_call = self._has_call and str(event.get("type")).endswith(".done")
-        if completes_call and self._session.must_store_direct_calls and self._held_calls is None:
+    def _start_holding_if_needed(self, event: Json, item: Json | None) -> None:
+        """Start to hold frames back at the first call. For an ordinary direct call, let its arguments stream first."""
+        if item is not None:
+            self._has_program_item |= owning_program_id(item) is not None
+            self._has_call |= pending_call_id(item) is not None
+        if self._held_calls is not None or not self._has_call:
+            return
+        completes_call = str(event.get("type")).endswith(".done")
+        if self._must_check_calls or (completes_call and self._session.must_store_direct_calls):
             self._held_calls = []
+
+    @property
+    def _must_check_calls(self) -> bool:
+        """Whether the response has program items, or a program is waiting. Its calls may then have to be refused."""
+        return self._has_program_item or self._session.may_refuse_direct_calls
 
     def _next_agent_index(self, index: int) -> int:
         """Number the items without gaps, once any was hidden or came in an earlier stream."""
@@ -227,6 +244,13 @@ def _decode_event(frame: bytes) -> Json:
         return {}
     value = decode(event.data)
     return value if isinstance(value, dict) else {}
+
+
+def _well_formed_item(event: Json) -> Json | None:
+    item = event.get("item")
+    if not item or not isinstance(item, dict) or validation.response_problem({"output": [item]}):
+        return None
+    return item
 
 
 def _encode_event(event: Json) -> bytes:

@@ -1,0 +1,80 @@
+"""What the agent gets of a stream that is cut, that lacks parts, or whose response cannot be stored."""
+
+import httpx2
+import openai
+import pytest
+from support import PO, USER, P, call, message, sse
+from support.repair import TOOLS, WAITING, Upstream, reply, store_down
+
+MCP_CALL = {"type": "mcp_call", "id": "mcp_1", "name": "charge", "server_label": "s", "arguments": "{}"}
+
+
+def done_events(items):
+    return [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(items)]
+
+
+def receive(events):
+    """Return the items that an agent gets of a stream with these events, and its error's message or None."""
+    client = Upstream(replies=[httpx2.Response(200, text=sse(events))]).client(["f"])
+    items = []
+    try:
+        for event in client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True):
+            if event.type == "response.output_item.done":
+                items.append(event.item.type)
+    except openai.APIError as error:
+        return items, error.message
+    return items, None
+
+
+def test_a_direct_call_arrives_although_the_stream_has_no_final_event():
+    assert receive(done_events([call()])) == (["function_call"], None)
+
+
+@pytest.mark.parametrize("server_calls", [[], [MCP_CALL]])
+def test_a_cut_stream_says_not_to_retry_if_the_endpoint_has_run_a_tool(server_calls):
+    items, error = receive(done_events([P, *server_calls, WAITING[-1]]))
+    assert "function_call" not in items and "its calls were withheld" in error
+    assert ("Do not send the request again" in error) == bool(server_calls)
+
+
+@pytest.mark.parametrize("output", [[call()], WAITING])
+def test_a_call_is_held_back_although_its_event_has_no_output_index(output):
+    events = [{"type": "response.output_item.done", "item": item} for item in output]
+    with store_down("add"):
+        items, error = receive([*events, {"type": "response.completed", "response": {"output": output}}])
+    assert not {"function_call", "program"} & set(items) and "safe to send this request again" in error
+
+
+def test_the_endpoints_error_is_not_held_back_with_the_calls_before_it():
+    failure = {"type": "error", "error": {"message": "Overloaded."}}
+    assert receive([*done_events(WAITING), failure]) == (["reasoning"], "Overloaded.")
+
+
+def test_a_program_is_hidden_although_every_item_has_the_same_output_index():
+    events = [event | {"output_index": 0} for event in done_events(WAITING)]
+    events.append({"type": "response.completed", "response": {"output": WAITING}})
+    assert receive(events) == (["reasoning", "function_call"], None)
+
+
+def test_a_stream_whose_follow_up_gets_plain_json_ends_in_an_error():
+    client = Upstream(replies=[reply(1, [P, PO]), reply(2, [message()], stream=False)]).client(["f"])
+    with pytest.raises(openai.APIError, match="got no stream"):
+        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+
+
+@pytest.mark.parametrize("program", [[], WAITING])
+def test_a_stream_that_is_safe_to_resend_has_completed_no_direct_call_but_has_streamed_its_arguments(program):
+    direct = call(2)
+    events = [
+        {"type": "response.output_item.added", "output_index": 0, "item": direct | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": "{}"},
+        {"type": "response.function_call_arguments.done", "output_index": 0, "arguments": "{}"},
+        {"type": "response.output_item.done", "output_index": 0, "item": direct},
+        {"type": "response.completed", "response": {"output": [direct, *program]}},
+    ]
+    client = Upstream(replies=[httpx2.Response(200, text=sse(events))]).client(["f"])
+    received = []
+    with store_down("add"), pytest.raises(openai.APIError, match="safe to send this request again"):
+        for event in client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True):
+            received.append(event.type)
+    assert received == [event["type"] for event in events[:2]]

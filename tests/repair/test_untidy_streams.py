@@ -3,8 +3,8 @@
 import httpx2
 import openai
 import pytest
-from support import PO, USER, P, call, message, sse
-from support.repair import TOOLS, WAITING, Upstream, reply, store_down
+from support import PO, USER, P, answer, call, message, sse
+from support.repair import TOOLS, WAITING, Upstream, ask, reply, store_down
 
 MCP_CALL = {"type": "mcp_call", "id": "mcp_1", "name": "charge", "server_label": "s", "arguments": "{}"}
 
@@ -48,6 +48,29 @@ def test_a_call_is_held_back_although_its_event_has_no_output_index(output):
 def test_the_endpoints_error_is_not_held_back_with_the_calls_before_it():
     failure = {"type": "error", "error": {"message": "Overloaded."}}
     assert receive([*done_events(WAITING), failure]) == (["reasoning"], "Overloaded.")
+
+
+def test_a_failed_stream_is_not_sent_again_after_an_item_that_has_no_output_index():
+    events = [
+        {"type": "response.output_item.done", "item": MCP_CALL},
+        {"type": "response.failed", "response": {"error": {"message": "Overloaded."}}},
+    ]
+    upstream = Upstream(replies=[WAITING, [PO, message()], httpx2.Response(200, text=sse(events))])
+    client = upstream.client(["f"])
+    history = [USER, call(), answer(), message(), USER]
+    for length in (1, 3):
+        ask(client, history[:length], TOOLS)
+    *_, last = client.responses.create(model="m", input=history, tools=TOOLS, stream=True)
+    assert P in upstream.last["input"]
+    assert (last.type, len(upstream.bodies)) == ("response.failed", 3)
+
+
+@pytest.mark.parametrize(("server_calls", "error_type"), [([], "server_error"), ([MCP_CALL], "invalid_request_error")])
+def test_the_type_of_an_error_in_a_stream_says_whether_to_retry(server_calls, error_type):
+    client = Upstream(replies=[reply(1, [*server_calls, *WAITING])]).client(["f"])
+    with store_down("add"), pytest.raises(openai.APIError) as caught:
+        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+    assert (caught.value.type, caught.value.code) == (error_type, "ptc_lab_repair")
 
 
 def test_a_program_is_hidden_although_every_item_has_the_same_output_index():

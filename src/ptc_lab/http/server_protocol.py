@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class IgnoresHttp2Offers(HttpToolsProtocol):
-    """uvicorn's HTTP/1.1 protocol. We override its methods for WebSockets, so that other offers reach us."""
+    """uvicorn's HTTP/1.1 protocol. We override its hooks for WebSockets, to catch `Upgrade: h2c` too."""
 
     def data_received(self, data: bytes) -> None:
         """Read the next bytes from the client."""

@@ -1,4 +1,4 @@
-"""One request's way through the repair: from the agent to the endpoint, and back."""
+"""Repairs one request on its way to the endpoint, and its response on the way back."""
 
 from collections import Counter
 from typing import Any
@@ -223,7 +223,7 @@ class RepairSession:
 
     @property
     def must_store_direct_calls(self) -> bool:
-        """Whether a store error would fail a response with direct calls. The agent must not run them before that."""
+        """Whether a response must be stored before the agent may run its direct calls."""
         return self._tools.ptc_is_enabled
 
     def receive_body(self, body: bytes) -> bytes | None:
@@ -344,7 +344,7 @@ class RepairSession:
         return is_joined_stream and self._response.stored_by_endpoint
 
     def _save_final_message(self) -> None:
-        # For these runs we put back only the program's result, so this response is their final message.
+        # Some finished runs had only their `program_output` restored. This response is their final message.
         lack_message = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
         try:
             for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + lack_message):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..contract import validation
 from ..wire import sse
-from ..wire.errors import PTCError
+from ..wire.errors import PTCError, StoreError
 from ..wire.json_values import Json
 from ..wire.kinds import owning_program_id, pending_call_id
 from .enable_ptc import hide_program
@@ -27,8 +27,8 @@ class StreamRewriter:
     3. If `needs_follow_up` is true, send the session's `request_body`, call `start_next_stream`, and go to 1.
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
-    response, are held back until that response has been checked and stored. With PTC on, so are the events
-    that complete a direct call.
+    response, are held back until that response has been checked and stored. With PTC on, we also hold back
+    a direct call's `.done` events.
 
     If the repair refuses to go on, `on_refusal` is called with the reason.
     """
@@ -46,6 +46,7 @@ class StreamRewriter:
         self.needs_follow_up = False
         self._has_failed = False
         self._splitter = sse.FrameSplitter()
+        self._has_item = False
         self._has_program_item = False
         self._has_call = False
         self._held_calls: list[bytes] | None = None
@@ -69,7 +70,7 @@ class StreamRewriter:
         return self._has_failed or self.needs_follow_up
 
     def feed(self, chunk: bytes) -> bytes:
-        """Take a chunk of the stream. This never blocks."""
+        """Take a chunk of the stream. This does not use the store."""
         return b"".join(self._feed_frame(frame) for frame in self._splitter.split(chunk))
 
     def finish(self) -> bytes:
@@ -103,12 +104,13 @@ class StreamRewriter:
             return self._refuse(unsafe_to_retry(failure, tool))
         return self.fail(f"PTC Lab repair: {failure}")
 
-    def fail(self, message: str, *, code: str = ERROR_CODE) -> bytes:
+    def fail(self, message: str, *, code: str = ERROR_CODE, error_type: str = "server_error") -> bytes:
         """Return an error event, which ends the agent's stream."""
         self._has_failed = True
         error = {"code": code, "message": message, "param": None}
         # Some agents look for the fields at the top, and others under "error".
-        return _encode_event({"type": "error", **error, "error": error, "sequence_number": self._events_shown})
+        nested_error = error | {"type": error_type}
+        return _encode_event({"type": "error", **error, "error": nested_error, "sequence_number": self._events_shown})
 
     def refuse_unsafe_retry(self, cause: str) -> bytes | None:
         """Call this when the current request has failed. If the agent must not retry, return an error event."""
@@ -117,7 +119,8 @@ class StreamRewriter:
 
     def _refuse(self, error: PTCError) -> bytes:
         self._on_refusal(error)
-        return self.fail(report_refusal(error))
+        error_type = "server_error" if isinstance(error, StoreError) else "invalid_request_error"
+        return self.fail(report_refusal(error), error_type=error_type)
 
     def _feed_frame(self, frame: bytes) -> bytes:
         """Take one frame, and return what the agent gets for it now."""
@@ -132,7 +135,7 @@ class StreamRewriter:
             self._has_call = False
             if refusal := self.refuse_unsafe_retry("an error in its stream"):
                 return refusal
-            if not self._agent_indexes and self._session.fall_back():
+            if not self._has_item and self._session.fall_back():  # after an item, a tool may have run
                 self.needs_follow_up = True
                 self._first_response_id = None  # nothing can continue from a response that failed
                 return b""
@@ -170,12 +173,12 @@ class StreamRewriter:
     def _rewrite_item_event(self, event: Json, item: Json) -> Json | None:
         is_done = event.get("type") == "response.output_item.done"
         shown = hide_program(item, is_finished=is_done) if self._session.hides_programs else item
-        index = event.get("output_index")
-        if isinstance(index, int):  # some gateways leave it out
-            if is_done:
-                self._done_items[index] = item
-            if index not in self._agent_indexes:
-                self._agent_indexes[index] = None if shown is None else self._next_agent_index(index)
+        index = event.get("output_index")  # some gateways leave it out
+        self._has_item = True
+        if is_done:
+            self._done_items[index if isinstance(index, int) else len(self._done_items)] = item
+        if isinstance(index, int) and index not in self._agent_indexes:
+            self._agent_indexes[index] = None if shown is None else self._next_agent_index(index)
         return None if shown is None else self._renumbered(event | {"item": shown})
 
     def _renumbered(self, event: Json) -> Json | None:
@@ -231,7 +234,8 @@ class StreamRewriter:
         if is_unchanged and not response:
             return frame
         if is_unchanged:
-            shown = self._session.response_for_agent(response)  # with the very list that the endpoint sent
+            # Keep the final event's `output`, even if it omits items.
+            shown = self._session.response_for_agent(response)
         if self._session.follow_ups and self._first_response_id:
             shown = shown | {"id": self._first_response_id}  # a stream keeps the id that it began with
         return self._frame_for(event | {"response": shown}, original=event, frame=frame)

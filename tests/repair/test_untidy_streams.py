@@ -73,6 +73,25 @@ def test_the_type_of_an_error_in_a_stream_says_whether_to_retry(server_calls, er
     assert (caught.value.type, caught.value.code) == (error_type, "ptc_lab_repair")
 
 
+@pytest.mark.parametrize("failure", ["connection", "event"])
+def test_a_failure_that_drops_a_held_mcp_call_says_not_to_retry(failure):
+    def body():
+        yield sse(done_events([call(), MCP_CALL])).encode()
+        if failure == "connection":
+            raise httpx2.ReadError("cut")
+        yield sse([{"type": "error", "error": {"message": "Overloaded."}}]).encode()
+
+    client = Upstream(replies=[httpx2.Response(200, content=body())]).client(["f"])
+    with pytest.raises(openai.APIError, match="Do not send the request again: the endpoint has run charge"):
+        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+
+
+def test_a_program_may_follow_a_direct_call_whose_stream_had_no_final_event():
+    client = Upstream(replies=[httpx2.Response(200, text=sse(done_events([call(2)]))), WAITING]).client(["f"])
+    list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+    assert ask(client, [USER, call(2), answer(2)], TOOLS)[-1]["call_id"] == WAITING[-1]["call_id"]
+
+
 def test_a_program_is_hidden_although_every_item_has_the_same_output_index():
     events = [event | {"output_index": 0} for event in done_events(WAITING)]
     events.append({"type": "response.completed", "response": {"output": WAITING}})

@@ -91,18 +91,22 @@ class StreamRewriter:
         return b"".join([*(self._held_calls or []), final_frame, *later_frames])
 
     def _end_without_final_event(self, last_bytes: bytes) -> bytes:
-        """Return the end of a stream that stopped early, so that its response cannot be checked or stored."""
+        """Return the end of a stream that stopped early."""
+        if self._held_calls and not self._must_check_calls and not self._is_continuation:
+            return self._release_direct_calls()
         if refusal := self.refuse_unsafe_retry("its stream ended early"):
             return refusal
-        if not self._held_calls:
-            return last_bytes
-        if not self._must_check_calls:
-            return b"".join(self._held_calls)  # they are direct calls, which the agent would also get without us
+        if self._held_calls:
+            return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
+        return last_bytes
 
-        failure = "the endpoint's stream ended early, so its calls were withheld"
-        if tool := tool_run_by_endpoint(list(self._done_items.values())):
-            return self._refuse(unsafe_to_retry(failure, tool))
-        return self.fail(f"PTC Lab repair: {failure}")
+    def _release_direct_calls(self) -> bytes:
+        """Store the direct calls that have come, and pass them on. The agent would also get them without the repair."""
+        try:
+            self._session.receive({"status": "incomplete", "output": list(self._done_items.values())})
+        except PTCError as error:
+            return self._refuse(error)
+        return b"".join(self._held_calls or [])
 
     def fail(self, message: str, *, code: str = ERROR_CODE, error_type: str = "server_error") -> bytes:
         """Return an error event, which ends the agent's stream."""
@@ -115,6 +119,9 @@ class StreamRewriter:
     def refuse_unsafe_retry(self, cause: str) -> bytes | None:
         """Call this when the current request has failed. If the agent must not retry, return an error event."""
         refusal = self._session.unsafe_retry_error(cause)
+        tool = tool_run_by_endpoint(list(self._done_items.values()))
+        if refusal is None and tool and self._held_calls:  # the frames that we drop may be the only sign of that tool
+            refusal = unsafe_to_retry(f"the response failed ({cause}), so its calls were withheld", tool)
         return None if refusal is None else self._refuse(refusal)
 
     def _refuse(self, error: PTCError) -> bytes:
@@ -131,10 +138,10 @@ class StreamRewriter:
             self._final_frames.append(frame)
             return b""
         if event.get("type") in _FAILURE_EVENTS:
-            self._held_calls = None
-            self._has_call = False
             if refusal := self.refuse_unsafe_retry("an error in its stream"):
                 return refusal
+            self._held_calls = None
+            self._has_call = False
             if not self._has_item and self._session.fall_back():  # after an item, a tool may have run
                 self.needs_follow_up = True
                 self._first_response_id = None  # nothing can continue from a response that failed

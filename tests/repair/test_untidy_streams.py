@@ -4,7 +4,7 @@ import httpx2
 import openai
 import pytest
 from support import PO, USER, P, answer, call, message, sse
-from support.repair import TOOLS, WAITING, Upstream, ask, reply, store_down
+from support.repair import REFUSED, TOOLS, WAITING, Upstream, ask, reply, store_down
 
 MCP_CALL = {"type": "mcp_call", "id": "mcp_1", "name": "charge", "server_label": "s", "arguments": "{}"}
 
@@ -45,9 +45,31 @@ def test_a_call_is_held_back_although_its_event_has_no_output_index(output):
     assert not {"function_call", "program"} & set(items) and "safe to send this request again" in error
 
 
-def test_the_endpoints_error_is_not_held_back_with_the_calls_before_it():
-    failure = {"type": "error", "error": {"message": "Overloaded."}}
+@pytest.mark.parametrize("fields", [{"type": "error"}, {}])
+def test_the_endpoints_error_is_not_held_back_with_the_calls_before_it(fields):
+    failure = fields | {"error": {"message": "Overloaded."}}
     assert receive([*done_events(WAITING), failure]) == (["reasoning"], "Overloaded.")
+
+
+def test_an_mcp_call_that_has_only_started_also_makes_a_retry_unsafe():
+    started = {"type": "response.output_item.added", "output_index": 1, "item": MCP_CALL}
+    _, error = receive([*done_events([call()]), started, {"type": "error", "error": {"message": "Overloaded."}}])
+    assert "Do not send the request again" in error
+
+
+def test_the_refusal_of_a_restart_names_the_mcp_call_in_it():
+    restart = reply(2, [MCP_CALL, P | {"id": "cm_2", "call_id": "call_again"}])
+    client = Upstream(replies=[WAITING, restart]).client(["f"])
+    ask(client, [USER], TOOLS)
+    with pytest.raises(openai.APIError, match=r"started over.*check whether charge may be repeated"):
+        list(client.responses.create(model="m", input=[USER, call(), answer()], tools=TOOLS, stream=True))
+
+
+def test_a_follow_up_that_the_endpoint_rejects_is_not_called_a_server_error():
+    client = Upstream(replies=[reply(1, [P, PO]), REFUSED]).client(["f"])
+    with pytest.raises(openai.APIError, match="decrypted") as caught:
+        list(client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True))
+    assert caught.value.type == "invalid_request_error"
 
 
 def test_a_failed_stream_is_not_sent_again_after_an_item_that_has_no_output_index():

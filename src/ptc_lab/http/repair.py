@@ -278,13 +278,13 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         """Return the event that ends the agent's stream with the follow-up request's error."""
         if refusal := self._rewriter.refuse_unsafe_retry(f"status {self._reply.status_code}"):
             return refusal
+        status = self._reply.status_code
+        error_type = "invalid_request_error" if status == 400 else "server_error"
         match reply := decode(body):
             case {"error": {"code": str(code), "message": str(message)}}:
-                return self._rewriter.fail(message, code=code)
-        cause = (
-            error_message(reply) or f"the repair's follow-up request got no stream (status {self._reply.status_code})"
-        )
-        return self._rewriter.fail(cause)
+                return self._rewriter.fail(message, code=code, error_type=error_type)
+        cause = error_message(reply) or f"the repair's follow-up request got no stream (status {status})"
+        return self._rewriter.fail(cause, error_type=error_type)
 
     def close(self) -> None:
         self._reply.close()

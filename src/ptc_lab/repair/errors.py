@@ -119,6 +119,13 @@ def unsafe_to_retry(failure: str, tool: object) -> RepairError:
     )
 
 
+def with_warning_of_endpoints_tool(error: RepairError, tool: object) -> RepairError:
+    return RepairError(
+        f"{error} But first check whether {tool} may be repeated: the endpoint has run it for the withheld response, "
+        "and may run it again."
+    )
+
+
 def schema_for_image_result(name: object) -> RepairError:
     return RepairError(
         f"{name} returned an image or a file, but you gave it an output_schema, which allows only JSON text. List "

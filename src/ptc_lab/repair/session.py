@@ -255,6 +255,10 @@ class RepairSession:
                 raise errors.unsafe_to_retry(f"its state is unavailable ({error})", tool) from None
             self.withheld_response_id = response.get("id")
             raise
+        except RepairError as error:
+            if tool := tool_run_by_endpoint(self._response.items):
+                raise errors.with_warning_of_endpoints_tool(error, tool) from None
+            raise
 
     def _receive(self, response: Json, streamed_items: list[Json] | None) -> Json | None:
         output: list[Json] = response["output"]

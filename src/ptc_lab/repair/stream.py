@@ -46,10 +46,11 @@ class StreamRewriter:
         self.needs_follow_up = False
         self._has_failed = False
         self._splitter = sse.FrameSplitter()
-        self._has_item = False
+        self._items_seen: list[Json] = []
+        """The item of each event so far, finished or not."""
         self._has_program_item = False
         self._has_call = False
-        self._held_calls: list[bytes] | None = None
+        self._held_frames: list[bytes] | None = None
         """The frames that the agent must not get yet, or None while nothing is held back."""
         self._final_frames: list[bytes] = []
         """The endpoint's final event, and whatever came with it."""
@@ -88,25 +89,25 @@ class StreamRewriter:
             return self._refuse(error)
         if self.needs_follow_up:
             return b""
-        return b"".join([*(self._held_calls or []), final_frame, *later_frames])
+        return b"".join([*(self._held_frames or []), final_frame, *later_frames])
 
     def _end_without_final_event(self, last_bytes: bytes) -> bytes:
         """Return the end of a stream that stopped early."""
-        if self._held_calls and not self._must_check_calls and not self._is_continuation:
+        if self._held_frames and not self._must_check_calls and not self._is_continuation:
             return self._release_direct_calls()
         if refusal := self.refuse_unsafe_retry("its stream ended early"):
             return refusal
-        if self._held_calls:
+        if self._held_frames:
             return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
         return last_bytes
 
     def _release_direct_calls(self) -> bytes:
-        """Store the direct calls that have come, and pass them on. The agent would also get them without the repair."""
+        """Store the direct calls that have come, and pass them on, because no program is involved."""
         try:
             self._session.receive({"status": "incomplete", "output": list(self._done_items.values())})
         except PTCError as error:
             return self._refuse(error)
-        return b"".join(self._held_calls or [])
+        return b"".join(self._held_frames or [])
 
     def fail(self, message: str, *, code: str = ERROR_CODE, error_type: str = "server_error") -> bytes:
         """Return an error event, which ends the agent's stream."""
@@ -119,8 +120,9 @@ class StreamRewriter:
     def refuse_unsafe_retry(self, cause: str) -> bytes | None:
         """Call this when the current request has failed. If the agent must not retry, return an error event."""
         refusal = self._session.unsafe_retry_error(cause)
-        tool = tool_run_by_endpoint(list(self._done_items.values()))
-        if refusal is None and tool and self._held_calls:  # the frames that we drop may be the only sign of that tool
+        # The held frames will be dropped, so the agent may never learn that the endpoint has started or run a tool.
+        tool = tool_run_by_endpoint(self._items_seen)
+        if refusal is None and tool and self._held_frames:
             refusal = unsafe_to_retry(f"the response failed ({cause}), so its calls were withheld", tool)
         return None if refusal is None else self._refuse(refusal)
 
@@ -137,21 +139,21 @@ class StreamRewriter:
         if self._final_frames or event.get("type") in _FINAL_EVENTS:
             self._final_frames.append(frame)
             return b""
-        if event.get("type") in _FAILURE_EVENTS:
+        if _is_failure(event):
             if refusal := self.refuse_unsafe_retry("an error in its stream"):
                 return refusal
-            self._held_calls = None
+            self._held_frames = None
             self._has_call = False
-            if not self._has_item and self._session.fall_back():  # after an item, a tool may have run
+            if not self._items_seen and self._session.fall_back():  # after an item, a tool may have run
                 self.needs_follow_up = True
                 self._first_response_id = None  # nothing can continue from a response that failed
                 return b""
 
         if event:
             frame = self._frame_for(self._rewrite(event), original=event, frame=frame)
-        if self._held_calls is None:
+        if self._held_frames is None:
             return frame
-        self._held_calls.append(frame)
+        self._held_frames.append(frame)
         return b""
 
     def _frame_for(self, shown: Json | None, *, original: Json, frame: bytes) -> bytes:
@@ -181,7 +183,7 @@ class StreamRewriter:
         is_done = event.get("type") == "response.output_item.done"
         shown = hide_program(item, is_finished=is_done) if self._session.hides_programs else item
         index = event.get("output_index")  # some gateways leave it out
-        self._has_item = True
+        self._items_seen.append(item)
         if is_done:
             self._done_items[index if isinstance(index, int) else len(self._done_items)] = item
         if isinstance(index, int) and index not in self._agent_indexes:
@@ -201,11 +203,11 @@ class StreamRewriter:
         if item is not None:
             self._has_program_item |= owning_program_id(item) is not None
             self._has_call |= pending_call_id(item) is not None
-        if self._held_calls is not None or not self._has_call:
+        if self._held_frames is not None or not self._has_call:
             return
         completes_call = str(event.get("type")).endswith(".done")
         if self._must_check_calls or (completes_call and self._session.must_store_direct_calls):
-            self._held_calls = []
+            self._held_frames = []
 
     @property
     def _must_check_calls(self) -> bool:
@@ -255,6 +257,11 @@ def _decode_event(frame: bytes) -> Json:
         return {}
     value = decode(event.data)
     return value if isinstance(value, dict) else {}
+
+
+def _is_failure(event: Json) -> bool:
+    """Tell whether an event ends its stream with an error. Some gateways give such an event no `type`."""
+    return event.get("type") in _FAILURE_EVENTS or ("type" not in event and bool(event.get("error")))
 
 
 def _well_formed_item(event: Json) -> Json | None:

@@ -114,6 +114,13 @@ def test_a_program_may_follow_a_direct_call_whose_stream_had_no_final_event():
     assert ask(client, [USER, call(2), answer(2)], TOOLS)[-1]["call_id"] == WAITING[-1]["call_id"]
 
 
+def test_a_failed_response_does_not_list_the_calls_that_were_withheld():
+    failure = {"type": "response.failed", "response": {"status": "failed", "output": WAITING}}
+    client = Upstream(replies=[httpx2.Response(200, text=sse([*done_events(WAITING), failure]))]).client(["f"])
+    *_, last = client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True)
+    assert [item.type for item in last.response.output] == ["reasoning"]
+
+
 def test_a_program_is_hidden_although_every_item_has_the_same_output_index():
     events = [event | {"output_index": 0} for event in done_events(WAITING)]
     events.append({"type": "response.completed", "response": {"output": WAITING}})

@@ -104,7 +104,7 @@ class StreamRewriter:
     def _release_direct_calls(self) -> bytes:
         """Store the direct calls that have come, and pass them on, because no program is involved."""
         try:
-            self._session.receive({"status": "incomplete", "output": list(self._done_items.values())})
+            self._session.receive({"status": "incomplete", "output": self._items_seen})
         except PTCError as error:
             return self._refuse(error)
         return b"".join(self._held_frames or [])
@@ -142,6 +142,9 @@ class StreamRewriter:
         if _is_failure(event):
             if refusal := self.refuse_unsafe_retry("an error in its stream"):
                 return refusal
+            if self._held_frames:
+                event = _without_calls(event)
+                frame = _encode_event(event)
             self._held_frames = None
             self._has_call = False
             if not self._items_seen and self._session.fall_back():  # after an item, a tool may have run
@@ -262,6 +265,15 @@ def _decode_event(frame: bytes) -> Json:
 def _is_failure(event: Json) -> bool:
     """Tell whether an event ends its stream with an error. Some gateways give such an event no `type`."""
     return event.get("type") in _FAILURE_EVENTS or ("type" not in event and bool(event.get("error")))
+
+
+def _without_calls(failure: Json) -> Json:
+    """Remove the calls from a failed response's `output`, since their own events were withheld."""
+    response = failure.get("response")
+    if not isinstance(response, dict) or validation.response_problem(response):
+        return failure
+    output = [item for item in response["output"] if not pending_call_id(item)]
+    return failure | {"response": response | {"output": output}}
 
 
 def _well_formed_item(event: Json) -> Json | None:

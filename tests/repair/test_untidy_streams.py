@@ -7,6 +7,7 @@ from support import PO, USER, P, answer, call, message, sse
 from support.repair import REFUSED, TOOLS, WAITING, Upstream, ask, reply, store_down
 
 MCP_CALL = {"type": "mcp_call", "id": "mcp_1", "name": "charge", "server_label": "s", "arguments": "{}"}
+HOSTED_SHELL_CALL = {"type": "shell_call", "call_id": "call_sh", "environment": {"type": "container_reference"}}
 
 
 def done_events(items):
@@ -30,7 +31,7 @@ def test_a_direct_call_arrives_although_the_stream_has_no_final_event():
     assert receive(done_events([call()])) == (["function_call"], None)
 
 
-@pytest.mark.parametrize("server_calls", [[], [MCP_CALL]])
+@pytest.mark.parametrize("server_calls", [[], [MCP_CALL], [HOSTED_SHELL_CALL]])
 def test_a_cut_stream_says_not_to_retry_if_the_endpoint_has_run_a_tool(server_calls):
     items, error = receive(done_events([P, *server_calls, WAITING[-1]]))
     assert "function_call" not in items and "its calls were withheld" in error
@@ -61,7 +62,7 @@ def test_the_refusal_of_a_restart_names_the_mcp_call_in_it():
     restart = reply(2, [MCP_CALL, P | {"id": "cm_2", "call_id": "call_again"}])
     client = Upstream(replies=[WAITING, restart]).client(["f"])
     ask(client, [USER], TOOLS)
-    with pytest.raises(openai.APIError, match=r"started over.*check whether charge may be repeated"):
+    with pytest.raises(openai.APIError, match=r"started over.*check that charge is safe to run twice"):
         list(client.responses.create(model="m", input=[USER, call(), answer()], tools=TOOLS, stream=True))
 
 
@@ -119,6 +120,19 @@ def test_a_failed_response_does_not_list_the_calls_that_were_withheld():
     client = Upstream(replies=[httpx2.Response(200, text=sse([*done_events(WAITING), failure]))]).client(["f"])
     *_, last = client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True)
     assert [item.type for item in last.response.output] == ["reasoning"]
+
+
+def test_a_call_to_the_hosted_shell_holds_nothing_back():
+    def body():
+        yield sse(done_events([HOSTED_SHELL_CALL, message()])).encode()
+        assert len(received) == 2
+        yield sse([{"type": "response.completed", "response": {"output": []}}]).encode()
+
+    received = []
+    client = Upstream(replies=[httpx2.Response(200, content=body())]).client(["f"])
+    for event in client.responses.create(model="m", input=[USER], tools=TOOLS, stream=True):
+        received.append(event.type)
+    assert received[-1] == "response.completed"
 
 
 def test_a_program_is_hidden_although_every_item_has_the_same_output_index():

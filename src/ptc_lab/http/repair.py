@@ -279,7 +279,7 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         if refusal := self._rewriter.refuse_unsafe_retry(f"status {self._reply.status_code}"):
             return refusal
         status = self._reply.status_code
-        error_type = "invalid_request_error" if status == 400 else "server_error"
+        error_type = "invalid_request_error" if status in (400, 404, 413, 422) else "server_error"
         match reply := decode(body):
             case {"error": {"code": str(code), "message": str(message)}}:
                 return self._rewriter.fail(message, code=code, error_type=error_type)

@@ -107,9 +107,9 @@ def unknown_call_repeated(name: object) -> RepairError:
 
 def lost_credential() -> RepairError:
     return RepairError(
-        "a tool gave the waiting program an API key or token, which the repair does not store. That key has changed "
-        "since, and the history no longer holds it, so the program cannot be restored. Send that tool's result back "
-        "unchanged until the program ends, or start a new conversation."
+        "a tool gave the waiting program an API key or token, which the repair does not store. The request now has "
+        "another key, and the history lacks the old one, so the program cannot be restored. Send that tool's result "
+        "back unchanged until the program ends, or start a new conversation."
     )
 
 
@@ -121,8 +121,8 @@ def unsafe_to_retry(failure: str, tool: object) -> RepairError:
 
 def with_warning_of_endpoints_tool(error: RepairError, tool: object) -> RepairError:
     return RepairError(
-        f"{error} But first check whether {tool} may be repeated: the endpoint has run it for the withheld response, "
-        "and may run it again."
+        f"{error} Before you go on, check that {tool} is safe to run twice: the endpoint has run it for the withheld "
+        "response, and may run it again."
     )
 
 

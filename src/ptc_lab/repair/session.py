@@ -8,7 +8,7 @@ from ..contract.deferred_tools import loaded_tools
 from ..store import Location, StoreError, open_store
 from ..wire.formats import format_of
 from ..wire.json_values import Json
-from ..wire.kinds import pending_items
+from ..wire.kinds import is_hosted_shell_call, pending_items
 from ..wire.sdk_objects import error_message
 from . import abandoned, errors
 from .credentials import RequestCredentials
@@ -371,7 +371,8 @@ class RepairSession:
 
 def tool_run_by_endpoint(output: list[Json]) -> str | None:
     """Return the name of a tool that the endpoint has run in a response, if that may have had a side effect."""
-    awaiting_agent = pending_items(output)  # a shell call may be for the agent to run
+    # A shell call may be for the agent to run.
+    awaiting_agent = [item for item in pending_items(output) if not is_hosted_shell_call(item)]
     for item in output:
         if item.get("type") in _CALLS_WITH_SIDE_EFFECTS and item not in awaiting_agent:
             return str(item.get("name") or item["type"])

@@ -6,7 +6,7 @@ from ..contract import validation
 from ..wire import sse
 from ..wire.errors import PTCError, StoreError
 from ..wire.json_values import Json
-from ..wire.kinds import owning_program_id, pending_call_id
+from ..wire.kinds import is_hosted_shell_call, owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
 from .errors import ERROR_CODE, report_refusal, unsafe_to_retry
@@ -23,7 +23,7 @@ class StreamRewriter:
 
     1. Give each chunk to `feed`, until `ready_to_finish` is true or the stream ends. Then call `finish`. Both return
        the bytes for the agent.
-    2. Pass on the rest of the stream as it is, unless `discard_rest` is true.
+    2. Pass on any bytes after the final event unchanged, unless `discard_rest` is true.
     3. If `needs_follow_up` is true, send the session's `request_body`, call `start_next_stream`, and go to 1.
 
     Some agents run a tool as soon as its call has arrived. So a program's calls, which come at the very end of a
@@ -93,7 +93,8 @@ class StreamRewriter:
 
     def _end_without_final_event(self, last_bytes: bytes) -> bytes:
         """Return the end of a stream that stopped early."""
-        if self._held_frames and not self._must_check_calls and not self._is_continuation:
+        holds_only_direct_calls = bool(self._held_frames) and not self._must_check_calls
+        if holds_only_direct_calls and not self._is_continuation:
             return self._release_direct_calls()
         if refusal := self.refuse_unsafe_retry("its stream ended early"):
             return refusal
@@ -205,7 +206,7 @@ class StreamRewriter:
         """Start to hold frames back at the first call. For an ordinary direct call, let its arguments stream first."""
         if item is not None:
             self._has_program_item |= owning_program_id(item) is not None
-            self._has_call |= pending_call_id(item) is not None
+            self._has_call |= pending_call_id(item) is not None and not is_hosted_shell_call(item)
         if self._held_frames is not None or not self._has_call:
             return
         completes_call = str(event.get("type")).endswith(".done")

@@ -76,6 +76,13 @@ def pending_items(items: Sequence[Json]) -> list[Json]:
     return pending
 
 
+def is_hosted_shell_call(item: Json) -> bool:
+    """Tell whether an item is a shell call that runs in the endpoint's container, even if its output has not come."""
+    environment = item.get("environment")
+    is_hosted = isinstance(environment, dict) and environment.get("type") == "container_reference"
+    return is_hosted and item.get("type") == "shell_call"
+
+
 def format_call(call: Json) -> str:
     """Return a call as a person would write it, such as `get_stock({"sku":"bolt"})`."""
     name = call.get("name") or call.get("type")

@@ -73,11 +73,14 @@ def test_a_follow_up_that_the_endpoint_rejects_is_not_called_a_server_error():
     assert caught.value.type == "invalid_request_error"
 
 
-def test_a_failed_stream_is_not_sent_again_after_an_item_that_has_no_output_index():
-    events = [
-        {"type": "response.output_item.done", "item": MCP_CALL},
-        {"type": "response.failed", "response": {"error": {"message": "Overloaded."}}},
-    ]
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"type": "response.output_item.done", "item": MCP_CALL}, {"type": "response.failed", "response": {}}],
+        [{"type": "response.failed", "response": {"output": [MCP_CALL]}}],
+    ],
+)
+def test_a_failed_stream_is_not_sent_again_if_it_shows_an_item_in_any_way(events):
     upstream = Upstream(replies=[WAITING, [PO, message()], httpx2.Response(200, text=sse(events))])
     client = upstream.client(["f"])
     history = [USER, call(), answer(), message(), USER]

@@ -99,7 +99,8 @@ class StreamRewriter:
         if refusal := self.refuse_unsafe_retry("its stream ended early"):
             return refusal
         if self._held_frames:
-            return self.fail("PTC Lab repair: the endpoint's stream ended early, so its calls were withheld")
+            failure = "the endpoint's stream ended early, so its calls were withheld"
+            return self.fail(f"PTC Lab repair: {failure}. Send this request again.")
         return last_bytes
 
     def _release_direct_calls(self) -> bytes:
@@ -148,7 +149,8 @@ class StreamRewriter:
                 frame = _encode_event(event)
             self._held_frames = None
             self._has_call = False
-            if not self._items_seen and self._session.fall_back():  # after an item, a tool may have run
+            has_output = bool(self._items_seen or _output_of(event))  # then a tool may have run
+            if not has_output and self._session.fall_back():
                 self.needs_follow_up = True
                 self._first_response_id = None  # nothing can continue from a response that failed
                 return b""
@@ -270,11 +272,19 @@ def _is_failure(event: Json) -> bool:
 
 def _without_calls(failure: Json) -> Json:
     """Remove the calls from a failed response's `output`, since their own events were withheld."""
-    response = failure.get("response")
-    if not isinstance(response, dict) or validation.response_problem(response):
+    if not (output := _output_of(failure)):
         return failure
-    output = [item for item in response["output"] if not pending_call_id(item)]
-    return failure | {"response": response | {"output": output}}
+    other_items = [item for item in output if not pending_call_id(item)]
+    return failure | {"response": failure["response"] | {"output": other_items}}
+
+
+def _output_of(event: Json) -> list[Json]:
+    """Return the items of an event's response, or an empty list if it has no well-formed response."""
+    response = event.get("response")
+    if not isinstance(response, dict) or validation.response_problem(response):
+        return []
+    output: list[Json] = response.get("output", [])
+    return output
 
 
 def _well_formed_item(event: Json) -> Json | None:

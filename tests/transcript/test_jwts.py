@@ -1,5 +1,6 @@
 """A history may quote an older version of the request's JWT. No transcript keeps it."""
 
+import base64
 import json
 
 import openai
@@ -34,3 +35,9 @@ def test_an_older_token_that_only_the_response_quotes_is_hidden():
 @pytest.mark.parametrize("text", ["{}.json", "eyJzdGF0ZSI6MX0.{}", "eyJhIjoxfQ.x.{}.", "?token=Bearer%20{}&page=1"])
 def test_an_older_token_is_found_inside_other_text(text):
     assert versions_in(text.format(OLD), of_secrets=[NEW]) == {OLD}
+
+
+def test_an_older_token_is_found_although_its_header_has_spaces():
+    header = base64.urlsafe_b64encode(b'{ "alg": "RS256" }').decode()
+    old, new = (header + jwt[jwt.index(".") :] for jwt in (OLD, NEW))
+    assert versions_in(f"Bearer {old}", of_secrets=[new]) == {old}

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from ..wire.json_values import dumps, parse_body
 
 _JWT = re.compile(r"[\w-]+\.(?P<claims>[\w-]+)\.[\w-]*", re.ASCII)
-_DOTTED_WORDS = re.compile(r"eyJ[\w.-]+", re.ASCII)
+_USUAL_START = "eyJ"
+"""The base64 of a brace and a quote, with which a JWT's header nearly always starts."""
 
 
 def issuer_and_subject(token: str) -> str | None:
@@ -27,18 +28,23 @@ def issuer_and_subject(token: str) -> str | None:
 
 def versions_in(value: object, *, of_secrets: Iterable[str]) -> set[str]:
     """Return the JWTs in a JSON value that are one of the secrets, or an older or newer version of one."""
-    subjects = {issuer_and_subject(secret) for secret in of_secrets} - {None}
-    if not subjects:
+    jwts = [secret for secret in of_secrets if issuer_and_subject(secret)]
+    if not jwts:
         return set()
-    return {token for token in _possible_jwts_in(dumps(value)) if issuer_and_subject(token) in subjects}
+    subjects = {issuer_and_subject(jwt) for jwt in jwts}
+    # An issuer that puts spaces in its JSON gives its tokens another start than the usual one.
+    starts = {_USUAL_START} | {jwt[: len(_USUAL_START)] for jwt in jwts}
+    text = dumps(value)
+    tokens = {token for start in starts for token in _possible_jwts_in(text, start=start)}
+    return {token for token in tokens if issuer_and_subject(token) in subjects}
 
 
-def _possible_jwts_in(text: str) -> set[str]:
-    """Return each part of a text that has the shape `eyJ....claims.signature`. The parts may overlap."""
+def _possible_jwts_in(text: str, *, start: str) -> set[str]:
+    """Return each part of a text that has this start, and the shape `header.claims.signature`. They may overlap."""
     tokens = set()
-    for dotted_words in set(_DOTTED_WORDS.findall(text)):
+    for dotted_words in set(re.findall(rf"{re.escape(start)}[\w.-]+", text, re.ASCII)):
         words = dotted_words.split(".")
         for index, word in enumerate(words):
-            if word.startswith("eyJ"):
+            if word.startswith(start):
                 tokens.add(".".join(words[index : index + 3]))
     return tokens

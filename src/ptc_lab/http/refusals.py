@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx2
 
-from ..repair.errors import ERROR_CODE, log, message_for_agent, report_refusal
+from ..repair.errors import ERROR_CODE, error_type_of, log, message_for_agent, report_refusal, status_of
 from ..transcript.format import append_exchanges, make_exchange
 from ..transcript.secrets import find_credentials
 from ..wire.errors import PTCError, StoreError
@@ -19,7 +19,7 @@ def error_response(message: str, status: int) -> httpx2.Response:
 
 def refusal_response(error: PTCError) -> httpx2.Response:
     """Log why the repair cannot go on, and make the reply that tells the agent."""
-    return error_response(report_refusal(error), _status_of(error))
+    return error_response(report_refusal(error), status_of(error))
 
 
 def record_refusal(path: Path, request: httpx2.Request, error: PTCError, *, withheld_response_id: str | None) -> None:
@@ -31,7 +31,7 @@ def record_refusal(path: Path, request: httpx2.Request, error: PTCError, *, with
     if isinstance(error, StoreError) and withheld_response_id is None:
         return  # without a request or a response id, the checker could not match this to a retry that succeeds
 
-    status = _status_of(error)
+    status = status_of(error)
     secrets = find_credentials(request.headers.multi_items(), str(request.url))
     exchange = make_exchange(None, _error_body(message_for_agent(error), status), status, secrets=secrets)
     if withheld_response_id is not None:
@@ -43,11 +43,5 @@ def record_refusal(path: Path, request: httpx2.Request, error: PTCError, *, with
         log.error("a refusal was not recorded in %s: %s", path, cause.strerror)
 
 
-def _status_of(error: PTCError) -> int:
-    # A 503 makes most clients try again. After a store error that is safe: no tool has run for this request.
-    return 503 if isinstance(error, StoreError) else 400
-
-
 def _error_body(message: str, status: int) -> Json:
-    error_type = "server_error" if status >= 500 else "invalid_request_error"
-    return {"error": {"message": message, "type": error_type, "param": None, "code": ERROR_CODE}}
+    return {"error": {"message": message, "type": error_type_of(status), "param": None, "code": ERROR_CODE}}

@@ -12,6 +12,7 @@ import httpx2
 from ..repair import Repair, RepairSession, StreamRewriter
 from ..repair.enable_ptc import Programmatic
 from ..repair.encoding import decode
+from ..repair.session import HISTORY_REJECTED_STATUSES
 from ..store import Location
 from ..wire.errors import PTCError
 from ..wire.formats import format_of_path
@@ -20,7 +21,7 @@ from .record import RecordingTransport
 from .refusals import record_refusal, refusal_response
 from .retries import send_with_retries, send_with_retries_async
 from .reusable import async_reusable_client, reusable_client
-from .threads import OnAThread, on_any_event_loop
+from .threads import OnAThread, on_anyio_thread
 from .transports import ClientOptions, Layer, Transport, WrapTransport
 
 OptionalPath = str | os.PathLike[str] | None
@@ -69,7 +70,7 @@ def make_repair_wrapper(
     record: OptionalPath,
     *,
     owner: str | None = None,
-    on_a_thread: OnAThread = on_any_event_loop,
+    on_a_thread: OnAThread = on_anyio_thread,
 ) -> WrapTransport:
     """Return a function that puts the repair around a transport."""
     repair = Repair(programmatic, state, owner)
@@ -276,10 +277,10 @@ class _RepairedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     def _follow_up_failed(self, body: bytes) -> bytes:
         """Return the event that ends the agent's stream with the follow-up request's error."""
-        if refusal := self._rewriter.refuse_unsafe_retry(f"status {self._reply.status_code}"):
-            return refusal
         status = self._reply.status_code
-        error_type = "invalid_request_error" if status in (400, 404, 413, 422) else "server_error"
+        if refusal := self._rewriter.refuse_unsafe_retry(f"status {status}"):
+            return refusal
+        error_type = "invalid_request_error" if status in HISTORY_REJECTED_STATUSES else "server_error"
         match reply := decode(body):
             case {"error": {"code": str(code), "message": str(message)}}:
                 return self._rewriter.fail(message, code=code, error_type=error_type)

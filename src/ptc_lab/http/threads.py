@@ -12,12 +12,12 @@ _MAX_THREADS = 1024
 
 
 class OnAThread(Protocol):
-    """A function that runs work on a thread. `asyncio.to_thread` is one, and `on_any_event_loop` is another."""
+    """A function that runs work on a thread. `asyncio.to_thread` is one, and `on_anyio_thread` is another."""
 
     def __call__(self, work: Callable[[], _Result], /) -> Awaitable[_Result]: ...
 
 
-async def on_any_event_loop(work: Callable[[], _Result]) -> _Result:
+async def on_anyio_thread(work: Callable[[], _Result]) -> _Result:
     """Run work on a thread, from the user's event loop. We use anyio, since that loop may be trio's.
 
     Each call has a limiter of its own, so that requests which wait for a slow store do not use up the user's threads.

@@ -139,12 +139,12 @@ class _ForkSafe(Layer):
         """The transports of parent processes. We keep them so that the garbage collector does not close them."""
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._take_over()
+        self._replace_if_inherited()
         reply: httpx2.Response = self.inner.handle_request(request)
         return reply
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._take_over()
+        self._replace_if_inherited()
         reply: httpx2.Response = await self.inner.handle_async_request(request)
         return reply
 
@@ -167,7 +167,7 @@ class _ForkSafe(Layer):
     def _is_inherited(self) -> bool:
         return self._process_id not in (None, os.getpid())
 
-    def _take_over(self) -> None:
+    def _replace_if_inherited(self) -> None:
         """After a fork, replace the inherited transport. If two threads do this at once, one transport is wasted."""
         inherited = self.inner
         if self._is_inherited() and not isinstance(inherited, httpx2.MockTransport):  # a mock has no connections

@@ -32,6 +32,16 @@ def message_for_agent(error: PTCError) -> str:
     return f"PTC Lab repair: {_reason(error)}"
 
 
+def status_of(error: PTCError) -> int:
+    """Return a refusal's HTTP status. Most clients retry a 503, which is safe after a store error: no tool has run."""
+    return 503 if isinstance(error, StoreError) else 400
+
+
+def error_type_of(status: int) -> str:
+    """Return the `type` that the API gives an error with this status."""
+    return "server_error" if status >= 500 else "invalid_request_error"
+
+
 def _reason(error: PTCError) -> str:
     if isinstance(error, StoreError):
         advice = (
@@ -119,7 +129,8 @@ def unsafe_to_retry(failure: str, tool: object) -> RepairError:
     )
 
 
-def with_warning_of_endpoints_tool(error: RepairError, tool: object) -> RepairError:
+def with_repeat_warning(error: RepairError, tool: object) -> RepairError:
+    """Add to a refusal that the endpoint has already run a tool, which a retry could run again."""
     return RepairError(
         f"{error} Before you go on, check that {tool} is safe to run twice: the endpoint has run it for the withheld "
         "response, and may run it again."

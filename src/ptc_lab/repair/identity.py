@@ -59,10 +59,10 @@ def _parse_number(text: str) -> object:
 
 def is_same_call(one: Json, other: Json) -> bool:
     """Tell whether two calls agree in their id, name and arguments."""
-    return pending_call_id(one) == pending_call_id(other) and ask_for_the_same(one, other)
+    return pending_call_id(one) == pending_call_id(other) and same_name_and_arguments(one, other)
 
 
-def ask_for_the_same(one: Json, other: Json) -> bool:
+def same_name_and_arguments(one: Json, other: Json) -> bool:
     """Tell whether two calls agree in their name and arguments."""
     if one.get("name") != other.get("name"):
         return False

@@ -70,7 +70,7 @@ class _Matcher:
             item = history.items[index]
             candidates = sources.get(index, [])
             if call_id := pending_call_id(item):
-                candidates = self._makers_of_call(item, call_id, candidates)
+                candidates = self._records_with_call(item, call_id, candidates)
             prefix_hash: str | None = history.prefix_hashes[index]
             if batch.record is not None and batch.is_next_part(item) and not _is_identified(item, candidates):
                 # A note stores no arguments, so it may be from another conversation. We keep the other candidates too.
@@ -98,12 +98,12 @@ class _Matcher:
             self._matches.calls |= record.calls
             history.add_originals(record.items_of_all_versions + record.direct_calls)
 
-    def _makers_of_call(self, call: Json, call_id: str, candidates: list[Record]) -> list[Record]:
+    def _records_with_call(self, call: Json, call_id: str, candidates: list[Record]) -> list[Record]:
         """Return the candidates that had this very call. Add a program's edited call to `edited_call_ids`."""
-        makers = [record for record in candidates if record.made_call(call)]
-        if not makers and any(calling_program_id(record.calls.get(call_id, {})) for record in candidates):
+        matching = [record for record in candidates if record.made_call(call)]
+        if not matching and any(calling_program_id(record.calls.get(call_id, {})) for record in candidates):
             self._matches.edited_call_ids.add(call_id)
-        return makers
+        return matching
 
     def _choose_for_item(self, index: int, candidates: list[Record], *, prefix_hash: str | None) -> Record | None:
         """Return the one response that an item came from, or None if the evidence leaves two."""

@@ -31,7 +31,8 @@ class Plan:
     waiting_run: Run | None = None
     """The run that the request resumes."""
     error_if_not_direct: RepairError | None = None
-    """Set if the current turn has a call that memory does not know. It may be a direct call, or a program's."""
+    """Set if the current turn has a call that memory does not know. The agent gets this error if the endpoint's
+    reply suggests that a program made that call."""
     unknown_earlier_calls: list[Json] = field(default_factory=list)
     """Calls that memory does not know, with no final message after them. A program that repeats one is refused."""
     abandoned_runs: list[Run] = field(default_factory=list)

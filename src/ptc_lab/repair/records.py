@@ -15,7 +15,7 @@ from ..wire.kinds import (
 )
 from ..wire.sdk_objects import without
 from .encoding import digest
-from .identity import Trait, ask_for_the_same, digest_of_outputs, looks_random, main_id
+from .identity import Trait, digest_of_outputs, looks_random, main_id, same_name_and_arguments
 
 
 @dataclass(eq=False)
@@ -70,7 +70,7 @@ class Record:
         original = self.calls.get(pending_call_id(call))
         if original is None:
             return False
-        return original.get("name") == call.get("name") if self.is_note else ask_for_the_same(call, original)
+        return original.get("name") == call.get("name") if self.is_note else same_name_and_arguments(call, original)
 
     def up_to_program_output(self) -> "Record":
         """Return a copy of an ending, without what the model did after the program had ended."""

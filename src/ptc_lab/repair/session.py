@@ -30,7 +30,7 @@ from .runs import Run
 
 MAX_FOLLOW_UPS = 4
 """How many times the repair asks again for a final message that has not come."""
-_HISTORY_REJECTED_STATUSES = (400, 404, 413, 422)
+HISTORY_REJECTED_STATUSES = (400, 404, 413, 422)
 """The statuses with which an endpoint rejects something in a request's history."""
 _CALLS_WITH_SIDE_EFFECTS = ("mcp_call", "shell_call", "code_interpreter_call")
 """The calls that the endpoint can run itself, and that may change something."""
@@ -179,7 +179,7 @@ class RepairSession:
         """Take a reply whose status is not 200. Return its body for the agent, or None to have `request_body` sent."""
         if refusal := self.unsafe_retry_error(f"status {status}"):
             raise refusal
-        if status not in _HISTORY_REJECTED_STATUSES:
+        if status not in HISTORY_REJECTED_STATUSES:
             return body
         if self.fall_back():
             return None
@@ -257,7 +257,7 @@ class RepairSession:
             raise
         except RepairError as error:
             if tool := tool_run_by_endpoint(self._response.items):
-                raise errors.with_warning_of_endpoints_tool(error, tool) from None
+                raise errors.with_repeat_warning(error, tool) from None
             raise
 
     def _receive(self, response: Json, streamed_items: list[Json] | None) -> Json | None:
@@ -349,9 +349,9 @@ class RepairSession:
 
     def _save_final_message(self) -> None:
         # Some finished runs had only their `program_output` restored. This response is their final message.
-        lack_message = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
+        result_only_runs = [run for run in self._plan.finished_runs if run.steps[-1].insert_at is not None]
         try:
-            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + lack_message):
+            for run in dict.fromkeys(self._plan.abandoned_runs + self._plan.current_runs + result_only_runs):
                 abandoned.save_final_message(self._response.items, run, self._memory)
         except StoreError as error:
             log.error("a final message was passed on but not saved: %s", error)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from ..contract import validation
 from ..wire import sse
-from ..wire.errors import PTCError, StoreError
+from ..wire.errors import PTCError
 from ..wire.json_values import Json
 from ..wire.kinds import is_hosted_shell_call, owning_program_id, pending_call_id
 from .enable_ptc import hide_program
 from .encoding import decode, encode
-from .errors import ERROR_CODE, report_refusal, unsafe_to_retry
+from .errors import ERROR_CODE, error_type_of, report_refusal, status_of, unsafe_to_retry
 from .session import RepairSession, tool_run_by_endpoint
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
@@ -130,8 +130,7 @@ class StreamRewriter:
 
     def _refuse(self, error: PTCError) -> bytes:
         self._on_refusal(error)
-        error_type = "server_error" if isinstance(error, StoreError) else "invalid_request_error"
-        return self.fail(report_refusal(error), error_type=error_type)
+        return self.fail(report_refusal(error), error_type=error_type_of(status_of(error)))
 
     def _feed_frame(self, frame: bytes) -> bytes:
         """Take one frame, and return what the agent gets for it now."""

@@ -154,6 +154,8 @@ def encoded_forms_of(secret: str) -> set[str]:
     for _ in range(_MAX_JSON_LAYERS):
         in_json = {json.dumps(text)[1:-1] for text in in_json}
         in_json |= {text.replace("/", r"\/") for text in in_json}  # as PHP writes it
+        if in_json == {secret}:
+            break  # it has no character that JSON escapes, which is usual
         forms |= in_json
     return forms
 
